@@ -47,6 +47,7 @@ impl App {
         env.ledger = global.ledger.clone().or_else(|| variable("EVOLEDGER_LEDGER"));
         let agent = text_variable(crate::agents::VARIABLE);
         env.agent_only = agent.is_some();
+        env.key = text_variable("EVOLEDGER_KEY");
         env.actor = global.signer.clone().or(agent).or_else(|| text_variable("EVOLEDGER_ACTOR"));
         env.login = ["USER", "LOGNAME"].into_iter().find_map(text_variable);
         env.login =

@@ -19,7 +19,7 @@ where
 
 pub(crate) const SLICES: &[&str] = &["held_out", "challenge", "regression", "trigger"];
 
-#[derive(Args)]
+#[derive(Args, Default, PartialEq)]
 pub(crate) struct Files {
     /// The incumbent's results, if each arm has a file
     #[arg(long, value_name = "FILE", requires = "candidate")]

@@ -39,6 +39,8 @@ pub struct Environment {
     pub actor: Option<String>,
     /// Whether only an agent's key may sign, so that no choice of `actor` makes a person of the caller.
     pub agent_only: bool,
+    /// The text of an OpenSSH private key, which then signs in place of any of the user's own.
+    pub key: Option<String>,
     /// The user's login name, which names their first key if nothing else does.
     pub login: Option<String>,
     /// How commands arrive.
@@ -73,6 +75,7 @@ impl Environment {
             ledger: None,
             actor: None,
             agent_only: false,
+            key: None,
             login: None,
             channel: Channel::Script,
             clock: Arc::new(|| Timestamp::from_millis(chrono::Utc::now().timestamp_millis())),

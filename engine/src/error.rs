@@ -119,6 +119,13 @@ impl From<ledger::Error> for Error {
                 };
                 Self::input("io", error, hint)
             }
+            ledger::Error::Broken {
+                seq,
+                fault: ledger::Fault::ConflictMarker | ledger::Fault::Repeated(_),
+            } => Self::integrity("broken_chain", &error).at(*seq).with_hint(format!(
+                "if two git branches both appended, run `evoledger fork resolve`\notherwise \
+                 {RESTORE_FROM_BACKUP}"
+            )),
             ledger::Error::Broken { seq, .. } => Self::integrity("broken_chain", &error).at(*seq),
             ledger::Error::Blob { .. } => Self::integrity("bad_blob", error),
             ledger::Error::HeadMoved => Self::input(

@@ -28,9 +28,11 @@
 //! ```
 
 mod attachments;
+mod batch;
 mod capsule;
 mod cases;
 mod catch_up;
+mod claims;
 mod content;
 mod context;
 mod disk;
@@ -42,6 +44,8 @@ mod evals;
 mod export;
 mod gate;
 mod gene;
+mod git;
+mod import;
 mod keys;
 mod memory;
 mod ops;
@@ -62,6 +66,7 @@ mod write;
 pub use attachments::{Attachments, EvidenceItem};
 pub use capsule::CapsuleEntry;
 pub use cases::{CaseEntry, CaseSettings, NewCase, Task};
+pub use claims::Claim;
 pub use disk::DiskState;
 pub use environment::{Environment, Progress};
 pub use episode::{
@@ -75,14 +80,20 @@ pub use evals::EvalFiles;
 pub use evoledger_projections::{Action, LoopStep, PassageKind, Phase, Status, StepKind};
 pub use evoledger_schemas::episode::{Cause, Intervention, QuestionKind, Suspicion, Tightening};
 pub use evoledger_schemas::evidence::{Finding, Slice, Verdict};
+pub use evoledger_schemas::outside::{ClaimKind, Source};
 pub use evoledger_schemas::payload::{Origin, Role};
 pub use evoledger_schemas::{
     BlobHash, CandidateId, CaseId, Channel, EpisodeId, MotionId, PatternId, Policy, ProseHash,
     PublicKey, RecordHash, Rule, Seq, SkillId, Stage, Timestamp, VersionHash,
 };
-pub use export::{Export, ExportFormat};
+pub use export::{Export, ExportFormat, GepExport};
 pub use gate::gate;
 pub use gene::{Gene, GeneEntry};
+pub use git::{
+    Fork, Merge, MergeEffect, RecordedMerge, ResolvedFork, Review, ReviewedSkill, Side,
+    UndecidedCommit,
+};
+pub use import::{GitHistory, Imported, Skipped};
 pub use keys::{OwnKey, own_key};
 pub use ops::{
     Approval, Capture, Captured, Decision, Init, MemberEntry, MotionEntry, MovedChange, NewMember,

@@ -35,10 +35,15 @@ impl Memory {
             (Some(ledger), _) => {
                 format!("another ledger has taken the place of {}", ledger.short())
             }
+            (_, Some((seq, hash)))
+                if state.hash(seq) == Some(hash) || state.given_up(hash).is_some() =>
+            {
+                return None;
+            }
             (_, Some((seq, _))) if seq > head.seq => {
                 format!("the log ends at seq {}, and you have seen it reach seq {seq}", head.seq)
             }
-            (_, Some((seq, hash))) if state.hash(seq) != Some(hash) => {
+            (_, Some((seq, _))) => {
                 format!("seq {seq} is not the record that you saw there")
             }
             _ => return None,

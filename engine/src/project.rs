@@ -79,6 +79,17 @@ impl Project {
         Self { moves: true, ..self.clone() }
     }
 
+    /// The same project, over the ledger in another directory.
+    pub(crate) fn reading(&self, dir: &Path) -> Result<Self> {
+        let store = FileStore::exists(dir).then(|| FileStore::new(dir, self.env.durability()));
+        Ok(self.with_store(Arc::new(store.ok_or_else(|| no_log(dir))?)))
+    }
+
+    /// The same project, over another store.
+    pub(crate) fn with_store(&self, store: Arc<dyn Store>) -> Self {
+        Self { store, ..self.clone() }
+    }
+
     /// A path as the user gave it, made absolute.
     pub(crate) fn absolute(&self, path: &Path) -> PathBuf {
         let from_home = path.strip_prefix("~").ok().zip(self.env.home.as_ref());

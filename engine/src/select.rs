@@ -16,7 +16,7 @@ pub(crate) fn label(state: &State, place: &Place) -> String {
     if namesake { place.to_string() } else { place.name().to_owned() }
 }
 
-fn is_called(selector: &str, place: &Place) -> bool {
+pub(crate) fn is_called(selector: &str, place: &Place) -> bool {
     let trimmed = selector.trim_end_matches('/');
     if selector.contains('/') {
         trimmed == place.path.as_str() || trimmed == place.to_string()

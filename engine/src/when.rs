@@ -16,6 +16,8 @@ enum Kind {
     Seq(Seq),
     /// Its first and last millisecond.
     Span(Timestamp, Timestamp),
+    /// What follows `git:`, padded with zeros. It is kept in place, so that a `When` can be copied.
+    Revision([u8; 64]),
 }
 
 /// What a [`When`] came to on one ledger.
@@ -41,13 +43,24 @@ impl From<Timestamp> for When {
 }
 
 impl When {
-    /// Reads a seq, an RFC 3339 time, an age such as `1d`, or a date or time in `zone`.
+    /// Reads a seq, `git:<commit>`, an RFC 3339 time, an age such as `1d`, or a date or time in `zone`.
     pub fn parse(text: &str, now: Timestamp, zone: &impl TimeZone) -> Result<Self> {
         let text = text.trim();
         let instant = |millis| Self::from(Timestamp::from_millis(millis));
-        if text.starts_with("git:") {
-            let message = format!("{text} names a commit, and this ledger has none on record");
-            return Err(Error::input("not_found", message, "give the commit's time instead"));
+        if let Some(revision) = text.strip_prefix("git:") {
+            let mut padded = [0; 64];
+            let room = padded
+                .get_mut(..revision.len())
+                .filter(|room| !room.is_empty() && !revision.contains('\0'));
+            room.ok_or_else(|| {
+                Error::input(
+                    "invalid_input",
+                    format!("{text:?} is not a moment"),
+                    "give a commit after git:, such as git:4f2a9c1",
+                )
+            })?
+            .copy_from_slice(revision.as_bytes());
+            return Ok(Self(Kind::Revision(padded)));
         }
         let seq = || text.parse().ok().filter(|_| !text.starts_with('+')).map(|n| Seq(n).into());
         seq()
@@ -62,18 +75,23 @@ impl When {
             })
     }
 
-    /// The first instant that this covers, unless it is a seq.
+    pub(crate) fn revision(&self) -> Option<&str> {
+        let Kind::Revision(padded) = &self.0 else { return None };
+        Some(str::from_utf8(padded).ok()?.trim_end_matches('\0'))
+    }
+
+    /// The first instant that this covers, unless it is a seq or a commit.
     pub fn start(self) -> Option<Timestamp> {
         match self.0 {
-            Kind::Seq(_) => None,
+            Kind::Seq(_) | Kind::Revision(_) => None,
             Kind::Span(start, _) => Some(start),
         }
     }
 
-    /// The last instant that this covers, unless it is a seq.
+    /// The last instant that this covers, unless it is a seq or a commit.
     pub fn end(self) -> Option<Timestamp> {
         match self.0 {
-            Kind::Seq(_) => None,
+            Kind::Seq(_) | Kind::Revision(_) => None,
             Kind::Span(_, end) => Some(end),
         }
     }
@@ -118,26 +136,24 @@ fn local_span(text: &str, zone: &impl TimeZone) -> Option<When> {
 }
 
 impl Context<'_> {
-    /// The last record at or before the end of `when`; 0 if there is none.
-    pub(crate) fn last_seq(&self, when: When) -> Seq {
+    /// The last record at or before the end of a placed moment; 0 if there is none.
+    fn last_seq(&self, when: When) -> Seq {
         match when.0 {
             Kind::Seq(seq) => seq,
-            Kind::Span(_, end) => self.state.seq_at(end),
+            _ => when.end().map_or(Seq(0), |end| self.state.seq_at(end)),
         }
     }
 
-    /// The first record at or after the start of `when`, whether or not it exists yet.
-    pub(crate) fn first_seq(&self, when: When) -> Seq {
-        match when.0 {
-            Kind::Seq(seq) => seq,
-            Kind::Span(start, _) => {
-                self.state.seq_at(Timestamp::from_millis(start.millis() - 1)).next()
-            }
-        }
+    /// The first record at or after its start, whether or not that exists yet.
+    fn first_seq(&self, when: When) -> Seq {
+        let before =
+            |start: Timestamp| self.state.seq_at(Timestamp::from_millis(start.millis() - 1));
+        when.start().map_or_else(|| self.last_seq(when), |start| before(start).next())
     }
 
     /// The first and the last record of a period.
     pub(crate) fn span(&self, since: Option<When>, until: Option<When>) -> Result<(Seq, Seq)> {
+        let (since, until) = (self.placed(since)?, self.placed(until)?);
         if let Some((start, end)) = since.and_then(When::start).zip(until.and_then(When::end))
             && start > end
         {
@@ -150,7 +166,7 @@ impl Context<'_> {
 
     /// The state that `when` names; by default, the present.
     pub(crate) fn moment(&self, when: Option<When>) -> Result<Moment> {
-        let head = self.state.seq();
+        let (head, when) = (self.state.seq(), self.placed(when)?);
         let seq = when.map_or(head, |when| self.last_seq(when));
         let asked = when.and_then(When::end);
         if let Some(at) = self.state.time(seq) {
@@ -162,7 +178,10 @@ impl Context<'_> {
             Some(at) => format!("the ledger began at {began}, and knows nothing of {at}"),
             None => format!("there is no seq {seq}"),
         };
-        let hint = format!("give a seq from 1 to {head}, or a time from {began} on");
+        let hint = format!(
+            "give a seq from 1 to {head}, or a time from {began} on; `evoledger import git` \
+             brings in earlier history"
+        );
         Err(Error::input("not_found", message, hint))
     }
 }

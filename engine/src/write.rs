@@ -5,7 +5,7 @@ use evoledger_ledger::{Cursor, End};
 use evoledger_projections::{State, Unmet, Violation, apply, authorise};
 use evoledger_schemas::payload::MotionMade;
 use evoledger_schemas::{
-    BlobHash, Body, Event, FORMAT, Nonce, PatternId, RecordHash, RequestId, Seq,
+    BlobHash, Body, Event, FORMAT, Name, Nonce, PatternId, PublicKey, RecordHash, RequestId, Seq,
 };
 use serde::Serialize;
 
@@ -137,17 +137,18 @@ impl Project {
                 &plan.command,
             )?;
             context.require_unerased(&events)?;
-            let body = self.body(state, &identity, request_id(&identity, &[], ""), &events)?;
+            let body =
+                self.body(state, identity.member(), request_id(&identity, &[], ""), &events)?;
             Ok(authorise(state, &body, &events).map_err(Refusal::from)?)
         })
     }
 
-    fn commit(
+    pub(crate) fn commit(
         &self,
         state: &mut State,
         identity: &Identity,
         request: RequestId,
-        prepare: impl Fn(&Context<'_>) -> Result<Plan>,
+        prepare: impl FnOnce(&Context<'_>) -> Result<Plan>,
         warnings: &mut Vec<String>,
     ) -> Result<Option<Seq>> {
         let signer = identity.key.signer(&self.env)?;
@@ -161,7 +162,7 @@ impl Project {
             return Ok(None);
         }
         context.require_unerased(&events)?;
-        let mut body = self.body(state, identity, request, &events)?;
+        let mut body = self.body(state, identity.member(), request, &events)?;
         if self.moves
             && matches!(
                 authorise(state, &body, &events),
@@ -169,7 +170,7 @@ impl Project {
             )
         {
             events = vec![MotionMade { motion: state.next_motion(), events: body.events }.into()];
-            body = self.body(state, identity, request, &events)?;
+            body = self.body(state, identity.member(), request, &events)?;
         }
         authorise(state, &body, &events).map_err(Refusal::from)?;
         let record = signer.sign(&body)?;
@@ -208,10 +209,10 @@ impl Project {
         Ok(Some(seq))
     }
 
-    fn body(
+    pub(crate) fn body(
         &self,
         state: &State,
-        identity: &Identity,
+        (actor, key): (Name, PublicKey),
         request: RequestId,
         events: &[Event],
     ) -> Result<Body> {
@@ -223,8 +224,8 @@ impl Project {
             seq: state.seq().next(),
             prev: head.map(|head| head.hash),
             at: rules::signing_time(state, (self.env.clock)(), events)?,
-            actor: identity.name.clone(),
-            key: identity.key.public,
+            actor,
+            key,
             channel: self.env.channel,
             request,
             events: events.iter().map(Event::encode).collect(),
@@ -257,7 +258,7 @@ fn earlier(state: &State, request: RequestId, any_command: bool) -> Option<Resul
 }
 
 impl Context<'_> {
-    fn receipt(&self, recorded: Option<Seq>) -> Result<Receipt> {
+    pub(crate) fn receipt(&self, recorded: Option<Seq>) -> Result<Receipt> {
         let head = self.state.head().ok_or_else(Error::inconsistent)?;
         let seq = recorded.unwrap_or(head.seq);
         let ours = |record: Seq| Some(record) == recorded;

@@ -62,6 +62,7 @@ pub fn apply(state: &mut State, cursor: Cursor, body: &Body, events: &[Event]) {
             motion,
             approvals: backers.clone(),
             self_approved: false,
+            fact: None,
         };
         events::apply(state, event, row);
     }

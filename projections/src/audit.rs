@@ -51,6 +51,8 @@ pub enum Action {
     Approve,
     /// A candidate was promoted by its evidence alone, as policy allows.
     AutoPromote,
+    /// A candidate was promoted as its rule allows, on a job's word that a pull request was approved.
+    Merge,
     /// A candidate was promoted against its rule.
     Override,
     /// A candidate or a motion was turned down.
@@ -87,6 +89,10 @@ pub enum Action {
     Attest,
     /// An episode or a candidate was labelled for the statistics.
     Label,
+    /// A fact was brought in from another tool. Nothing was authorised.
+    Import,
+    /// One side of a fork was given up.
+    Fork,
 }
 
 impl std::fmt::Display for Action {
@@ -120,6 +126,8 @@ pub struct AuditRow {
     pub approvals: Vec<Seq>,
     /// Whether any of them is behind the candidate.
     pub self_approved: bool,
+    /// For an import, the index of its fact.
+    pub fact: Option<usize>,
 }
 
 impl State {

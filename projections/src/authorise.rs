@@ -9,6 +9,7 @@ mod episode;
 mod evidence;
 mod learning;
 mod members;
+mod merge;
 mod roles;
 
 use std::collections::BTreeSet;
@@ -19,6 +20,7 @@ use evoledger_schemas::payload::MotionSeconded;
 use evoledger_schemas::{Body, EpisodeId, Event, MotionId, Name, Place, Seq, Timestamp};
 
 use self::effects::Effects;
+pub use self::merge::Objection;
 use crate::{Member, State};
 
 /// Who an automatic promotion is attributed to. No member may have this name.
@@ -66,6 +68,9 @@ pub enum Violation {
     /// A safeguard is not met.
     #[error(transparent)]
     Unmet(#[from] Unmet),
+    /// A merge lacks what policy asks of it.
+    #[error(transparent)]
+    Merge(#[from] Objection),
     /// No admin would be left.
     #[error("it would leave no admin")]
     LastAdmin,
@@ -117,6 +122,7 @@ pub fn authorise(state: &State, body: &Body, events: &[Event]) -> Result<(), Vio
             admit(state, body, signer, &moved)?;
             Ok(consent::admit(state, &moved, body.channel, None)?)
         }
+        [Event::MergeRecorded(merge), changes @ ..] => merge::admit(state, body, merge, changes),
         [Event::MotionSeconded(seconded), carried @ ..] => {
             second(state, body, signer, seconded, carried)
         }

@@ -15,7 +15,7 @@ use crate::State;
 use crate::series::Shelf;
 
 /// Raise this with any change to what `State` holds or to how it is folded.
-const PROJECTION_VERSION: u32 = 3;
+const PROJECTION_VERSION: u32 = 4;
 const STATE_KEY: &[u8] = b"state";
 
 /// The open cache. sled admits one process, so hold it only while working.

@@ -126,6 +126,8 @@ pub enum StepKind {
     AutoPromoted,
     /// It went live as its rule allows.
     Approved,
+    /// It went live with its pull request.
+    Merged,
     /// It went live against its rule.
     Overridden,
     /// It was turned down.

@@ -132,7 +132,11 @@ impl State {
         self.periods(skill).rev().any(|period| {
             let approved = matches!(
                 period.action,
-                Action::Adopt | Action::Approve | Action::AutoPromote | Action::Override
+                Action::Adopt
+                    | Action::Approve
+                    | Action::AutoPromote
+                    | Action::Override
+                    | Action::Merge
             );
             period.version == Some(version) && (approved || period.by_motion)
         })

@@ -14,11 +14,17 @@ pub struct Root {
     pub path: RootPath,
     /// The personality that it belongs to, unless it is shared.
     pub personality: Option<Name>,
-    pub(crate) added: Seq,
+    /// The record that adopted it.
+    pub added: Seq,
     pub(crate) removed: Option<Seq>,
 }
 
 impl State {
+    /// Every root there has been.
+    pub fn all_roots(&self) -> &[Root] {
+        &self.roots
+    }
+
     /// The roots that were tracked after a record.
     pub fn roots_at(&self, seq: Seq) -> impl Iterator<Item = &Root> {
         let tracked = move |root: &&Root| root.added <= seq && root.removed.is_none_or(|r| r > seq);

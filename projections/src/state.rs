@@ -13,8 +13,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::series::{Paged, Series, Shelf};
 use crate::{
-    AuditRow, Candidate, Capsule, Case, Comparison, Episode, Loop, Member, Motion, Pattern, Period,
-    Root, Scorecard, Skill,
+    AuditRow, Candidate, Capsule, Case, Comparison, Episode, Fact, Loop, Member, Merge, Motion,
+    Pattern, Period, Root, Scorecard, Skill,
 };
 
 /// What grows with one skill's history.
@@ -71,6 +71,10 @@ pub struct State {
     pub(crate) patterns: Series<Pattern>,
     pub(crate) feedback: Series<(Seq, FeedbackGiven)>,
     pub(crate) capsules: Series<Capsule>,
+    pub(crate) merges: Series<Merge>,
+    pub(crate) facts: Series<Fact>,
+    /// The records of forks, each with the record that gave it up.
+    pub(crate) given_up: Series<(RecordHash, Seq)>,
     /// One for each of `skills`.
     pub(crate) files: Vec<SkillFile>,
     #[serde(skip)]
@@ -134,6 +138,9 @@ impl Default for State {
             patterns: Series::new(5),
             feedback: Series::new(6),
             capsules: Series::new(7),
+            merges: Series::new(9),
+            facts: Series::new(10),
+            given_up: Series::new(11),
             files: Vec::new(),
             shelf: None,
         }
@@ -203,7 +210,7 @@ impl State {
     }
 
     pub(crate) fn series_mut(&mut self) -> impl Iterator<Item = &mut dyn Paged> {
-        let shared: [&mut dyn Paged; 9] = [
+        let shared: [&mut dyn Paged; 12] = [
             &mut self.motions,
             &mut self.marks,
             &mut self.audit,
@@ -213,6 +220,9 @@ impl State {
             &mut self.patterns,
             &mut self.feedback,
             &mut self.capsules,
+            &mut self.merges,
+            &mut self.facts,
+            &mut self.given_up,
         ];
         let own = self.files.iter_mut().flat_map(|file| -> [&mut dyn Paged; 6] {
             [

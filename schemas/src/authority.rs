@@ -19,7 +19,7 @@ pub enum Role {
     Reviewer,
     /// Evidence, locked tests and labels.
     Evaluator,
-    /// A pipeline: what an agent may, and checkpoints.
+    /// A pipeline: what an agent may, checkpoints, and merges.
     Ci,
     /// Proposals, diagnoses, evidence and reports of drift.
     Agent,

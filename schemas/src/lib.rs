@@ -15,6 +15,7 @@ pub mod limits;
 mod manifest;
 mod mentions;
 mod names;
+pub mod outside;
 pub mod payload;
 mod place;
 mod policy;

@@ -93,6 +93,7 @@ impl Event {
             | Self::ApprovalGiven(payload::ApprovalGiven { reason, .. })
             | Self::MotionSeconded(payload::MotionSeconded { reason, .. })
             | Self::MotionRejected(payload::MotionRejected { reason, .. })
+            | Self::ForkResolved(payload::ForkResolved { reason, .. })
             | Self::SkillRestored(payload::SkillRestored { reason, .. }) => *reason,
             _ => None,
         }
@@ -178,6 +179,13 @@ impl Event {
                 prose.push(Some(*text))
             }
             Self::RecordVoided(voided) => files.extend(voided.line),
+            Self::ForkResolved(fork) => files.push(fork.lines),
+            Self::MergeRecorded(merge) => prose.push(Some(merge.words)),
+            Self::FactImported(fact) => {
+                versions.extend(fact.versions.iter().map(|claimed| claimed.version));
+                prose.push(Some(fact.words));
+                files.extend(fact.file);
+            }
             Self::MotionMade(made) => {
                 let inner = made
                     .decoded()

@@ -17,6 +17,7 @@ pub use crate::learning::{
     CapsuleRecorded, FeedbackGiven, LabelRecorded, LoopStarted, PatternNoted, PatternRetired,
     ProposerAnswered, RoundEnded, SkillMeasured, WikiMaintained,
 };
+pub use crate::outside::{FactImported, ForkResolved, MergeRecorded};
 use crate::{
     BlobHash, CandidateId, Name, Place, Policy, ProseHash, RootPath, Seq, SkillId, SkillPattern,
     Timestamp, VersionHash,
@@ -50,6 +51,8 @@ pub enum Origin {
     Cli,
     /// Another tool's queue of drafts.
     Legacy,
+    /// A change that was merged in git.
+    PullRequest,
 }
 
 /// Why a draft can never go live.

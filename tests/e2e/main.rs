@@ -8,6 +8,8 @@ mod docs;
 mod evolve;
 mod keys;
 mod page;
+mod pull_requests;
 mod real_history;
 mod shell;
+mod team;
 mod terminal;

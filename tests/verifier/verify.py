@@ -17,9 +17,9 @@ Json = dict[str, Any]
 DOMAIN = b"evoledger record v1\n"
 PEOPLE = {"admin", "reviewer"}
 # How the types of admin events start, and those of all events that decide something.
-ADMIN = "(ledger|member|roles|key|record|content|root|ignore|policy|time)_|skill_rel"
+ADMIN = "(ledger|member|roles|key|record|content|root|ignore|policy|time|fork)_|skill_rel"
 DECIDING = f"{ADMIN}|approval_|candidate_(prom|rej)|edit_|change_|skill_(arch|rest)"
-ROWS = f"{DECIDING}|drift_observed|evidence_voided|skill_adopted|motion_seconded"
+ROWS = f"{DECIDING}|drift_observed|evidence_voided|skill_adopted|motion_seconded|fact_"
 
 
 def need(holds: object, fault: str) -> None:
@@ -69,7 +69,10 @@ def replay(log: list[Json]) -> None:
             own = kind.startswith("key_") and name == r["actor"]
             may = {"admin"} if re.match(ADMIN, kind) and not own else PEOPLE
             auto = kind == "candidate_promoted" and d["basis"] == "auto"
-            if re.match(f"{DECIDING}|motion_", kind) and not auto:
+            if r["events"][0]["type"] == "merge_recorded":
+                fits = re.match("merge_|drift_|change_|candidate_prom", kind)
+                need(fits and "ci" in roles, f"{at} is not a job's merge")
+            elif re.match(f"{DECIDING}|motion_|fact_", kind) and not auto:
                 need(roles & may, f"{at}: its signer has no role for {kind}")
             if kind == "motion_made":
                 motions[d["motion"]] = roles, d["events"]

@@ -19,7 +19,7 @@ pub(crate) const SKILL: &str = "evoledger";
 const SKILL_TEXT: &str = include_str!("SKILL.md");
 
 /// The commands that an agent's client should not even start. The engine refuses it them anyway.
-const DECIDING: [&str; 19] = [
+const DECIDING: [&str; 21] = [
     "approve",
     "reject",
     "rollback",
@@ -30,6 +30,8 @@ const DECIDING: [&str; 19] = [
     "exclude",
     "void",
     "erase",
+    "import",
+    "fork",
     "correct-time",
     "serve",
     "agent",

@@ -10,13 +10,17 @@ use crate::output::words::{action, facts, instant, optional, time};
 Examples:
   evoledger audit --since 7d
   evoledger audit --skill pdf
+  evoledger audit --against-git
   evoledger audit --action override,record --since 2026-03-01 --until 2026-03-31")]
 pub(crate) struct Args {
+    /// List instead the commits that changed a skill with no decision on record
+    #[arg(long, conflicts_with_all = ["since", "until", "actor", "skill", "action"])]
+    against_git: bool,
     #[command(flatten)]
     filter: Filter,
 }
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default, PartialEq)]
 pub(super) struct Filter {
     /// From the start of this on
     #[arg(long, value_name = "WHEN")]
@@ -54,7 +58,30 @@ pub(super) fn period(since: Option<When>, until: Option<When>) -> Option<String>
     }
 }
 
+fn against_git(app: &App) -> Outcome {
+    let commits = app.project()?.undecided_commits()?;
+    app.ui.report(&commits, |page| {
+        if commits.is_empty() {
+            return page.line(["Every commit that changed a skill has a decision on record."]);
+        }
+        let rows = commits.iter().map(|commit| {
+            [
+                (&commit.commit[..12]).into(),
+                time(commit.at).into(),
+                commit.author.as_str().into(),
+                commit.skills.join(", ").into(),
+                optional(commit.drift.map(|seq| format!("seq {seq}"))),
+                commit.subject.as_str().into(),
+            ]
+        });
+        page.table(["COMMIT", "TIME", "AUTHOR", "SKILLS", "DRIFT", "SUBJECT"], rows);
+    })
+}
+
 pub(crate) fn run(args: Args, app: &App) -> Outcome {
+    if args.against_git {
+        return against_git(app);
+    }
     let filter = args.filter.resolve(app)?;
     let entries = app.project()?.audit(&filter)?;
     period(filter.since, filter.until).map(|period| app.ui.caption(period)).transpose()?;

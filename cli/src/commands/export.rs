@@ -7,7 +7,7 @@ use crate::app::App;
 use crate::failure::{Failure, Outcome};
 use crate::output::words::count;
 
-/// Write the audit view to a file
+/// Write the audit view to a file, or the genes to a folder
 #[derive(clap::Args)]
 #[command(after_help = "\
 An export is replayed from the log, with every signature checked.
@@ -20,7 +20,7 @@ pub(crate) struct Args {
     /// The kind of file [default: as --out ends]
     #[arg(long)]
     format: Option<Format>,
-    /// The file, or - for standard output
+    /// The file, or - for standard output; for gep, a new folder
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
     #[command(flatten)]
@@ -35,11 +35,13 @@ enum Format {
     Html,
     #[value(alias = "zip")]
     Bundle,
+    Gep,
 }
 
 pub(crate) fn run(args: Args, app: &App) -> Outcome {
     let by_name = || clap::ValueEnum::from_str(args.out.extension()?.to_str()?, true).ok();
     let format = match args.format.or_else(by_name) {
+        Some(Format::Gep) => return genes(&args, app),
         Some(Format::Csv) => ExportFormat::Csv,
         Some(Format::Jsonl) => ExportFormat::Jsonl,
         Some(Format::Ocsf) => ExportFormat::Ocsf,
@@ -49,7 +51,7 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
             return Err(Failure::usage(
                 "usage",
                 "the format is not clear",
-                "add --format csv, jsonl, ocsf, html or bundle",
+                "add --format csv, jsonl, ocsf, html, bundle or gep",
             ));
         }
     };
@@ -94,5 +96,24 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
             .iter()
             .for_each(|path| page.note(format!("Manifest: {}", path.display())));
         page.note(format!("Head: {}", export.head));
+    })
+}
+
+fn genes(args: &Args, app: &App) -> Outcome {
+    if args.filter != Filter::default() || args.out.as_os_str() == "-" {
+        return Err(Failure::usage(
+            "usage",
+            "GEP is a folder with all of the live genes",
+            "give --out DIR, and no filter",
+        ));
+    }
+    let export = app.project()?.export_gep(&args.out)?;
+    let counts = [
+        count(export.genes.len(), "gene"),
+        count(export.capsules, "capsule"),
+        count(export.events, "event"),
+    ];
+    app.ui.report(&export, |page| {
+        page.line([format!("Wrote {} to {}", counts.join(", "), args.out.display())])
     })
 }

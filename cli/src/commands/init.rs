@@ -31,11 +31,19 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
     let mut init = Init::default();
     (init.roots, init.name, init.ignore) = (args.roots, args.name, args.ignore);
     init.key = args.key;
-    let (_, mut receipt) = Project::init(app.env.clone(), &init)?;
+    let (project, mut receipt) = Project::init(app.env.clone(), &init)?;
     if !receipt.entries.iter().any(|entry| entry.action == Action::RootAdd) {
         receipt
             .warnings
             .push("no skills were found here; track some with `evoledger root add PATH`".into());
     }
-    app.ui.receipt(&receipt, "")
+    app.ui.receipt(&receipt, "")?;
+    if let Some(command) = project.importable_history() {
+        let offer = format!("These skills have a history in git. Bring it in with: {command}");
+        if app.ui.is_json() {
+            app.ui.aside(|page| page.note(&offer));
+        }
+        app.ui.text(|page| page.note(offer))?;
+    }
+    Ok(())
 }

@@ -26,6 +26,7 @@ mod audit;
 mod capsule;
 mod capture;
 mod cases;
+mod check;
 mod checkout;
 mod checkpoint;
 mod completions;
@@ -37,9 +38,11 @@ mod erase;
 mod evolve;
 mod exclude;
 mod export;
+mod fork;
 mod gate;
 mod gene;
 mod ignore;
+mod import;
 mod init;
 mod key;
 mod label;
@@ -105,6 +108,9 @@ commands! {
     Archive in archive,
     Restore in restore,
     Sync in sync,
+    Check in check,
+    Fork in fork,
+    Import in import,
     Evolve in evolve,
     Wiki in wiki,
     Gene in gene,

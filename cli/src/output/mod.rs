@@ -7,6 +7,7 @@ pub(crate) mod lessons;
 mod page;
 mod progress;
 pub(crate) mod receipt;
+pub(crate) mod review;
 pub(crate) mod scorecard;
 pub(crate) mod stats;
 pub(crate) mod story;

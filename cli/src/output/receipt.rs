@@ -180,6 +180,11 @@ fn sentence(entry: &AuditEntry, receipt: &Receipt) -> Option<(Tone, &'static str
             };
             (Tone::Notice, "Recorded", format!("{what} ({detail})"))
         }
+        Action::Merge => (Tone::Good, "Merged", format!("{id}{now}{aside}")),
+        Action::Drift if entry.claim.is_some() => {
+            (Tone::Bad, "Drift:", format!("{skill} was {detail}"))
+        }
+        Action::Fork => (Tone::Notice, "Resolved", format!("the fork: {detail}")),
         Action::Approve => (Tone::Good, "Approved", format!("{id}{now}")),
         Action::Override => (Tone::Notice, "Approved by override", format!("{id}{now}")),
         Action::Void => {

@@ -64,7 +64,11 @@ pub(crate) fn location<'a>(skill: &SkillRef, mut all: impl Iterator<Item = &'a S
 
 pub(crate) fn action(action: Action) -> Span {
     let tone = match action {
-        Action::Approve | Action::AutoPromote | Action::Retain | Action::Repaired => Tone::Good,
+        Action::Approve
+        | Action::AutoPromote
+        | Action::Merge
+        | Action::Retain
+        | Action::Repaired => Tone::Good,
         Action::Override
         | Action::Record
         | Action::Drift
@@ -109,11 +113,25 @@ pub(crate) fn flags(entry: &AuditEntry) -> impl Iterator<Item = String> {
 pub(crate) fn facts(entry: &AuditEntry) -> Vec<String> {
     let verdict = entry.verdict.map(|verdict| format!("verdict {verdict}"));
     let claimed = entry.claimed_at.map(|at| format!("signed as of {}", time(at)));
-    let approvers = (entry.approvers.len() > 1)
+    let author =
+        entry.claim.as_ref().and(entry.author.as_ref()).map(|author| format!("by {author}"));
+    let claim = entry.claim.as_ref().map(|claim| {
+        let mut claim = claim.clone();
+        claim.commit.take_if(|_| entry.action == Action::Import);
+        claim.to_string()
+    });
+    let approvers = (entry.approvers.len() > usize::from(entry.claim.is_none()))
         .then(|| format!("approved by {}", entry.approvers.join(" and ")));
-    [verdict, entry.detail.clone(), claimed, approvers]
-        .into_iter()
-        .flatten()
-        .chain(flags(entry))
-        .collect()
+    [
+        verdict,
+        entry.detail.clone(),
+        claimed,
+        author,
+        approvers,
+        claim.filter(|text| !text.is_empty()),
+    ]
+    .into_iter()
+    .flatten()
+    .chain(flags(entry))
+    .collect()
 }

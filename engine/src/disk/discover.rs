@@ -94,14 +94,14 @@ impl Ignore {
     }
 }
 
-fn is_flat_skill(file_name: &str) -> bool {
+pub(crate) fn is_flat_skill(file_name: &str) -> bool {
     let name = file_name.to_lowercase();
     name.len() > ".md".len() && name.ends_with(".md") && !name.starts_with("readme.")
 }
 
 /// Whether a path in a root is one of the copies that skill-creator keeps in `<skill>-workspace/`.
 /// The path alone decides, so no change elsewhere can hide a skill that is on record.
-fn is_working_copy(path: &Path) -> bool {
+pub(crate) fn is_working_copy(path: &Path) -> bool {
     let is_copy = |name: &str| name.starts_with("skill-snapshot") || name.starts_with("iteration-");
     let names = path.iter().map(|name| name.to_string_lossy());
     names.skip_while(|name| !name.ends_with("-workspace")).skip(1).any(|name| is_copy(&name))

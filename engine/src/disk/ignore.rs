@@ -52,6 +52,17 @@ impl Ignore {
         builder.build().map(Self).map_err(|error| invalid(error.to_string()))
     }
 
+    /// For files that someone committed: the list less the usual clutter, which was evidently wanted.
+    /// Secrets and the team's own patterns stay on it.
+    pub(crate) fn of_committed(patterns: &[String]) -> Result<Self> {
+        let is_clutter = |pattern: &str| {
+            DEFAULT_IGNORE.contains(&pattern) && !pattern.starts_with(".env") && pattern != ".git"
+        };
+        Self::new(
+            &patterns.iter().filter(|pattern| !is_clutter(pattern)).cloned().collect::<Vec<_>>(),
+        )
+    }
+
     /// Whether the entry at `path`, relative to its root, is itself ignored.
     pub(crate) fn matches(&self, path: &Path, is_dir: bool) -> bool {
         self.0.matched(path, is_dir).is_ignore()

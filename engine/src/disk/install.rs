@@ -67,8 +67,12 @@ impl Step {
             Found::Content(version) => version,
             Found::Obstacle(_) => None,
         };
-        let changes =
-            events.iter().filter(|e| !describes_the_disk(e)).filter_map(Event::live_change);
+        // A merge is of git's files, and git puts them on disk.
+        let is_merge = matches!(events.first(), Some(Event::MergeRecorded(_)));
+        let changes = events
+            .iter()
+            .filter(|e| !is_merge && !describes_the_disk(e))
+            .filter_map(Event::live_change);
         let steps = changes.flat_map(|change| {
             let live = state.skill(change.skill).filter(|skill| skill.version.is_some());
             let to = change.version.map(|version| (&change.place, version));

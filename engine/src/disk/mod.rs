@@ -12,6 +12,7 @@ mod survey;
 mod swap;
 
 pub(crate) use self::ignore::{Ignore, default_ignore};
+pub(crate) use discover::{is_flat_skill, is_working_copy};
 pub(crate) use install::{Install, Step};
 pub(crate) use installed::Installed;
 pub(crate) use materialise::materialise;

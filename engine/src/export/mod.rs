@@ -1,6 +1,7 @@
 //! The audit view as a file. An export is replayed from the log, never taken from the cache.
 
 pub(crate) mod bundle;
+mod gep;
 mod ocsf;
 mod report;
 mod table;
@@ -12,6 +13,7 @@ use std::path::{Path, PathBuf};
 
 use evoledger_ledger::IoContext;
 use evoledger_schemas::{RecordHash, Seq};
+pub use gep::GepExport;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};

@@ -80,7 +80,7 @@ struct Product {
 fn activity(entry: &AuditEntry) -> (u32, String) {
     use Action::*;
     let (id, name) = match entry.action {
-        Approve | AutoPromote | Override | Record | Rollback | Restore | Archive => {
+        Approve | AutoPromote | Override | Merge | Record | Rollback | Restore | Archive => {
             match (entry.base, entry.hash) {
                 (None, _) => (1, "Create"),
                 (_, None) => (4, "Delete"),

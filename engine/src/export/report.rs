@@ -38,6 +38,15 @@ fn flags(entry: &AuditEntry) -> Markup {
     html! { @for exception in &entry.exceptions { span.flag { (word(exception)) } } }
 }
 
+/// What a merge or an import claims, and no member has signed for.
+fn claimed(entry: &AuditEntry) -> Option<Markup> {
+    let (claim, author) =
+        (entry.claim.as_ref()?, entry.author.as_deref().unwrap_or("no one named"));
+    let approvers = (!entry.approvers.is_empty())
+        .then(|| format!(", approved by {}", entry.approvers.join(", ")));
+    Some(said(&format!("by {author}{}; {claim}", approvers.unwrap_or_default())))
+}
+
 fn has_card(entry: &AuditEntry) -> bool {
     use Action::*;
     entry.skill.is_some()
@@ -46,6 +55,7 @@ fn has_card(entry: &AuditEntry) -> bool {
             Approve
                 | Override
                 | AutoPromote
+                | Merge
                 | Reject
                 | Rollback
                 | Record
@@ -66,12 +76,13 @@ fn line(entry: &AuditEntry, index: usize) -> Markup {
             td { @if has_card(entry) { a href={ "#row-" (index) } { (entry.seq) } } @else { (entry.seq) } }
             td { (time(entry.at)) }
             td {
-                (said(&if entry.approvers.len() > 1 { entry.approvers.join(",\n") } else { entry.actor.clone() }))
+                (said(&if entry.approvers.len() > 1 && entry.claim.is_none() { entry.approvers.join(",\n") } else { entry.actor.clone() }))
             }
             td { (word(entry.action)) @if let Some(skill) = &entry.skill { " " b { (said(skill)) } } }
             td {
                 (flags(entry))
                 @if let Some(detail) = &entry.detail { div.soft { (said(detail)) } }
+                @if let Some(claim) = claimed(entry) { div.soft { (claim) } }
                 div {
                     @if is_cut {
                         (said(&reason.chars().take(TABLE_TEXT_CHARS).collect::<String>())) "…"
@@ -296,6 +307,7 @@ impl Context<'_> {
                         }
                     }
                     @if let Some(detail) = &entry.detail { dt { "How" } dd { (said(detail)) } }
+                    @if let Some(claim) = claimed(entry) { dt { "Claimed" } dd { (claim) } }
                     @if let Some(reason) = &entry.reason { dt { "Reason" } dd { (said(reason)) } }
                     @if let Some(episode) = &episode {
                         dt { "Request" } dd { (episode.id) ": " (said(&episode.objective)) }

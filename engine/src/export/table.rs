@@ -34,6 +34,7 @@ const COLUMNS: &[&str] = &[
     "motion",
     "approvers",
     "exceptions",
+    "claim",
 ];
 
 /// Excel spills a cell of more than 32,767 UTF-16 units into the next row.
@@ -64,7 +65,9 @@ pub(super) fn write(
     let mut table = csv::WriterBuilder::new().terminator(csv::Terminator::CRLF).from_writer(out);
     table.write_record(COLUMNS).map_err(unwritten)?;
     for entry in entries {
-        let fields = serde_json::to_value(entry?).map_err(unwritten)?;
+        let entry = entry?;
+        let mut fields = serde_json::to_value(&entry).map_err(unwritten)?;
+        fields["claim"] = entry.claim.map(|claim| claim.to_string()).into();
         table
             .write_record(COLUMNS.iter().map(|column| cell(&fields[column])))
             .map_err(unwritten)?;

@@ -1,9 +1,11 @@
 //! Strategy genes: skills with a fixed, short form. They are proposed, gated and rolled back like
 //! any other.
 
+mod asset;
 mod matching;
 mod text;
 
+pub(crate) use asset::Asset;
 use evoledger_projections::Skill;
 use evoledger_schemas::{BlobHash, MAIN_FILE, VersionHash, limits};
 use serde::Serialize;
@@ -144,7 +146,7 @@ impl Project {
 }
 
 impl Context<'_> {
-    fn gene_entry(&self, skill: &Skill) -> Result<Option<GeneEntry>> {
+    pub(crate) fn gene_entry(&self, skill: &Skill) -> Result<Option<GeneEntry>> {
         let bytes =
             self.content.main_file(&self.content.manifest(skill.version)?)?.unwrap_or_default();
         let root = self.state.root(&skill.place.root);

@@ -170,7 +170,7 @@ impl Gene {
     }
 
     /// The `SKILL.md` of a gene with this name.
-    pub(super) fn skill_md(&self, name: &str) -> String {
+    pub(crate) fn skill_md(&self, name: &str) -> String {
         let [name, summary] = [name, &tidy(&self.summary)].map(serde_json::Value::from);
         format!(
             "---\nname: {name}\ndescription: {summary}\nmetadata:\n  {MARKER}\n---\n{}",

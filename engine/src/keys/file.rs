@@ -16,6 +16,9 @@ use crate::error::quoted;
 use crate::sheet::decode;
 use crate::{Environment, Error, Result};
 
+/// What stands for the path of a key that has none.
+pub(super) const GIVEN: &str = "$EVOLEDGER_KEY";
+
 #[derive(Clone)]
 pub(crate) struct KeyFile {
     pub(crate) path: PathBuf,
@@ -53,9 +56,18 @@ pub(crate) fn to_openssh(key: PublicKey, comment: &str) -> String {
 
 impl KeyFile {
     pub(crate) fn read(path: &Path) -> Result<Self> {
+        Self::parse(path, &decode(&read_file(&fs::canonicalize(path).while_trying("read", path)?)?))
+    }
+
+    /// A key that is in no file, such as a job's secret.
+    pub(super) fn given(text: &str) -> Result<Self> {
+        // Some stores of secrets keep only one line.
+        Self::parse(Path::new(GIVEN), &text.replace("\\n", "\n"))
+    }
+
+    fn parse(path: &Path, text: &str) -> Result<Self> {
         // A key that was pasted or mailed often comes with CRLF or blank lines around it.
-        let text = decode(&read_file(&fs::canonicalize(path).while_trying("read", path)?)?)
-            .replace("\r\n", "\n");
+        let text = text.replace("\r\n", "\n");
         if !text.contains("PRIVATE KEY") {
             let public =
                 parse_public(&text).ok_or_else(|| bad_key(path, "it is not an Ed25519 key"))?;
@@ -87,7 +99,9 @@ impl KeyFile {
                 .ok_or_else(|| bad_key(path, "it is damaged"))
         };
         if let Some(plain) = self.private.as_ref().filter(|key| !key.is_encrypted()) {
-            if path.metadata().while_trying("read", path)?.permissions().mode() & 0o077 != 0 {
+            if path != GIVEN
+                && path.metadata().while_trying("read", path)?.permissions().mode() & 0o077 != 0
+            {
                 let hint = format!("run `chmod 600 {}`", quoted(path.display()));
                 return Err(bad_key(path, "other users may read it").with_hint(hint));
             }

@@ -36,6 +36,12 @@ pub(crate) struct Identity {
     pub(crate) key: KeyFile,
 }
 
+impl Identity {
+    pub(crate) fn member(&self) -> (Name, PublicKey) {
+        (self.name.clone(), self.key.public)
+    }
+}
+
 /// One of the user's own keys.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
@@ -119,7 +125,9 @@ impl<'a> Keyring<'a> {
 
     /// The user's key that signs on this ledger.
     pub(crate) fn member(&self, state: &State) -> Result<Identity> {
-        let (keys, actor) = (self.all(), self.env.actor.as_deref());
+        let given = self.env.key.as_deref().map(KeyFile::given).transpose()?;
+        let (keys, actor) =
+            (given.map_or_else(|| self.all(), |key| vec![key]), self.env.actor.as_deref());
         let is_wanted = |member: &&Member| actor.is_none_or(|actor| member.name.as_str() == actor);
         let key_of = |member: &Member| keys.iter().find(|key| key.public == member.key);
         let mut held = Vec::new();
@@ -152,7 +160,12 @@ impl<'a> Keyring<'a> {
                     .iter()
                     .filter(is_wanted)
                     .rfind(|member| key_of(member).is_some() && member.until.is_some());
-                let (actor, dir) = (self.env.actor.clone(), self.dir.display().to_string());
+                let dir = if self.env.key.is_some() {
+                    file::GIVEN.into()
+                } else {
+                    self.dir.display().to_string()
+                };
+                let actor = self.env.actor.clone();
                 Err(match former.and_then(|member| Some((member.name.clone(), member.until?))) {
                     Some((name, seq)) => Refusal::KeyEnded { name, seq },
                     None => Refusal::NoKey {

@@ -42,7 +42,7 @@ fn subject_or_any<T: Display>(command: &str, objects: &[T]) -> String {
 
 impl Context<'_> {
     /// A warning for each problem with a version, naming the skill.
-    fn warnings(&self, place: &Place, version: VersionHash) -> Result<Vec<String>> {
+    pub(crate) fn warnings(&self, place: &Place, version: VersionHash) -> Result<Vec<String>> {
         let problems = lint(&self.content, &self.content.manifest(version)?, place)?;
         Ok(problems.iter().map(|problem| format!("{}: {problem}", place.path)).collect())
     }

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use evoledger_projections::{Candidate, Skill, Status};
 use evoledger_schemas::payload::{DriftObserved, Origin};
-use evoledger_schemas::{CandidateId, EpisodeId, Seq, VersionHash};
+use evoledger_schemas::{CandidateId, EpisodeId, Place, Seq, SkillId, VersionHash};
 
 use self::source::Target;
 use super::subject;
@@ -102,10 +102,7 @@ impl Context<'_> {
                 let message = "only an edit made in place can be moved to the inbox";
                 return Err(Error::input("invalid_input", message, "leave out --restore"));
             }
-            let id = skill
-                .map_or(evoledger_schemas::SkillId::from_index(self.state.skills().len()), |s| {
-                    s.id
-                });
+            let id = skill.map_or(SkillId::from_index(self.state.skills().len()), |s| s.id);
             // After a rename by hand the old place is empty, unless the skill was copied.
             let back = live.filter(|skill| skill.place == place || self.holds(&skill.place, None));
             let back = back.and_then(|skill| Some((&skill.place, skill.version?)));
@@ -189,6 +186,33 @@ impl Context<'_> {
             );
         }
         Ok(Plan { steps, warnings, ..Command::Propose(draft).into() })
+    }
+
+    /// A draft whose versions are known already, with no rationale or evidence yet.
+    pub(crate) fn draft(
+        &self,
+        skill: Option<SkillId>,
+        place: &Place,
+        (base, version): (Option<VersionHash>, Option<VersionHash>),
+        origin: Origin,
+    ) -> Result<Draft> {
+        self.require_whole(version)?;
+        let found = version
+            .map(|version| defect(&self.content, &self.content.manifest(version)?, place.form));
+        Ok(Draft {
+            skill,
+            place: place.clone(),
+            base,
+            version,
+            in_place: false,
+            origin,
+            rationale: None,
+            evidence: Vec::new(),
+            growth: self.growth(base, version)?,
+            defect: found.transpose()?.flatten(),
+            rebased_from: None,
+            remit: None,
+        })
     }
 
     fn base(&self, proposal: &Proposal, skill: Option<&Skill>) -> Result<Option<VersionHash>> {

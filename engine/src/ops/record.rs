@@ -78,7 +78,7 @@ enum Likeness {
 impl Context<'_> {
     /// For each untracked place that a missing skill was moved to, that skill. A pair counts only if
     /// neither side has another that is just as alike.
-    pub(super) fn moves(&self, standings: &[Standing<'_>]) -> Result<BTreeMap<Place, SkillId>> {
+    pub(crate) fn moves(&self, standings: &[Standing<'_>]) -> Result<BTreeMap<Place, SkillId>> {
         let mut moves: BTreeMap<Place, SkillId> = BTreeMap::new();
         let any = |state| standings.iter().any(|standing| standing.state == state);
         if !(any(DiskState::Missing) && any(DiskState::Untracked)) {

@@ -124,6 +124,11 @@ impl Project {
 
     /// The same, and that the ledger is the one that `anchors` know, with nothing cut or rewritten.
     pub fn verify_against(&self, anchors: &Anchors) -> Result<Verified> {
+        self.require_unforked()?;
+        Ok(self.verify_state(anchors)?.0)
+    }
+
+    pub(crate) fn verify_state(&self, anchors: &Anchors) -> Result<(Verified, State)> {
         let checkpoints = anchors.read(&self.env)?;
         let (mut named, mut erased) = (BTreeMap::new(), BTreeSet::new());
         let replayed = self.replay_log(|seq, events| {
@@ -187,7 +192,7 @@ impl Project {
             Some(loss) => verified.warnings.push(loss.to_string()),
             None => self.remember(&state, &memory),
         }
-        Ok(Verified { blobs: checked.len() + spare.len(), ..verified })
+        Ok((Verified { blobs: checked.len() + spare.len(), ..verified }, state))
     }
 
     /// Checks the blobs that records name, and the files that those list. Returns them all, sorted.

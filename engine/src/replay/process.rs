@@ -30,6 +30,7 @@ impl Program {
             Command::new(if name.contains('/') { self.dir.join(name) } else { name.into() });
         command.args(self.words.iter().skip(1)).current_dir(&self.dir).kill_on_drop(true);
         let mut child = command
+            .env_remove("EVOLEDGER_KEY")
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())

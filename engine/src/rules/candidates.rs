@@ -41,41 +41,75 @@ pub(crate) struct Grounds {
 }
 
 pub(super) fn propose(state: &State, draft: &Draft) -> Decision {
-    let Draft { place, base, version, origin, rationale, evidence, defect, rebased_from, .. } =
-        draft.clone();
-    let live = draft.skill.and_then(|id| state.skill(id)).filter(|skill| skill.version.is_some());
-    let moves = live.is_some_and(|skill| skill.place != place);
-    let live_version = live.and_then(|skill| skill.version);
-    if !moves && (version == base || version == live_version) {
-        let skill = label(state, &place);
-        return Err(if version.is_some() {
-            Refusal::NoChange(skill)
-        } else {
-            Refusal::NotLive(skill)
-        });
-    }
-    if let Some(holder) = state.live().find(|other| other.place == place && moves) {
-        return Err(Refusal::PlaceTaken { wanted: place, holder: holder.place.clone() });
+    let mut proposals = Proposals::new(state);
+    proposals.add(draft)?;
+    Ok(proposals.events)
+}
+
+/// The drafts of one record, which take their ids in turn.
+pub(crate) struct Proposals<'a> {
+    state: &'a State,
+    count: usize,
+    new_skills: (NewSkills, BTreeMap<Place, SkillId>),
+    pub(crate) events: Vec<Event>,
+}
+
+impl<'a> Proposals<'a> {
+    pub(crate) fn new(state: &'a State) -> Self {
+        Self {
+            state,
+            count: 0,
+            new_skills: (NewSkills::after(state), BTreeMap::new()),
+            events: Vec::new(),
+        }
     }
 
-    let skill = draft.skill.unwrap_or_else(|| NewSkills::after(state).next());
-    let change = Change { skill, place, base, version };
-    let drift = DriftObserved { change: Change { base: live_version, ..change.clone() } };
-    let candidate = state.next_candidate();
-    let proposed = CandidateProposed {
-        candidate,
-        change,
-        moves,
-        origin,
-        rationale,
-        evidence,
-        token_growth: draft.growth.0,
-        new_tools: draft.growth.1,
-        remit: draft.remit.clone(),
-        defect,
-        rebased_from,
-    };
-    Ok(draft.in_place.then(|| drift.into()).into_iter().chain([proposed.into()]).collect())
+    pub(crate) fn add(&mut self, draft: &Draft) -> Result<CandidateId, Refusal> {
+        let state = self.state;
+        let Draft {
+            place, base, version, origin, rationale, evidence, defect, rebased_from, ..
+        } = draft.clone();
+        let live =
+            draft.skill.and_then(|id| state.skill(id)).filter(|skill| skill.version.is_some());
+        let moves = live.is_some_and(|skill| skill.place != place);
+        let live_version = live.and_then(|skill| skill.version);
+        if !moves && (version == base || version == live_version) {
+            let skill = label(state, &place);
+            return Err(if version.is_some() {
+                Refusal::NoChange(skill)
+            } else {
+                Refusal::NotLive(skill)
+            });
+        }
+        if let Some(holder) = state.live().find(|other| other.place == place && moves) {
+            return Err(Refusal::PlaceTaken { wanted: place, holder: holder.place.clone() });
+        }
+
+        let (ids, placed) = &mut self.new_skills;
+        let skill = draft
+            .skill
+            .unwrap_or_else(|| *placed.entry(place.clone()).or_insert_with(|| ids.next()));
+        let change = Change { skill, place, base, version };
+        let drift = DriftObserved { change: Change { base: live_version, ..change.clone() } };
+        let candidate = CandidateId::from_index(state.next_candidate().index() + self.count);
+        self.count += 1;
+        let proposed = CandidateProposed {
+            candidate,
+            change,
+            moves,
+            origin,
+            rationale,
+            evidence,
+            token_growth: draft.growth.0,
+            new_tools: draft.growth.1,
+            remit: draft.remit.clone(),
+            defect,
+            rebased_from,
+        };
+        self.events
+            .extend(draft.in_place.then(|| drift.into()).into_iter().chain([proposed.into()]));
+        Ok(candidate)
+    }
 }
 
 pub(super) fn approve(

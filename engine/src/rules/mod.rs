@@ -17,7 +17,7 @@ use evoledger_schemas::payload::{
 };
 use evoledger_schemas::{Event, Place, ProseHash, Seq, SkillId, Timestamp, VersionHash};
 
-pub(crate) use candidates::{Draft, Grounds};
+pub(crate) use candidates::{Draft, Grounds, Proposals};
 pub(crate) use evidence::{Submission, scorecard, why_it_waits};
 pub(crate) use guard::{Found, Sighting, Sightings};
 pub(crate) use live::OutsideEdit;

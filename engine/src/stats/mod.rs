@@ -196,8 +196,12 @@ impl<'a> Sample<'a> {
         let state = self.state;
         let decisions =
             self.rows.iter().filter_map(|row| Some((row, state.candidate(row.candidate?)?)));
-        let is_promotion =
-            |action| matches!(action, Action::Approve | Action::AutoPromote | Action::Override);
+        let is_promotion = |action| {
+            matches!(
+                action,
+                Action::Approve | Action::AutoPromote | Action::Override | Action::Merge
+            )
+        };
         let promotions = decisions.clone().filter(|(row, _)| is_promotion(row.action));
         let waits =
             decisions.filter(|(row, _)| is_promotion(row.action) || row.action == Action::Reject);

@@ -5,16 +5,16 @@ use std::collections::BTreeSet;
 use evoledger_projections::{Action, AuditRow, Member, SYSTEM, Skill};
 use evoledger_schemas::evidence::Verdict;
 use evoledger_schemas::{
-    CandidateId, Channel, EpisodeId, MotionId, PublicKey, RecordHash, Seq, SkillId, Timestamp,
-    VersionHash,
+    CandidateId, Channel, EpisodeId, MotionId, Place, PublicKey, RecordHash, Seq, SkillId,
+    Timestamp, VersionHash,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::context::Context;
 use crate::error::listed;
-use crate::select::on_record_as;
-use crate::{Error, Project, Result, When};
+use crate::select::{is_called, on_record_as};
+use crate::{Claim, Error, Project, Result, When};
 
 /// Which rows of the audit view to give. Every part that is set must match.
 #[derive(Debug, Clone, Default)]
@@ -84,6 +84,8 @@ pub struct AuditEntry {
     pub approvers: Vec<String>,
     /// Why an auditor would look at it first.
     pub exceptions: Vec<Exception>,
+    /// For a merge or an import. `author` and `approvers` are then claims too, and name no members.
+    pub claim: Option<Claim>,
 }
 
 /// Something out of the ordinary.
@@ -111,6 +113,8 @@ pub enum Exception {
     Erasure,
     /// The time of records was corrected.
     TimeCorrection,
+    /// One side of a fork was given up.
+    Fork,
 }
 
 /// An [`AuditFilter`] that means the same anywhere, at any time.
@@ -202,6 +206,14 @@ impl<'a> Context<'a> {
         }
         let skill =
             filter.skill.as_ref().map(|selector| match self.skills_called(selector).first() {
+                None if self
+                    .state
+                    .facts()
+                    .flat_map(|fact| &fact.claim.versions)
+                    .any(|v| is_called(selector, &v.place)) =>
+                {
+                    Ok(selector.clone())
+                }
                 None => Err(self.no_such_skill(selector)),
                 // A path on this disk would mean nothing elsewhere.
                 Some(skill) if on_record_as(self.state, selector).is_empty() => {
@@ -209,8 +221,9 @@ impl<'a> Context<'a> {
                 }
                 Some(_) => Ok(selector.clone()),
             });
-        let (first, last) = self.span(filter.since, filter.until)?;
-        let (since, until) = (filter.since.and_then(When::start), filter.until.and_then(When::end));
+        let (from, to) = (self.placed(filter.since)?, self.placed(filter.until)?);
+        let (first, last) = self.span(from, to)?;
+        let (since, until) = (from.and_then(When::start), to.and_then(When::end));
         Ok(ResolvedFilter {
             since,
             until,
@@ -246,6 +259,13 @@ impl<'a> Context<'a> {
                 row.change
                     .as_ref()
                     .is_some_and(|change| skills.iter().any(|s| s.id == change.skill))
+                    || row.fact.and_then(|index| state.fact(index)).is_some_and(|fact| {
+                        let is_theirs = |place: &Place| {
+                            filter.skill.as_ref().is_some_and(|selector| is_called(selector, place))
+                                || skills.iter().any(|s| s.place == *place)
+                        };
+                        fact.claim.versions.iter().any(|claimed| is_theirs(&claimed.place))
+                    })
             };
             let by = |name: &String| {
                 let mut signers =
@@ -282,6 +302,7 @@ impl<'a> Context<'a> {
             Action::Void => Some(Exception::Void),
             Action::Exclude | Action::Cases | Action::Amend => Some(Exception::TermsChange),
             Action::Erase => Some(Exception::Erasure),
+            Action::Fork => Some(Exception::Fork),
             Action::CorrectTime => Some(Exception::TimeCorrection),
             _ => None,
         };
@@ -313,7 +334,8 @@ impl<'a> Context<'a> {
         let author = moved.or(proposed).map(|seq| self.mark(seq)).transpose()?;
         let change = row.change.as_ref();
         let reason = self.content.optional_prose(row.reason);
-        Ok(AuditEntry {
+        let entry = AuditEntry {
+            claim: None,
             seq: row.seq,
             at: mark.at,
             actor: actor(row.action, member),
@@ -343,6 +365,7 @@ impl<'a> Context<'a> {
             exceptions: self.exceptions(row),
             verdict: row.standing.map(|standing| standing.reason.verdict()),
             scorecard: row.standing.and_then(|standing| standing.scorecard),
-        })
+        };
+        self.with_claim(row, entry)
     }
 }

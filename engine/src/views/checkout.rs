@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use evoledger_ledger::{Durability, IoContext};
-use evoledger_schemas::{CandidateId, Form, Place, Seq, VersionHash};
+use evoledger_schemas::{CandidateId, Form, Place, VersionHash};
 use serde::Serialize;
 
 use crate::context::Context;
@@ -35,12 +35,10 @@ impl Project {
     pub fn checkout(&self, at: Option<When>, dir: &Path) -> Result<Checkout> {
         self.read(|context| {
             let snapshot = context.snapshot(at)?;
-            let seq = snapshot.moment.seq;
-            let periods =
-                context.state.skills().iter().filter_map(|s| context.state.period_at(s.id, seq));
-            let skills: Vec<_> =
-                periods.filter_map(|period| Some((&period.place, period.version?))).collect();
-            let written = context.check_out(&skills, seq, dir)?;
+            let past = context.past(at)?;
+            let skills: Vec<_> = context.versions_at(&past).into_iter().collect();
+            let roots = context.state.roots_at(past.moment.seq).count() + past.roots.len();
+            let written = context.check_out(&skills, roots > 1, dir)?;
             Ok(Checkout { moment: Some(snapshot.moment), drift: snapshot.drift, ..written })
         })
     }
@@ -66,13 +64,13 @@ impl Context<'_> {
             let hint = format!("see what it would remove with `evoledger diff {id}`");
             Error::input("not_found", format!("{id} is a removal, so it has no files"), hint)
         })?;
-        self.check_out(&[(place, version)], self.state.seq(), dir)
+        self.check_out(&[(place, version)], self.state.roots().count() > 1, dir)
     }
 
     fn check_out(
         &self,
         skills: &[(&Place, VersionHash)],
-        seq: Seq,
+        several: bool,
         dir: &Path,
     ) -> Result<Checkout> {
         // Resolved first: `new/../old` does not exist until `new` is made, and then it is `old`.
@@ -92,7 +90,6 @@ impl Context<'_> {
         }
         fs::create_dir_all(&dir).while_trying("create", &dir)?;
 
-        let several = self.state.roots_at(seq).nth(1).is_some();
         let mut written = Checkout {
             moment: None,
             skills: Vec::new(),

@@ -1,10 +1,13 @@
 //! Differences: of a candidate, of hand edits, or between two moments.
 
+use std::collections::BTreeSet;
+
 use evoledger_projections::Skill;
 use evoledger_schemas::{CandidateId, Place, SkillId, VersionHash};
 use serde::Serialize;
 
 use super::SkillRef;
+use super::past::Past;
 use crate::context::Context;
 use crate::skill::diff_files;
 use crate::{DiskState, FileDiff, Moment, Project, Result, When};
@@ -75,7 +78,11 @@ impl Project {
         skills: &[String],
     ) -> Result<([Moment; 2], Vec<SkillDiff>)> {
         self.read(|context| {
-            let moments = [context.moment(Some(from))?, context.moment(to)?];
+            let pasts = [context.past(Some(from))?, context.past(to)?];
+            let moments = pasts.each_ref().map(|past| past.moment);
+            if pasts.iter().any(|past| !past.roots.is_empty()) {
+                return Ok((moments, context.diff_by_place(&pasts, skills)?));
+            }
             let named = context.find_skills(skills)?;
             let mut diffs = Vec::new();
             let wanted = |skill: &&Skill| skills.is_empty() || named.contains(skill);
@@ -98,8 +105,33 @@ impl Project {
 
 type Side<'a> = (&'a Place, Option<VersionHash>);
 
-impl Context<'_> {
-    fn skill_diff(
+impl<'a> Context<'a> {
+    /// Imported skills have no ids, so one that moved is a removal and an addition.
+    fn diff_by_place(&self, pasts: &[Past<'a>; 2], selectors: &[String]) -> Result<Vec<SkillDiff>> {
+        let [old, new] = pasts.each_ref().map(|past| self.versions_at(past));
+        let places: BTreeSet<_> = old.keys().chain(new.keys()).copied().collect();
+        if let Some(unknown) = selectors
+            .iter()
+            .find(|selector| !places.iter().any(|place| self.means(selector, place)))
+        {
+            return Err(self.no_such_skill(unknown));
+        }
+        let is_wanted = |place: &&Place| {
+            old.get(place) != new.get(place)
+                && (selectors.is_empty()
+                    || selectors.iter().any(|selector| self.means(selector, place)))
+        };
+        let diff = |place| {
+            self.skill_diff(
+                self.state.skill_for(place).map(|skill| skill.id),
+                (place, old.get(place).copied()),
+                (place, new.get(place).copied()),
+            )
+        };
+        places.into_iter().filter(is_wanted).map(diff).collect()
+    }
+
+    pub(crate) fn skill_diff(
         &self,
         id: Option<SkillId>,
         (was, base): Side<'_>,

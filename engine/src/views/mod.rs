@@ -7,6 +7,7 @@ mod diff;
 mod files;
 mod inbox;
 mod log;
+mod past;
 mod pools;
 mod scorecard;
 mod settings;

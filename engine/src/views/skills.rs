@@ -112,11 +112,12 @@ impl Project {
 
 impl Context<'_> {
     pub(super) fn snapshot(&self, at: Option<When>) -> Result<Snapshot> {
-        let moment = self.moment(at)?;
-        let (mut skills, mut drift) = (Vec::new(), Vec::new());
+        let past = self.past(at)?;
+        let (moment, mut skills, mut drift) =
+            (past.moment, self.imported_entries(&past)?, Vec::new());
         for skill in self.state.skills() {
             skills.extend(self.skill_entry(skill, moment.seq)?);
-            if at.is_some() {
+            if at.is_some() && moment.seq >= Seq::FIRST {
                 let period = self.state.period_at(skill.id, moment.seq);
                 let (place, seen) =
                     period.map_or((&skill.place, &skill.early_drift), |p| (&p.place, &p.drift));

@@ -46,7 +46,11 @@ impl Project {
     /// Why a skill is as it is, now or at a past moment.
     pub fn why(&self, skill: &str, at: Option<When>) -> Result<Why> {
         self.read(|context| {
-            let (state, asked) = (context.state, context.moment(at)?);
+            let imported = at.map(|at| context.imported_why(skill, at)).transpose()?.flatten();
+            if let Some(why) = imported {
+                return Ok(why);
+            }
+            let (state, asked) = (context.state, context.past(at)?.moment);
             let found = context.find_skill_at(skill, asked.seq)?;
             let next = state.periods_after(found.id, asked.seq).next();
             let period = state.period_at(found.id, asked.seq).ok_or_else(|| {

@@ -10,6 +10,7 @@ mod eval_files;
 mod evidence;
 mod genes;
 mod history;
+mod imports;
 mod integrity;
 mod machines;
 mod model;

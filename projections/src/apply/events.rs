@@ -2,11 +2,11 @@
 
 use evoledger_schemas::evidence::{Addition, CaseChange, ScorecardRecorded, Traits};
 use evoledger_schemas::learning::Subject;
-use evoledger_schemas::payload::Basis;
+use evoledger_schemas::payload::{Basis, FactImported};
 use evoledger_schemas::{CandidateId, Event};
 
 use crate::safeguards::Approved;
-use crate::{Action, AuditRow, Outcome, Root, State, StepKind, members};
+use crate::{Action, AuditRow, Fact, Merge, Outcome, Root, State, StepKind, members};
 
 /// The action and the detail of an event that is in the audit view.
 type Audited = Option<(Action, Option<String>)>;
@@ -72,6 +72,20 @@ fn take(state: &mut State, event: &Event, row: &mut AuditRow) -> Audited {
             return Some((Action::Void, Some(detail)));
         }
 
+        Event::MergeRecorded(claim) => state.merges.push(Merge { seq, claim: claim.clone() }),
+        Event::FactImported(claim) => {
+            (row.fact, row.candidate) = (Some(state.facts.len()), claim.candidate);
+            state.facts.push(Fact { seq, claim: claim.clone() });
+            return Some((Action::Import, Some(describe_fact(claim))));
+        }
+        Event::ForkResolved(fork) => {
+            fork.records.iter().for_each(|record| state.given_up.push((*record, seq)));
+            let (first, last) =
+                (fork.after.next(), fork.after.0.saturating_add(fork.records.len() as u64));
+            let detail =
+                format!("another seq {first} to {last} is kept as blob {}", fork.lines.short());
+            return Some((Action::Fork, Some(detail)));
+        }
         Event::MotionMade(made) => {
             let actions = made.decoded().into_iter().filter_map(|event| {
                 let (action, detail) = state.describe(&event)?;
@@ -101,7 +115,12 @@ fn take(state: &mut State, event: &Event, row: &mut AuditRow) -> Audited {
         Event::EditRecorded(recorded) => state.note_drift(seq, &recorded.change),
         Event::DriftObserved(drift) => {
             state.note_drift(seq, &drift.change);
-            return Some((Action::Drift, Some("edited in place".into())));
+            let how = if state.merge(seq).is_some() {
+                "merged against policy"
+            } else {
+                "edited in place"
+            };
+            return Some((Action::Drift, Some(how.into())));
         }
         Event::ChangeRolledBack(undone) => {
             row.candidate = state.period_at(undone.change.skill, undone.undoes)?.candidate;
@@ -188,7 +207,10 @@ fn second(state: &mut State, id: CandidateId, basis: Basis, row: &mut AuditRow) 
 fn promote(state: &mut State, id: CandidateId, basis: Basis, row: &mut AuditRow) -> Audited {
     let (candidate, signer) = (state.candidate(id)?, state.mark(row.seq)?.1);
     (row.candidate, row.standing) = (Some(id), state.standing(candidate));
-    if basis != Basis::Auto {
+    let merge = state.merge(row.seq);
+    if let Some(merge) = merge {
+        row.self_approved = merge.claim.self_approved && merge.claim.reviewers == 0;
+    } else if basis != Basis::Auto {
         let mut approvals = state.approvals(candidate, basis);
         approvals.retain(|(_, person)| *person != signer.person());
         approvals.push((row.seq, signer.person()));
@@ -196,6 +218,9 @@ fn promote(state: &mut State, id: CandidateId, basis: Basis, row: &mut AuditRow)
         row.approvals = approvals.into_iter().map(|(seq, _)| seq).collect();
     }
     let (action, step, detail) = match basis {
+        _ if merge.is_some() => {
+            (Action::Merge, StepKind::Merged, Some("reviewed in a pull request".into()))
+        }
         Basis::Evidence => (Action::Approve, StepKind::Approved, None),
         Basis::Auto => (
             Action::AutoPromote,
@@ -233,6 +258,14 @@ fn score(state: &mut State, card: &ScorecardRecorded, row: &mut AuditRow) -> Aud
     (row.candidate, row.change) =
         (Some(card.candidate), state.note(card.candidate, row.seq, step, row.reason));
     audited
+}
+
+fn describe_fact(fact: &FactImported) -> String {
+    let commit = fact
+        .lineage
+        .as_ref()
+        .map_or(String::new(), |lineage| format!(" {}", lineage.commit.short()));
+    format!("imported from {}: {}{commit}", fact.source, fact.kind)
 }
 
 fn describe_case(change: &CaseChange) -> String {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use evoledger_schemas::outside::{ClaimKind, FactImported};
 use evoledger_schemas::payload::{ApprovalGiven, Basis, Change, TimeCorrected};
 use evoledger_schemas::{
     Body, CandidateId, Event, Form, Name, Place, Policy, ProseHash, Seq, SkillId,
@@ -85,7 +86,12 @@ impl<'a> Effects<'a> {
                 state.motion(rejected.motion).is_some_and(|motion| motion.is_open),
                 "it names no open motion",
             )),
-            Event::MotionMade(_) | Event::MotionSeconded(_) => {
+            Event::FactImported(fact) => self.admit_fact(fact),
+            Event::ForkResolved(fork) => require(
+                position == 0 && fork.after < self.body.seq && !fork.records.is_empty(),
+                "it names no fork of this chain",
+            ),
+            Event::MotionMade(_) | Event::MotionSeconded(_) | Event::MergeRecorded(_) => {
                 Err("it is out of place in its record")
             }
             Event::RootAdded(added) => require(
@@ -238,6 +244,27 @@ impl<'a> Effects<'a> {
 
     fn members(&mut self) -> &mut Vec<Member> {
         self.members.get_or_insert_with(|| self.state.members.clone())
+    }
+
+    fn admit_fact(&self, fact: &FactImported) -> Check {
+        let is_commit = fact.kind == ClaimKind::Commit;
+        require(
+            fact.kind != ClaimKind::Merge && fact.lineage.is_some() == is_commit,
+            "its fields do not fit its kind",
+        )?;
+        let proposed = self.state.next_candidate().index()
+            ..self.state.next_candidate().index() + self.new_candidates;
+        require(
+            fact.candidate.is_none_or(|id| proposed.contains(&id.index())),
+            "its candidate is not of its record",
+        )?;
+        let Some(lineage) = &fact.lineage else { return Ok(()) };
+        require(
+            self.state.root(&lineage.root).is_some()
+                && fact.at.is_some()
+                && fact.versions.iter().all(|claimed| claimed.place.root == lineage.root),
+            "it is not a dated commit of one tracked root",
+        )
     }
 
     fn admit_correction(&self, fix: &TimeCorrected) -> Check {

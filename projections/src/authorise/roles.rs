@@ -17,6 +17,8 @@ enum Duty {
     Examine,
     Decide,
     Administer,
+    /// Saying who approved a pull request. No person may, or one could stand for a quorum.
+    Merge,
 }
 
 fn duty(event: &Event) -> Duty {
@@ -45,6 +47,7 @@ fn duty(event: &Event) -> Duty {
         // Policy decides this one, not the signer, and says whose evidence may set it off.
         Event::CandidatePromoted(promoted) if promoted.basis == Basis::Auto => Duty::Measure,
         Event::LabelRecorded(_) => Duty::Examine,
+        Event::MergeRecorded(_) => Duty::Merge,
         Event::CandidatePromoted(_)
         | Event::CandidateRejected(_)
         | Event::EditRecorded(_)
@@ -57,6 +60,7 @@ fn duty(event: &Event) -> Duty {
         | Event::ContractConfirmed(_)
         | Event::EpisodeClosed(_)
         | Event::FeedbackGiven(_)
+        | Event::FactImported(_)
         | Event::ApprovalGiven(_)
         | Event::MotionMade(_)
         | Event::MotionSeconded(_)
@@ -69,6 +73,7 @@ fn duty(event: &Event) -> Duty {
         | Event::KeyCompromised(_)
         | Event::RecordVoided(_)
         | Event::ContentErased(_)
+        | Event::ForkResolved(_)
         | Event::RootAdded(_)
         | Event::RootRemoved(_)
         | Event::IgnoreSet(_)
@@ -90,12 +95,13 @@ pub(super) fn allows(member: &Member, event: &Event) -> bool {
 }
 
 fn duties(role: Role) -> &'static [Duty] {
-    use Duty::{Administer, Decide, Draft, Examine, Measure};
+    use Duty::{Administer, Decide, Draft, Examine, Measure, Merge};
     match role {
         Role::Admin => &[Draft, Measure, Examine, Decide, Administer],
         Role::Reviewer => &[Draft, Measure, Examine, Decide],
         Role::Evaluator => &[Measure, Examine],
-        Role::Agent | Role::Ci => &[Draft, Measure],
+        Role::Agent => &[Draft, Measure],
+        Role::Ci => &[Draft, Measure, Merge],
         _ => &[],
     }
 }

@@ -28,12 +28,13 @@ const EXPORTS: [(&str, &str, ExportFormat, &str); 5] = [
 ];
 
 /// The actions to choose among, and their labels.
-const ACTIONS: [(&str, &str); 9] = [
-    ("approve,auto_promote,override", "Promotions"),
+const ACTIONS: [(&str, &str); 10] = [
+    ("approve,auto_promote,merge,override", "Promotions"),
     ("override", "Overrides"),
     ("reject", "Rejections"),
     ("rollback", "Rollbacks"),
     ("record,drift", "Outside edits"),
+    ("import", "Imports"),
     ("clarify,revise,repair,retain,repaired,contract,amend,close", "Diagnoses"),
     ("policy,root_add,root_remove,ignore", "Policy and roots"),
     ("member_add,member_roles,key_rotate,member_revoke,key_compromise", "Members and keys"),

@@ -1,6 +1,6 @@
 //! One skill: what is live and why, any hand edit, and its history.
 
-use evoledger_engine::{AuditFilter, DiskState, When, Why};
+use evoledger_engine::{Action, AuditFilter, DiskState, When, Why};
 use maud::{Markup, html};
 
 use crate::app::when;
@@ -58,6 +58,7 @@ fn in_force(site: &Site, params: &Params, why: &Why, at: Option<When>) -> Outcom
         Vec::new()
     };
     let file = match site.project.skill_file(&id, at, params.get("file")) {
+        _ if why.decision.action == Action::Import => None,
         Err(error) if error.code() == "not_found" => None,
         file => Some(file?),
     };

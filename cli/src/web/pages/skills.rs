@@ -1,6 +1,6 @@
 //! The live set, now or at a past moment.
 
-use evoledger_engine::{DiskState, Moment, SkillEntry, SkillStatus, Snapshot};
+use evoledger_engine::{Action, DiskState, Moment, SkillEntry, SkillStatus, Snapshot};
 use maud::{Markup, html};
 
 use crate::app::when;
@@ -76,6 +76,12 @@ fn table(snapshot: &Snapshot, disk: &[SkillStatus], at: Option<Moment>) -> Marku
     let untracked: Vec<_> =
         disk.iter().filter(|status| status.state == DiskState::Untracked).collect();
     let address = |entry: &SkillEntry| {
+        if let Some(at) = at.filter(|_| entry.action == Action::Import) {
+            return Params::default()
+                .with("id", format!("{}/{}", entry.skill.root, entry.skill.path))
+                .with("at", at.at)
+                .at("skill");
+        }
         let params = Params::default()
             .with("id", entry.skill.id.map(|id| id.to_string()).unwrap_or_default());
         at.map_or(params.clone(), |at| params.with("at", at.seq)).at("skill")

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use evoledger_ledger::IoContext;
 use evoledger_projections::{Root, Skill};
 use evoledger_schemas::{
-    Form, MAIN_FILE, Manifest, Name, Node, Place, RelPath, VersionHash, is_main_file,
+    BlobHash, Form, MAIN_FILE, Manifest, Name, Node, Place, RelPath, VersionHash, is_main_file,
 };
 
 use super::Proposal;
@@ -254,7 +254,7 @@ impl<'a> Context<'a> {
             }
             (None, _) => return Ok((place, None)),
             (Some(file), _) if !target.in_place && !file.is_dir() => {
-                self.with_main_file(base, file)?
+                self.with_main_file(base, self.content.add_file(file.to_owned())?)?
             }
             (Some(draft), _) => {
                 let form = if draft.is_dir() { Form::Folder } else { Form::File };
@@ -333,14 +333,18 @@ impl<'a> Context<'a> {
         }
     }
 
-    /// The base with `file` as its `SKILL.md`.
-    fn with_main_file(&self, base: Option<VersionHash>, file: &Path) -> Result<Manifest> {
+    /// The base with `blob` as its `SKILL.md`.
+    pub(crate) fn with_main_file(
+        &self,
+        base: Option<VersionHash>,
+        blob: BlobHash,
+    ) -> Result<Manifest> {
         let base = self.content.manifest(base)?;
         let path =
             base.main_file().map_or_else(|| MAIN_FILE.parse(), |(path, _)| Ok(path.clone()))?;
         let exec = matches!(base.main_file(), Some((_, Node::File { exec: true, .. })));
         let mut entries = base.entries().clone();
-        entries.insert(path, Node::File { blob: self.content.add_file(file.to_owned())?, exec });
+        entries.insert(path, Node::File { blob, exec });
         Ok(Manifest::new(entries)?)
     }
 }

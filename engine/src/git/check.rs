@@ -1,0 +1,125 @@
+//! Judging a branch before it is merged, with no key, and by the ledger of the branch that it is for.
+
+use std::fs::{self, File};
+use std::path::Path;
+
+use evoledger_ledger::IoContext;
+use evoledger_schemas::outside::CommitId;
+use evoledger_schemas::payload::Role;
+
+use super::review::Edits;
+use super::tree::Kind;
+use super::{Repo, Review};
+use crate::disk::scratch_dir;
+use crate::error::listed;
+use crate::{Anchors, Error, EvalFiles, Project, Result};
+
+impl Project {
+    /// What merging `HEAD` into `base` would come to, given enough approvers. Nothing is written.
+    ///
+    /// Each of `evidence`'s files is for the changed skill that it or its folder is named after, or
+    /// for the only one. `SKILL=FILE` says which.
+    pub fn check_branch(&self, base: &str, evidence: &EvalFiles) -> Result<Review> {
+        let (repo, scratch) = (Repo::open(self.dir())?, scratch_dir()?);
+        let (target, head) = (repo.commit(base)?.id, repo.commit("HEAD")?.id);
+        let fork = repo.merge_base(&target, &head)?;
+        let mut project = self.clone();
+        // What this user has seen of other branches has no bearing, and this leaves no trace there.
+        project.env.config_dir = scratch.path().join("config");
+        let mut objections = Vec::new();
+        if let Some(path) = repo.name_of(&self.ledger_dir)
+            && repo.unpack(&target, &path, &scratch.path().join("ledger"))?
+        {
+            let changed = repo.run(&[
+                "diff-tree",
+                "-r",
+                "--name-only",
+                fork.as_str(),
+                head.as_str(),
+                "--",
+                &path,
+            ])?;
+            if !changed.is_empty() || !repo.uncommitted(&[&path])?.is_empty() {
+                project
+                    .verify()
+                    .map_err(|error| error.within("the branch has damaged the ledger"))?;
+                objections.push(format!(
+                    "the branch changes {path}/, which only the main branch may; take that out \
+                     with `git restore --source {} --staged --worktree {path}`",
+                    fork.short()
+                ));
+            }
+            project = project.reading(&scratch.path().join("ledger"))?;
+        }
+        let (_, state) = project.verify_state(&Anchors::default())?;
+        let job = state.members().find(|member| member.roles.contains(&Role::Ci));
+        let signer = job
+            .or(state.members().find(|member| member.is_person()))
+            .ok_or_else(Error::inconsistent)?;
+        let (signer, has_job) = ((signer.name.clone(), signer.key), job.is_some());
+        project.rehearsal(state, signer, |batch| {
+            let mut edits = Edits::between(&batch.context(), &repo, Some(&fork), &head)?;
+            edits.read_evidence(&batch.context(), evidence)?;
+            edits.submit(batch, "A pull request.")?;
+            let context = batch.context();
+            let (_, skills) = edits.judge(
+                &context,
+                (u32::MAX, false),
+                context.content.add_prose("reason", "Approved.")?,
+            )?;
+            let roots = context.roots_in(&repo);
+            let dirty = repo.uncommitted(
+                &roots
+                    .iter()
+                    .map(|(_, path)| if path.is_empty() { "." } else { path })
+                    .collect::<Vec<_>>(),
+            )?;
+            edits.warnings.extend((!dirty.is_empty()).then(|| {
+                format!("only commits are checked, and these are not committed: {}", listed(dirty))
+            }));
+            edits.warnings.extend((!has_job && !skills.is_empty()).then(|| {
+                "no member could record the merge; add one with `evoledger member add ci --role ci`"
+                    .into()
+            }));
+            edits.warnings.iter().for_each(|warning| (self.env.warn)(warning));
+            Ok(Review::new(Some(&fork), &head, objections, skills))
+        })
+    }
+}
+
+impl Repo {
+    fn uncommitted(&self, paths: &[&str]) -> Result<Vec<String>> {
+        let status =
+            self.run(&[&["status", "--porcelain", "--no-renames", "-z", "--"], paths].concat())?;
+        Ok(status.split('\0').filter_map(|entry| Some(entry.get(3..)?.to_owned())).collect())
+    }
+
+    /// Writes out the plain files of a commit's folder. Returns whether it has that folder.
+    pub(super) fn unpack(&self, commit: &CommitId, path: &str, to: &Path) -> Result<bool> {
+        let Some(tree) = self.find(commit, path)?.filter(|found| found.is_tree) else {
+            return Ok(false);
+        };
+        let mut waiting = vec![(to.to_owned(), tree.id)];
+        while let Some((dir, tree)) = waiting.pop() {
+            fs::create_dir_all(&dir).while_trying("create", &dir)?;
+            for (name, entry) in self.entries(&tree)? {
+                let Some(name) =
+                    name.ok().filter(|name| !name.starts_with('.') && !name.contains('/'))
+                else {
+                    continue;
+                };
+                let path = dir.join(name);
+                match entry.kind {
+                    Kind::Folder => waiting.push((path, entry.id)),
+                    Kind::File { .. } => drop(self.copy(
+                        &entry.id,
+                        u64::MAX,
+                        &mut File::create(&path).while_trying("write", &path)?,
+                    )?),
+                    Kind::Link | Kind::Submodule => {}
+                }
+            }
+        }
+        Ok(true)
+    }
+}
