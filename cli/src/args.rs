@@ -39,8 +39,8 @@ pub(crate) struct Global {
     /// Print one JSON value
     #[arg(long, global = true)]
     pub(crate) json: bool,
-    /// The ledger or its project [env: EVOLEDGER_LEDGER] [default: the nearest upwards]
-    #[arg(long, global = true, value_name = "PATH")]
+    /// The ledger, its project, or a postgres:// address [env: EVOLEDGER_LEDGER] [default: the nearest upwards]
+    #[arg(long, global = true, value_name = "PATH|URL")]
     pub(crate) ledger: Option<PathBuf>,
     /// Which of your keys signs [env: EVOLEDGER_ACTOR]
     #[arg(long = "as", global = true, value_name = "NAME")]

@@ -1,6 +1,6 @@
 //! Why a command did not succeed, and the exit status that says so.
 
-use evoledger_engine::{Error, ErrorKind, Seq};
+use evoledger_engine::{Error, ErrorKind, Seq, without_passwords};
 use serde::Serialize;
 
 pub(crate) type Outcome<T = ()> = Result<T, Failure>;
@@ -62,7 +62,7 @@ impl From<Error> for Failure {
 
 impl From<clap::Error> for Failure {
     fn from(error: clap::Error) -> Self {
-        let text = error.to_string();
+        let text = without_passwords(&error.to_string());
         let problem = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
         let problem: Vec<_> = problem.lines().map(str::trim).collect();
         Self::usage("usage", problem.join(" "), "add --help to see how the command is used")

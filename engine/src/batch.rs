@@ -39,17 +39,19 @@ impl Project {
             let identity = self.identify(&state)?;
             return self.rehearsal(state, (identity.name, identity.key.public), work);
         }
-        let _lock = self.lock_to_sign()?;
-        self.with_state(Access::Write, |state| {
-            let (identity, mut warnings) = (self.identify(state)?, Vec::new());
-            Install::resume(&Context::new(self, state), &mut warnings)?;
-            let member = (identity.name.clone(), identity.key.public);
-            let mut batch =
-                Batch { project: self, state, member, identity: Some(identity), warnings };
-            let result = work(&mut batch)?;
-            batch.context().note_installed(&[])?;
-            batch.context().purge()?;
-            Ok(result)
+        self.unlock(|state| self.identify(state))?;
+        self.under_lock(|| {
+            self.with_state(Access::Write, |state| {
+                let (identity, mut warnings) = (self.identify(state)?, Vec::new());
+                Install::resume(&Context::new(self, state), &mut warnings)?;
+                let member = (identity.name.clone(), identity.key.public);
+                let mut batch =
+                    Batch { project: self, state, member, identity: Some(identity), warnings };
+                let result = work(&mut batch)?;
+                batch.context().note_installed(&[])?;
+                batch.context().purge()?;
+                Ok(result)
+            })
         })
     }
 
@@ -137,6 +139,10 @@ impl Overlay {
 }
 
 impl Store for Overlay {
+    fn create(&self) -> Result<(), ledger::Error> {
+        Ok(())
+    }
+
     fn lock(&self) -> Result<Lock, ledger::Error> {
         Ok(Box::new(()))
     }
@@ -152,7 +158,11 @@ impl Store for Overlay {
         self.below.stamp()
     }
 
-    fn append(&self, _: Option<&Cursor>, _: &Signed) -> Result<Appended, ledger::Error> {
+    fn size(&self) -> Result<u64, ledger::Error> {
+        self.below.size()
+    }
+
+    fn append(&self, _: Option<&Cursor>, _: &[Signed]) -> Result<Appended, ledger::Error> {
         Err(ledger::Error::HeadMoved)
     }
 

@@ -216,6 +216,7 @@ impl Project {
             pass_over(state, cursor, why);
             Ok(())
         })?;
+        self.require_ledger(state.head().map(|head| head.ledger))?;
         too_new.map_or(Ok(()), Err)
     }
 

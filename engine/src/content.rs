@@ -85,12 +85,12 @@ impl<'a> Content<'a> {
             .map_err(|e| Error::integrity("bad_blob", e))
     }
 
-    /// Whether the store itself holds all of a version, intact.
+    /// Whether the store itself holds all of a version, intact, but for what has been erased on purpose.
     pub(crate) fn is_stored(&self, version: Option<VersionHash>) -> bool {
         let stored = Self::new(self.store, self.erased);
         stored
             .manifest(version)
-            .is_ok_and(|all| all.blobs().all(|(_, blob)| stored.blob(blob).is_ok()))
+            .is_ok_and(|all| all.blobs().all(|(_, blob)| stored.blob_or_nothing(blob).is_ok()))
     }
 
     /// The bytes of a manifest's `SKILL.md`, if that is a regular file.

@@ -33,7 +33,8 @@ pub struct Environment {
     pub config_dir: PathBuf,
     /// What `~` stands for in a root's path.
     pub home: Option<PathBuf>,
-    /// The ledger, or the project that holds it. By default, the nearest from `cwd` upwards.
+    /// The ledger, the project that holds it, or a `postgres://` address. By default, the nearest
+    /// from `cwd` upwards.
     pub ledger: Option<PathBuf>,
     /// Which of the user's keys signs. By default, the one that belongs to a person on the ledger.
     pub actor: Option<String>,
@@ -49,7 +50,7 @@ pub struct Environment {
     pub clock: Arc<dyn Fn() -> Timestamp + Send + Sync>,
     /// Told of long work, from any thread.
     pub progress: Arc<dyn Fn(Progress) + Send + Sync>,
-    /// Looks up the variable that holds an endpoint's key.
+    /// Looks up the variable that holds an endpoint's key, and libpq's, such as `PGPASSWORD`.
     pub secret: Arc<Lookup>,
     /// The socket of an ssh-agent, which signs for keys that have a passphrase.
     pub ssh_agent: Option<PathBuf>,

@@ -37,12 +37,16 @@ const RESTORE_FROM_BACKUP: &str = "restore .evoledger/ from git or a backup, and
 
 impl Error {
     pub(crate) fn input(code: &'static str, message: impl ToString, hint: impl ToString) -> Self {
-        let (message, hint) = (message.to_string(), hint.to_string());
+        let (message, hint) = (ledger::without_passwords(&message.to_string()), hint.to_string());
         Self { kind: ErrorKind::Input, code, message, hint, seq: None }
     }
 
     pub(crate) fn integrity(code: &'static str, message: impl ToString) -> Self {
         Self { kind: ErrorKind::Integrity, ..Self::input(code, message, RESTORE_FROM_BACKUP) }
+    }
+
+    pub(crate) fn refused(code: &'static str, message: impl ToString, hint: impl ToString) -> Self {
+        Self { kind: ErrorKind::Refused, ..Self::input(code, message, hint) }
     }
 
     /// The state lacks something that it refers to. Only a damaged cache does that, and then the
@@ -94,7 +98,7 @@ impl std::error::Error for Error {}
 
 impl From<Refusal> for Error {
     fn from(refusal: Refusal) -> Self {
-        Self { kind: ErrorKind::Refused, ..Self::input(refusal.code(), &refusal, refusal.hint()) }
+        Self::refused(refusal.code(), &refusal, refusal.hint())
     }
 }
 
@@ -134,6 +138,10 @@ impl From<ledger::Error> for Error {
                 "let whatever else is writing to it finish, such as git, then run the command \
                  again",
             ),
+            ledger::Error::Database(fault, _) => {
+                let (code, hint) = explain(*fault);
+                Self::input(code, error, hint)
+            }
             ledger::Error::Signing(_) => {
                 Self::input("bad_key", error, "check that `ssh-add -l` lists the key")
             }
@@ -141,6 +149,34 @@ impl From<ledger::Error> for Error {
                 Self::input("too_large", error, "name fewer skills or roots in one command")
             }
         }
+    }
+}
+
+fn explain(fault: ledger::DatabaseFault) -> (&'static str, &'static str) {
+    use ledger::DatabaseFault::*;
+    match fault {
+        Address => ("invalid_input", "write it as postgres://USER@HOST:PORT/DATABASE"),
+        Unreachable => {
+            ("unreachable", "check the address and the server, then run the command again")
+        }
+        Tls => (
+            "unreachable",
+            "name the server's certificate or its authority with ?sslrootcert=FILE; on a network \
+             that you trust, ?sslmode=disable",
+        ),
+        Login => (
+            "database",
+            "check the user and the database, and give the password in PGPASSWORD or ~/.pgpass",
+        ),
+        Denied => ("database", "run it as a database role that may, by setting PGUSER"),
+        Busy => ("busy", "another writer holds the ledger; run the command again"),
+        NoLedger => (
+            "no_ledger",
+            "start one there with `evoledger init --ledger URL`, or move one with `evoledger copy \
+             URL`",
+        ),
+        LaterVersion => ("upgrade_required", "upgrade evoledger; a later release made them"),
+        Other => ("database", "see the server's log, then run the command again"),
     }
 }
 

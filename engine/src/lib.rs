@@ -35,6 +35,7 @@ mod catch_up;
 mod claims;
 mod content;
 mod context;
+mod copy;
 mod disk;
 mod environment;
 mod episode;
@@ -52,6 +53,7 @@ mod ops;
 mod pooling;
 mod project;
 mod proof;
+mod remote;
 mod replay;
 mod rules;
 mod select;
@@ -67,6 +69,7 @@ pub use attachments::{Attachments, EvidenceItem};
 pub use capsule::CapsuleEntry;
 pub use cases::{CaseEntry, CaseSettings, NewCase, Task};
 pub use claims::Claim;
+pub use copy::{Copied, copy};
 pub use disk::DiskState;
 pub use environment::{Environment, Progress};
 pub use episode::{
@@ -77,6 +80,8 @@ pub use episode::{
 pub use erase::{BlobEntry, Erasure};
 pub use error::{Error, ErrorKind, Result};
 pub use evals::EvalFiles;
+#[doc(hidden)]
+pub use evoledger_ledger::without_passwords;
 pub use evoledger_projections::{Action, LoopStep, PassageKind, Phase, Status, StepKind};
 pub use evoledger_schemas::episode::{Cause, Intervention, QuestionKind, Suspicion, Tightening};
 pub use evoledger_schemas::evidence::{Finding, Slice, Verdict};

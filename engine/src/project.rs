@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use evoledger_ledger::{FileStore, Store};
+use evoledger_ledger::{Address, FileStore, Lock, Store};
 
 use crate::disk::resolve;
+use crate::remote::{Remote, address_in};
 use crate::{Environment, Error, Result};
 
 /// The directory that holds a project's ledger.
@@ -21,15 +22,24 @@ pub struct Project {
     pub(crate) ledger_dir: PathBuf,
     pub(crate) request: Option<String>,
     pub(crate) moves: bool,
+    pub(crate) remote: Option<Remote>,
     dir: PathBuf,
 }
 
 impl Project {
     /// Finds the ledger that `env` names, or the nearest one upwards.
     pub fn open(env: Environment) -> Result<Self> {
+        Self::find(env)?.join()
+    }
+
+    /// The same, but a folder that has no ledger is left as it is.
+    pub(crate) fn find(env: Environment) -> Result<Self> {
+        if let Some(address) = address_in(env.ledger.as_deref())? {
+            return Self::at_address(env, address);
+        }
         let (found, searched) = match &env.ledger {
             Some(_) => {
-                let dir = named_ledger_dir(&env)?;
+                let dir = named_ledger_dir(&env);
                 (Some(dir.clone()).filter(|dir| dir.is_dir()), format!("at {}", dir.display()))
             }
             None => {
@@ -41,10 +51,7 @@ impl Project {
             let hint = "start one with `evoledger init`, or name one with --ledger PATH";
             Error::input("no_ledger", format!("there is no ledger {searched}"), hint)
         })?;
-        if !FileStore::exists(&dir) {
-            return Err(no_log(&dir));
-        }
-        Ok(Self::at(env, &dir))
+        Self::at(env, &dir).reading(&dir)
     }
 
     pub(crate) fn at(env: Environment, ledger_dir: &Path) -> Self {
@@ -53,7 +60,7 @@ impl Project {
         let dir = parent.map_or_else(|| resolve(&ledger_dir.join("..")), resolve);
         let ledger_dir = resolve(ledger_dir);
         let store = Arc::new(FileStore::new(&ledger_dir, env.durability()));
-        Self { env, store, ledger_dir, request: None, moves: false, dir }
+        Self { env, store, ledger_dir, request: None, moves: false, remote: None, dir }
     }
 
     /// The directory that holds the ledger's own, and that roots are named from.
@@ -63,7 +70,7 @@ impl Project {
 
     /// A text that differs after anything has written to the log. It is cheap enough to poll.
     pub fn stamp(&self) -> Result<String> {
-        Ok(self.store.stamp()?)
+        Ok(format!("{} {}", self.store.stamp()?, self.store.size()?))
     }
 
     /// A handle for one write that is safe to retry: while `id` is among the recent requests, the
@@ -81,8 +88,26 @@ impl Project {
 
     /// The same project, over the ledger in another directory.
     pub(crate) fn reading(&self, dir: &Path) -> Result<Self> {
-        let store = FileStore::exists(dir).then(|| FileStore::new(dir, self.env.durability()));
-        Ok(self.with_store(Arc::new(store.ok_or_else(|| no_log(dir))?)))
+        let project = Self {
+            remote: None,
+            ..self.with_store(Arc::new(FileStore::new(dir, self.env.durability())))
+        };
+        let project = project.located(dir, address_in(self.env.ledger.as_deref())?)?;
+        if project.remote.is_none() && !FileStore::exists(dir) {
+            return Err(no_log(dir));
+        }
+        Ok(project)
+    }
+
+    /// The project's own directory as a store, whether or not the ledger is kept there.
+    pub(crate) fn files(&self) -> FileStore {
+        FileStore::new(&self.ledger_dir, self.env.durability())
+    }
+
+    /// Waits until no one else is writing: in this project, and then in any that shares its ledger.
+    pub(crate) fn lock(&self) -> Result<Lock> {
+        let own = self.files().lock()?;
+        Ok(Box::new((self.remote.as_ref().map(|_| self.store.lock()).transpose()?, own)))
     }
 
     /// The same project, over another store.
@@ -111,21 +136,16 @@ impl Project {
 }
 
 /// The ledger directory that `env` names, or the one in the working directory.
-pub(crate) fn named_ledger_dir(env: &Environment) -> Result<PathBuf> {
-    let Some(named) = &env.ledger else { return Ok(env.cwd.join(LEDGER_DIR)) };
-    // Only the scheme is repeated, since the rest may hold a password.
-    if let Some((scheme, _)) = named.to_string_lossy().split_once("://") {
-        let message = format!("a ledger cannot be kept at a {scheme}:// address");
-        return Err(Error::input(
-            "unsupported",
-            message,
-            "give the path of a project or its .evoledger",
-        ));
-    }
-    let path = env.cwd.join(named);
+pub(crate) fn named_ledger_dir(env: &Environment) -> PathBuf {
+    let named = env.ledger.as_ref().filter(|named| !Address::is_meant(&named.to_string_lossy()));
+    named.map_or_else(|| env.cwd.join(LEDGER_DIR), |named| ledger_dir_at(&env.cwd.join(named)))
+}
+
+/// `path` if it is a ledger directory, or else that of the project which it is.
+pub(crate) fn ledger_dir_at(path: &Path) -> PathBuf {
     let is_ledger =
-        path.ends_with(LEDGER_DIR) || (FileStore::exists(&path) && !path.join(LEDGER_DIR).is_dir());
-    Ok(if is_ledger { path } else { path.join(LEDGER_DIR) })
+        path.ends_with(LEDGER_DIR) || (FileStore::exists(path) && !path.join(LEDGER_DIR).is_dir());
+    if is_ledger { path.to_owned() } else { path.join(LEDGER_DIR) }
 }
 
 pub(crate) fn no_log(ledger_dir: &Path) -> Error {

@@ -17,6 +17,9 @@ use crate::keys::{Identity, Keyring};
 use crate::rules::{self, Command, Refusal, Sightings};
 use crate::{AuditEntry, CandidateSummary, EpisodeSummary, Error, MotionEntry, Project, Result};
 
+/// How often a write starts again after another has come first.
+const OVERTAKINGS: usize = 8;
+
 /// What a write did.
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
@@ -97,8 +100,7 @@ impl Project {
             .map_or_else(|| random::<16>().map(Vec::from), |id| Ok(id.clone().into_bytes()))?;
         let (mut warnings, mut attempts) = (Vec::new(), 0);
         self.unlock(&identify)?;
-        let _lock = self.store.lock()?;
-        let mut receipt = self.with_state(Access::Write, |state| {
+        let mut attempt = |state: &mut State| {
             attempts += 1;
             let identity = identify(state)?;
             Install::resume(&Context::new(self, state), &mut warnings)?;
@@ -120,9 +122,23 @@ impl Project {
                 .purge()
                 .map_err(|error| error.within("the erasure is on record, but not carried out"))?;
             context.receipt(appended)
-        })?;
+        };
+        let mut receipt = self.under_lock(|| self.with_state(Access::Write, &mut attempt))?;
         receipt.warnings = warnings;
         Ok(receipt)
+    }
+
+    /// A database that restarts forgets who held its lock. Another writer may then come first, and the
+    /// command is decided again.
+    pub(crate) fn under_lock<T>(&self, mut work: impl FnMut() -> Result<T>) -> Result<T> {
+        let mut attempt = || self.lock().and_then(|_lock| work());
+        let is_overtaken = |result: &Result<T>| {
+            self.remote.is_some()
+                && result.as_ref().is_err_and(|error| error.code() == "head_moved")
+        };
+        let first = attempt();
+        (0..OVERTAKINGS)
+            .fold(first, |result, _| if is_overtaken(&result) { attempt() } else { result })
     }
 
     /// Takes a command through every rule, and stops short of signing.
@@ -186,11 +202,14 @@ impl Project {
         }
         // Staging comes first so that a full disk or a lost blob stops the decision being recorded.
         let install = Install::stage(&context, Some((body.seq, record.hash())), steps)?;
-        let appended = self.store.append(state.head().as_ref(), &record).map_err(|error| {
-            let hint = "check `evoledger log -n 1` before trying again, as the record may have \
-                        been stored; with --request-id, a retry is always safe";
-            Error::from(error).with_hint(hint)
-        })?;
+        let appended = self
+            .store
+            .append(state.head().as_ref(), std::slice::from_ref(&record))
+            .map_err(|error| {
+                let hint = "check `evoledger log -n 1` before trying again, as the record may \
+                            have been stored; with --request-id, a retry is always safe";
+                Error::from(error).with_hint(hint)
+            })?;
         warnings.append(&mut plan.warnings);
         warnings.extend(appended.set_aside.map(|kept| {
             format!("an earlier write was interrupted; its unfinished line is kept in {kept}")

@@ -37,6 +37,9 @@ pub enum Error {
     /// Something that does not take the lock changed the log during a write.
     #[error("the log changed while it was being written")]
     HeadMoved,
+    /// A database did not do what was asked. The text holds no password.
+    #[error("{1}")]
+    Database(DatabaseFault, String),
     /// Whatever holds the key did not sign.
     #[error("cannot sign: {0}")]
     Signing(String),
@@ -77,6 +80,29 @@ pub enum Fault {
     /// It names another ledger.
     #[error("the record belongs to another ledger")]
     WrongLedger,
+}
+
+/// What kept a database from answering.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum DatabaseFault {
+    /// Its address cannot be read.
+    Address,
+    /// It cannot be reached, or has gone away.
+    Unreachable,
+    /// The connection cannot be made safe.
+    Tls,
+    /// It does not know the user, the password or the database.
+    Login,
+    /// The user's role may not do that.
+    Denied,
+    /// Another writer has held the lock for too long.
+    Busy,
+    /// It has no tables of ours.
+    NoLedger,
+    /// A later release made its tables.
+    LaterVersion,
+    /// Anything else.
+    Other,
 }
 
 /// What is wrong with a blob.

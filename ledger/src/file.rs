@@ -37,15 +37,13 @@ impl FileStore {
         dir.join(LOG).is_file()
     }
 
-    /// Makes an empty ledger, or leaves the one that is there.
-    pub fn create(&self) -> Result<(), Error> {
+    /// Makes the directory, fit to be committed, with no log in it.
+    pub fn create_dir(&self) -> Result<(), Error> {
         self.durability.create_dirs(&self.dir)?;
         for (name, text) in [(".gitignore", GITIGNORE), (".gitattributes", GITATTRIBUTES)] {
             self.durability.place(&self.dir.join(name), text.as_bytes(), &self.dir)?;
         }
-        let log = self.dir.join(LOG);
-        File::options().create(true).append(true).open(&log).while_trying("create", &log)?;
-        self.durability.sync_dir(&self.dir)
+        Ok(())
     }
 
     fn blob_path(&self, hash: BlobHash) -> PathBuf {
@@ -67,6 +65,13 @@ impl FileStore {
 }
 
 impl Store for FileStore {
+    fn create(&self) -> Result<(), Error> {
+        self.create_dir()?;
+        let log = self.dir.join(LOG);
+        File::options().create(true).append(true).open(&log).while_trying("create", &log)?;
+        self.durability.sync_dir(&self.dir)
+    }
+
     fn lock(&self) -> Result<Lock, Error> {
         // Not the log itself: git replaces that file, and its lock would go with it.
         self.durability.create_dirs(&self.dir.join("local"))?;
@@ -103,7 +108,12 @@ impl Store for FileStore {
         Ok(format!("{} {} {}.{}", log.ino(), log.len(), log.ctime(), log.ctime_nsec()))
     }
 
-    fn append(&self, head: Option<&Cursor>, record: &Signed) -> Result<Appended, Error> {
+    fn size(&self) -> Result<u64, Error> {
+        let path = self.dir.join(LOG);
+        Ok(path.metadata().while_trying("read", &path)?.len())
+    }
+
+    fn append(&self, head: Option<&Cursor>, records: &[Signed]) -> Result<Appended, Error> {
         let mut lines = self.read(head.map_or_else(Offset::default, |head| head.offset))?;
         let (mut offset, mut bytes) = (Offset::default(), Vec::new());
         if let Some(head) = head {
@@ -121,8 +131,12 @@ impl Store for FileStore {
         let path = self.dir.join(LOG);
         let mut log = File::options().append(true).open(&path).while_trying("write", &path)?;
         let set_aside = torn.map(|torn| self.set_aside(&log, &torn)).transpose()?;
-        bytes.extend_from_slice(&record.line);
-        bytes.push(b'\n');
+        for (index, record) in records.iter().enumerate() {
+            offset.0 +=
+                index.checked_sub(1).map_or(0, |before| records[before].line.len() as u64 + 1);
+            bytes.extend_from_slice(&record.line);
+            bytes.push(b'\n');
+        }
         log.write_all(&bytes).while_trying("write", &path)?;
         self.durability.sync_file(&log, &path)?;
         Ok(Appended { offset, set_aside })

@@ -10,12 +10,14 @@ mod error;
 mod file;
 mod line;
 pub mod merkle;
+mod postgres;
 mod store;
 
 pub use chain::{Cursor, End, Record, holds, is_unchanged, open_alone, walk};
 pub use checkpoint::{Checkpoint, Claim, Proof};
 pub use durable::Durability;
-pub use error::{BlobFault, Error, Fault, IoContext};
+pub use error::{BlobFault, DatabaseFault, Error, Fault, IoContext};
 pub use file::FileStore;
 pub use line::{Signed, Signer};
+pub use postgres::{Address, PostgresStore, without_passwords};
 pub use store::{Appended, Line, Lock, Offset, Store, read_blob};

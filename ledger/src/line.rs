@@ -33,6 +33,11 @@ pub struct Signed {
 }
 
 impl Signed {
+    /// A line from another store, if its signature holds.
+    pub fn from_line(line: Vec<u8>) -> Result<Self, Fault> {
+        Ok(Self { hash: crate::open_alone(&line)?.0, line })
+    }
+
     /// The record's hash.
     pub fn hash(&self) -> RecordHash {
         self.hash
@@ -124,7 +129,8 @@ impl<'a> Parts<'a> {
         hex::decode_to_slice(digits, &mut signature).ok()?;
         let canonical = !digits.iter().any(u8::is_ascii_uppercase)
             && body.starts_with(b"{")
-            && body.ends_with(b"}");
+            && body.ends_with(b"}")
+            && !body.contains(&b'\n');
         canonical.then(|| Self {
             signature: Signature::from_bytes(&signature),
             body,

@@ -28,7 +28,7 @@ pub type Lock = Box<dyn Any>;
 /// The outcome of an append.
 #[derive(Debug)]
 pub struct Appended {
-    /// Where the record is.
+    /// Where the last of the records is.
     pub offset: Offset,
     /// Where the remains of an interrupted write were put, if there were any.
     pub set_aside: Option<String>,
@@ -36,6 +36,9 @@ pub struct Appended {
 
 /// Keeps the bytes of records and blobs. It checks nothing that a reader must check anyway.
 pub trait Store: Send + Sync {
+    /// Makes an empty ledger, or leaves the one that is there.
+    fn create(&self) -> Result<(), Error>;
+
     /// Waits until no one else is writing.
     fn lock(&self) -> Result<Lock, Error>;
 
@@ -48,8 +51,11 @@ pub trait Store: Send + Sync {
     /// Differs after anything has written to the log. Where that cannot be told, it is constant.
     fn stamp(&self) -> Result<String, Error>;
 
-    /// Durably adds a record after `head`, which must be the last one.
-    fn append(&self, head: Option<&Cursor>, record: &Signed) -> Result<Appended, Error>;
+    /// Grows with every append.
+    fn size(&self) -> Result<u64, Error>;
+
+    /// Durably adds records after `head`, which must be the last one.
+    fn append(&self, head: Option<&Cursor>, records: &[Signed]) -> Result<Appended, Error>;
 
     /// Sets aside the line after `head`, which must be the last one and have these bytes.
     fn displace(&self, head: &Cursor, line: &[u8]) -> Result<(), Error>;
@@ -58,6 +64,7 @@ pub trait Store: Send + Sync {
     fn put_blobs(&self, blobs: &[Vec<u8>]) -> Result<(), Error>;
 
     /// Durably destroys blobs, and whatever unfinished writes have left. The caller holds the lock.
+    /// With no blobs, it still fails if it may not.
     fn destroy(&self, blobs: &[BlobHash]) -> Result<(), Error>;
 
     /// The bytes stored at an address.

@@ -235,10 +235,7 @@ class ReviewPage(unittest.TestCase):
             page.get_by_role("link", name="CSV").click()
         self.assertEqual(download.value.path().read_text().count("Imported."), 55)
 
-        blobs = (self.project.dir / ".evoledger/blobs").rglob("*")
-        next(
-            b for b in blobs if b.is_file() and b"every page" in b.read_bytes()
-        ).unlink()
+        self.project.lose_blobs("every page")
         page.get_by_role("button", name="Verify again").click()
         expect(page.locator("#verification .badge")).to_have_text("Failed")
 

@@ -19,6 +19,24 @@ class Project:
         self.env = {**os.environ, "EVOLEDGER_HOME": str(top / "keys")}
         self.write("skills/pdf/SKILL.md", skill("pdf", "Read the first page."))
         self.run("init --name example")
+        self.database = os.environ.get("EVOLEDGER_TEST_DATABASE")
+        if self.database:
+            schema = f"test_{os.urandom(8).hex()}"
+            self.sql(f"CREATE SCHEMA {schema}")
+            self.database += f"?options=-csearch_path%3D{schema}"
+            self.run(f"copy {self.database} --switch")
+
+    def sql(self, statement):
+        subprocess.run(["psql", "-Xq", self.database, "-c", statement], check=True)
+
+    def lose_blobs(self, text):
+        if self.database:
+            self.sql(
+                f"DELETE FROM evoledger_blobs WHERE position('{text}' IN bytes) > 0"
+            )
+        for blob in (self.dir / ".evoledger/blobs").glob("*/*"):
+            if text.encode() in blob.read_bytes():
+                blob.unlink()
 
     def write(self, path, text):
         (self.dir / path).parent.mkdir(parents=True, exist_ok=True)

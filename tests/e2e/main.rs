@@ -6,8 +6,11 @@ mod auditors;
 mod contract;
 mod docs;
 mod evolve;
+mod fleet;
 mod keys;
 mod page;
+#[path = "../support/postgres.rs"]
+mod postgres;
 mod pull_requests;
 mod real_history;
 mod shell;

@@ -17,7 +17,9 @@ Json = dict[str, Any]
 DOMAIN = b"evoledger record v1\n"
 PEOPLE = {"admin", "reviewer"}
 # How the types of admin events start, and those of all events that decide something.
-ADMIN = "(ledger|member|roles|key|record|content|root|ignore|policy|time|fork)_|skill_rel"
+ADMIN = (
+    "(ledger|member|roles|key|record|content|root|ignore|policy|time|fork)_|skill_rel"
+)
 DECIDING = f"{ADMIN}|approval_|candidate_(prom|rej)|edit_|change_|skill_(arch|rest)"
 ROWS = f"{DECIDING}|drift_observed|evidence_voided|skill_adopted|motion_seconded|fact_"
 

@@ -19,7 +19,7 @@ pub(crate) const SKILL: &str = "evoledger";
 const SKILL_TEXT: &str = include_str!("SKILL.md");
 
 /// The commands that an agent's client should not even start. The engine refuses it them anyway.
-const DECIDING: [&str; 21] = [
+const DECIDING: [&str; 22] = [
     "approve",
     "reject",
     "rollback",
@@ -32,6 +32,7 @@ const DECIDING: [&str; 21] = [
     "erase",
     "import",
     "fork",
+    "copy",
     "correct-time",
     "serve",
     "agent",

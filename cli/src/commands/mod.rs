@@ -30,6 +30,7 @@ mod check;
 mod checkout;
 mod checkpoint;
 mod completions;
+mod copy;
 mod correct_time;
 mod demo;
 mod diff;
@@ -133,6 +134,7 @@ commands! {
     Root in root,
     Ignore in ignore,
     CorrectTime in correct_time,
+    Copy in copy,
     Rebuild in rebuild,
     Completions in completions,
 }

@@ -17,7 +17,7 @@ use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use evoledger_engine::Progress;
+use evoledger_engine::{Progress, without_passwords};
 pub(crate) use page::{Block, Page, Span, Tone, escape};
 use serde::Serialize;
 
@@ -172,11 +172,12 @@ impl Ui {
     /// Prints help, the version, or a mistake in the arguments.
     pub(crate) fn usage(usage: &clap::Error) -> ExitCode {
         // clap repeats the offending argument, which may hold anything.
-        let hostile =
-            std::env::args_os().any(|arg| escape(&arg.to_string_lossy()) != arg.to_string_lossy());
+        let hostile = std::env::args_os()
+            .any(|arg| escape(&without_passwords(&arg.to_string_lossy())) != arg.to_string_lossy());
         if usage.use_stderr() && hostile {
-            Self::new(false)
-                .aside(|page| usage.to_string().lines().for_each(|line| page.line([line])));
+            Self::new(false).aside(|page| {
+                without_passwords(&usage.to_string()).lines().for_each(|line| page.line([line]))
+            });
         } else {
             let _ = usage.print();
         }

@@ -5,7 +5,7 @@ mod search;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
-use evoledger_ledger::IoContext;
+use evoledger_ledger::{IoContext, Store};
 use evoledger_schemas::payload::ContentErased;
 use evoledger_schemas::{BlobHash, BlobRef, Event, Seq, VersionHash};
 use rayon::prelude::*;
@@ -162,6 +162,9 @@ impl Project {
             let blobs: Vec<_> =
                 blobs.iter().copied().filter(|blob| !context.content.is_erased(*blob)).collect();
             context.require_retired(&blobs)?;
+            if self.remote.is_some() {
+                self.store.destroy(&[])?;
+            }
             // With no new blob to erase, an old one or unfinished work may still hold the text.
             let is_admin = |name: &evoledger_schemas::Name| {
                 context
@@ -281,10 +284,21 @@ impl Context<'_> {
         {
             return Ok(());
         }
-        project.store.destroy(&self.state.erased().keys().copied().collect::<Vec<_>>())?;
+        let erased: Vec<_> = self.state.erased().keys().copied().collect();
+        project.files().destroy(&erased)?;
         let journals = project.local("replay");
         if journals.exists() {
             fs::remove_dir_all(&journals).while_trying("remove", &journals)?;
+        }
+        if project.remote.is_some()
+            && !erased.is_empty()
+            && let Err(error) = project.store.destroy(&erased)
+        {
+            (project.env.warn)(&format!(
+                "erased content is still in the database ({error}); run `evoledger sync` as a \
+                 role that may delete blobs"
+            ));
+            return Ok(());
         }
         Ok(project.env.durability().replace(&marker, done.as_bytes())?)
     }

@@ -40,9 +40,12 @@ impl Project {
                 &path,
             ])?;
             if !changed.is_empty() || !repo.uncommitted(&[&path])?.is_empty() {
-                project
-                    .verify()
-                    .map_err(|error| error.within("the branch has damaged the ledger"))?;
+                // A database that the branch has named is never connected to.
+                if self.remote.is_none() {
+                    project
+                        .verify()
+                        .map_err(|error| error.within("the branch has damaged the ledger"))?;
+                }
                 objections.push(format!(
                     "the branch changes {path}/, which only the main branch may; take that out \
                      with `git restore --source {} --staged --worktree {path}`",

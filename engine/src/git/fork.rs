@@ -100,6 +100,10 @@ impl Project {
 
     /// Keeps one side, stores the other as a blob, and brings the other's candidates back as pending.
     pub fn resolve_fork(&self, fork: &Fork) -> Result<ResolvedFork> {
+        if self.remote.is_some() {
+            return Err(no_fork("a ledger in a database cannot fork")
+                .with_hint("to join two copies, bring both into folders with `evoledger copy`"));
+        }
         let (scratch, path) = (scratch_dir()?, self.ledger_dir.join(LOG));
         let lock = self.store.lock()?;
         let here = fs::read(&path).while_trying("read", &path)?;

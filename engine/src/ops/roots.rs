@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use evoledger_ledger::FileStore;
+use evoledger_ledger::{FileStore, Store};
 use evoledger_projections::State;
 use evoledger_schemas::Name;
 use evoledger_schemas::payload::{MemberAdded, Role, RootAdded, RootRemoved};
@@ -15,6 +15,7 @@ use crate::disk::{
 };
 use crate::keys::{Identity, KeyFile, Keyring};
 use crate::project::{named_ledger_dir, no_log};
+use crate::remote::{address_in, ledger_in};
 use crate::rules::{Adoption, Command};
 use crate::write::Plan;
 use crate::{Environment, Error, Project, Receipt, Result};
@@ -58,8 +59,8 @@ impl NewRoot {
 impl Project {
     /// Starts a ledger, makes a key if the user has none, and adopts the skills where they are.
     pub fn init(env: Environment, init: &Init) -> Result<(Self, Receipt)> {
-        let ledger_dir = named_ledger_dir(&env)?;
-        let project = Self::at(env, &ledger_dir);
+        let (ledger_dir, address) = (named_ledger_dir(&env), address_in(env.ledger.as_deref())?);
+        let project = Self::at(env, &ledger_dir).located(&ledger_dir, address)?;
         let keyring = Keyring::new(&project.env);
         let name = keyring.founder(init.name.as_deref())?;
         if resolve(keyring.dir()).starts_with(&project.ledger_dir) {
@@ -78,19 +79,33 @@ impl Project {
         let roots: Vec<_> = paths.into_iter().map(NewRoot::at).collect();
 
         let exists = || {
-            let message = format!("{} is a ledger already", project.shown(&project.ledger_dir));
+            let here = project.shown(&project.ledger_dir);
+            let remote =
+                project.remote.as_ref().filter(|_| !FileStore::exists(&project.ledger_dir));
+            let message = format!(
+                "{} is a ledger already",
+                remote.map_or(here, |remote| remote.address.to_string())
+            );
             let hint =
                 "see it with `evoledger status`, or track more with `evoledger root add PATH`";
             Error::input("already_exists", message, hint)
         };
         if FileStore::exists(&project.ledger_dir) {
-            let mut lines = project.store.read(Default::default())?;
+            let files = project.files();
+            let mut lines = files.read(Default::default())?;
             if lines.next().transpose()?.is_some_and(|line| line.terminated) {
                 return Err(exists());
             }
         }
-        if !FileStore::exists(&project.ledger_dir) && !project.store.list_blobs()?.is_empty() {
+        if !FileStore::exists(&project.ledger_dir) && !project.files().list_blobs()?.is_empty() {
             return Err(no_log(&project.ledger_dir));
+        }
+        if project.remote.is_some() {
+            project.store.create()?;
+            if ledger_in(&*project.store)?.is_some() {
+                return Err(exists());
+            }
+            project.require_ledger(None)?;
         }
         // A dry run first, so that bad input leaves neither a ledger nor a key behind.
         Context::new(&project, &State::default())
@@ -105,7 +120,8 @@ impl Project {
             key: if init.key.is_some() { keyring.adopt(&name, &key)? } else { key },
             name: name.clone(),
         };
-        FileStore::new(&project.ledger_dir, project.env.durability()).create()?;
+        project.files().create_dir()?;
+        project.store.create()?;
         let (identify, key) = (|_: &State| Ok(identity.clone()), identity.key.public);
         let mut receipt = project.write_as("init", identify, |context| {
             if context.state.head().is_some() {
@@ -121,6 +137,7 @@ impl Project {
             };
             Ok(Plan { warnings, ..Command::Init { founder, ignore: ignore.clone(), roots }.into() })
         })?;
+        project.remember_remote(receipt.ledger)?;
         receipt.warnings.extend(is_new.then_some(&identity.key.path).map(|path| {
             format!(
                 "your new key is {}; back it up, as nothing else can sign for you",

@@ -1,5 +1,7 @@
 //! Bringing this machine's roots to the live set.
 
+use evoledger_ledger::Store;
+
 use crate::catch_up::Access;
 use crate::context::Context;
 use crate::disk::{Install, Step};
@@ -12,7 +14,7 @@ impl Project {
     /// Returns the skills that it changed, in the state that it found them.
     pub fn sync(&self) -> Result<Survey> {
         let mut warnings = Vec::new();
-        let _lock = self.store.lock()?;
+        let _lock = self.files().lock()?;
         let skills = self.with_state(Access::Write, |state| {
             self.require_records(state)?;
             let context = Context::new(self, state);

@@ -114,7 +114,7 @@ impl Project {
 
     pub(crate) fn lock_to_sign(&self) -> Result<Lock> {
         self.unlock(|state| self.identify(state))?;
-        Ok(self.store.lock()?)
+        self.lock()
     }
 }
 

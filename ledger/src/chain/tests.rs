@@ -44,7 +44,7 @@ impl Log {
     fn append(&self) -> Appended {
         let _lock = self.store.lock().unwrap();
         let (head, _) = self.read().unwrap();
-        self.store.append(head.as_ref(), &self.signer.sign(&self.body(head)).unwrap()).unwrap()
+        self.store.append(head.as_ref(), &[self.signer.sign(&self.body(head)).unwrap()]).unwrap()
     }
 
     fn read(&self) -> Result<(Option<Cursor>, End), Error> {
@@ -170,7 +170,7 @@ fn a_later_format_is_still_checked_as_a_chain() {
     let head = log.read().unwrap().0;
     let body = serde_json::to_string(&log.body(head)).unwrap();
     let body = body.replace(r#""format":1"#, r#""format":2,"novelty":[]"#);
-    log.store.append(head.as_ref(), &log.signer.sign_bytes(body.as_bytes()).unwrap()).unwrap();
+    log.store.append(head.as_ref(), &[log.signer.sign_bytes(body.as_bytes()).unwrap()]).unwrap();
     let mut formats = Vec::new();
     let end = walk::<Error>(&log.store, None, |record| {
         formats.push(record.body.map(|body| body.format));
@@ -185,7 +185,7 @@ fn an_append_at_an_old_head_is_refused() {
     let head = log.read().unwrap().0;
     log.append();
     let record = log.signer.sign(&log.body(head)).unwrap();
-    assert!(matches!(log.store.append(head.as_ref(), &record), Err(Error::HeadMoved)));
+    assert!(matches!(log.store.append(head.as_ref(), &[record]), Err(Error::HeadMoved)));
     assert_eq!(log.length_and_end(), (2, End::Clean));
 }
 

@@ -1,0 +1,55 @@
+use std::path::PathBuf;
+
+use crate::app::App;
+use crate::failure::Outcome;
+use crate::output::Tone;
+use crate::output::words::count;
+
+/// Copy the ledger to a folder or to PostgreSQL: to move it, or as a backup
+#[derive(clap::Args)]
+#[command(
+    allow_missing_positional = true,
+    after_help = "\
+It verifies the source, adds only what is new, carries erasures over, and refuses a fork.
+
+Examples:
+  evoledger copy postgres://owner@db.example.org/skills --switch
+  evoledger copy /backups/skills
+  evoledger copy /backups/skills postgres://owner@db.example.org/restored"
+)]
+pub(crate) struct Args {
+    /// A project's folder or a postgres:// address [default: this project's ledger]
+    from: Option<PathBuf>,
+    /// The same
+    to: PathBuf,
+    /// Have this project use the copy from now on
+    #[arg(long)]
+    switch: bool,
+}
+
+pub(crate) fn run(args: Args, app: &App) -> Outcome {
+    let mut env = app.env.clone();
+    env.ledger = args.from.or(env.ledger);
+    let copied = evoledger_engine::copy(&env, &args.to, args.switch)?;
+    app.ui.warn(&copied.warnings);
+    app.ui.report(&copied, |page| {
+        let (records, blobs) =
+            (count(copied.records as usize, "new record"), count(copied.blobs, "new blob"));
+        page.line([
+            Tone::Good.of("Copied"),
+            format!(" {records} and {blobs} to {}.", copied.to).into(),
+        ]);
+        page.field("Head", Tone::Plain, format!("{} (seq {})", copied.head, copied.seq));
+        page.field(
+            "Erased",
+            Tone::Notice,
+            if copied.erased > 0 { count(copied.erased, "blob") } else { String::new() },
+        );
+        if args.switch {
+            page.note(
+                "This project now uses that. Commit the ledger's folder, so that its clones do \
+                 too.",
+            );
+        }
+    })
+}

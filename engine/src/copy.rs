@@ -1,0 +1,195 @@
+//! Bringing another store up to a ledger: to move it, or to back it up.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use evoledger_ledger::{self as ledger, Cursor, End, Signed, read_blob, walk};
+use evoledger_projections::State;
+use evoledger_schemas::{RecordHash, Seq};
+use rayon::prelude::*;
+use serde::Serialize;
+
+use crate::project::ledger_dir_at;
+use crate::remote::address_in;
+use crate::{Anchors, Environment, Error, Project, Result};
+
+const BLOBS_AT_ONCE: usize = 16;
+const ITEMS_PER_WRITE: usize = 1024;
+const BYTES_PER_WRITE: usize = 16 << 20;
+
+/// What a copy did.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Copied {
+    /// Where to, without any password.
+    pub to: String,
+    /// The ledger's id.
+    pub ledger: RecordHash,
+    /// The last record, which both now have.
+    pub seq: Seq,
+    /// Its hash.
+    pub head: RecordHash,
+    /// How many records were new there.
+    pub records: u64,
+    /// How many blobs were.
+    pub blobs: usize,
+    /// How many blobs were destroyed there, because they have been erased.
+    pub erased: usize,
+    /// What else the user should know.
+    pub warnings: Vec<String>,
+}
+
+/// Verifies the ledger that `env` names, and adds to `to` whatever that lacks. `to` is a project's
+/// folder or a `postgres://` address. With `switch`, this project uses it from then on.
+pub fn copy(env: &Environment, to: &Path, switch: bool) -> Result<Copied> {
+    let source = Project::find(env.clone())?;
+    let target = match address_in(Some(to))? {
+        Some(address) => source.elsewhere(address),
+        None => Project::at(env.clone(), &ledger_dir_at(&source.absolute(to))),
+    };
+    let shown = target
+        .remote
+        .as_ref()
+        .map_or_else(|| source.shown(&target.ledger_dir), |remote| remote.address.to_string());
+    let is_same = match (&source.remote, &target.remote) {
+        (None, None) => source.ledger_dir == target.ledger_dir,
+        (from, to) => from
+            .as_ref()
+            .zip(to.as_ref())
+            .is_some_and(|(from, to)| from.address.to_string() == to.address.to_string()),
+    };
+    if is_same {
+        return Err(Error::input(
+            "invalid_input",
+            format!("{shown} is the ledger itself"),
+            "name where to copy it to",
+        ));
+    } else if switch && source.ledger_dir != target.ledger_dir {
+        return Err(Error::input(
+            "invalid_input",
+            "a project can switch only to a database, or to its own folder",
+            "leave out --switch",
+        ));
+    }
+    // A record that came between the copy and the switch would be left behind.
+    let _source_lock = switch.then(|| source.store.lock()).transpose()?;
+    let (verified, state) = source.verify_state(&Anchors::default())?;
+    target.store.create()?;
+    let _lock = target.store.lock()?;
+    let head = target.last_shared(&state).map_err(|error| error.within(&shown))?;
+    let (blobs, erased) = source.copy_blobs(&target, &state)?;
+    source.copy_records(&target, &state, head)?;
+    target
+        .destroy_erased(&state)
+        .map_err(|error| error.within("all is copied, but erased content is still there"))?;
+    if switch {
+        target.remember_remote(verified.ledger)?;
+    }
+    let (seq, had) = (state.seq(), head.map_or(0, |head| head.seq.0));
+    Ok(Copied {
+        to: shown,
+        ledger: verified.ledger,
+        seq,
+        head: verified.head,
+        records: seq.0 - had,
+        blobs,
+        erased,
+        warnings: verified.warnings,
+    })
+}
+
+impl Project {
+    /// This store's last record, if all of its records are the first of `source`'s.
+    fn last_shared(&self, source: &State) -> Result<Option<Cursor>> {
+        let mut head = None;
+        let end = walk::<Error>(&*self.store, None, |record| {
+            let Cursor { seq, hash, .. } = *head.insert(record.cursor);
+            self.env.report("comparing records", seq.0 as usize, None);
+            let (message, hint) = match source.hash(seq) {
+                Some(own) if own == hash => return Ok(()),
+                _ if seq == Seq::FIRST => {
+                    ("it has another ledger".into(), "copy to a new folder, database or schema")
+                }
+                Some(_) => (
+                    format!("the two have forked: it has another record at seq {seq}"),
+                    "copy to a new folder, and make one chain of the two with `evoledger fork \
+                     resolve`",
+                ),
+                None => (
+                    format!("it goes on past seq {}, where the source ends", source.seq()),
+                    "copy the other way; if that is a surprise, the source has lost records",
+                ),
+            };
+            Err(Error::refused("fork", message, hint).at(seq))
+        })?;
+        match end {
+            End::Foreign(_) => Err(ledger::Error::Broken {
+                seq: head.map_or(Seq::FIRST, |head| head.seq.next()),
+                fault: ledger::Fault::WrongLedger,
+            }
+            .into()),
+            _ => Ok(head),
+        }
+    }
+
+    /// Returns how many were new, and how many erased ones the target still has.
+    fn copy_blobs(&self, target: &Self, state: &State) -> Result<(usize, usize)> {
+        let had: BTreeSet<_> = target.store.list_blobs()?.into_iter().collect();
+        let mut wanted = self.store.list_blobs()?;
+        wanted.retain(|hash| !had.contains(hash) && !state.erased().contains_key(hash));
+        let (mut batch, mut done) = (Vec::<Vec<u8>>::new(), 0);
+        for hashes in wanted.chunks(BLOBS_AT_ONCE) {
+            batch.extend(
+                hashes
+                    .par_iter()
+                    .map(|hash| read_blob(&*self.store, *hash))
+                    .collect::<Result<Vec<_>, _>>()?,
+            );
+            done += hashes.len();
+            if done == wanted.len()
+                || batch.len() >= ITEMS_PER_WRITE
+                || batch.iter().map(Vec::len).sum::<usize>() >= BYTES_PER_WRITE
+            {
+                target.store.put_blobs(&std::mem::take(&mut batch))?;
+                self.env.report("copying blobs", done, Some(wanted.len()));
+            }
+        }
+        Ok((wanted.len(), state.erased().keys().filter(|hash| had.contains(hash)).count()))
+    }
+
+    fn copy_records(&self, target: &Self, state: &State, mut head: Option<Cursor>) -> Result<()> {
+        let (had, all) = (head.map_or(0, |head| head.seq.0 as usize), state.seq().0 as usize);
+        let mut lines = self.store.read(Default::default())?.take(all).skip(had);
+        while head.map_or(0, |head| head.seq.0) < state.seq().0 {
+            let (mut batch, mut bytes) = (Vec::new(), 0);
+            while batch.len() < ITEMS_PER_WRITE
+                && bytes < BYTES_PER_WRITE
+                && let Some(line) = lines.next().transpose()?
+            {
+                bytes += line.bytes.len();
+                batch.push(line.bytes);
+            }
+            // The source is read a second time here, and need not say the same.
+            let records: Result<Vec<_>, _> = batch.into_par_iter().map(Signed::from_line).collect();
+            let first = head.map_or(1, |head| head.seq.0 + 1);
+            let is_same = |records: &Vec<Signed>| {
+                !records.is_empty()
+                    && (first..)
+                        .zip(records)
+                        .all(|(seq, record)| state.hash(Seq(seq)) == Some(record.hash()))
+            };
+            let records = records.ok().filter(is_same).ok_or(ledger::Error::HeadMoved)?;
+            let offset = target.store.append(head.as_ref(), &records)?.offset;
+            head = records
+                .iter()
+                .fold(head, |head, record| Some(Cursor::after(head.as_ref(), record, offset)));
+            self.env.report("copying records", first as usize + records.len() - 1, Some(all));
+        }
+        Ok(())
+    }
+
+    fn destroy_erased(&self, state: &State) -> Result<()> {
+        let erased: Vec<_> = state.erased().keys().copied().collect();
+        Ok(if erased.is_empty() { Ok(()) } else { self.store.destroy(&erased) }?)
+    }
+}
