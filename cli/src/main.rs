@@ -20,6 +20,10 @@ use crate::args::Cli;
 use crate::failure::Failure;
 use crate::output::Ui;
 
+/// Replaying a log is mostly small allocations, freed on another thread than the one that made them.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,

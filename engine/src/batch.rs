@@ -9,10 +9,10 @@ use evoledger_ledger::{
 use evoledger_projections::{Member, State, Violation, apply, authorise};
 use evoledger_schemas::{BlobHash, Event, Name, PublicKey, RequestId, Seq};
 
-use crate::catch_up::Access;
+use crate::catch_up::{Access, RECORDS_IN_MEMORY};
 use crate::context::Context;
 use crate::disk::Install;
-use crate::environment::random;
+
 use crate::keys::Identity;
 use crate::rules::{self, Refusal};
 use crate::write::Plan;
@@ -87,6 +87,10 @@ impl Batch<'_> {
         self.state.member(self.member.0.as_str())
     }
 
+    pub(crate) fn sign_as(&mut self, identity: &Identity) {
+        (self.member, self.identity) = (identity.member(), Some(identity.clone()));
+    }
+
     /// Why these events could not be the next record.
     pub(crate) fn violation(&self, events: &[Event]) -> Result<Option<Violation>> {
         let body = self.project.body(
@@ -103,7 +107,10 @@ impl Batch<'_> {
         &mut self,
         prepare: impl FnOnce(&Context<'_>) -> Result<Plan>,
     ) -> Result<Option<Seq>> {
-        let request = RequestId::from_bytes(random()?);
+        let request = RequestId::from_bytes(self.project.env.random()?);
+        if self.state.seq().0.is_multiple_of(RECORDS_IN_MEMORY) {
+            self.state.make_room();
+        }
         if let Some(identity) = &self.identity {
             return self.project.commit(self.state, identity, request, prepare, &mut self.warnings);
         }
@@ -111,7 +118,7 @@ impl Batch<'_> {
         let plan = prepare(&context)?;
         let events = rules::decide(self.state, &plan.disk, self.member(), &plan.command)?;
         context.require_unerased(&events)?;
-        context.content.store(&events, &self.project.env)?;
+        context.content.store(&events)?;
         drop(context);
         self.warnings.extend(plan.warnings);
         if events.is_empty() {
@@ -185,7 +192,7 @@ impl Store for Overlay {
         own.map_or_else(|| self.below.get_blob(hash), |bytes| Ok(Some(bytes)))
     }
 
-    fn list_blobs(&self) -> Result<Vec<BlobHash>, ledger::Error> {
-        self.below.list_blobs()
+    fn blobs_starting(&self, first: u8) -> Result<Vec<BlobHash>, ledger::Error> {
+        self.below.blobs_starting(first)
     }
 }

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use evoledger_ledger::{Record, holds, is_unchanged, walk};
+use evoledger_ledger::{Record, holds, is_unchanged, walk_with};
 use evoledger_projections::{Cache, State, apply, authorise, pass_over};
-use evoledger_schemas::{DecodeError, Event, RawEvent, Seq};
+use evoledger_schemas::{Body, DecodeError, Event, RawEvent, Seq};
 
 use crate::context::Context;
 use crate::memory::Memory;
@@ -12,6 +12,8 @@ use crate::{Error, Project, Result};
 
 /// How long to wait for the cache before replaying in memory instead.
 const CACHE_PATIENCE: Duration = Duration::from_secs(2);
+/// After how many records a long replay moves history out of memory.
+pub(crate) const RECORDS_IN_MEMORY: u64 = 4096;
 const FAULTS_NAMED: usize = 20;
 
 /// What a command does with the state.
@@ -36,7 +38,8 @@ impl Project {
     /// The state from the log alone. `visit` sees each record once it has been authorised.
     pub(crate) fn replay_log(&self, visit: impl FnMut(Seq, &[Event])) -> Result<State> {
         let mut state = State::default();
-        self.catch_up(&mut state, visit)?;
+        self.catch_up(&mut state, None, visit)?;
+        state.put_away();
         Ok(state)
     }
 
@@ -64,7 +67,7 @@ impl Project {
         let memory = self.recall(state);
         if memory.loss(state).is_some() {
             // Another process of this user's may have appended just now.
-            self.catch_up(state, visit)?;
+            self.catch_up(state, None, visit)?;
         }
         match memory.loss(state).filter(|_| !self.env.accept_head && !state.is_damaged()) {
             None => Ok(Some(memory)),
@@ -127,19 +130,24 @@ impl Project {
         access: Access,
         mut work: impl FnMut(&mut State) -> Result<T>,
     ) -> Result<T> {
-        let mut cache = Cache::open(&self.ledger_dir.join("cache"), CACHE_PATIENCE);
-        let mut afresh = access == Access::Rebuild;
+        let cache = Cache::open(&self.ledger_dir.join("cache"), CACHE_PATIENCE);
+        let (mut afresh, mut may_skip_signatures) = (access == Access::Rebuild, true);
+        let mut is_second_try = false;
         loop {
             let stamp = self.store.stamp()?;
-            let mut cached = cache.as_ref().filter(|_| !afresh).and_then(Cache::load);
-            if !cached.as_ref().map_or(Ok(false), |state| self.agrees(state, &stamp))? {
-                cached = None;
-                cache.iter_mut().for_each(Cache::clear);
-            }
-            let mut state = cached.unwrap_or_default();
+            let cached = cache.as_ref().filter(|_| !afresh).and_then(Cache::load);
+            let agrees = cached.as_ref().map_or(Ok(false), |state| self.agrees(state, &stamp))?;
+            let mut state = cached
+                .filter(|_| agrees)
+                .unwrap_or_else(|| cache.as_ref().map(Cache::start_afresh).unwrap_or_default());
             let saved = (state.head(), std::mem::replace(&mut state.stamp, stamp));
-
-            let result = self.catch_up(&mut state, |_, _| ()).and_then(|()| {
+            let checked = (may_skip_signatures && !agrees).then(|| self.checked_before()).flatten();
+            let caught_up = self.catch_up(&mut state, checked, |_, _| ());
+            if checked.is_some() && !matches!(caught_up, Ok(true)) {
+                (afresh, may_skip_signatures) = (true, false);
+                continue;
+            }
+            let result = caught_up.and_then(|_| {
                 let memory = self.mind_head(&mut state, access, |_, _| ())?;
                 let result = work(&mut state);
                 // A write that was refused has not accepted anything.
@@ -149,15 +157,14 @@ impl Project {
                     .for_each(|memory| self.remember(&state, memory));
                 result
             });
-            if state.is_damaged() {
+            if state.is_damaged() && cache.is_some() && !std::mem::replace(&mut is_second_try, true)
+            {
                 afresh = true;
                 continue;
             }
-            if let Some(cache) =
-                cache.as_mut().filter(|_| saved != (state.head(), state.stamp.clone()))
-            {
-                cache.save(&mut state);
-            }
+            let (has_changed, result) =
+                (saved != (state.head(), state.stamp.clone()), require_whole(&state).and(result));
+            cache.map(|cache| cache.close(state, has_changed));
             return result;
         }
     }
@@ -169,55 +176,80 @@ impl Project {
     }
 
     /// Checks chain, signature and authority of every record after the state's head, and applies it.
-    fn catch_up(&self, state: &mut State, mut visit: impl FnMut(Seq, &[Event])) -> Result<()> {
+    ///
+    /// `checked` is a record up to which this user has checked the signatures, with the log's digest
+    /// there. Returns whether the log has that. If it has not, the state must be thrown away.
+    fn catch_up(
+        &self,
+        state: &mut State,
+        checked: Option<(Seq, [u8; 32])>,
+        mut visit: impl FnMut(Seq, &[Event]),
+    ) -> Result<bool> {
         // Past a record from a later release, the chain can still be checked but not understood.
-        let mut too_new = None;
-        state.end = walk::<Error>(&*self.store, state.head(), |Record { cursor, key, body }| {
-            let seq = cursor.seq;
-            self.env.report("checking records", seq.0 as usize, None);
-            if too_new.is_some() {
-                return Ok(());
-            }
-            let events = body.as_ref().ok().map(|body| {
-                body.events.iter().map(RawEvent::decode).collect::<Result<Vec<_>, _>>()
-            });
-            let why = match (&body, events) {
-                // Not even a record that cannot be read may come from a stranger.
-                _ if seq > Seq::FIRST && state.members().all(|member| member.key != key) => {
-                    let former = state
-                        .all_members()
-                        .iter()
-                        .rfind(|member| member.key == key)
-                        .and_then(|m| Some((&m.name, m.until?)));
-                    former.map_or("its key is not that of a member".into(), |(name, until)| {
-                        format!("its key is {name}'s, and has not been valid since seq {until}")
-                    })
+        let (mut too_new, mut is_as_checked, start) = (None, false, state.seq());
+        let decode = |mut body: Body| {
+            let events: Result<Vec<_>, _> =
+                std::mem::take(&mut body.events).iter().map(RawEvent::decode).collect();
+            (body, events)
+        };
+        let (head, through) = (state.head(), checked.map_or(Seq(0), |(seq, _)| seq));
+        state.end = walk_with::<_, Error>(
+            &*self.store,
+            head,
+            through,
+            decode,
+            |Record { cursor, key, body }| {
+                let seq = cursor.seq;
+                is_as_checked |= checked == Some((seq, cursor.digest));
+                self.env.report("checking records", seq.0 as usize, None);
+                if (seq.0 - start.0).is_multiple_of(RECORDS_IN_MEMORY) {
+                    state.make_room();
                 }
-                (Ok(body), Some(Ok(events))) => match authorise(state, body, &events) {
-                    Ok(()) => {
-                        apply(state, cursor, body, &events);
-                        visit(seq, &events);
-                        return Ok(());
-                    }
-                    Err(violation) => format!("signed as {}: {violation}", body.actor),
-                },
-                (_, Some(Err(malformed @ DecodeError::Malformed { .. }))) => malformed.to_string(),
-                (body, unknown) => {
-                    let unknown =
-                        unknown.and_then(Result::err).map(|unknown| upgrade(seq, unknown));
-                    too_new =
-                        unknown.or(body.as_ref().err().map(|format| later_format(seq, *format)));
+                if too_new.is_some() {
                     return Ok(());
                 }
-            };
-            if seq == Seq::FIRST {
-                return Err(forbidden(seq, why));
-            }
-            pass_over(state, cursor, why);
-            Ok(())
-        })?;
+                let why = match body {
+                    // Not even a record that cannot be read may come from a stranger.
+                    _ if seq > Seq::FIRST && state.members().all(|member| member.key != key) => {
+                        let former = state
+                            .all_members()
+                            .iter()
+                            .rfind(|member| member.key == key)
+                            .and_then(|m| Some((&m.name, m.until?)));
+                        former.map_or("its key is not that of a member".into(), |(name, until)| {
+                            format!("its key is {name}'s, and has not been valid since seq {until}")
+                        })
+                    }
+                    Ok((body, Ok(events))) => match authorise(state, &body, &events) {
+                        Ok(()) => {
+                            apply(state, cursor, &body, &events);
+                            visit(seq, &events);
+                            return Ok(());
+                        }
+                        Err(violation) => format!("signed as {}: {violation}", body.actor),
+                    },
+                    Ok((_, Err(malformed @ DecodeError::Malformed { .. }))) => {
+                        malformed.to_string()
+                    }
+                    Ok((_, Err(unknown))) => {
+                        too_new = Some(upgrade(seq, unknown));
+                        return Ok(());
+                    }
+                    Err(format) => {
+                        too_new = Some(later_format(seq, format));
+                        return Ok(());
+                    }
+                };
+                if seq == Seq::FIRST {
+                    return Err(forbidden(seq, why));
+                }
+                pass_over(state, cursor, why);
+                Ok(())
+            },
+        )?;
         self.require_ledger(state.head().map(|head| head.ledger))?;
-        too_new.map_or(Ok(()), Err)
+        require_whole(state)?;
+        too_new.map_or(Ok(is_as_checked), Err)
     }
 
     /// Throws the cache away and replays the whole log into it. Returns the last record's seq.
@@ -231,6 +263,23 @@ impl Project {
             let message = format!("the log replays, but {} is busy or unwritable", dir.display());
             Error::input("io", message, "every command works without the cache, only more slowly")
         })
+    }
+}
+
+/// The records up to `last`, in stretches whose history fits in memory.
+pub(crate) fn stretches(last: u64) -> impl Iterator<Item = (Seq, Seq)> {
+    (1..=last)
+        .step_by(RECORDS_IN_MEMORY as usize)
+        .map(move |first| (Seq(first), Seq(last.min(first + RECORDS_IN_MEMORY - 1))))
+}
+
+/// Fails if a part of a state that was moved out of memory could not be read back.
+pub(crate) fn require_whole(state: &State) -> Result<()> {
+    let hint = "check the disks that hold the project and TMPDIR, then run the command again";
+    if state.is_damaged() {
+        Err(Error::input("io", "a temporary file has been damaged", hint))
+    } else {
+        Ok(())
     }
 }
 

@@ -13,7 +13,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::disk::{Tree, read_file};
-use crate::environment::random;
+
 use crate::rules::Refusal;
 use crate::wiki::Censor;
 use crate::{Environment, Error, Result};
@@ -34,6 +34,7 @@ enum Source {
 /// Only what the command's events name is ever stored, so a refusal leaves nothing behind.
 pub(crate) struct Content<'a> {
     store: &'a dyn Store,
+    env: &'a Environment,
     erased: &'a BTreeMap<BlobHash, Seq>,
     seen: RefCell<BTreeMap<BlobHash, Source>>,
     /// What is taken out of all prose that is read from here on.
@@ -41,8 +42,12 @@ pub(crate) struct Content<'a> {
 }
 
 impl<'a> Content<'a> {
-    pub(crate) fn new(store: &'a dyn Store, erased: &'a BTreeMap<BlobHash, Seq>) -> Self {
-        Self { store, erased, seen: RefCell::default(), censor: OnceCell::new() }
+    pub(crate) fn new(
+        store: &'a dyn Store,
+        env: &'a Environment,
+        erased: &'a BTreeMap<BlobHash, Seq>,
+    ) -> Self {
+        Self { store, env, erased, seen: RefCell::default(), censor: OnceCell::new() }
     }
 
     pub(crate) fn require_unerased(&self, hash: impl Into<BlobHash>) -> Result<()> {
@@ -87,7 +92,7 @@ impl<'a> Content<'a> {
 
     /// Whether the store itself holds all of a version, intact, but for what has been erased on purpose.
     pub(crate) fn is_stored(&self, version: Option<VersionHash>) -> bool {
-        let stored = Self::new(self.store, self.erased);
+        let stored = Self::new(self.store, self.env, self.erased);
         stored
             .manifest(version)
             .is_ok_and(|all| all.blobs().all(|(_, blob)| stored.blob_or_nothing(blob).is_ok()))
@@ -181,7 +186,7 @@ impl<'a> Content<'a> {
     }
 
     fn add_salted(&self, text: &str) -> Result<ProseHash> {
-        let prose = Prose::new(Nonce::from_bytes(random()?), text);
+        let prose = Prose::new(Nonce::from_bytes(self.env.random()?), text);
         let hash = prose.hash();
         self.add_bytes(prose.into_bytes());
         Ok(hash)
@@ -195,7 +200,7 @@ impl<'a> Content<'a> {
     ///
     /// That includes the version that is being replaced, so the store is known to have it, intact,
     /// before it leaves the disk.
-    pub(crate) fn store(&self, events: &[Event], env: &Environment) -> Result<()> {
+    pub(crate) fn store(&self, events: &[Event]) -> Result<()> {
         let is_seen =
             |hash: &BlobHash| self.seen.borrow().contains_key(hash) && !self.is_erased(*hash);
         let mut wanted = BTreeSet::new();
@@ -224,7 +229,7 @@ impl<'a> Content<'a> {
             batch.push(blob);
             if bytes >= BATCH_BYTES || batch.len() >= 1024 || done == wanted.len() {
                 self.store.put_blobs(&std::mem::take(&mut batch))?;
-                env.report("storing files", done, Some(wanted.len()));
+                self.env.report("storing files", done, Some(wanted.len()));
                 bytes = 0;
             }
         }

@@ -1,6 +1,7 @@
 //! What one command works with.
 
 use std::cell::OnceCell;
+use std::sync::PoisonError;
 
 use evoledger_projections::{Candidate, Mark, Member, Skill, State};
 use evoledger_schemas::{CandidateId, Name, Seq, SkillId};
@@ -22,7 +23,7 @@ pub(crate) struct Context<'a> {
 
 impl<'a> Context<'a> {
     pub(crate) fn new(project: &'a Project, state: &'a State) -> Self {
-        let content = Content::new(&*project.store, state.erased());
+        let content = Content::new(&*project.store, &project.env, state.erased());
         Self {
             project,
             state,
@@ -43,7 +44,14 @@ impl<'a> Context<'a> {
         if let Some(ignore) = self.ignore.get() {
             return Ok(ignore);
         }
-        let ignore = Ignore::new(self.state.ignore())?;
+        // Compiling the list takes longer than most of a command, and a command has several contexts.
+        let mut last = self.project.last_ignore.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = last.take().filter(|(patterns, _)| patterns == self.state.ignore());
+        let known = known.map_or_else(
+            || Ignore::new(self.state.ignore()).map(|new| (self.state.ignore().to_vec(), new)),
+            Ok,
+        )?;
+        let ignore = last.insert(known).1.clone();
         Ok(self.ignore.get_or_init(|| ignore))
     }
 

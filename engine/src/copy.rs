@@ -5,7 +5,7 @@ use std::path::Path;
 
 use evoledger_ledger::{self as ledger, Cursor, End, Signed, read_blob, walk};
 use evoledger_projections::State;
-use evoledger_schemas::{RecordHash, Seq};
+use evoledger_schemas::{BlobHash, RecordHash, Seq};
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -39,13 +39,17 @@ pub struct Copied {
     pub warnings: Vec<String>,
 }
 
-/// Verifies the ledger that `env` names, and adds to `to` whatever that lacks. `to` is a project's
-/// folder or a `postgres://` address. With `switch`, this project uses it from then on.
-pub fn copy(env: &Environment, to: &Path, switch: bool) -> Result<Copied> {
-    let source = Project::find(env.clone())?;
+/// Verifies `from`, by default the project's ledger, and adds to `to` whatever that lacks. Each is a
+/// project's folder or a `postgres://` address. With `switch`, the project uses `to` from then on.
+pub fn copy(env: &Environment, from: Option<&Path>, to: &Path, switch: bool) -> Result<Copied> {
+    let source = Project::find(Environment {
+        ledger: from.map(Into::into).or(env.ledger.clone()),
+        ..env.clone()
+    })?;
+    let here = if switch { Project::find(env.clone())? } else { source.clone() };
     let target = match address_in(Some(to))? {
-        Some(address) => source.elsewhere(address),
-        None => Project::at(env.clone(), &ledger_dir_at(&source.absolute(to))),
+        Some(address) => here.elsewhere(address),
+        None => Project::at(env.clone(), &ledger_dir_at(&here.absolute(to))),
     };
     let shown = target
         .remote
@@ -64,7 +68,7 @@ pub fn copy(env: &Environment, to: &Path, switch: bool) -> Result<Copied> {
             format!("{shown} is the ledger itself"),
             "name where to copy it to",
         ));
-    } else if switch && source.ledger_dir != target.ledger_dir {
+    } else if switch && here.ledger_dir != target.ledger_dir {
         return Err(Error::input(
             "invalid_input",
             "a project can switch only to a database, or to its own folder",
@@ -74,6 +78,13 @@ pub fn copy(env: &Environment, to: &Path, switch: bool) -> Result<Copied> {
     // A record that came between the copy and the switch would be left behind.
     let _source_lock = switch.then(|| source.store.lock()).transpose()?;
     let (verified, state) = source.verify_state(&Anchors::default())?;
+    if switch && here.own_ledger()?.is_some_and(|own| own != verified.ledger) {
+        return Err(Error::input(
+            "invalid_input",
+            "this project has another ledger than the source",
+            "leave out --switch",
+        ));
+    }
     target.store.create()?;
     let _lock = target.store.lock()?;
     let head = target.last_shared(&state).map_err(|error| error.within(&shown))?;
@@ -135,8 +146,14 @@ impl Project {
     /// Returns how many were new, and how many erased ones the target still has.
     fn copy_blobs(&self, target: &Self, state: &State) -> Result<(usize, usize)> {
         let had: BTreeSet<_> = target.store.list_blobs()?.into_iter().collect();
-        let mut wanted = self.store.list_blobs()?;
-        wanted.retain(|hash| !had.contains(hash) && !state.erased().contains_key(hash));
+        let (wanted, erased) = (self.store.list_blobs()?, state.erased());
+        // One that has been damaged there is written again.
+        let is_there =
+            |hash: &BlobHash| had.contains(hash) && read_blob(&*target.store, *hash).is_ok();
+        let wanted: Vec<_> = wanted
+            .into_par_iter()
+            .filter(|hash| !erased.contains_key(hash) && !is_there(hash))
+            .collect();
         let (mut batch, mut done) = (Vec::<Vec<u8>>::new(), 0);
         for hashes in wanted.chunks(BLOBS_AT_ONCE) {
             batch.extend(
@@ -154,7 +171,7 @@ impl Project {
                 self.env.report("copying blobs", done, Some(wanted.len()));
             }
         }
-        Ok((wanted.len(), state.erased().keys().filter(|hash| had.contains(hash)).count()))
+        Ok((wanted.len(), erased.keys().filter(|hash| had.contains(hash)).count()))
     }
 
     fn copy_records(&self, target: &Self, state: &State, mut head: Option<Cursor>) -> Result<()> {

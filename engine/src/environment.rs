@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use evoledger_ledger::{Durability, Signer};
+use evoledger_ledger::{Durability, Signer, Simulator};
 use evoledger_schemas::{Channel, Timestamp};
 
 use crate::{Error, Result};
@@ -64,6 +64,9 @@ pub struct Environment {
     pub(crate) unlocked: Arc<Mutex<Vec<Signer>>>,
     /// Whether writes wait for the disk. Turn it off only for a ledger that you will throw away.
     pub durable: bool,
+    /// For this project's own tests.
+    #[doc(hidden)]
+    pub simulator: Option<&'static dyn Simulator>,
 }
 
 impl Environment {
@@ -83,6 +86,7 @@ impl Environment {
             progress: Arc::new(|_| ()),
             secret: Arc::new(|_| None),
             durable: true,
+            simulator: None,
             ssh_agent: None,
             passphrase: Arc::new(|_| None),
             warn: Arc::new(|_| ()),
@@ -97,20 +101,27 @@ impl Environment {
     }
 
     pub(crate) fn durability(&self) -> Durability {
-        if self.durable { Durability::Synced } else { Durability::Unsynced }
+        self.simulator.map_or(
+            if self.durable { Durability::Synced } else { Durability::Unsynced },
+            Durability::Simulated,
+        )
     }
 
     pub(crate) fn report(&self, task: &'static str, done: usize, total: Option<usize>) {
         (self.progress)(Progress { task, done: done as u64, total: total.map(|n| n as u64) });
     }
-}
 
-/// Bytes from the operating system's generator.
-pub(crate) fn random<const N: usize>() -> Result<[u8; N]> {
-    let mut bytes = [0; N];
-    getrandom::fill(&mut bytes).map_err(|error| {
-        let message = format!("the system gave no random bytes: {error}");
-        Error::input("io", message, "allow this process to call getrandom")
-    })?;
-    Ok(bytes)
+    /// Bytes from the operating system's generator.
+    pub(crate) fn random<const N: usize>(&self) -> Result<[u8; N]> {
+        let mut bytes = [0; N];
+        if let Some(simulator) = self.simulator {
+            simulator.fill(&mut bytes);
+            return Ok(bytes);
+        }
+        getrandom::fill(&mut bytes).map_err(|error| {
+            let message = format!("the system gave no random bytes: {error}");
+            Error::input("io", message, "allow this process to call getrandom")
+        })?;
+        Ok(bytes)
+    }
 }

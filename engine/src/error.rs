@@ -32,8 +32,9 @@ pub struct Error {
     seq: Option<Seq>,
 }
 
-const RESTORE_FROM_BACKUP: &str = "restore .evoledger/ from git or a backup, and keep this copy: \
-                                   it is evidence, and evoledger never repairs it";
+const RESTORE_FROM_BACKUP: &str = "restore the ledger from git or a backup, and keep this copy: \
+                                   it is evidence, and evoledger never repairs it\nin a database, \
+                                   the tables' owner can delete a row that does not belong";
 
 impl Error {
     pub(crate) fn input(code: &'static str, message: impl ToString, hint: impl ToString) -> Self {
@@ -168,7 +169,10 @@ fn explain(fault: ledger::DatabaseFault) -> (&'static str, &'static str) {
             "database",
             "check the user and the database, and give the password in PGPASSWORD or ~/.pgpass",
         ),
-        Denied => ("database", "run it as a database role that may, by setting PGUSER"),
+        Denied => (
+            "database",
+            "log in as a role that may: in the address if you give one, or else with PGUSER",
+        ),
         Busy => ("busy", "another writer holds the ledger; run the command again"),
         NoLedger => (
             "no_ledger",

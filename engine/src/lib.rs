@@ -29,6 +29,7 @@
 
 mod attachments;
 mod batch;
+mod bulk;
 mod capsule;
 mod cases;
 mod catch_up;
@@ -66,6 +67,8 @@ mod wiki;
 mod write;
 
 pub use attachments::{Attachments, EvidenceItem};
+#[doc(hidden)]
+pub use bulk::Bulk;
 pub use capsule::CapsuleEntry;
 pub use cases::{CaseEntry, CaseSettings, NewCase, Task};
 pub use claims::Claim;

@@ -14,10 +14,22 @@ use crate::{Error, Project};
 /// What this user remembers of a ledger, and of the place where it is.
 pub(crate) struct Memory {
     head: Option<(Seq, RecordHash)>,
+    /// The log's digest there.
+    digest: Option<[u8; 32]>,
     ledger_here: Option<RecordHash>,
 }
 
 impl Memory {
+    fn parse(head: &str, here: &str) -> Self {
+        let mut words = head.split_whitespace();
+        let head = words
+            .next()
+            .zip(words.next())
+            .and_then(|(seq, hash)| Some((Seq(seq.parse().ok()?), hash.parse().ok()?)));
+        let digest = words.next().and_then(|digits| hex::decode(digits).ok()?.try_into().ok());
+        Self { head, digest, ledger_here: here.trim().parse().ok() }
+    }
+
     /// Whether just the last record that was seen is cut short, as by a disk that lied about a sync.
     pub(crate) fn is_torn(&self, state: &State) -> bool {
         let is_same_ledger = self
@@ -66,11 +78,14 @@ impl Project {
         let files = state.head().map(|head| self.memory_files(head.ledger));
         let [head, here] =
             files.unwrap_or_default().map(|path| fs::read_to_string(path).unwrap_or_default());
-        let head = head
-            .trim()
-            .split_once(' ')
-            .and_then(|(seq, hash)| Some((Seq(seq.parse().ok()?), hash.parse().ok()?)));
-        Memory { head, ledger_here: here.trim().parse().ok() }
+        Memory::parse(&head, &here)
+    }
+
+    /// How far this user has checked the signatures of the ledger that is here, and its digest there.
+    pub(crate) fn checked_before(&self) -> Option<(Seq, [u8; 32])> {
+        let [file, _] = self.memory_files(crate::remote::ledger_in(&*self.store).ok()??);
+        let memory = Memory::parse(&fs::read_to_string(file).ok()?, "");
+        Some((memory.head?.0, memory.digest?))
     }
 
     /// No command fails for this: a reader may have nowhere to write.
@@ -82,9 +97,14 @@ impl Project {
             return;
         };
         let [of_ledger, of_place] = self.memory_files(head.ledger);
-        if known.head != Some((head.seq, head.hash)) {
-            let _ = Durability::Unsynced
-                .replace(&of_ledger, format!("{} {}\n", head.seq, head.hash).as_bytes());
+        // A record that a power cut could still take would later look as if it had been cut off.
+        if (known.head, known.digest) != (Some((head.seq, head.hash)), Some(head.digest))
+            && self.store.settle().is_ok()
+        {
+            let _ = Durability::Unsynced.replace(
+                &of_ledger,
+                format!("{} {} {}\n", head.seq, head.hash, hex::encode(head.digest)).as_bytes(),
+            );
         }
         if known.ledger_here != Some(head.ledger) {
             let _ =

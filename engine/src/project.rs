@@ -1,16 +1,18 @@
 //! Finding a ledger, and the handle that every operation starts from.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use evoledger_ledger::{Address, FileStore, Lock, Store};
 
-use crate::disk::resolve;
+use crate::disk::{Ignore, resolve};
 use crate::remote::{Remote, address_in};
 use crate::{Environment, Error, Result};
 
 /// The directory that holds a project's ledger.
 pub(crate) const LEDGER_DIR: &str = ".evoledger";
+
+type CompiledIgnore = (Vec<String>, Ignore);
 
 /// A ledger and the skill folders that it tracks.
 ///
@@ -23,6 +25,7 @@ pub struct Project {
     pub(crate) request: Option<String>,
     pub(crate) moves: bool,
     pub(crate) remote: Option<Remote>,
+    pub(crate) last_ignore: Arc<Mutex<Option<CompiledIgnore>>>,
     dir: PathBuf,
 }
 
@@ -60,7 +63,16 @@ impl Project {
         let dir = parent.map_or_else(|| resolve(&ledger_dir.join("..")), resolve);
         let ledger_dir = resolve(ledger_dir);
         let store = Arc::new(FileStore::new(&ledger_dir, env.durability()));
-        Self { env, store, ledger_dir, request: None, moves: false, remote: None, dir }
+        Self {
+            env,
+            store,
+            ledger_dir,
+            request: None,
+            moves: false,
+            remote: None,
+            last_ignore: Arc::default(),
+            dir,
+        }
     }
 
     /// The directory that holds the ledger's own, and that roots are named from.

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use evoledger_ledger::{
     Address, Durability, FileStore, IoContext, PostgresStore, Store, open_alone,
 };
+use evoledger_projections::State;
 use evoledger_schemas::{RecordHash, Seq};
 use serde::{Deserialize, Serialize};
 
@@ -105,17 +106,42 @@ impl Project {
         project
     }
 
+    /// The ledger that this project's files are of, found without any database.
+    pub(crate) fn own_ledger(&self) -> Result<Option<RecordHash>> {
+        self.remote.as_ref().map_or_else(|| ledger_in(&*self.store), |remote| Ok(remote.ledger))
+    }
+
+    /// A clone from before the move to a database goes there for good once it has synced from it.
+    pub(crate) fn follow(&self, ledger: RecordHash) -> Result<()> {
+        if self.remote.is_some() && remembered(&self.ledger_dir)?.is_none() {
+            self.remember_remote(ledger)?;
+            (self.env.warn)(&format!(
+                "this folder now uses the ledger {ledger}; compare that id with an admin's"
+            ));
+        }
+        Ok(())
+    }
+
+    /// A warning if the log that was left beside a database has gone on without it.
+    pub(crate) fn stranded(&self, state: &State) -> Option<String> {
+        let files =
+            (self.remote.is_some() && FileStore::exists(&self.ledger_dir)).then(|| self.files())?;
+        let (seq, last) =
+            (1..).map(Seq).zip(files.read(Default::default()).ok()?.flatten()).last()?;
+        (state.hash(seq) != Some(open_alone(&last.bytes).ok()?.0)).then(|| {
+            format!(
+                "the unused log.jsonl ends in a seq {seq} that the database lacks, so someone \
+                 wrote to it after the move; find it with `git log`, and decide that again"
+            )
+        })
+    }
+
     /// Makes a folder that has no ledger yet a project of this one's.
     pub(crate) fn join(mut self) -> Result<Self> {
         if self.remote.as_ref().is_some_and(|remote| remote.ledger.is_none()) {
             let ledger = ledger_in(&*self.store)?;
             self.remote.iter_mut().for_each(|remote| remote.ledger = ledger);
-            if let Some(ledger) = ledger {
-                self.remember_remote(ledger)?;
-                (self.env.warn)(&format!(
-                    "this folder now uses the ledger {ledger}; compare that id with an admin's"
-                ));
-            }
+            ledger.map(|ledger| self.follow(ledger)).transpose()?;
         }
         Ok(self)
     }
@@ -152,7 +178,8 @@ impl Project {
             format!("this project's ledger is {}, and {address} has {found}", own.short());
         Err(Error::integrity("head_changed", message).with_hint(
             "check the address; to move this project's ledger there, run `evoledger copy URL \
-             --switch`\nto work on another ledger, use another folder",
+             --switch`\nto work on another ledger, use another folder; if this one joined by \
+             mistake, delete its .evoledger",
         ))
     }
 }

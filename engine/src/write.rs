@@ -12,7 +12,7 @@ use serde::Serialize;
 use crate::catch_up::Access;
 use crate::context::Context;
 use crate::disk::{Install, Step};
-use crate::environment::random;
+
 use crate::keys::{Identity, Keyring};
 use crate::rules::{self, Command, Refusal, Sightings};
 use crate::{AuditEntry, CandidateSummary, EpisodeSummary, Error, MotionEntry, Project, Result};
@@ -94,10 +94,10 @@ impl Project {
         prepare: impl Fn(&Context<'_>) -> Result<Plan>,
     ) -> Result<Receipt> {
         // A request without an id gets one, since a damaged cache makes the work below run twice.
-        let request = self
-            .request
-            .as_ref()
-            .map_or_else(|| random::<16>().map(Vec::from), |id| Ok(id.clone().into_bytes()))?;
+        let request = self.request.as_ref().map_or_else(
+            || self.env.random::<16>().map(Vec::from),
+            |id| Ok(id.clone().into_bytes()),
+        )?;
         let (mut warnings, mut attempts) = (Vec::new(), 0);
         self.unlock(&identify)?;
         let mut attempt = |state: &mut State| {
@@ -112,6 +112,7 @@ impl Project {
                 .flatten()
                 .transpose()?
             {
+                self.store.settle()?;
                 let receipt = Context::new(self, state).receipt(Some(seq))?;
                 return Ok(Receipt { repeated: attempts == 1, ..receipt });
             }
@@ -196,7 +197,7 @@ impl Project {
             return Err(Error::inconsistent());
         }
 
-        context.content.store(&events, &self.env)?;
+        context.content.store(&events)?;
         if let Some((head, line)) = state.head().zip(state.foreign()) {
             self.store.displace(&head, line)?;
         }
@@ -238,7 +239,7 @@ impl Project {
         let head = state.head();
         Ok(Body {
             format: FORMAT,
-            nonce: head.is_none().then(random).transpose()?.map(Nonce::from_bytes),
+            nonce: head.is_none().then(|| self.env.random()).transpose()?.map(Nonce::from_bytes),
             ledger: head.map(|head| head.ledger),
             seq: state.seq().next(),
             prev: head.map(|head| head.hash),

@@ -4,11 +4,11 @@ use evoledger_schemas::{Body, FORMAT, Nonce, PublicKey, RecordHash, Seq};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::line::{Parts, Verifier, looks_finished};
+use crate::line::{Parts, Verifier, looks_finished, signature_digits};
 use crate::{Error, Fault, Line, Offset, Signed, Store};
 
 /// Lines checked at once. This bounds memory and keeps every core busy.
-const BATCH_LINES: usize = 2048;
+const BATCH_LINES: usize = 1024;
 const BATCH_BYTES: usize = 4 * 1024 * 1024;
 /// Fewer lines than this are checked sooner than a thread pool starts.
 const PARALLEL_LINES: usize = 16;
@@ -25,7 +25,7 @@ pub struct Cursor {
     /// Where it is stored.
     pub offset: Offset,
     /// Covers every byte of every line up to here, signatures included.
-    digest: [u8; 32],
+    pub digest: [u8; 32],
 }
 
 impl Cursor {
@@ -35,7 +35,7 @@ impl Cursor {
     }
 
     fn at(head: Option<&Self>, hash: RecordHash, line: &[u8], offset: Offset) -> Self {
-        let digest = extend(head.map_or([0; 32], |head| head.digest), line);
+        let digest = extend(head.map_or([0; 32], |head| head.digest), hash, line);
         Self {
             ledger: head.map_or(hash, |head| head.ledger),
             seq: next_seq(head),
@@ -46,19 +46,23 @@ impl Cursor {
     }
 }
 
-fn extend(digest: [u8; 32], line: &[u8]) -> [u8; 32] {
-    blake3::keyed_hash(&digest, line).into()
+fn extend(digest: [u8; 32], hash: RecordHash, line: &[u8]) -> [u8; 32] {
+    blake3::Hasher::new_keyed(&digest)
+        .update(hash.as_bytes())
+        .update(signature_digits(line))
+        .finalize()
+        .into()
 }
 
 /// A record whose signature and place in the chain hold. Its signer's authority is not checked.
 #[derive(Debug)]
-pub struct Record {
+pub struct Record<T = Body> {
     /// Where it is.
     pub cursor: Cursor,
     /// The key that signed it.
     pub key: PublicKey,
     /// What it says, or the number of the later format that it is written in.
-    pub body: Result<Body, u32>,
+    pub body: Result<T, u32>,
 }
 
 /// How the log ends.
@@ -87,13 +91,14 @@ struct Link {
     key: PublicKey,
 }
 
-struct Opened {
+struct Opened<T = Body> {
     link: Link,
     hash: RecordHash,
-    body: Option<Body>,
+    body: Option<T>,
 }
 
-fn open(line: &Line, verifier: &mut Verifier) -> Result<Opened, Fault> {
+/// With no verifier, the signature is taken as it is.
+fn open(line: &Line, verifier: Option<&mut Verifier>) -> Result<Opened, Fault> {
     let parts = Parts::split(&line.bytes)?;
     let (link, body) = match serde_json::from_slice::<Body>(parts.body) {
         Ok(body @ Body { format: FORMAT, nonce, ledger, seq, prev, key, .. }) => {
@@ -107,11 +112,11 @@ fn open(line: &Line, verifier: &mut Verifier) -> Result<Opened, Fault> {
             }
         },
     };
-    verifier.check(&parts, link.key)?;
+    verifier.map_or(Ok(()), |verifier| verifier.check(&parts, link.key))?;
     Ok(Opened { link, hash: parts.hash, body })
 }
 
-fn follow(head: Option<&Cursor>, opened: Opened, line: &Line) -> Result<Record, Fault> {
+fn follow<T>(head: Option<&Cursor>, opened: Opened<T>, line: &Line) -> Result<Record<T>, Fault> {
     let Opened { link, hash, body } = opened;
     let seq = next_seq(head);
     if head.is_some_and(|head| link.ledger != Some(head.ledger) && hash != head.ledger) {
@@ -136,13 +141,13 @@ fn next_seq(head: Option<&Cursor>) -> Seq {
 
 /// Whether `line` is the record that `cursor` names, still as it was signed.
 pub(crate) fn is_at(line: &Line, cursor: &Cursor) -> bool {
-    open(line, &mut Verifier::default()).is_ok_and(|opened| opened.hash == cursor.hash)
+    open(line, Some(&mut Verifier::default())).is_ok_and(|opened| opened.hash == cursor.hash)
 }
 
 /// One line's hash and body, if its signature holds. Its place in any chain is not checked.
 pub fn open_alone(bytes: &[u8]) -> Result<(RecordHash, Option<Body>), Fault> {
     let line = Line { offset: Offset::default(), bytes: bytes.to_vec(), terminated: true };
-    open(&line, &mut Verifier::default()).map(|opened| (opened.hash, opened.body))
+    open(&line, Some(&mut Verifier::default())).map(|opened| (opened.hash, opened.body))
 }
 
 /// Whether the store still has the record that `cursor` names, where it was.
@@ -153,9 +158,12 @@ pub fn holds(store: &dyn Store, cursor: &Cursor) -> Result<bool, Error> {
 
 /// Whether every line up to `cursor` is byte for byte what it was. No signature is checked again.
 pub fn is_unchanged(store: &dyn Store, cursor: &Cursor) -> Result<bool, Error> {
-    let mut lines = store.read(Offset::default())?.take(cursor.seq.0 as usize);
-    let digest =
-        lines.try_fold([0; 32], |digest, line| line.map(|line| extend(digest, &line.bytes)))?;
+    let mut digest = [0; 32];
+    for line in store.read(Offset::default())?.take(cursor.seq.0 as usize) {
+        let line = line?;
+        let Ok(parts) = Parts::split(&line.bytes) else { return Ok(false) };
+        digest = extend(digest, parts.hash, &line.bytes);
+    }
     Ok(digest == cursor.digest)
 }
 
@@ -164,35 +172,80 @@ pub fn is_unchanged(store: &dyn Store, cursor: &Cursor) -> Result<bool, Error> {
 /// The caller has made sure that the store [`holds`] `head`.
 pub fn walk<E: From<Error>>(
     store: &dyn Store,
+    head: Option<Cursor>,
+    visit: impl FnMut(Record) -> Result<(), E>,
+) -> Result<End, E> {
+    walk_with(store, head, Seq(0), |body| body, visit)
+}
+
+/// The same, with `prepare` run on each body on any core.
+///
+/// Signatures up to `checked` are not checked again. The caller believes none of those records
+/// until the last of them proves to have the `digest` that it had when they were.
+pub fn walk_with<T: Send, E: From<Error>>(
+    store: &dyn Store,
     mut head: Option<Cursor>,
-    mut visit: impl FnMut(Record) -> Result<(), E>,
+    checked: Seq,
+    prepare: impl Fn(Body) -> T + Sync,
+    mut visit: impl FnMut(Record<T>) -> Result<(), E>,
 ) -> Result<End, E> {
     let start = head.map_or_else(Offset::default, |head| head.offset);
     let mut lines = store.read(start)?.skip(usize::from(head.is_some()));
+    let mut unchecked = checked.0.saturating_sub(next_seq(head.as_ref()).previous().0) as usize;
+    let mut read = || {
+        let batch = next_batch(&mut lines);
+        let trusted = unchecked;
+        unchecked = unchecked.saturating_sub(batch.as_ref().map_or(0, Vec::len));
+        batch.map(|batch| (batch, trusted))
+    };
+    let (mut batch, trusted) = read()?;
+    let mut opened = open_all(&batch, trusted, &prepare);
     loop {
-        let batch = next_batch(&mut lines)?;
-        if batch.is_empty() {
-            return Ok(End::Clean);
+        // A fault in the records that are here comes before one in reading those that follow.
+        let next = if batch.is_empty() { return Ok(End::Clean) } else { read() };
+        let is_last = next.as_ref().is_ok_and(|(next, _)| next.is_empty());
+        let (current, mut ahead) = (std::mem::take(&mut opened), Vec::new());
+        let take = || visit_all(&batch, current, is_last, &mut head, &mut visit);
+        let end = match &next {
+            // The next lines are opened while these are visited.
+            Ok((next, trusted)) if !is_last => rayon::in_place_scope(|scope| {
+                scope.spawn(|_| ahead = open_all(next, *trusted, &prepare));
+                take()
+            }),
+            _ => take(),
+        }?;
+        if let Some(end) = end {
+            return Ok(end);
         }
-        for (position, (line, opened)) in (1..).zip(batch.iter().zip(open_all(&batch))) {
-            match opened.and_then(|opened| follow(head.as_ref(), opened, line)) {
-                Ok(record) => {
-                    head = Some(record.cursor);
-                    visit(record)?;
-                }
-                Err(Fault::WrongLedger)
-                    if head.is_some() && position == batch.len() && lines.next().is_none() =>
-                {
-                    return Ok(End::Foreign(line.bytes.clone()));
-                }
-                Err(fault) if line.terminated || fault == Fault::TooLong => {
-                    return Err(Error::Broken { seq: next_seq(head.as_ref()), fault }.into());
-                }
-                Err(fault) if looks_finished(&line.bytes) => return Ok(End::Altered(fault)),
-                Err(_) => return Ok(End::Interrupted),
+        (batch, opened) = (next?.0, ahead);
+    }
+}
+
+/// Returns how the log ends, if it ends badly here.
+fn visit_all<T, E: From<Error>>(
+    batch: &[Line],
+    opened: Vec<Result<Opened<T>, Fault>>,
+    is_last: bool,
+    head: &mut Option<Cursor>,
+    visit: &mut impl FnMut(Record<T>) -> Result<(), E>,
+) -> Result<Option<End>, E> {
+    for (position, (line, opened)) in (1..).zip(batch.iter().zip(opened)) {
+        match opened.and_then(|opened| follow(head.as_ref(), opened, line)) {
+            Ok(record) => {
+                *head = Some(record.cursor);
+                visit(record)?;
             }
+            Err(Fault::WrongLedger) if head.is_some() && position == batch.len() && is_last => {
+                return Ok(Some(End::Foreign(line.bytes.clone())));
+            }
+            Err(fault) if line.terminated || fault == Fault::TooLong => {
+                return Err(Error::Broken { seq: next_seq(head.as_ref()), fault }.into());
+            }
+            Err(fault) if looks_finished(&line.bytes) => return Ok(Some(End::Altered(fault))),
+            Err(_) => return Ok(Some(End::Interrupted)),
         }
     }
+    Ok(None)
 }
 
 fn next_batch(lines: &mut impl Iterator<Item = Result<Line, Error>>) -> Result<Vec<Line>, Error> {
@@ -205,15 +258,20 @@ fn next_batch(lines: &mut impl Iterator<Item = Result<Line, Error>>) -> Result<V
     Ok(batch)
 }
 
-fn open_all(batch: &[Line]) -> Vec<Result<Opened, Fault>> {
+fn open_all<T: Send>(
+    batch: &[Line],
+    trusted: usize,
+    prepare: &(impl Fn(Body) -> T + Sync),
+) -> Vec<Result<Opened<T>, Fault>> {
+    let one = |verifier: &mut Verifier, (index, line): (usize, &Line)| {
+        let Opened { link, hash, body } = open(line, (index >= trusted).then_some(verifier))?;
+        Ok(Opened { link, hash, body: body.map(prepare) })
+    };
     if batch.len() < PARALLEL_LINES {
         let mut verifier = Verifier::default();
-        batch.iter().map(|line| open(line, &mut verifier)).collect()
+        batch.iter().enumerate().map(|line| one(&mut verifier, line)).collect()
     } else {
-        batch
-            .par_iter()
-            .map_init(Verifier::default, |verifier, line| open(line, verifier))
-            .collect()
+        batch.par_iter().enumerate().with_min_len(64).map_init(Verifier::default, one).collect()
     }
 }
 

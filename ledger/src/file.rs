@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -10,9 +10,15 @@ use evoledger_schemas::{BlobHash, limits};
 use rayon::prelude::*;
 
 use crate::chain::is_at;
-use crate::{Appended, Cursor, Durability, Error, IoContext, Line, Lock, Offset, Signed, Store};
+use crate::{
+    Appended, Call, Cursor, Durability, Error, IoContext, Line, Lock, Offset, Signed, Store,
+};
 
 const LOG: &str = "log.jsonl";
+/// Most blobs are smaller, and are read without asking their size.
+const USUAL_BLOB_BYTES: usize = 8192;
+/// Fewer blobs than this are written sooner than a thread pool starts.
+const PARALLEL_BLOBS: usize = 16;
 /// The first line outweighs a rule further up, such as `*.jsonl`.
 const GITIGNORE: &str = "!*\n/local/\n/cache/\n";
 /// Git must hand every byte back as it was, and must never merge two chains into one file.
@@ -48,7 +54,7 @@ impl FileStore {
 
     fn blob_path(&self, hash: BlobHash) -> PathBuf {
         let digits = hash.to_string();
-        self.dir.join("blobs").join(&digits[..2]).join(&digits[2..])
+        self.dir.join(["blobs", &digits[..2], &digits[2..]].join("/"))
     }
 
     /// Moves the last line out of the log, and says where it went.
@@ -58,7 +64,9 @@ impl FileStore {
         self.durability.replace(&kept, &torn.bytes)?;
         // A reader part-way through that line would take it and the next record for one line.
         log.lock().while_trying("lock", &path)?;
-        log.set_len(torn.offset.0).while_trying("shorten", &path)?;
+        self.durability
+            .call(Call::Write(&path), || log.set_len(torn.offset.0))
+            .while_trying("shorten", &path)?;
         self.durability.sync_file(log, &path)?;
         Ok(kept.display().to_string())
     }
@@ -68,7 +76,9 @@ impl Store for FileStore {
     fn create(&self) -> Result<(), Error> {
         self.create_dir()?;
         let log = self.dir.join(LOG);
-        File::options().create(true).append(true).open(&log).while_trying("create", &log)?;
+        self.durability
+            .call(Call::Create(&log), || File::options().create(true).append(true).open(&log))
+            .while_trying("create", &log)?;
         self.durability.sync_dir(&self.dir)
     }
 
@@ -94,7 +104,7 @@ impl Store for FileStore {
         let mut next = Some(offset);
         Ok(Box::new(std::iter::from_fn(move || {
             let (offset, mut bytes) = (next.take()?, Vec::new());
-            let read = reader.by_ref().take(limits::RECORD_BYTES + 1).read_until(b'\n', &mut bytes);
+            let read = read_line(&mut reader, &mut bytes);
             let terminated = bytes.pop_if(|last| *last == b'\n').is_some();
             next = terminated.then_some(Offset(offset.0 + bytes.len() as u64 + 1));
             let line = Line { offset, bytes, terminated };
@@ -106,6 +116,11 @@ impl Store for FileStore {
         let path = self.dir.join(LOG);
         let log = path.metadata().while_trying("read", &path)?;
         Ok(format!("{} {} {}.{}", log.ino(), log.len(), log.ctime(), log.ctime_nsec()))
+    }
+
+    fn settle(&self) -> Result<(), Error> {
+        let path = self.dir.join(LOG);
+        self.durability.sync_file(&File::open(&path).while_trying("read", &path)?, &path)
     }
 
     fn size(&self) -> Result<u64, Error> {
@@ -129,7 +144,7 @@ impl Store for FileStore {
         }
 
         let path = self.dir.join(LOG);
-        let mut log = File::options().append(true).open(&path).while_trying("write", &path)?;
+        let log = File::options().append(true).open(&path).while_trying("write", &path)?;
         let set_aside = torn.map(|torn| self.set_aside(&log, &torn)).transpose()?;
         for (index, record) in records.iter().enumerate() {
             offset.0 +=
@@ -137,7 +152,7 @@ impl Store for FileStore {
             bytes.extend_from_slice(&record.line);
             bytes.push(b'\n');
         }
-        log.write_all(&bytes).while_trying("write", &path)?;
+        self.durability.write(&log, &path, &bytes).while_trying("write", &path)?;
         self.durability.sync_file(&log, &path)?;
         Ok(Appended { offset, set_aside })
     }
@@ -159,7 +174,7 @@ impl Store for FileStore {
     fn destroy(&self, blobs: &[BlobHash]) -> Result<(), Error> {
         let folders = ["local/scratch", "local/interrupted"].map(|name| self.dir.join(name));
         for path in blobs.iter().map(|hash| self.blob_path(*hash)).chain(folders) {
-            match if path.is_dir() { fs::remove_dir_all(&path) } else { fs::remove_file(&path) } {
+            match self.durability.remove(&path) {
                 Err(error) if is_absent(&error) => {}
                 removed => {
                     removed.while_trying("remove", &path)?;
@@ -173,33 +188,41 @@ impl Store for FileStore {
     fn put_blobs(&self, blobs: &[Vec<u8>]) -> Result<(), Error> {
         // A process killed here leaves its part-written files where git does not see them.
         let scratch = self.dir.join("local/scratch");
-        fs::create_dir_all(&scratch).while_trying("create", &scratch)?;
+        self.durability.make_dirs(&scratch)?;
         let put = |bytes: &Vec<u8>| {
             let hash = BlobHash::of(bytes);
             let path = self.blob_path(hash);
             let dir = path.parent().unwrap_or(&path).to_owned();
             // Comparing bytes, not just names, lets the right content mend a damaged blob.
             if self.get_blob(hash)?.as_ref() != Some(bytes) {
-                fs::create_dir_all(&dir).while_trying("create", &dir)?;
+                self.durability.make_dirs(&dir)?;
                 self.durability.place(&path, bytes, &scratch)?;
             }
             Ok(dir)
         };
         // Folders are synced even when nothing was new: the writer before may have died first.
-        let mut dirs = blobs.par_iter().map(put).collect::<Result<BTreeSet<_>, Error>>()?;
+        let is_many = blobs.len() >= PARALLEL_BLOBS;
+        let mut dirs: BTreeSet<_> = if is_many {
+            blobs.par_iter().map(put).collect::<Result<_, Error>>()
+        } else {
+            blobs.iter().map(put).collect()
+        }?;
         if !dirs.is_empty() {
             dirs.extend([self.dir.join("blobs"), self.dir.clone()]);
         }
-        dirs.par_iter().try_for_each(|dir| self.durability.sync_dir(dir))
+        let sync = |dir: &PathBuf| self.durability.sync_dir(dir);
+        if is_many { dirs.par_iter().try_for_each(sync) } else { dirs.iter().try_for_each(sync) }
     }
 
     fn get_blob(&self, hash: BlobHash) -> Result<Option<Vec<u8>>, Error> {
         let path = self.blob_path(hash);
         let read = File::open(&path).and_then(|file| {
             // No blob is larger. Part of one that has grown is enough to show that it was altered.
-            let limit = limits::FILE_BYTES + 1;
-            let mut bytes = Vec::with_capacity(file.metadata()?.len().min(limit) as usize);
-            file.take(limit).read_to_end(&mut bytes).map(|_| bytes)
+            let mut bytes = Vec::with_capacity(USUAL_BLOB_BYTES);
+            file.take(limits::FILE_BYTES + 1).read_to_end(&mut bytes).map(|_| {
+                bytes.shrink_to_fit();
+                bytes
+            })
         });
         match read {
             Err(error) if is_absent(&error) => Ok(None),
@@ -207,16 +230,21 @@ impl Store for FileStore {
         }
     }
 
-    fn list_blobs(&self) -> Result<Vec<BlobHash>, Error> {
-        let (blobs, mut hashes) = (self.dir.join("blobs"), Vec::new());
-        for folder in names_in(&blobs)? {
-            let names = names_in(&blobs.join(&folder))?;
-            hashes.extend(
-                names.iter().flat_map(|name| format!("{folder}{name}").parse::<BlobHash>()),
-            );
-        }
-        Ok(hashes)
+    fn blobs_starting(&self, first: u8) -> Result<Vec<BlobHash>, Error> {
+        let folder = hex::encode([first]);
+        let names = names_in(&self.dir.join("blobs").join(&folder))?;
+        Ok(names.iter().flat_map(|name| [folder.as_str(), name].concat().parse()).collect())
     }
+}
+
+/// Reads up to a line feed, or to one byte past the limit.
+fn read_line(reader: &mut BufReader<File>, bytes: &mut Vec<u8>) -> io::Result<usize> {
+    let Some(end) = memchr::memchr(b'\n', reader.buffer()) else {
+        return reader.take(limits::RECORD_BYTES + 1).read_until(b'\n', bytes);
+    };
+    bytes.extend_from_slice(&reader.buffer()[..=end]);
+    reader.consume(end + 1);
+    Ok(end + 1)
 }
 
 fn is_absent(error: &io::Error) -> bool {

@@ -13,9 +13,9 @@ pub mod merkle;
 mod postgres;
 mod store;
 
-pub use chain::{Cursor, End, Record, holds, is_unchanged, open_alone, walk};
+pub use chain::{Cursor, End, Record, holds, is_unchanged, open_alone, walk, walk_with};
 pub use checkpoint::{Checkpoint, Claim, Proof};
-pub use durable::Durability;
+pub use durable::{Call, Durability, Simulator};
 pub use error::{BlobFault, DatabaseFault, Error, Fault, IoContext};
 pub use file::FileStore;
 pub use line::{Signed, Signer};

@@ -101,6 +101,11 @@ pub(crate) fn is_signed(key: PublicKey, message: &[u8], signature: &[u8]) -> boo
     parts.is_some_and(|(key, signature)| key.verify_strict(message, &signature).is_ok())
 }
 
+/// All of a well-spelled line that its hash does not cover.
+pub(crate) fn signature_digits(line: &[u8]) -> &[u8] {
+    line.get(BEFORE_SIGNATURE.len()..BEFORE_SIGNATURE.len() + 128).unwrap_or_default()
+}
+
 /// A line, split but not yet believed.
 pub(crate) struct Parts<'a> {
     signature: Signature,
@@ -127,10 +132,11 @@ impl<'a> Parts<'a> {
         let body = rest.strip_prefix(BEFORE_BODY)?.strip_suffix(AFTER_BODY)?;
         let mut signature = [0; 64];
         hex::decode_to_slice(digits, &mut signature).ok()?;
-        let canonical = !digits.iter().any(u8::is_ascii_uppercase)
-            && body.starts_with(b"{")
-            && body.ends_with(b"}")
-            && !body.contains(&b'\n');
+        let canonical =
+            digits.iter().fold(true, |all, digit| all & matches!(digit, b'0'..=b'9' | b'a'..=b'f'))
+                && body.starts_with(b"{")
+                && body.ends_with(b"}")
+                && memchr::memchr(b'\n', body).is_none();
         canonical.then(|| Self {
             signature: Signature::from_bytes(&signature),
             body,
@@ -139,18 +145,24 @@ impl<'a> Parts<'a> {
     }
 }
 
-/// Checks signatures, remembering the last key because decompressing one is a tenth of the work.
+/// Checks signatures, remembering a few keys because decompressing one is a tenth of the work.
 #[derive(Default)]
-pub(crate) struct Verifier(Option<VerifyingKey>);
+pub(crate) struct Verifier(Vec<VerifyingKey>);
 
 impl Verifier {
     /// Strict and one at a time: batch verification accepts signatures that this refuses.
     pub(crate) fn check(&mut self, parts: &Parts<'_>, key: PublicKey) -> Result<(), Fault> {
-        let key = match self.0.filter(|known| known.as_bytes() == key.as_bytes()) {
-            Some(known) => known,
-            None => VerifyingKey::from_bytes(key.as_bytes()).map_err(|_| Fault::BadSignature)?,
+        const REMEMBERED: usize = 32;
+        let key = match self.0.iter().find(|known| known.as_bytes() == key.as_bytes()) {
+            Some(known) => *known,
+            None => {
+                let key =
+                    VerifyingKey::from_bytes(key.as_bytes()).map_err(|_| Fault::BadSignature)?;
+                self.0.truncate(REMEMBERED - 1);
+                self.0.insert(0, key);
+                key
+            }
         };
-        self.0 = Some(key);
         key.verify_strict(&message(parts.hash), &parts.signature).map_err(|_| Fault::BadSignature)
     }
 }

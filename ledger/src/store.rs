@@ -51,6 +51,11 @@ pub trait Store: Send + Sync {
     /// Differs after anything has written to the log. Where that cannot be told, it is constant.
     fn stamp(&self) -> Result<String, Error>;
 
+    /// Makes durable whatever can be read, as a writer that died may not have.
+    fn settle(&self) -> Result<(), Error> {
+        Ok(())
+    }
+
     /// Grows with every append.
     fn size(&self) -> Result<u64, Error>;
 
@@ -70,8 +75,16 @@ pub trait Store: Send + Sync {
     /// The bytes stored at an address.
     fn get_blob(&self, hash: BlobHash) -> Result<Option<Vec<u8>>, Error>;
 
-    /// Every address in use.
-    fn list_blobs(&self) -> Result<Vec<BlobHash>, Error>;
+    /// The addresses in use that start with this byte.
+    fn blobs_starting(&self, first: u8) -> Result<Vec<BlobHash>, Error>;
+
+    /// All of them.
+    fn list_blobs(&self) -> Result<Vec<BlobHash>, Error> {
+        Ok((0..=u8::MAX)
+            .map(|first| self.blobs_starting(first))
+            .collect::<Result<Vec<_>, _>>()?
+            .concat())
+    }
 }
 
 /// Reads a blob and checks it against its address.

@@ -66,7 +66,7 @@ pub fn apply(state: &mut State, cursor: Cursor, body: &Body, events: &[Event]) {
         };
         events::apply(state, event, row);
     }
-    state.head = Some(cursor);
+    (state.head, state.is_put_away) = (Some(cursor), false);
 }
 
 /// Moves past a record that is a link of the chain, but was not allowed. Nothing in it is believed.
@@ -84,7 +84,7 @@ pub fn pass_over(state: &mut State, cursor: Cursor, why: String) {
         request: RequestId::from_bytes([0; 16]),
     });
     state.forbidden.push(Forbidden { seq: cursor.seq, why });
-    state.head = Some(cursor);
+    (state.head, state.is_put_away) = (Some(cursor), false);
 }
 
 fn is_evidence(event: &Event) -> bool {

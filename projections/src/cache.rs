@@ -1,29 +1,51 @@
-//! The folded state, kept in sled so that a command replays only what is new.
+//! The folded state, kept so that a command replays only what is new.
+//!
+//! `pages` has the parts that grow with history, `sled/` says where each of them is, and `front` has
+//! the rest: the cursor, what is always needed, and where the pages in use are. `front` is written last
+//! and has the others' checksums, so all of a save counts or none of it.
 //!
 //! Nothing here can fail a command. A cache that is busy, damaged or unwritable is no cache.
 
-use std::cell::Cell;
 use std::fs::{self, File};
-use std::io;
-use std::os::unix::fs::MetadataExt;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
 
 use crate::State;
-use crate::series::Shelf;
+use crate::index::{Index, Seal, identity};
+use crate::shelf::{PageKey, Shelf, Slot};
 
 /// Raise this with any change to what `State` holds or to how it is folded.
-const PROJECTION_VERSION: u32 = 4;
-const STATE_KEY: &[u8] = b"state";
+const PROJECTION_VERSION: u32 = 6;
+/// How many pages are found without the index, besides a few for each skill.
+const RECENT_PAGES: usize = if cfg!(test) { 8 } else { 2048 };
+const RECENT_PAGES_PER_SKILL: usize = 12;
 
-/// The open cache. sled admits one process, so hold it only while working.
+#[derive(Serialize, Deserialize)]
+struct Front {
+    /// Of the release and of `pages`. It turns away a cache that came with someone else's project.
+    identity: String,
+    index: Seal,
+    end: u64,
+    clock: u32,
+    recent: Vec<(PageKey, Slot)>,
+}
+
+/// The open cache. It admits one process, so hold it only while working.
 pub struct Cache {
     dir: PathBuf,
-    /// `None` while it is emptied or closed, and after it has failed.
-    db: Option<sled::Db>,
     _lock: File,
+}
+
+fn identify(pages: &File) -> Option<String> {
+    Some(format!(
+        "{PROJECTION_VERSION} {} {}",
+        env!("CARGO_PKG_VERSION"),
+        identity(&pages.metadata().ok()?)
+    ))
 }
 
 impl Cache {
@@ -35,181 +57,211 @@ impl Cache {
         }
         let lock = File::open(dir).ok()?;
         wait_for_lock(&lock, patience)?;
-        let mut cache = Self { dir: dir.to_owned(), db: None, _lock: lock };
-        // sled may panic or hang on files that it did not write, so it is never shown any. The seal
-        // also turns away a cache that came with a copy of someone else's project.
-        let sealed = fs::read_to_string(dir.join("seal")).ok();
-        if sealed.is_some() && sealed == cache.seal().ok() {
-            cache.db = cache.open_db();
-        }
-        if cache.db.is_none() {
-            cache.clear();
-        }
-        Some(cache)
+        Some(Self { dir: dir.to_owned(), _lock: lock })
+    }
+
+    /// Never by way of a link, since a cache may have come with a clone.
+    fn file(&self, name: &str) -> Option<File> {
+        let path = self.dir.join(name);
+        let found = path.symlink_metadata().ok();
+        found.as_ref().is_none_or(fs::Metadata::is_file).then(|| {
+            File::options().read(true).write(true).create_new(found.is_none()).open(path).ok()
+        })?
     }
 
     /// The state that was saved last. The caller checks its head against the log.
     pub fn load(&self) -> Option<State> {
-        let db = self.db.clone()?;
-        let mut state: State = postcard::from_bytes(&fetch(&db, STATE_KEY)?).ok()?;
-        let fetch = Box::new(move |key: [u8; 16]| fetch(&db, &key));
-        let shelf = Rc::new(Shelf { fetch, damaged: Cell::new(false) });
-        state.series_mut().for_each(|series| series.attach(&shelf));
-        state.shelf = Some(shelf);
+        let (pages, mut bytes) = (self.file("pages")?, Vec::new());
+        std::io::Read::read_to_end(&mut self.file("front")?, &mut bytes).ok()?;
+        let (checksum, bytes) = bytes.split_first_chunk::<32>()?;
+        let (front, rest): (Front, _) =
+            (blake3::hash(bytes) == *checksum).then(|| postcard::take_from_bytes(bytes).ok())??;
+        let mut state: State =
+            (identify(&pages)? == front.identity).then(|| postcard::from_bytes(rest).ok())??;
+        let shelf = self.shelf(pages, front.index);
+        state.attach(&Rc::new(Shelf {
+            end: front.end.into(),
+            clock: front.clock.into(),
+            recent: front.recent,
+            ..shelf
+        }));
         Some(state)
     }
 
-    /// Saves what has changed, with its cursor, in one batch. Returns whether that worked.
-    pub fn save(&mut self, state: &mut State) -> bool {
-        let saved = !state.is_damaged() && self.write(state).is_some();
-        if !saved {
-            // Left unsealed, it is emptied when it is next opened.
-            self.db = None;
+    fn shelf(&self, pages: File, seal: Seal) -> Shelf {
+        Shelf {
+            file: Some(pages).into(),
+            index: Some(Index::new(self.dir.join("sled"), seal)),
+            ..Shelf::default()
         }
+    }
+
+    /// Empties the cache, and gives an empty state that will be kept in it. Any state that was loaded
+    /// from it must be dropped first.
+    pub fn start_afresh(&self) -> State {
+        let mut state = State::default();
+        let remove = |entry: fs::DirEntry| {
+            fs::remove_file(entry.path()).or_else(|_| fs::remove_dir_all(entry.path()))
+        };
+        let emptied = fs::read_dir(&self.dir)
+            .and_then(|mut entries| entries.try_for_each(|entry| remove(entry?)));
+        if let Some(pages) = emptied.ok().and_then(|()| self.file("pages")) {
+            state.attach(&Rc::new(self.shelf(pages, Seal::default())));
+        }
+        state
+    }
+
+    /// Saves a state that came from this cache, if it has changed or has used the index. Returns
+    /// whether all went well. A save that fails leaves a cache that is not believed.
+    pub fn close(self, mut state: State, has_changed: bool) -> bool {
+        let Some(shelf) = state.shelf.clone() else { return false };
+        let Some(index) = &shelf.index else { return false };
+        let saved = !state.is_damaged()
+            && (!(has_changed || index.is_open())
+                || self.save(&mut state, &shelf, index).is_some());
+        index.close();
         saved
     }
 
-    /// Empties the cache. Any state that was loaded from it must be dropped first.
-    pub fn clear(&mut self) {
-        self.db = None;
-        let files = self.dir.join("sled");
-        let _ = fs::remove_dir_all(&files).or_else(|_| fs::remove_file(&files));
-        self.db = if files.exists() { None } else { self.open_db() };
-    }
-
-    fn write(&self, state: &mut State) -> Option<()> {
-        let mut batch = sled::Batch::default();
-        for series in state.series_mut() {
-            for (key, page) in series.take_dirty().ok()? {
-                batch.insert(&key[..], with_checksum(&key, page));
-            }
+    fn save(&self, state: &mut State, shelf: &Rc<Shelf>, index: &Index) -> Option<()> {
+        state.shelve(true)?;
+        let newer = shelf.newer.take();
+        let mut recent: Vec<_> = newer.into_iter().chain(shelf.recent.iter().copied()).collect();
+        recent.sort_by_key(|(key, _)| *key);
+        recent.dedup_by_key(|(key, _)| *key);
+        let limit = RECENT_PAGES + RECENT_PAGES_PER_SKILL * state.skills.len();
+        if recent.len() > limit {
+            // A quarter goes at once, so that the index is seldom opened for this.
+            let age = |slot: &Slot| shelf.clock.get().wrapping_sub(slot.used);
+            let mut ages: Vec<_> = recent.iter().map(|(_, slot)| age(slot)).collect();
+            let oldest_kept = *ages.select_nth_unstable(limit * 3 / 4).1;
+            index.add(
+                &recent.extract_if(.., |(_, slot)| age(slot) > oldest_kept).collect::<Vec<_>>(),
+            )?;
         }
-        batch.insert(STATE_KEY, with_checksum(STATE_KEY, postcard::to_stdvec(state).ok()?));
-        let db = self.db.as_ref()?;
-        guarded(|| db.apply_batch(batch))
-    }
-
-    fn open_db(&self) -> Option<sled::Db> {
-        let _ = fs::remove_file(self.dir.join("seal"));
-        let config = sled::Config::new().path(self.dir.join("sled")).flush_every_ms(None);
-        guarded(|| config.cache_capacity(32 * 1024 * 1024).open())
-    }
-
-    fn files(&self) -> io::Result<Vec<PathBuf>> {
-        let mut files = Vec::new();
-        for dir in ["sled", "sled/blobs"] {
-            for entry in fs::read_dir(self.dir.join(dir))? {
-                files.push(entry?.path());
-            }
-        }
-        files.retain(|file| !file.is_dir());
-        files.sort();
-        Ok(files)
-    }
-
-    /// Describes sled's files so that any later write to them, or any copy of them, differs.
-    fn seal(&self) -> io::Result<String> {
-        let mut seal = format!("{PROJECTION_VERSION} {}\n", env!("CARGO_PKG_VERSION"));
-        for file in self.files()? {
-            let m = file.metadata()?;
-            let name = file.file_name().unwrap_or_default().display();
-            let (ino, len, mtime) = (m.ino(), m.len(), m.mtime());
-            seal += &format!("{name} {ino} {len} {mtime} {}.{}\n", m.ctime(), m.ctime_nsec());
-        }
-        Ok(seal)
-    }
-
-    fn close(&mut self) -> Option<()> {
-        let db = self.db.take()?;
-        guarded(move || db.flush())?;
-        // sled's threads keep its file, and may still write to it, for a moment after the drop.
-        wait_for_lock(&File::open(self.dir.join("sled/db")).ok()?, Duration::from_secs(1))?;
-        for file in self.files().ok()? {
-            // File times are coarse. Set far back, they show even a write in this same instant.
-            File::open(file).ok()?.set_modified(SystemTime::UNIX_EPOCH).ok()?;
-        }
-        fs::write(self.dir.join("seal"), self.seal().ok()?).ok()
+        let identity = identify(shelf.file.get()?.as_ref()?)?;
+        let front = Front {
+            identity,
+            index: index.close()?,
+            end: shelf.end.get(),
+            clock: shelf.clock.get(),
+            recent,
+        };
+        let mut bytes = postcard::to_extend(&(front, state), vec![0; 32]).ok()?;
+        let checksum = blake3::hash(&bytes[32..]);
+        bytes[..32].copy_from_slice(checksum.as_bytes());
+        // In place: some file systems flush a file that is emptied or renamed over another.
+        let file = self.file("front")?;
+        file.write_all_at(&bytes, 0).and_then(|()| file.set_len(bytes.len() as u64)).ok()
     }
 }
 
-impl Drop for Cache {
-    fn drop(&mut self) {
-        self.close();
-    }
-}
-
-fn wait_for_lock(file: &File, patience: Duration) -> Option<()> {
+pub(crate) fn wait_for_lock(file: &File, patience: Duration) -> Option<()> {
     let start = Instant::now();
     loop {
         match file.try_lock() {
             Ok(()) => return Some(()),
             Err(fs::TryLockError::WouldBlock) if start.elapsed() < patience => {
-                std::thread::sleep((start.elapsed() / 4).max(Duration::from_micros(100)));
+                std::thread::sleep(
+                    (start.elapsed() / 4)
+                        .clamp(Duration::from_micros(100), Duration::from_millis(20)),
+                );
             }
             Err(_) => return None,
         }
     }
 }
 
-fn guarded<T>(call: impl FnOnce() -> sled::Result<T>) -> Option<T> {
-    catch_unwind(AssertUnwindSafe(call)).ok()?.ok()
-}
-
-fn checksum(key: &[u8], value: &[u8]) -> [u8; 32] {
-    blake3::Hasher::new().update(key).update(value).finalize().into()
-}
-
-fn with_checksum(key: &[u8], mut value: Vec<u8>) -> Vec<u8> {
-    value.extend(checksum(key, &value));
-    value
-}
-
-fn fetch(db: &sled::Db, key: &[u8]) -> Option<Vec<u8>> {
-    let stored = guarded(|| db.get(key))??;
-    let (value, sum) = stored.split_last_chunk()?;
-    (*sum == checksum(key, value)).then(|| value.to_vec())
-}
-
 #[cfg(test)]
 mod tests {
+    use evoledger_schemas::{RecordHash, Seq};
+
     use super::*;
 
+    fn open(dir: &Path) -> Cache {
+        Cache::open(dir, Duration::ZERO).unwrap()
+    }
+
+    fn grow(state: &mut State, count: u64) {
+        (0..count).for_each(|_| {
+            state.given_up.push((RecordHash::of(b""), Seq(state.given_up.len() as u64)))
+        });
+    }
+
+    /// Far more pages than are found without the index.
     fn saved() -> tempfile::TempDir {
         let dir = tempfile::tempdir().unwrap();
-        let mut state = State { ignore: vec!["marker".into()], ..State::default() };
-        assert!(Cache::open(dir.path(), Duration::ZERO).unwrap().save(&mut state));
+        let cache = open(dir.path());
+        let mut state = cache.start_afresh();
+        grow(&mut state, 5_000);
+        assert!(cache.close(state, true) && dir.path().join("sled/db").exists());
         dir
     }
 
-    fn loads(dir: &Path) -> bool {
-        let cache = Cache::open(dir, Duration::ZERO).unwrap();
-        let ignore = cache.load().map(|state| state.ignore);
-        ignore.inspect(|ignore| assert_eq!(ignore, &["marker"])).is_some()
+    /// All of the numbers, unless the cache owns up to being damaged.
+    fn numbers(dir: &Path) -> Option<Vec<u64>> {
+        let cache = open(dir);
+        let state = cache.load()?;
+        let numbers = state.given_up.iter_from(0).map(|(_, seq)| seq.0).collect();
+        cache.close(state, false).then_some(numbers)
     }
 
     #[test]
-    fn what_was_saved_loads_every_time() {
-        let dir = saved();
-        assert!((0..50).all(|_| loads(dir.path())));
+    fn it_reads_like_a_plain_list_through_any_changes_and_saves() {
+        let (dir, mut plain) = (saved(), Vec::from_iter(0..5_000));
+        for round in 1..40_u64 {
+            let cache = open(dir.path());
+            let mut state = cache.load().unwrap();
+            for index in (0..round).map(|step| (step * round * 977) as usize % 5_000) {
+                // Larger numbers take more bytes, so pages outgrow their slots.
+                (state.given_up.get_mut(index).unwrap().1, plain[index]) =
+                    (Seq(1 << round), 1 << round);
+                state.make_room();
+            }
+            plain.extend(plain.len() as u64..plain.len() as u64 + round);
+            grow(&mut state, round);
+            assert!(cache.close(state, true));
+            assert!(round % 3 != 0 || numbers(dir.path()).unwrap() == plain, "round {round}");
+        }
     }
 
     #[test]
-    fn a_cache_that_anything_else_wrote_to_is_emptied() {
-        for file in ["seal", "sled/db", "sled/conf"] {
+    fn a_search_finds_every_point() {
+        let mut state = State::default();
+        grow(&mut state, 1_000);
+        assert!((0..=1_000).all(
+            |point| state.given_up.partition_point(|(_, seq)| seq.0 < point) == point as usize
+        ));
+    }
+
+    #[test]
+    fn a_cache_that_anything_else_wrote_to_is_not_believed() {
+        for file in ["front", "pages", "sled/db", "sled/conf"] {
             let dir = saved();
             let mut bytes = fs::read(dir.path().join(file)).unwrap();
             *bytes.last_mut().unwrap() ^= 1;
             fs::write(dir.path().join(file), bytes).unwrap();
-            assert!(!loads(dir.path()), "{file}");
+            assert_eq!(numbers(dir.path()), None, "{file}");
         }
+    }
+
+    #[test]
+    fn a_save_that_was_cut_short_is_not_believed() {
+        let dir = saved();
+        let (front, cache) = (fs::read(dir.path().join("front")).unwrap(), open(dir.path()));
+        let mut state = cache.load().unwrap();
+        state.given_up.get_mut(4_999).unwrap().1 = Seq(4_000);
+        assert!(cache.close(state, true));
+        fs::write(dir.path().join("front"), front).unwrap();
+        assert_eq!(numbers(dir.path()), None);
     }
 
     #[test]
     fn a_busy_cache_is_done_without() {
         let dir = saved();
-        let held = Cache::open(dir.path(), Duration::ZERO);
+        let held = open(dir.path());
         assert!(Cache::open(dir.path(), Duration::from_millis(1)).is_none());
         drop(held);
-        assert!(loads(dir.path()));
+        assert!(numbers(dir.path()).is_some());
     }
 }

@@ -10,6 +10,7 @@ use evoledger_schemas::{CaseId, Name, Policy, Seq, SkillId, VersionHash};
 use serde::{Deserialize, Serialize};
 
 use crate::gate::{self, Tally};
+use crate::state::SkillFile;
 use crate::{Candidate, Contract, State};
 
 /// One version against one base, under one contract or none. All candidates with those share it,
@@ -90,6 +91,29 @@ impl Comparison {
     }
 }
 
+fn print(change: &Change) -> u32 {
+    let start = |version: Option<VersionHash>| {
+        version
+            .and_then(|version| version.as_bytes().first_chunk().copied())
+            .map_or(0, u32::from_le_bytes)
+    };
+    start(change.base).rotate_left(1) ^ start(change.version)
+}
+
+impl SkillFile {
+    /// The comparisons of a change's two versions, each with its index.
+    fn comparisons_of<'a>(
+        &'a self,
+        change: &'a Change,
+    ) -> impl Iterator<Item = (usize, &'a Comparison)> {
+        let wanted = print(change);
+        let alike = self.prints.enumerate().filter(move |(_, print)| **print == wanted);
+        alike
+            .filter_map(|(index, _)| Some((index, self.comparisons.get(index)?)))
+            .filter(|(_, c)| c.versions == (change.base, change.version))
+    }
+}
+
 impl Candidate {
     /// Whether it keeps the limits that need no evidence.
     pub fn is_within(&self, policy: &Policy) -> bool {
@@ -123,14 +147,11 @@ impl State {
         &'a self,
         candidate: &'a Candidate,
     ) -> impl Iterator<Item = &'a Comparison> {
-        let all = self
-            .files
-            .get(candidate.change.skill.index())
-            .into_iter()
-            .flat_map(|file| file.comparisons.iter_from(0));
-        let versions = (candidate.change.base, candidate.change.version);
+        let file = self.files.get(candidate.change.skill.index()).into_iter();
+        let all =
+            file.flat_map(|file| file.comparisons_of(&candidate.change)).map(|(_, other)| other);
         let own = self.comparison(candidate).and_then(|own| own.contract);
-        all.filter(move |other| other.versions == versions && other.contract != own)
+        all.filter(move |other| other.contract != own)
     }
 
     /// One of a candidate's pools as it stands, with `more` added.
@@ -282,10 +303,11 @@ impl State {
         (names, owners): (BTreeSet<Name>, BTreeSet<Name>),
     ) -> usize {
         let Some(file) = self.files.get_mut(change.skill.index()) else { return 0 };
+        let known = file
+            .comparisons_of(change)
+            .find(|(_, c)| c.contract == contract)
+            .map(|(index, _)| index);
         let (all, versions) = (&mut file.comparisons, (change.base, change.version));
-        let known = (0..all.len()).rfind(|index| {
-            all.get(*index).is_some_and(|c| c.versions == versions && c.contract == contract)
-        });
         let index = known.unwrap_or_else(|| {
             let (authors, people, pools, audits, cases) = Default::default();
             all.push(Comparison {
@@ -299,6 +321,7 @@ impl State {
                 versions,
                 cases,
             });
+            file.prints.push(print(change));
             all.len() - 1
         });
         if let Some(comparison) = all.get_mut(index) {

@@ -15,6 +15,7 @@ mod episode;
 mod evidence;
 pub mod gate;
 mod inbox;
+mod index;
 mod labels;
 mod live;
 mod loops;
@@ -24,6 +25,7 @@ mod outside;
 mod safeguards;
 mod series;
 mod settings;
+mod shelf;
 mod state;
 mod wiki;
 

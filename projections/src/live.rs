@@ -76,7 +76,7 @@ impl Skill {
 }
 
 impl State {
-    pub(crate) fn history(&self, id: SkillId) -> Option<&Series<Period>> {
+    pub(crate) fn history(&self, id: SkillId) -> Option<&Series<Period, 16>> {
         self.files.get(id.index()).map(|file| &file.periods)
     }
 

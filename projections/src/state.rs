@@ -11,7 +11,8 @@ use evoledger_schemas::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::series::{Paged, Series, Shelf};
+use crate::series::{Paged, Series};
+use crate::shelf::Shelf;
 use crate::{
     AuditRow, Candidate, Capsule, Case, Comparison, Episode, Fact, Loop, Member, Merge, Motion,
     Pattern, Period, Root, Scorecard, Skill,
@@ -20,10 +21,12 @@ use crate::{
 /// What grows with one skill's history.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct SkillFile {
-    pub(crate) periods: Series<Period>,
+    pub(crate) periods: Series<Period, 16>,
     pub(crate) cases: Series<Case>,
-    pub(crate) comparisons: Series<Comparison>,
-    pub(crate) candidates: Series<CandidateId>,
+    pub(crate) comparisons: Series<Comparison, 4>,
+    /// For each comparison, a few bytes of its versions, so that one is found without reading all.
+    pub(crate) prints: Series<u32, 1024>,
+    pub(crate) candidates: Series<CandidateId, 256>,
     pub(crate) loops: Series<Loop, 1>,
     /// The attributions that left it as it was.
     pub(crate) upheld: Series<Seq>,
@@ -31,8 +34,8 @@ pub(crate) struct SkillFile {
 
 impl SkillFile {
     pub(crate) fn new(skill: SkillId) -> Self {
-        // Ids below 256 are for the series that all skills share.
-        let id = (skill.index() as u64 + 1) << 8;
+        // Ids below 32 are for the series that all skills share.
+        let id = (skill.index() as u32 + 1) << 5;
         Self {
             periods: Series::new(id),
             cases: Series::new(id + 1),
@@ -40,6 +43,7 @@ impl SkillFile {
             candidates: Series::new(id + 3),
             loops: Series::new(id + 4),
             upheld: Series::new(id + 5),
+            prints: Series::new(id + 6),
         }
     }
 }
@@ -54,6 +58,8 @@ pub struct State {
     pub end: End,
     pub(crate) head: Option<Cursor>,
     pub(crate) forbidden: Vec<Forbidden>,
+    /// The records that acknowledge forbidden ones.
+    pub(crate) voids: Vec<Seq>,
     pub(crate) erased: BTreeMap<BlobHash, Seq>,
     pub(crate) motions: Series<Motion, 8>,
     pub(crate) members: Vec<Member>,
@@ -63,8 +69,8 @@ pub struct State {
     pub(crate) skills: Vec<Skill>,
     pub(crate) undecided: BTreeSet<CandidateId>,
     pub(crate) marks: Series<Mark>,
-    pub(crate) audit: Series<AuditRow>,
-    pub(crate) candidates: Series<Candidate>,
+    pub(crate) audit: Series<AuditRow, 32>,
+    pub(crate) candidates: Series<Candidate, 16>,
     pub(crate) scorecards: Series<Scorecard, 8>,
     pub(crate) episodes: Series<Episode, 8>,
     pub(crate) open_episodes: BTreeSet<EpisodeId>,
@@ -79,6 +85,9 @@ pub struct State {
     pub(crate) files: Vec<SkillFile>,
     #[serde(skip)]
     pub(crate) shelf: Option<Rc<Shelf>>,
+    /// Whether the shelf has every page as it stands.
+    #[serde(skip)]
+    pub(crate) is_put_away: bool,
 }
 
 /// Who signed a record, and when. Everything else in the state refers to it by its seq.
@@ -121,6 +130,7 @@ impl Default for State {
             head: None,
             end: End::Clean,
             forbidden: Vec::new(),
+            voids: Vec::new(),
             erased: BTreeMap::new(),
             motions: Series::new(8),
             members: Vec::new(),
@@ -143,6 +153,7 @@ impl Default for State {
             given_up: Series::new(11),
             files: Vec::new(),
             shelf: None,
+            is_put_away: false,
         }
     }
 }
@@ -166,6 +177,11 @@ impl State {
     /// The records that were passed over, and still wait to be voided.
     pub fn forbidden(&self) -> &[Forbidden] {
         &self.forbidden
+    }
+
+    /// The records that acknowledge forbidden ones.
+    pub fn voids(&self) -> &[Seq] {
+        &self.voids
     }
 
     /// A line of another ledger's that follows the last record.
@@ -209,7 +225,38 @@ impl State {
         recent.filter_map(|seq| Some((seq, self.mark(seq)?.0.request))).find(|(_, id)| wanted(*id))
     }
 
-    pub(crate) fn series_mut(&mut self) -> impl Iterator<Item = &mut dyn Paged> {
+    /// Moves history out of memory: into the cache, or else into a temporary file. What cannot be
+    /// written stays.
+    pub fn make_room(&mut self) {
+        self.shelve(false);
+        self.series_mut().for_each(Paged::shed);
+    }
+
+    /// Moves all of it out, so that [`Self::twin`] can be used.
+    pub fn put_away(&mut self) {
+        self.is_put_away = self.shelf.is_some() && self.shelve(true).is_some();
+        self.series_mut().for_each(Paged::shed);
+    }
+
+    /// The same state with none of its history loaded, so that what is read through it goes with it.
+    pub fn twin(&self) -> Option<Self> {
+        let shelf = self.shelf.as_ref().filter(|_| self.is_put_away)?;
+        let mut twin: Self = postcard::from_bytes(&postcard::to_stdvec(self).ok()?).ok()?;
+        twin.attach(shelf);
+        Some(twin)
+    }
+
+    pub(crate) fn attach(&mut self, shelf: &Rc<Shelf>) {
+        self.series_mut().for_each(|series| series.attach(shelf));
+        self.shelf = Some(Rc::clone(shelf));
+    }
+
+    pub(crate) fn shelve(&mut self, all: bool) -> Option<()> {
+        self.attach(&self.shelf.clone().unwrap_or_default());
+        self.series_mut().try_for_each(|series| series.shelve(all))
+    }
+
+    fn series_mut(&mut self) -> impl Iterator<Item = &mut dyn Paged> {
         let shared: [&mut dyn Paged; 12] = [
             &mut self.motions,
             &mut self.marks,
@@ -224,7 +271,7 @@ impl State {
             &mut self.facts,
             &mut self.given_up,
         ];
-        let own = self.files.iter_mut().flat_map(|file| -> [&mut dyn Paged; 6] {
+        let own = self.files.iter_mut().flat_map(|file| -> [&mut dyn Paged; 7] {
             [
                 &mut file.periods,
                 &mut file.cases,
@@ -232,6 +279,7 @@ impl State {
                 &mut file.candidates,
                 &mut file.loops,
                 &mut file.upheld,
+                &mut file.prints,
             ]
         });
         shared.into_iter().chain(own)

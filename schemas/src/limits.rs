@@ -48,5 +48,9 @@ pub const LESSONS: usize = 50;
 pub const AVOID_CHARS: usize = 200;
 /// Archives inside archives that a search for erasure opens.
 pub const ARCHIVE_DEPTH: usize = 4;
-/// How many times its own size a bundle may unpack to, beyond one file's limit.
+/// How many times its own size a bundle or an eval file may unpack to, beyond one file's limit.
 pub const BUNDLE_RATIO: u64 = 200;
+/// Cells in one table.
+pub const TABLE_CELLS: usize = 2_000_000;
+/// Values in one JSON or XML file, where an object or a list counts as several.
+pub const DOCUMENT_VALUES: usize = 8_000_000;

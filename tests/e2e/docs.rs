@@ -63,6 +63,8 @@ fn the_limits_page_gives_the_limits_in_force() {
         ("Cases in one run", limits::RUN_CASES.to_string()),
         ("Trials of one case", limits::CASE_TRIALS.to_string()),
         ("A member of", mib(limits::UNPACKED_BYTES)),
+        ("Cells in", limits::TABLE_CELLS.to_string()),
+        ("Values in", limits::DOCUMENT_VALUES.to_string()),
         ("One answer", mib(limits::OUTPUT_BYTES)),
         ("Questions in", limits::QUESTIONS.to_string()),
         ("Rounds in", limits::ROUNDS.to_string()),

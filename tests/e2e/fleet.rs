@@ -90,7 +90,13 @@ fn the_guide_takes_a_team_to_a_shared_ledger_that_is_backed_up_and_brought_back(
 
     server.sql("CREATE DATABASE restored");
     let restored = server.url("owner").replace("/postgres", "/restored");
-    machine.json(&format!("copy ../backup {restored}"));
+    machine.sh("for blob in ../backup/.evoledger/blobs/*/*; do echo rot >$blob; break; done");
+    assert_eq!(machine.json("copy ../backup")["blobs"], 1);
+    machine.json(&format!("copy ../backup {restored} --switch"));
+    assert!(
+        machine.read(".evoledger/remote.json").contains("/restored")
+            && !machine.path("../backup/.evoledger/remote.json").exists()
+    );
     admin.json("copy . --switch");
     assert_eq!(admin.read(".evoledger/log.jsonl"), machine.read("../backup/.evoledger/log.jsonl"));
     assert_eq!(
@@ -102,7 +108,12 @@ fn the_guide_takes_a_team_to_a_shared_ledger_that_is_backed_up_and_brought_back(
     assert_eq!(machine.failure(&format!("copy {}", admin.path("").display())), (3, "fork".into()));
     machine.write_skill("drafts/pdf", "three");
     machine.json("propose drafts/pdf");
-    assert_eq!(admin.failure(&format!("copy {}", server.url("owner"))), (3, "fork".into()));
+    assert_eq!(admin.failure(&format!("copy {restored}")), (3, "fork".into()));
+    let joined = admin.run(&format!("sync --ledger {restored} --accept-head"));
+    assert!(
+        text(&joined.stderr).contains("now uses")
+            && text(&admin.run("verify").stderr).contains("the database lacks")
+    );
     assert_eq!(
         Shell::new().failure(&format!("sync --ledger {restored}")),
         (4, "head_changed".into())

@@ -6,7 +6,9 @@ mod auditors;
 mod contract;
 mod docs;
 mod evolve;
+mod faults;
 mod fleet;
+mod frozen;
 mod keys;
 mod page;
 #[path = "../support/postgres.rs"]

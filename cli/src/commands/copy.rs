@@ -28,9 +28,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, app: &App) -> Outcome {
-    let mut env = app.env.clone();
-    env.ledger = args.from.or(env.ledger);
-    let copied = evoledger_engine::copy(&env, &args.to, args.switch)?;
+    let copied = evoledger_engine::copy(&app.env, args.from.as_deref(), &args.to, args.switch)?;
     app.ui.warn(&copied.warnings);
     app.ui.report(&copied, |page| {
         let (records, blobs) =

@@ -1,6 +1,7 @@
 //! Files that sit in a skill's folder without being part of the skill.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use evoledger_schemas::{Form, Manifest, Place, RelPath};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
@@ -34,7 +35,7 @@ pub(crate) fn default_ignore() -> Vec<String> {
 
 /// The ignore list, which works like a `.gitignore` at the top of every root.
 #[derive(Clone)]
-pub(crate) struct Ignore(Gitignore);
+pub(crate) struct Ignore(Arc<Gitignore>);
 
 impl Ignore {
     pub(crate) fn new(patterns: &[String]) -> Result<Self> {
@@ -49,7 +50,7 @@ impl Ignore {
             }
             builder.add_line(None, pattern).map_err(|error| invalid(error.to_string()))?;
         }
-        builder.build().map(Self).map_err(|error| invalid(error.to_string()))
+        builder.build().map(Arc::new).map(Self).map_err(|error| invalid(error.to_string()))
     }
 
     /// For files that someone committed: the list less the usual clutter, which was evidently wanted.

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::swap::Swap;
 use crate::context::Context;
-use crate::environment::random;
+
 use crate::rules::{Found, Sightings};
 use crate::{Error, Result};
 
@@ -102,7 +102,12 @@ impl Install {
     ) -> Result<Self> {
         // A skill leaves before it arrives, so that it is never in a root twice.
         steps.sort_by_key(|step| step.put.is_some());
-        let mut install = Self { id: Nonce::from_bytes(random()?), record, ready: false, steps };
+        let mut install = Self {
+            id: Nonce::from_bytes(context.project.env.random()?),
+            record,
+            ready: false,
+            steps,
+        };
         if !install.steps.is_empty() {
             install.write_down(context)?;
             let mut staged =
@@ -168,6 +173,7 @@ impl Install {
         if context.state.is_damaged() {
             Err(Error::inconsistent())
         } else if recorded {
+            context.project.store.settle()?;
             warnings.push("an earlier install was interrupted, and has now been finished".into());
             let context_of = "an earlier install was interrupted, and cannot be finished";
             install.finish(context, warnings).map_err(|error| error.within(context_of))
@@ -191,7 +197,7 @@ impl Install {
     fn forget(context: &Context<'_>) -> Result<()> {
         // Not synced: an intent that comes back finds nothing staged, and so does nothing.
         let path = context.project.local(INTENT);
-        Ok(fs::remove_file(&path).while_trying("remove", &path)?)
+        Ok(context.project.env.durability().remove(&path).while_trying("remove", &path)?)
     }
 
     fn swaps<'a>(&'a self, context: &'a Context<'a>) -> Result<Vec<Swap<'a>>> {

@@ -10,7 +10,9 @@ use crate::context::Context;
 use crate::rules::Found;
 use crate::{Project, Result};
 
-const FILE: &str = "installed.json";
+/// In postcard, after a version, since every write reads it and there is an entry for each skill.
+const FILE: &str = "installed";
+const VERSION: u8 = 1;
 
 type Entry = (Place, VersionHash);
 
@@ -19,8 +21,14 @@ pub(crate) struct Installed(Option<BTreeMap<SkillId, Entry>>);
 
 impl Installed {
     pub(crate) fn load(project: &Project) -> Self {
-        let bytes = std::fs::read(project.local(FILE)).ok();
-        Self(bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok()))
+        Self(Self::read(project).1)
+    }
+
+    fn read(project: &Project) -> (Vec<u8>, Option<BTreeMap<SkillId, Entry>>) {
+        let bytes = std::fs::read(project.local(FILE)).unwrap_or_default();
+        let entries =
+            bytes.strip_prefix(&[VERSION]).and_then(|bytes| postcard::from_bytes(bytes).ok());
+        (bytes, entries)
     }
 
     pub(crate) fn get(&self, skill: SkillId) -> Option<&Entry> {
@@ -74,8 +82,8 @@ impl Context<'_> {
 
     /// Notes the steps that were carried out, and every skill that is found to be as on record.
     pub(crate) fn note_installed(&self, done: &[&Step]) -> Result<()> {
-        let before = Installed::load(self.project).0;
-        let mut entries = before.clone().unwrap_or_default();
+        let (stored, before) = Installed::read(self.project);
+        let (is_first, mut entries) = (before.is_none(), before.unwrap_or_default());
         for step in done {
             match step.put {
                 Some(version) => entries.insert(step.skill, (step.place.clone(), version)),
@@ -91,16 +99,15 @@ impl Context<'_> {
                 }
                 // On a machine's first write, a skill that is absent was lost, not yet to come.
                 (had, Some(version))
-                    if self.holds(&skill.place, Some(version))
-                        || (before.is_none() && had.is_none()) =>
+                    if self.holds(&skill.place, Some(version)) || (is_first && had.is_none()) =>
                 {
                     entries.insert(skill.id, (skill.place.clone(), version));
                 }
                 _ => {}
             }
         }
-        if before.as_ref() != Some(&entries) && !self.state.is_damaged() {
-            let bytes = serde_json::to_vec(&entries).expect("its keys are strings");
+        let bytes = postcard::to_extend(&entries, vec![VERSION]).expect("a vector has room");
+        if bytes != stored && !self.state.is_damaged() {
             self.project.env.durability().replace(&self.project.local(FILE), &bytes)?;
         }
         Ok(())

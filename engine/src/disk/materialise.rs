@@ -6,19 +6,19 @@ use std::io::{self, Write};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt, symlink};
 use std::path::Path;
 
-use evoledger_ledger::{Durability, IoContext};
+use evoledger_ledger::{Call, Durability, IoContext};
 use evoledger_schemas::{Form, Manifest, Node};
 
 use crate::content::Content;
 use crate::{Error, Result};
 
 /// Makes the folders from `top` down to `inner`, and fails on a link instead of following it.
-pub(super) fn create_folders(top: &Path, inner: &Path) -> io::Result<()> {
+pub(super) fn create_folders(top: &Path, inner: &Path, durability: Durability) -> io::Result<()> {
     let mut dir = top.to_owned();
     for part in inner {
         dir.push(part);
         if !dir.symlink_metadata().is_ok_and(|found| found.is_dir()) {
-            fs::create_dir(&dir)?;
+            durability.call(Call::Create(&dir), || fs::create_dir(&dir))?;
         }
     }
     Ok(())
@@ -49,15 +49,19 @@ pub(crate) fn materialise(
         };
         let (file, path) = (under(inner), top.join(under(inner)));
         let folder = file.parent().unwrap_or(Path::new(""));
-        create_folders(top, folder).while_trying("create", &path)?;
+        create_folders(top, folder, durability).while_trying("create", &path)?;
         folders.extend(folder.ancestors().map(Path::to_owned));
         match node {
-            Node::Link(target) => symlink(target, &path).while_trying("create", &path)?,
+            Node::Link(target) => durability
+                .call(Call::Create(&path), || symlink(target, &path))
+                .while_trying("create", &path)?,
             Node::File { blob, exec } => {
                 let bytes = content.blob(*blob).map_err(|error| error.within(entry))?;
                 let old = replaced.and_then(|skill| under(skill).symlink_metadata().ok());
                 let old = old.filter(fs::Metadata::is_file).map(|old| old.permissions().mode());
-                let file = write_file(&path, &bytes, *exec, old).while_trying("write", &path)?;
+                let file = durability
+                    .call(Call::Write(&path), || write_file(&path, &bytes, *exec, old))
+                    .while_trying("write", &path)?;
                 durability.sync_file(&file, &path)?;
             }
         }

@@ -5,7 +5,7 @@ use std::io;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use evoledger_ledger::{Durability, IoContext};
+use evoledger_ledger::{Call, Durability, IoContext};
 use evoledger_schemas::{Form, Place, VersionHash};
 use rustix::fs::{Access, CWD, RenameFlags, renameat_with};
 use rustix::io::Errno;
@@ -83,7 +83,7 @@ impl<'a> Swap<'a> {
                 self.step.counterpart.as_ref().and_then(|from| self.context.path_of(from).ok());
             let old = old.map_or_else(|| self.target.clone(), |old| resolve(&old));
             materialise(content, &manifest, place.form, at, Some(&old), self.durability)?;
-            rename(&self.stage.join(BUILDING), &self.stage.join(NEW))?;
+            self.rename(&self.stage.join(BUILDING), &self.stage.join(NEW))?;
             self.durability.sync_dir(&self.stage)?;
         }
         Ok(())
@@ -97,7 +97,8 @@ impl<'a> Swap<'a> {
             None => self.stage.exists() && !present(&old) && !present(&self.stage.join(TRASH)),
         };
         if !pending {
-            return Ok(true);
+            // Whoever swapped may have died before syncing.
+            return self.sync().map(|()| true);
         } else if !self.holds(&self.target, self.step.expect) && !self.holds(&self.target, None) {
             return Ok(self.holds(&self.target, self.step.put));
         }
@@ -105,24 +106,33 @@ impl<'a> Swap<'a> {
         self.durability.create_dirs(parent(&self.target))?;
         match (self.step.put, present(&self.target)) {
             (None, false) => {}
-            (None, true) => rename(&self.target, &old)?,
-            (Some(_), false) => rename(&new, &self.target)?,
+            (None, true) => self.rename(&self.target, &old)?,
+            (Some(_), false) => self.rename(&new, &self.target)?,
             (Some(_), true) => {
-                match renameat_with(CWD, &new, CWD, &self.target, RenameFlags::EXCHANGE) {
+                let exchange =
+                    || Ok(renameat_with(CWD, &new, CWD, &self.target, RenameFlags::EXCHANGE)?);
+                match self.durability.call(Call::Exchange(&new, &self.target), exchange) {
                     // Network file systems cannot exchange. The intent covers the gap between these two.
-                    Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => {
-                        rename(&self.target, &old)?;
-                        rename(&new, &self.target)?;
+                    Err(error)
+                        if matches!(
+                            Errno::from_io_error(&error),
+                            Some(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP)
+                        ) =>
+                    {
+                        self.rename(&self.target, &old)?;
+                        self.rename(&new, &self.target)?;
                     }
-                    exchanged => {
-                        exchanged.map_err(io::Error::from).while_trying("replace", &self.target)?
-                    }
+                    exchanged => exchanged.while_trying("replace", &self.target)?,
                 }
             }
         }
-        self.durability.sync_dir(parent(&self.target))?;
-        self.durability.sync_dir(&self.stage)?;
-        Ok(true)
+        self.sync().map(|()| true)
+    }
+
+    fn sync(&self) -> Result<()> {
+        Ok([parent(&self.target), &self.stage]
+            .into_iter()
+            .try_for_each(|dir| self.durability.sync_dir(existing(dir)))?)
     }
 
     /// Carries ignored files back, and deletes what was displaced if the ledger has all of it.
@@ -148,10 +158,10 @@ impl<'a> Swap<'a> {
             if carried == Some(true) && known.iter().any(safe) {
                 // One rename, so that a half-deleted tree is never taken for an edit.
                 self.durability.create_dirs(&self.stage.join(TRASH))?;
-                rename(&displaced, &self.stage.join(TRASH).join(name))?;
+                self.rename(&displaced, &self.stage.join(TRASH).join(name))?;
             } else {
                 let kept = parent(&self.stage).join(format!("evoledger-kept-{}-{name}", self.id));
-                rename(&displaced, &kept)?;
+                self.rename(&displaced, &kept)?;
                 self.durability.sync_dir(parent(&kept))?;
                 let (place, kept) = (&self.step.place, kept.display());
                 warnings
@@ -167,14 +177,18 @@ impl<'a> Swap<'a> {
         let (new, trash) = (self.stage.join(NEW), self.stage.join(TRASH));
         if present(&new) {
             self.durability.create_dirs(&trash)?;
-            rename(&new, &trash.join(NEW))?;
+            self.rename(&new, &trash.join(NEW))?;
         }
-        match fs::remove_dir_all(&self.stage)
-            .or_else(|_| unprotect(&self.stage).and_then(|()| fs::remove_dir_all(&self.stage)))
+        match self
+            .durability
+            .remove(&self.stage)
+            .or_else(|_| unprotect(&self.stage).and_then(|()| self.durability.remove(&self.stage)))
         {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-            removed => Ok(removed.while_trying("remove", &self.stage)?),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+            removed => removed.while_trying("remove", &self.stage)?,
         }
+        // Otherwise a power cut could bring it back once its intent has gone.
+        Ok(self.durability.sync_dir(existing(parent(&self.stage)))?)
     }
 
     /// Moves what no version holds to where the skill now is. Returns whether all of it went.
@@ -184,7 +198,9 @@ impl<'a> Swap<'a> {
         let home = moved.map_or(Ok(self.target.clone()), |place| self.context.path_of(place))?;
         if self.step.put.is_some() || moved.is_some() {
             // The new version may have a file there, and then no empty folder is missed.
-            tree.empty_folders.iter().for_each(|folder| drop(create_folders(&home, folder)));
+            tree.empty_folders
+                .iter()
+                .for_each(|folder| drop(create_folders(&home, folder, self.durability)));
         } else if !tree.loose.is_empty() {
             let home = self.context.project.shown(&home);
             warnings.push(format!("{home} is no longer a skill, but its ignored files stay there"));
@@ -194,14 +210,18 @@ impl<'a> Swap<'a> {
         for entry in &tree.loose {
             self.durability.create_dirs(&home)?;
             let (folder, to) = (entry.parent().unwrap_or(Path::new("")), home.join(entry));
-            let free = create_folders(&home, folder).is_ok() && !present(&to);
-            if free && fs::rename(displaced.join(entry), &to).is_ok() {
+            let free = create_folders(&home, folder, self.durability).is_ok() && !present(&to);
+            if free && self.rename(&displaced.join(entry), &to).is_ok() {
                 folder.ancestors().try_for_each(|dir| self.durability.sync_dir(&home.join(dir)))?;
             } else {
                 all = false;
             }
         }
         Ok(all)
+    }
+
+    fn rename(&self, from: &Path, to: &Path) -> Result<()> {
+        Ok(self.durability.rename(from, to).while_trying("move", from)?)
     }
 
     fn holds(&self, path: &Path, version: Option<VersionHash>) -> bool {
@@ -229,10 +249,6 @@ fn existing(path: &Path) -> &Path {
 
 fn present(path: &Path) -> bool {
     path.symlink_metadata().is_ok()
-}
-
-fn rename(from: &Path, to: &Path) -> Result<()> {
-    Ok(fs::rename(from, to).while_trying("move", from)?)
 }
 
 /// Device numbers do not tell bind mounts apart. Linux says that a rename would cross mounts

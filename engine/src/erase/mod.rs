@@ -288,7 +288,7 @@ impl Context<'_> {
         project.files().destroy(&erased)?;
         let journals = project.local("replay");
         if journals.exists() {
-            fs::remove_dir_all(&journals).while_trying("remove", &journals)?;
+            project.env.durability().remove(&journals).while_trying("remove", &journals)?;
         }
         if project.remote.is_some()
             && !erased.is_empty()

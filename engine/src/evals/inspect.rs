@@ -37,15 +37,20 @@ pub(super) fn read_zip(bytes: &[u8], how: &EvalFiles) -> Result<Results> {
 fn member(zip: &mut Zip<'_>, name: &str) -> Result<Value> {
     let file = zip.by_name(name).map_err(|error| fault(name, error, AS_WRITTEN))?;
     let (mut bytes, stated) = (Vec::new(), file.size());
-    if stated <= limits::UNPACKED_BYTES {
+    if stated
+        <= limits::UNPACKED_BYTES.min(
+            limits::FILE_BYTES.max(file.compressed_size().saturating_mul(limits::BUNDLE_RATIO)),
+        )
+    {
         file.take(stated + 1)
             .read_to_end(&mut bytes)
             .map_err(|error| fault(name, error, AS_WRITTEN))?;
     }
     if bytes.len() as u64 != stated {
         let message = format!(
-            "{name} unpacks to more than it says, or than the limit of {} MiB",
-            limits::UNPACKED_BYTES >> 20
+            "{name} unpacks to more than it says, or than the limit of {} MiB or {} times its size",
+            limits::UNPACKED_BYTES >> 20,
+            limits::BUNDLE_RATIO
         );
         return Err(Error::input("too_large", message, "give its scores as a plain table"));
     }

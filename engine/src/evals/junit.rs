@@ -1,11 +1,19 @@
 //! JUnit XML, which holds one arm and knows only pass, failure, error and skip.
 
+use evoledger_schemas::limits;
+
 use super::{Results, Trial, table};
-use crate::Result;
 use crate::sheet::{Reading, fault};
+use crate::{Error, Result};
 
 pub(super) fn read(text: &str) -> Result<Results> {
     let hint = "if the run was cut short, run it again; a part of one is never scored";
+    // The parser sets memory aside for every tag and attribute before it reads the first.
+    if text.bytes().filter(|byte| matches!(byte, b'<' | b'=')).count() * 4 > limits::DOCUMENT_VALUES
+    {
+        let message = format!("it is past the limit of {} values", limits::DOCUMENT_VALUES);
+        return Err(Error::input("too_large", message, "give its scores as a plain table"));
+    }
     let document = roxmltree::Document::parse(text.trim_start())
         .map_err(|error| fault("it is not whole XML", error, hint))?;
     if !matches!(document.root_element().tag_name().name(), "testsuites" | "testsuite") {

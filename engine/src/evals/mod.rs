@@ -217,7 +217,7 @@ fn read_json(values: &[Value], how: &EvalFiles) -> Result<Option<Results>> {
     } else if promptfoo::is_row(&rows[0]) {
         promptfoo::read_rows(rows, how).map(Some)
     } else {
-        let grid = Grid::from_objects(rows).filter(|grid| columns::is_header(&grid.header, how));
+        let grid = Grid::from_objects(rows)?.filter(|grid| columns::is_header(&grid.header, how));
         grid.map(|grid| table::read(&grid, how)).transpose()
     }
 }

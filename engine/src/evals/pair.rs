@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
+use std::sync::LazyLock;
 
 use evoledger_schemas::evidence::{Arm, Cost, Row, Run, sum};
 use evoledger_schemas::{BlobHash, CaseId, limits};
@@ -110,8 +111,11 @@ fn join(
     );
     let mut run = Paired { model, scorer, caveats: how.caveats.clone(), ..Paired::default() };
 
-    let suffix = Regex::new(r"(?i)[-_ ](?:trial|repeat|rep|run|epoch|seed)[-_ ]?\d+(\]?)$")
-        .expect("it is valid");
+    static SUFFIX: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i)[-_ ](?:trial|repeat|rep|run|epoch|seed)[-_ ]?\d+(\]?)$")
+            .expect("it is valid")
+    });
+    let suffix = &*SUFFIX;
     let mut costs = [None; 2];
     for (side, (file, arm)) in sides.into_iter().enumerate() {
         for trial in file.results.trials.iter().filter(|trial| trial.arm == *arm) {

@@ -12,13 +12,14 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use evoledger_ledger::IoContext;
+use evoledger_projections::AuditRow;
 use evoledger_schemas::{RecordHash, Seq};
 pub use gep::GepExport;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::catch_up::Access;
+use crate::catch_up::{Access, require_whole, stretches};
 use crate::context::Context;
 use crate::disk::resolve;
 use crate::{AuditEntry, AuditFilter, Error, Project, ResolvedFilter, Result};
@@ -220,12 +221,11 @@ fn unwritten(error: impl std::fmt::Display) -> Error {
 impl Context<'_> {
     fn describe_export(&self, filter: ResolvedFilter, format: ExportFormat) -> Result<Export> {
         let head = self.state.head().ok_or_else(Error::inconsistent)?;
-        let (rows, first_seq, last_seq) = self.audit_rows(&filter).fold(
-            (0, None, None),
-            |(rows, first, _): (u64, Option<Seq>, _), row| {
-                (rows + 1, first.or(Some(row.seq)), Some(row.seq))
-            },
-        );
+        let (mut rows, mut first_seq, mut last_seq) = (0, None, None);
+        self.each_row(&filter, |_, row| {
+            (rows, first_seq, last_seq) = (rows + 1, first_seq.or(Some(row.seq)), Some(row.seq));
+            Ok(())
+        })?;
         Ok(Export {
             format,
             filter,
@@ -238,18 +238,43 @@ impl Context<'_> {
         })
     }
 
-    fn entries(&self, export: &Export) -> impl Iterator<Item = Result<AuditEntry>> {
-        let total = usize::try_from(export.rows).ok();
-        (1..).zip(self.audit_rows(&export.filter)).map(move |(done, row)| {
-            self.project.env.report("writing rows", done, total);
-            self.audit_entry(row)
-        })
+    /// Visits the selected rows, and holds only a stretch of history at a time.
+    fn each_row(
+        &self,
+        filter: &ResolvedFilter,
+        mut visit: impl FnMut(&Context<'_>, &AuditRow) -> Result<()>,
+    ) -> Result<()> {
+        for (first, last) in stretches(self.state.seq().0) {
+            self.project.env.report(
+                "writing rows",
+                last.0 as usize,
+                Some(self.state.seq().0 as usize),
+            );
+            let (since_seq, until_seq) = (
+                filter.since_seq.max(Some(first)),
+                Some(filter.until_seq.map_or(last, |until| until.min(last))),
+            );
+            let twin = self.state.twin();
+            let context = Context::new(self.project, twin.as_ref().unwrap_or(self.state));
+            context
+                .audit_rows(&ResolvedFilter { since_seq, until_seq, ..filter.clone() })
+                .try_for_each(|row| visit(&context, row))?;
+        }
+        require_whole(self.state)
+    }
+
+    fn each_entry(
+        &self,
+        export: &Export,
+        mut visit: impl FnMut(AuditEntry) -> Result<()>,
+    ) -> Result<()> {
+        self.each_row(&export.filter, |context, row| visit(context.audit_entry(row)?))
     }
 
     fn write_export(&self, export: &Export, file: &mut File) -> Result<()> {
         let mut out = BufWriter::new(file);
         match export.format {
-            ExportFormat::Csv => table::write(self.entries(export), &mut out)?,
+            ExportFormat::Csv => table::write(|visit| self.each_entry(export, visit), &mut out)?,
             ExportFormat::Jsonl | ExportFormat::Ocsf => self.write_lines(export, &mut out)?,
             ExportFormat::Html => self.write_report(export, &mut out)?,
             ExportFormat::Bundle => self.write_bundle(export, &mut out)?,
@@ -258,8 +283,8 @@ impl Context<'_> {
     }
 
     fn write_lines(&self, export: &Export, out: &mut dyn Write) -> Result<()> {
-        self.entries(export).try_for_each(|entry| {
-            let row = Row { entry: &entry?, export };
+        self.each_entry(export, |entry| {
+            let row = Row { entry: &entry, export };
             let line = if export.format == ExportFormat::Ocsf {
                 serde_json::to_vec(&ocsf::Event::of(row))
             } else {

@@ -159,13 +159,13 @@ impl Context<'_> {
                 .map_err(unwritten)
         };
         let (mut kinds, mut counts) = (BTreeMap::new(), [0_u64; 3]);
-        for entry in self.entries(export) {
-            let entry = entry?;
+        self.each_entry(export, |entry| {
             entry.exceptions.iter().for_each(|kind| *kinds.entry(*kind).or_insert(0_u64) += 1);
             counts[0] += u64::from(!entry.exceptions.is_empty());
             counts[1] += u64::from(has_card(&entry));
             counts[2] += u64::from(entry.exceptions.is_empty() && !has_card(&entry));
-        }
+            Ok(())
+        })?;
         put(html! { (PreEscaped(START)) (self.front(export)) })?;
         for (part, title) in ["Exceptions", "Decisions", "Other records"].into_iter().enumerate() {
             let is_table = part != 1 && counts[part] > 0;
@@ -177,14 +177,16 @@ impl Context<'_> {
                 }
                 @if is_table { (PreEscaped(TABLE)) }
             })?;
-            for (index, row) in self.audit_rows(&export.filter).enumerate() {
-                let entry = self.audit_entry(row)?;
+            let mut indices = 0..;
+            self.each_row(&export.filter, |context, row| {
+                let (entry, index) =
+                    (context.audit_entry(row)?, indices.next().unwrap_or_default());
                 match (part, entry.exceptions.is_empty(), has_card(&entry)) {
-                    (0, false, _) | (2, true, false) => put(line(&entry, index))?,
-                    (1, _, true) => put(self.card(row, &entry, index)?)?,
-                    _ => {}
+                    (0, false, _) | (2, true, false) => put(line(&entry, index)),
+                    (1, _, true) => put(context.card(row, &entry, index)?),
+                    _ => Ok(()),
                 }
-            }
+            })?;
             put(html! { @if is_table { (PreEscaped("</tbody></table>")) } })?;
         }
         put(html! { (self.back()) (PreEscaped("</body></html>")) })

@@ -57,20 +57,17 @@ fn cell(value: &Value) -> String {
 }
 
 pub(super) fn write(
-    entries: impl Iterator<Item = Result<AuditEntry>>,
+    each_entry: impl FnOnce(&mut dyn FnMut(AuditEntry) -> Result<()>) -> Result<()>,
     out: &mut dyn Write,
 ) -> Result<()> {
     // Without the mark, Excel reads UTF-8 in the system's old code page.
     out.write_all("\u{feff}".as_bytes()).map_err(unwritten)?;
     let mut table = csv::WriterBuilder::new().terminator(csv::Terminator::CRLF).from_writer(out);
     table.write_record(COLUMNS).map_err(unwritten)?;
-    for entry in entries {
-        let entry = entry?;
+    each_entry(&mut |entry| {
         let mut fields = serde_json::to_value(&entry).map_err(unwritten)?;
         fields["claim"] = entry.claim.map(|claim| claim.to_string()).into();
-        table
-            .write_record(COLUMNS.iter().map(|column| cell(&fields[column])))
-            .map_err(unwritten)?;
-    }
+        table.write_record(COLUMNS.iter().map(|column| cell(&fields[column]))).map_err(unwritten)
+    })?;
     table.flush().map_err(unwritten)
 }

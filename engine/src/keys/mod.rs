@@ -21,7 +21,7 @@ use ssh_key::private::Ed25519Keypair;
 use ssh_key::{LineEnding, PrivateKey};
 
 use self::file::bad_key;
-use crate::environment::random;
+
 use crate::error::listed;
 use crate::rules::Refusal;
 use crate::{Environment, Error, Result};
@@ -230,7 +230,7 @@ impl<'a> Keyring<'a> {
     }
 
     fn create(&self, name: &Name, path: impl Fn(PublicKey) -> PathBuf) -> Result<KeyFile> {
-        let pair = Ed25519Keypair::from_seed(&random()?);
+        let pair = Ed25519Keypair::from_seed(&self.env.random()?);
         let (path, mut key) = (path(PublicKey::from_bytes(pair.public.0)), PrivateKey::from(pair));
         key.set_comment(name.as_str());
         let text = key.to_openssh(LineEnding::LF).map_err(|error| bad_key(&path, error))?;

@@ -101,7 +101,7 @@ impl Project {
 }
 
 impl Context<'_> {
-    fn plan_approval(&self, approval: &Approval) -> Result<Plan> {
+    pub(crate) fn plan_approval(&self, approval: &Approval) -> Result<Plan> {
         let (state, content) = (self.state, &self.content);
         let candidates = self.candidates(&approval.candidates)?;
         let grounds = Grounds {
@@ -124,14 +124,18 @@ impl Context<'_> {
         Ok(Plan { disk, warnings, ..Command::Approve { candidates, grounds }.into() })
     }
 
-    fn plan_rejection(&self, candidates: &[CandidateId], reason: Option<&str>) -> Result<Plan> {
+    pub(crate) fn plan_rejection(
+        &self,
+        candidates: &[CandidateId],
+        reason: Option<&str>,
+    ) -> Result<Plan> {
         let candidates = self.candidates(candidates)?;
         let warnings = candidates.iter().filter_map(|c| self.still_on_disk(c)).collect();
         let reason = self.content.add_reason(reason)?;
         Ok(Plan { warnings, ..Command::Reject { candidates, reason }.into() })
     }
 
-    fn plan_rollback(&self, target: &str, reason: Option<&str>) -> Result<Plan> {
+    pub(crate) fn plan_rollback(&self, target: &str, reason: Option<&str>) -> Result<Plan> {
         let candidate = target.parse().ok().map(|id| self.candidate(id)).transpose()?;
         let skill =
             candidate.map_or_else(|| self.find_skill(target), |c| self.skill(c.change.skill))?;

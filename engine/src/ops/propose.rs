@@ -117,7 +117,7 @@ impl Context<'_> {
                 && (c.change.base, c.change.version, &c.change.place) == (base, version, &place)
         };
         let mut earlier =
-            self.state.candidates_from(since).filter(is_same).filter(|_| proposal.restore);
+            self.state.candidates_from(since).take_while(|_| proposal.restore).filter(is_same);
         if let Some(rejected) = earlier.find(|c| self.state.status(c) == Status::Rejected) {
             warnings.push(format!(
                 "{} was this edit, and was rejected, so it is only taken off the disk",

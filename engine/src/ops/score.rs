@@ -171,7 +171,7 @@ impl Project {
 }
 
 impl Context<'_> {
-    fn plan_submission(&self, submission: Submission) -> Result<Plan> {
+    pub(crate) fn plan_submission(&self, submission: Submission) -> Result<Plan> {
         let (state, candidate) = (self.state, &submission.candidate);
         let (card, mut warnings) = (rules::scorecard(state, &submission)?, Vec::new());
         let mut disk = rules::Sightings::new();

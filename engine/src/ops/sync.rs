@@ -17,6 +17,7 @@ impl Project {
         let _lock = self.files().lock()?;
         let skills = self.with_state(Access::Write, |state| {
             self.require_records(state)?;
+            state.head().map(|head| self.follow(head.ledger)).transpose()?;
             let context = Context::new(self, state);
             Install::resume(&context, &mut warnings)?;
             context.purge()?;

@@ -5,7 +5,7 @@ use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
 use evoledger_ledger::{Checkpoint, IoContext, read_blob};
-use evoledger_schemas::{BlobHash, limits};
+use evoledger_schemas::{BlobHash, Seq, limits};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -14,7 +14,7 @@ use super::{Anchors, Verified};
 use crate::context::Context;
 use crate::disk::scratch_dir;
 use crate::export::bundle::{CHECKPOINT, LOG, MANIFEST, Manifest, REPORT, ROWS};
-use crate::sheet::json_values;
+
 use crate::{Environment, Error, ErrorKind, Export, Project, Result};
 
 /// A bundle that passed.
@@ -68,11 +68,16 @@ fn check(
     anchors: &Anchors,
     checkpoints: &[Checkpoint],
 ) -> Result<(VerifiedBundle, Vec<u8>)> {
-    let read = |name: &str| {
-        fs::read(project.ledger_dir.join(name))
+    let open = |name: &str| {
+        File::open(project.ledger_dir.join(name))
             .map_err(|_| bad_bundle(format!("the bundle has no {name}")))
     };
-    let manifest = read(MANIFEST)?;
+    // No member is held in memory beyond what it could rightly be.
+    let read = |name: &str, limit: u64| {
+        let mut bytes = Vec::new();
+        open(name)?.take(limit + 1).read_to_end(&mut bytes).map(|_| bytes).map_err(bad_bundle)
+    };
+    let manifest = read(MANIFEST, limits::PROSE_BYTES)?;
     if serde_json::from_slice::<Value>(&manifest).is_ok_and(|json| Manifest::is_later(&json)) {
         return Err(Error::input(
             "upgrade_required",
@@ -82,16 +87,12 @@ fn check(
     }
     let manifest: Manifest = serde_json::from_slice(&manifest)
         .map_err(|error| bad_bundle(format!("{MANIFEST} is malformed: {error}")))?;
-    project
-        .ledger_dir
-        .join(LOG)
-        .metadata()
-        .map_err(|_| bad_bundle(format!("the bundle has no {LOG}")))?;
+    open(LOG)?;
     let state = project.replay_log(|_, _| ())?;
     project.require_records(&state)?;
     let mut chain = Verified::of(&state, anchors, checkpoints)?;
 
-    let own = Checkpoint::parse(&String::from_utf8_lossy(&read(CHECKPOINT)?))
+    let own = Checkpoint::parse(&String::from_utf8_lossy(&read(CHECKPOINT, limits::PROSE_BYTES)?))
         .ok_or_else(|| bad_bundle("its checkpoint is malformed"))?;
     let signed_by = hold_to(&state, &own)?.name.to_string();
     anchors
@@ -105,36 +106,31 @@ fn check(
     chain.blobs = stored.len();
 
     let (export, rows, report) = Context::new(project, &state).derive_bundle(&manifest.export)?;
-    compare_rows(&read(ROWS)?, &rows)?;
+    compare_rows(&read(ROWS, rows.len() as u64)?, &rows)?;
     if export != manifest.export || !manifest.is_current() {
         return Err(bad_bundle(format!("{MANIFEST} misstates the rows or the head")));
-    } else if read(REPORT)? != report {
+    } else if read(REPORT, report.len() as u64)? != report {
         return Err(bad_bundle("its report is not the one that its chain gives"));
     }
     Ok((VerifiedBundle { chain, export, signed_by }, report))
 }
 
 fn compare_rows(given: &[u8], derived: &[u8]) -> Result<()> {
-    let parse = |bytes: &[u8]| {
-        json_values(&String::from_utf8_lossy(bytes))
-            .map_err(|_| bad_bundle(format!("{ROWS} is not JSON Lines")))
-    };
-    let (theirs, ours) = (parse(given)?, parse(derived)?);
-    let differs = |(index, row): &(usize, &Value)| theirs.get(*index) != Some(*row);
-    match ours.iter().enumerate().find(differs) {
-        Some((index, row)) => {
-            let seq = evoledger_schemas::Seq(row["seq"].as_u64().unwrap_or_default());
-            Err(bad_bundle(format!(
-                "row {} should be that of seq {seq}, and is missing or altered",
-                index + 1
+    let mut theirs = given.split_inclusive(|byte| *byte == b'\n');
+    for (number, row) in (1..).zip(derived.split_inclusive(|byte| *byte == b'\n')) {
+        if theirs.next() != Some(row) {
+            let seq = Seq(serde_json::from_slice::<Value>(row).unwrap_or_default()["seq"]
+                .as_u64()
+                .unwrap_or_default());
+            return Err(bad_bundle(format!(
+                "row {number} should be that of seq {seq}, and is missing or altered"
             ))
-            .at(seq))
+            .at(seq));
         }
-        None if theirs.len() > ours.len() || given != derived => {
-            Err(bad_bundle(format!("{ROWS} has more than the chain gives")))
-        }
-        None => Ok(()),
     }
+    theirs
+        .next()
+        .map_or(Ok(()), |_| Err(bad_bundle(format!("{ROWS} has more than the chain gives"))))
 }
 
 /// Writes out the members that a bundle may have. No name in it chooses a path.
@@ -144,6 +140,13 @@ fn unpack(path: &Path, dir: &Path) -> Result<()> {
         + limits::BUNDLE_RATIO * file.metadata().while_trying("read", path)?.len();
     let unreadable = |error: &dyn std::fmt::Display| {
         bad_bundle(format!("{} cannot be read as a bundle: {error}", path.display()))
+    };
+    let too_large = || {
+        Error::input(
+            "too_large",
+            "the bundle unpacks to far more than any real one",
+            "do not rely on it",
+        )
     };
     let mut archive =
         zip::ZipArchive::new(BufReader::new(&file)).map_err(|error| unreadable(&error))?;
@@ -162,6 +165,9 @@ fn unpack(path: &Path, dir: &Path) -> Result<()> {
         } else if !is_blob && ![MANIFEST, LOG, CHECKPOINT, ROWS, REPORT].contains(&name.as_str()) {
             return Err(bad_bundle(format!("it holds {name}, which is no part of a bundle")));
         }
+        if member.size() > budget {
+            return Err(too_large());
+        }
         let out = dir.join(&name);
         let mut out = fs::create_dir_all(out.parent().unwrap_or(dir))
             .and_then(|()| File::create(&out))
@@ -169,11 +175,7 @@ fn unpack(path: &Path, dir: &Path) -> Result<()> {
         budget -= io::copy(&mut member.by_ref().take(budget), &mut out)
             .map_err(|error| unreadable(&error))?;
         if budget == 0 {
-            return Err(Error::input(
-                "too_large",
-                "the bundle unpacks to far more than any real one",
-                "do not rely on it",
-            ));
+            return Err(too_large());
         }
     }
     drop(archive);

@@ -10,7 +10,7 @@ use evoledger_schemas::{PublicKey, RecordHash, Seq};
 use serde::Serialize;
 
 use super::{mismatch, read_checkpoint};
-use crate::catch_up::Access;
+use crate::catch_up::{Access, stretches};
 use crate::context::Context;
 use crate::rules::Refusal;
 use crate::{Error, Project, Result};
@@ -37,10 +37,14 @@ pub struct SignedCheckpoint {
 
 /// The tree's leaves for the first `size` records.
 pub(super) fn leaves(state: &State, size: u64) -> Vec<Node> {
-    (1..=size)
-        .filter_map(|seq| state.hash(Seq(seq)))
-        .map(|hash| merkle::leaf(hash.as_bytes()))
-        .collect()
+    let mut leaves = Vec::with_capacity(size.min(state.seq().0) as usize);
+    for (first, last) in stretches(size.min(state.seq().0)) {
+        let twin = state.twin();
+        let hashes =
+            (first.0..=last.0).filter_map(|seq| twin.as_ref().unwrap_or(state).hash(Seq(seq)));
+        leaves.extend(hashes.map(|hash| merkle::leaf(hash.as_bytes())));
+    }
+    leaves
 }
 
 /// Checks that a log begins with the records of a checkpoint. Returns the member who signed that.
@@ -149,6 +153,7 @@ impl Context<'_> {
             })?;
         }
         let root = merkle::root(&leaves(state, head.seq.0));
+        crate::catch_up::require_whole(state)?;
         let checkpoint =
             Checkpoint::sign(head.ledger, head.seq.0, root, &identity.key.signer(env)?)?;
         env.durability().replace(&last, checkpoint.to_string().as_bytes())?;

@@ -1,5 +1,6 @@
 //! What an auditor can check without trusting whoever keeps the ledger.
 
+mod blobs;
 mod bundle;
 mod checkpoint;
 mod receipt;

@@ -1,16 +1,16 @@
 //! Checking everything, trusting nothing.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::collections::BTreeMap;
 
-use evoledger_ledger::{self as ledger, Checkpoint, End, read_blob};
-use evoledger_projections::{Action, State};
-use evoledger_schemas::{BlobHash, BlobRef, Event, Manifest, Prose, RecordHash, Seq};
-use rayon::prelude::*;
+use evoledger_ledger::{self as ledger, Checkpoint, End};
+use evoledger_projections::State;
+use evoledger_schemas::{Event, RecordHash, Seq};
 use serde::Serialize;
 
 use super::Anchors;
+use super::blobs::BlobCheck;
 use super::checkpoint::hold_to;
+use crate::catch_up::require_whole;
 use crate::context::Context;
 use crate::{Error, Project, Result};
 
@@ -91,11 +91,7 @@ impl Verified {
             .map(Seq)
             .filter(|seq| state.is_compromised(*seq))
             .collect();
-        let voids = state
-            .audit_from(Seq::FIRST)
-            .filter(|row| row.action == Action::Void && row.candidate.is_none())
-            .map(|row| row.seq)
-            .collect();
+        let voids = state.voids().to_vec();
         let (ledger, records, erased) = (head.ledger, head.seq.0, state.erased().len());
         Ok(Self {
             ledger,
@@ -112,9 +108,6 @@ impl Verified {
     }
 }
 
-/// Where a blob is first needed: a record, and what the blob is to it.
-type Use = (Seq, String);
-
 impl Project {
     /// Checks every record's chain, signature and authority, and every blob, without the cache.
     /// A failure names the first record at fault. Nothing is ever repaired.
@@ -130,47 +123,25 @@ impl Project {
 
     pub(crate) fn verify_state(&self, anchors: &Anchors) -> Result<(Verified, State)> {
         let checkpoints = anchors.read(&self.env)?;
-        let (mut named, mut erased) = (BTreeMap::new(), BTreeSet::new());
+        let mut blobs = BlobCheck::new(&*self.store);
         let replayed = self.replay_log(|seq, events| {
-            for event in events {
-                for reference in event.blobs() {
-                    named.entry(reference).or_insert(seq);
-                }
-                if let Event::ContentErased(event) = event {
-                    erased.extend(&event.blobs);
-                }
-            }
+            events.iter().flat_map(Event::blobs).for_each(|blob| blobs.add(blob, seq))
         });
-        let checked = self.verify_blobs(named, &erased);
+        let first_blob = blobs.first_fault(replayed.as_ref().ok().map(State::erased));
         let first_forbidden =
             replayed.as_ref().ok().and_then(|state| self.require_records(state).err());
         // Of two faults, the one in the earlier record is named.
-        if let Some(error) = checked
-            .as_ref()
-            .err()
-            .into_iter()
-            .chain(&first_forbidden)
-            .min_by_key(|error| error.seq())
-        {
-            return Err(error.clone());
-        }
-        let (state, checked) = (replayed?, checked?);
-        let mut verified = Verified::of(&state, anchors, &checkpoints)?;
-
-        let mut spare = self.store.list_blobs()?;
-        spare.retain(|hash| checked.binary_search(hash).is_err());
-        spare.sort();
-        for hash in spare.extract_if(.., |hash| erased.contains(hash)) {
-            verified.warnings.push(format!(
+        first_blob.into_iter().chain(first_forbidden).min_by_key(Error::seq).map_or(Ok(()), Err)?;
+        let state = replayed?;
+        let (mut verified, erased) = (Verified::of(&state, anchors, &checkpoints)?, state.erased());
+        let (stored, back) = blobs.check_rest(erased)?;
+        let again = back.iter().map(|hash| {
+            format!(
                 "blob {} was erased, but is stored again; run `evoledger erase --blob {0}`",
                 hash.short()
-            ));
-        }
-        if let Some(error) =
-            spare.par_iter().find_map_first(|hash| read_blob(&*self.store, *hash).err())
-        {
-            return Err(Error::from(error).within("a blob that no record names is damaged"));
-        }
+            )
+        });
+        verified.warnings.extend(again.chain(self.stranded(&state)));
         let live = if erased.is_empty() {
             BTreeMap::new()
         } else {
@@ -192,80 +163,7 @@ impl Project {
             Some(loss) => verified.warnings.push(loss.to_string()),
             None => self.remember(&state, &memory),
         }
-        Ok((Verified { blobs: checked.len() + spare.len(), ..verified }, state))
-    }
-
-    /// Checks the blobs that records name, and the files that those list. Returns them all, sorted.
-    fn verify_blobs(
-        &self,
-        mut named: BTreeMap<BlobRef, Seq>,
-        erased: &BTreeSet<BlobHash>,
-    ) -> Result<Vec<BlobHash>> {
-        named.retain(|blob, _| {
-            matches!(blob, BlobRef::Version(_)) || !erased.contains(&blob.hash())
-        });
-        let describe = |reference| match reference {
-            BlobRef::Version(version) => format!("version {}", version.short()),
-            BlobRef::Prose(_) => "its text".to_owned(),
-            BlobRef::File(_) => "its evidence".to_owned(),
-        };
-        let named: Vec<_> =
-            named.into_iter().map(|(blob, seq)| (blob, (seq, describe(blob)))).collect();
-        let (mut listed, mut failure): (BTreeMap<BlobRef, Use>, _) = (BTreeMap::new(), None);
-        self.check_blobs(
-            "checking versions and texts",
-            &named,
-            &mut failure,
-            |(seq, version), manifest| {
-                for (path, blob) in manifest.blobs().filter(|(_, blob)| !erased.contains(blob)) {
-                    if listed.get(&BlobRef::File(blob)).is_none_or(|(first, _)| seq < first) {
-                        listed.insert(BlobRef::File(blob), (*seq, format!("{path} in {version}")));
-                    }
-                }
-            },
-        );
-        let listed: Vec<_> = listed.into_iter().collect();
-        self.check_blobs("checking files", &listed, &mut failure, |_, _| ());
-
-        let mut hashes: Vec<_> = named.iter().chain(&listed).map(|(blob, _)| blob.hash()).collect();
-        hashes.sort();
-        hashes.dedup();
-        failure.map_or(Ok(hashes), Err)
-    }
-
-    /// Keeps in `failure` the fault with the lowest seq.
-    fn check_blobs(
-        &self,
-        task: &'static str,
-        blobs: &[(BlobRef, Use)],
-        failure: &mut Option<Error>,
-        mut on_manifest: impl FnMut(&Use, Manifest),
-    ) {
-        let done = AtomicUsize::new(0);
-        let check = |(reference, _): &(BlobRef, Use)| -> Result<Option<Manifest>> {
-            self.env.report(task, done.fetch_add(1, Ordering::Relaxed), Some(blobs.len()));
-            let bytes = read_blob(&*self.store, reference.hash())?;
-            let parsed = match reference {
-                BlobRef::Version(_) => Manifest::from_bytes(&bytes).map(Some),
-                BlobRef::Prose(_) => Prose::text(&bytes).map(|_| None),
-                BlobRef::File(_) => Ok(None),
-            };
-            parsed.map_err(|why| Error::integrity("bad_blob", why))
-        };
-        for chunk in blobs.chunks(1024) {
-            for ((_, used), result) in
-                chunk.iter().zip(chunk.par_iter().map(check).collect::<Vec<_>>())
-            {
-                match (result, used) {
-                    (Ok(Some(manifest)), _) => on_manifest(used, manifest),
-                    (Err(error), (seq, what))
-                        if failure.as_ref().is_none_or(|f| f.seq() > Some(*seq)) =>
-                    {
-                        *failure = Some(error.within(format!("seq {seq} needs {what}")).at(*seq));
-                    }
-                    _ => {}
-                }
-            }
-        }
+        require_whole(&state)?;
+        Ok((Verified { blobs: stored, ..verified }, state))
     }
 }

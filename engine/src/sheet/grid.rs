@@ -1,12 +1,15 @@
 //! Rows and columns, whatever separates them and whatever stands above the header.
 
+use evoledger_schemas::limits;
 use serde_json::Value;
 
 use super::{fault, json_text, plain};
-use crate::Result;
+use crate::{Error, Result};
 
 /// How many rows may stand above the header.
 const TITLE_ROWS: usize = 50;
+/// A longer line is not taken for a header.
+const HEADER_BYTES: usize = 1 << 20;
 
 /// Stands in a cell for JSON's null.
 const NULL: &str = "\0null";
@@ -46,7 +49,7 @@ impl Grid {
         let mut start = 0;
         // A title is passed over as a line, since a stray quote in it would swallow the table.
         for (above, line) in text.split_inclusive('\n').take(TITLE_ROWS).enumerate() {
-            for separator in *b",;\t|" {
+            for separator in b",;\t|".iter().copied().filter(|_| line.len() <= HEADER_BYTES) {
                 let header = rows(&text[start..], separator, above).next().map(|row| row.cells);
                 if let Some(header) =
                     header.filter(|header| !line.trim().is_empty() && is_header(header))
@@ -80,13 +83,16 @@ impl Grid {
                 ));
             }
             lines.push(line);
+            require_room(lines.len(), header.len())?;
         }
         Ok(Self { header, lines })
     }
 
     /// JSON objects as rows. An object that holds lists is one row for each position in them.
-    pub(crate) fn from_objects(objects: &[Value]) -> Option<Self> {
-        let objects: Vec<_> = objects.iter().map(Value::as_object).collect::<Option<_>>()?;
+    pub(crate) fn from_objects(objects: &[Value]) -> Result<Option<Self>> {
+        let Some(objects) = objects.iter().map(Value::as_object).collect::<Option<Vec<_>>>() else {
+            return Ok(None);
+        };
         let mut header: Vec<String> =
             objects.iter().flat_map(|object| object.keys().cloned()).collect();
         header.sort();
@@ -108,10 +114,22 @@ impl Grid {
                 };
                 let cells = header.iter().map(|key| cell(key).unwrap_or_default()).collect();
                 lines.push(Line { at: format!("item {number}"), cells });
+                require_room(lines.len(), header.len())?;
             }
         }
-        Some(Self { header, lines })
+        Ok(Some(Self { header, lines }))
     }
+}
+
+fn require_room(rows: usize, columns: usize) -> Result<()> {
+    let too_large = || {
+        Error::input(
+            "too_large",
+            format!("it is past the limit of {} cells", limits::TABLE_CELLS),
+            "leave out the columns that are not needed, or split the run",
+        )
+    };
+    (rows * columns <= limits::TABLE_CELLS).then_some(()).ok_or_else(too_large)
 }
 
 fn rows(text: &str, separator: u8, above: usize) -> impl Iterator<Item = Line> {

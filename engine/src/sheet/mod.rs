@@ -13,6 +13,8 @@ pub(crate) use inert::inert;
 pub use inert::visible;
 pub(crate) use yaml::yaml;
 
+use evoledger_schemas::limits;
+
 use crate::Error;
 
 /// A file as text: UTF-8 or UTF-16, with or without a byte order mark, or else Windows-1252.
@@ -41,8 +43,32 @@ pub(crate) fn fault(at: &str, problem: impl std::fmt::Display, hint: impl ToStri
     Error::input("invalid_input", format!("{at}: {problem}"), hint)
 }
 
+/// About how many plain values' worth of memory some JSON would take. A few bytes can ask for hundreds.
+fn weight(json: &str) -> usize {
+    let (mut weight, mut is_in_string, mut is_escaped) = (0, false, false);
+    for byte in json.bytes() {
+        match byte {
+            _ if is_escaped => is_escaped = false,
+            b'\\' => is_escaped = is_in_string,
+            b'"' => is_in_string = !is_in_string,
+            _ if is_in_string => {}
+            b'{' => weight += 12,
+            b'[' => weight += 4,
+            b',' | b':' | b'\n' => weight += 1,
+            _ => {}
+        }
+    }
+    weight
+}
+
 /// JSON as one value, or as one value a line. Python's `NaN` and `Infinity` are read as null.
 pub(crate) fn json_values(text: &str) -> Result<Vec<serde_json::Value>, serde_json::Error> {
+    if weight(text) > limits::DOCUMENT_VALUES {
+        return Err(serde::de::Error::custom(format!(
+            "it is past the limit of {} values",
+            limits::DOCUMENT_VALUES
+        )));
+    }
     let parse = |text: &str| {
         serde_json::Deserializer::from_str(text).into_iter().collect::<Result<Vec<_>, _>>()
     };

@@ -135,8 +135,8 @@ fn every_read_is_the_same_whatever_has_happened_to_the_cache() {
     let expected = every_read(&world);
     let each_file = |damage: fn(Vec<u8>) -> Vec<u8>| {
         let files = world.files(".evoledger/cache");
-        assert!(files.contains_key("sled/db"));
-        for (path, (bytes, _)) in files.into_iter().filter(|(path, _)| path != "seal") {
+        assert!(files.contains_key("pages"));
+        for (path, (bytes, _)) in files.into_iter().filter(|(path, _)| path != "front") {
             world.write(&format!(".evoledger/cache/{path}"), damage(bytes));
         }
     };
@@ -151,7 +151,10 @@ fn every_read_is_the_same_whatever_has_happened_to_the_cache() {
             })
         },
         &|| {
-            (world.remove(".evoledger/cache/sled"), world.write(".evoledger/cache/sled", "a file"))
+            (
+                world.remove(".evoledger/cache/pages"),
+                world.write(".evoledger/cache/pages/a", "a folder"),
+            )
                 .1
         },
         &|| (world.remove(".evoledger/cache"), world.write(".evoledger/cache", "a file")).1,
@@ -396,4 +399,51 @@ fn a_verdict_that_its_scores_do_not_support_is_named() {
         assert_eq!(forge(&world, &own_key(&world), "example", &events), failing_seq(&world));
         assert!(world.project().verify().unwrap_err().to_string().contains(why), "{why}");
     }
+}
+
+#[test]
+fn a_history_too_long_to_keep_in_memory_reads_and_exports_whole() {
+    let (world, count) = (World::new(), 2_100);
+    let first = world.draft("pdf", "waits throughout");
+    let project = world.project();
+    let built = project.in_bulk(|bulk| {
+        (0..count).try_for_each(|number| {
+            let mut proposal = Proposal::default();
+            (proposal.skill, proposal.remove) = (Some("docx".into()), true);
+            let id = bulk.propose("example", &proposal)?;
+            bulk.reject("example", id, &format!("no {number}"))
+        })
+    });
+    built.unwrap();
+    world.approve(first).unwrap();
+    let (rows, mut exported) = (world.audit(), Vec::new());
+    let reasons = rows
+        .iter()
+        .filter(|row| row.action == Action::Reject)
+        .map(|row| row.reason.clone().unwrap());
+    assert!(reasons.eq((0..count).map(|number| format!("no {number}"))));
+    project.export_to(&AuditFilter::default(), ExportFormat::Jsonl, &mut exported).unwrap();
+    let exported = serde_json::Deserializer::from_slice(&exported).into_iter::<serde_json::Value>();
+    assert!(
+        exported
+            .map(|row| row.unwrap()["record"].clone())
+            .eq(rows.iter().map(|row| serde_json::json!(row.record)))
+    );
+    project.rebuild().unwrap();
+    assert_eq!((world.audit(), world.status_of(first)), (rows, Status::Promoted));
+    world.write("checkpoint", project.checkpoint(None).unwrap().checkpoint);
+    let (log, mut anchors) = (world.read(".evoledger/log.jsonl"), Anchors::default());
+    anchors.checkpoints.push("checkpoint".into());
+    assert_eq!(project.verify_against(&anchors).unwrap().records, log.lines().count() as u64);
+}
+
+#[test]
+fn a_rebuild_skips_no_signature_that_has_changed_since_it_was_checked() {
+    let world = World::new();
+    world.promote("pdf", "two");
+    let mut lines: Vec<_> = world.read(".evoledger/log.jsonl").lines().map(String::from).collect();
+    let other = lines[2][8..136].to_owned();
+    lines[1].replace_range(8..136, &other);
+    world.write(".evoledger/log.jsonl", lines.join("\n") + "\n");
+    assert_eq!(refusal(world.project().rebuild(), "broken_chain").seq(), Some(Seq(2)));
 }

@@ -45,28 +45,44 @@ fn end_of_credentials(rest: &str) -> Option<usize> {
 
 /// Any text, with the passwords of the addresses and connection strings in it taken out.
 pub fn without_passwords(text: &str) -> String {
-    let hide = |word: &str| {
-        let mut word = word.to_owned();
-        if let Some(start) = word.find("://").map(|at| at + 3)
-            && let Some(end) = end_of_credentials(&word[start..])
-            && let Some(colon) = word[start..start + end].find(':')
+    let mut text = text.to_owned();
+    let starts: Vec<_> = text.match_indices("://").map(|(at, _)| at + 3).collect();
+    for start in starts.into_iter().rev() {
+        // A password may hold spaces, but any other address ends at one.
+        let is_ours =
+            text[..start].trim_end_matches("://").trim_end_matches("ql").ends_with("postgres");
+        let rest = text[start..]
+            .split(|c: char| c == '\n' || (c.is_whitespace() && !is_ours))
+            .next()
+            .unwrap_or_default();
+        let colon = rest.find([':', '@', '/']).filter(|at| rest[*at..].starts_with(':'));
+        if let Some((colon, end)) =
+            colon.zip(end_of_credentials(rest)).filter(|(colon, end)| colon < end)
         {
-            word.replace_range(start + colon + 1..start + end, "***");
+            text.replace_range(start + colon + 1..start + end, "***");
         }
-        match word.to_ascii_lowercase().find("password=") {
-            Some(at) => {
-                format!("{}***{}", &word[..at + "password=".len()], &word[word.trim_end().len()..])
-            }
-            None => word,
+    }
+    let hide = |word: &str| match word.to_ascii_lowercase().find("password=") {
+        Some(at) => {
+            format!("{}***{}", &word[..at + "password=".len()], &word[word.trim_end().len()..])
         }
+        None => word.to_owned(),
     };
     text.split_inclusive(char::is_whitespace).map(hide).collect()
 }
 
 impl Address {
-    /// Whether `text` is meant as an address of any kind, and not as a path.
+    /// Whether `text` is meant as an address, however badly it is typed, and not as a path.
     pub fn is_meant(text: &str) -> bool {
-        text.contains("://")
+        let has_credentials = text
+            .split('/')
+            .next()
+            .and_then(|start| start.split_once(':'))
+            .is_some_and(|(_, rest)| rest.contains('@'));
+        let scheme = text.trim().trim_start_matches("postgresql").trim_start_matches("postgres");
+        has_credentials
+            || (scheme != text.trim() && (scheme.starts_with(':') || scheme.starts_with("//")))
+            || ["://", "password=", "dbname="].iter().any(|mark| text.contains(mark))
     }
 
     /// Reads one as libpq does.
@@ -225,9 +241,30 @@ mod tests {
             "postgres://app:s3cret/skills",
             "mysql://app:s3cret@db",
             "postgres://db?pasword=s3cret",
+            "postgres:/app:s3cret@db",
+            "postgres//app:s3cret@db",
+            "app:s3cret@db/skills",
+            "host=db password=s3cret",
         ] {
+            assert!(Address::is_meant(wrong));
             assert!(!Address::parse(wrong).err().unwrap().to_string().contains("s3"));
         }
+    }
+
+    #[test]
+    fn only_a_password_is_hidden() {
+        assert_eq!(
+            without_passwords("no skill postgres://app:s3 cret@db/x"),
+            "no skill postgres://app:***@db/x"
+        );
+        for text in ["postgres://app@db:5432/x: ask a@b", "http://localhost:80 is a@b's"] {
+            assert_eq!(without_passwords(text), text);
+        }
+        assert!(
+            !["postgres", "postgres/backup", "backup@2026-01-01T00:00"]
+                .into_iter()
+                .any(Address::is_meant)
+        );
     }
 
     #[test]

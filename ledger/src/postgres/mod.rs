@@ -9,13 +9,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use address::{Address, without_passwords};
-use evoledger_schemas::{BlobHash, limits};
+use evoledger_schemas::{BlobHash, Seq, limits};
 use tokio_postgres::Row;
 use tokio_postgres::types::{FromSql, Type};
 
 use self::connection::{Connection, Parameter};
 use crate::{
-    Appended, BlobFault, Cursor, DatabaseFault, Error, Line, Lock, Offset, Signed, Store, holds,
+    Appended, BlobFault, Cursor, DatabaseFault, Error, Fault, Line, Lock, Offset, Signed, Store,
+    holds,
 };
 
 const TABLES_VERSION: i32 = 1;
@@ -111,14 +112,21 @@ impl PostgresStore {
     fn page(&self, offset: Offset, rows: u64) -> Result<VecDeque<Line>, Error> {
         let rows = self
             .query(READ, vec![number(offset.0), number(rows), number(limits::RECORD_BYTES + 1)])?;
-        let line = |row: &Row| {
-            let offset = u64::try_from(row.try_get::<_, i64>(0).ok()?)
-                .ok()?
-                .checked_sub(1)
-                .filter(|at| *at >= offset.0)?;
-            Some(Line { offset: Offset(offset), bytes: row.try_get(1).ok()?, terminated: true })
-        };
-        rows.iter().map(|row| line(row).ok_or_else(|| self.altered())).collect()
+        let mut lines = VecDeque::new();
+        for (at, row) in (offset.0..).zip(&rows) {
+            let (seq, bytes): (i64, _) =
+                row.try_get(0).ok().zip(row.try_get(1).ok()).ok_or_else(|| self.altered())?;
+            match Seq(seq.unsigned_abs()) {
+                seq if seq.0 == at + 1 => {
+                    lines.push_back(Line { offset: Offset(at), bytes, terminated: true })
+                }
+                seq if lines.is_empty() => {
+                    return Err(Error::Broken { seq: Seq(at + 1), fault: Fault::Gap(seq) });
+                }
+                _ => break,
+            }
+        }
+        Ok(lines)
     }
 
     fn hashes(&self, rows: &[Row]) -> Result<Vec<BlobHash>, Error> {
@@ -234,7 +242,11 @@ impl Store for PostgresStore {
             .pop())
     }
 
-    fn list_blobs(&self) -> Result<Vec<BlobHash>, Error> {
-        self.hashes(&self.query("SELECT hash FROM evoledger_blobs", Vec::new())?)
+    fn blobs_starting(&self, first: u8) -> Result<Vec<BlobHash>, Error> {
+        let ends = byte_strings([vec![first], [&[first], &[0xff; 32][..]].concat()]);
+        self.hashes(&self.query(
+            "SELECT hash FROM evoledger_blobs WHERE hash BETWEEN $1[1] AND $1[2]",
+            vec![ends],
+        )?)
     }
 }

@@ -64,6 +64,7 @@ fn take(state: &mut State, event: &Event, row: &mut AuditRow) -> Audited {
             state.erased.extend(erased.blobs.iter().map(|blob| (*blob, seq)))
         }
         Event::RecordVoided(voided) => {
+            state.voids.push(seq);
             let detail =
                 match state.forbidden.extract_if(.., |record| record.seq == voided.record).next() {
                     Some(record) => format!("seq {} was never applied: {}", record.seq, record.why),

@@ -1,5 +1,8 @@
 //! The interval around a mean gain.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
 use evoledger_schemas::Policy;
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
@@ -26,9 +29,22 @@ pub fn min_cases(policy: &Policy, look: u32) -> usize {
     (2..).find(|n| 0.5_f64.powi(*n) <= alpha_at(policy, look)).unwrap_or_default() as usize
 }
 
+/// Working one out takes longer than all the rest of a record, and a log asks for the same few.
+fn quantile(freedom: f64, tail: f64) -> Option<f64> {
+    const REMEMBERED: usize = 4096;
+    thread_local!(static KNOWN: RefCell<BTreeMap<[u64; 2], Option<f64>>> = RefCell::default());
+    KNOWN.with_borrow_mut(|known| {
+        if known.len() >= REMEMBERED {
+            known.clear();
+        }
+        let work_out = || Some(-StudentsT::new(0.0, 1.0, freedom).ok()?.inverse_cdf(tail));
+        *known.entry([freedom, tail].map(f64::to_bits)).or_insert_with(work_out)
+    })
+}
+
 fn half_width(policy: &Policy, n: usize, squares: f64, look: u32) -> Option<f64> {
     let n = n as f64;
-    let t = -StudentsT::new(0.0, 1.0, n - 1.0).ok()?.inverse_cdf(alpha_at(policy, look));
+    let t = quantile(n - 1.0, alpha_at(policy, look))?;
     Some(t * ((squares + policy.pad) / (n * (n - 1.0))).sqrt())
 }
 

@@ -1,6 +1,7 @@
 //! A pool's runs, gathered by case.
 
 use std::collections::BTreeMap;
+use std::fmt::Write;
 
 use evoledger_schemas::episode::Terms;
 use evoledger_schemas::evidence::{Addition, Arm, Run, Slice, Traits};
@@ -187,8 +188,8 @@ impl Tally {
 
     /// Names the set of cases.
     pub fn case_set(&self) -> BlobHash {
-        BlobHash::of(
-            self.cases.iter().map(|case| format!("{}\n", case.case)).collect::<String>().as_bytes(),
-        )
+        let mut ids = String::with_capacity(8 * self.cases.len());
+        self.cases.iter().for_each(|case| _ = writeln!(ids, "{}", case.case));
+        BlobHash::of(ids.as_bytes())
     }
 }

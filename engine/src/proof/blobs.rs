@@ -1,0 +1,153 @@
+//! Checking every blob once, on all cores, while the log is being read.
+
+use std::collections::{BTreeMap, HashSet};
+
+use evoledger_ledger::{self as ledger, BlobFault, Store, read_blob};
+use evoledger_schemas::{BlobHash, BlobRef, Manifest, Prose, Seq, VersionHash};
+use rayon::prelude::*;
+
+use crate::{Error, Result};
+
+const BLOBS_AT_ONCE: usize = 2048;
+
+/// Where a blob is first needed.
+#[derive(Clone, Copy)]
+struct Need {
+    blob: BlobRef,
+    seq: Seq,
+    /// The version that lists it, if it is a skill's file.
+    within: Option<VersionHash>,
+}
+
+pub(super) struct BlobCheck<'a> {
+    store: &'a dyn Store,
+    /// By first byte, so that no one table has to double. Half of a hash is enough to tell blobs
+    /// apart, and its last two bits say what the blob was checked as.
+    seen: Vec<HashSet<u128>>,
+    waiting: Vec<Need>,
+    /// These are faults unless a later record erases them.
+    failed: Vec<Need>,
+}
+
+fn print(hash: BlobHash) -> (usize, u128) {
+    let bytes = hash.as_bytes();
+    (bytes[0].into(), u128::from_le_bytes(std::array::from_fn(|index| bytes[index + 1])) << 2)
+}
+
+impl<'a> BlobCheck<'a> {
+    pub(super) fn new(store: &'a dyn Store) -> Self {
+        Self { store, seen: vec![HashSet::new(); 256], waiting: Vec::new(), failed: Vec::new() }
+    }
+
+    pub(super) fn add(&mut self, blob: BlobRef, seq: Seq) {
+        self.queue(Need { blob, seq, within: None });
+        if self.waiting.len() >= BLOBS_AT_ONCE {
+            self.check_waiting();
+        }
+    }
+
+    fn queue(&mut self, need: Need) {
+        let kind = match need.blob {
+            BlobRef::Version(_) => 0,
+            BlobRef::Prose(_) => 1,
+            BlobRef::File(_) => 2,
+        };
+        let (shard, print) = print(need.blob.hash());
+        if self.seen[shard].insert(print | kind) {
+            self.waiting.push(need);
+        }
+    }
+
+    /// The manifest, if it is one.
+    fn check(&self, blob: BlobRef) -> Result<Option<Manifest>> {
+        let bytes = read_blob(self.store, blob.hash())?;
+        let parsed = match blob {
+            BlobRef::Version(_) => Manifest::from_bytes(&bytes).map(Some),
+            BlobRef::Prose(_) => Prose::text(&bytes).map(|_| None),
+            BlobRef::File(_) => Ok(None),
+        };
+        parsed.map_err(|why| Error::integrity("bad_blob", why))
+    }
+
+    fn check_waiting(&mut self) {
+        while !self.waiting.is_empty() {
+            let needs = std::mem::take(&mut self.waiting);
+            let results: Vec<_> = needs.par_iter().map(|need| self.check(need.blob).ok()).collect();
+            for (need, result) in needs.into_iter().zip(results) {
+                match (result, need.blob) {
+                    (None, _) => self.failed.push(need),
+                    (Some(Some(manifest)), BlobRef::Version(version)) => {
+                        manifest.blobs().for_each(|(_, file)| {
+                            self.queue(Need {
+                                blob: BlobRef::File(file),
+                                seq: need.seq,
+                                within: Some(version),
+                            })
+                        })
+                    }
+                    _ => {}
+                }
+            }
+        }
+    }
+
+    /// The fault in the earliest record. If the log could not be read to its end, what has been
+    /// erased is not known, and so no blob counts as missing.
+    pub(super) fn first_fault(
+        &mut self,
+        erased: Option<&BTreeMap<BlobHash, Seq>>,
+    ) -> Option<Error> {
+        self.check_waiting();
+        self.failed.sort_by_key(|need| need.seq);
+        let is_excused = |need: &&Need| match (need.blob, erased) {
+            (BlobRef::Version(_), _) => false,
+            (blob, Some(erased)) => erased.contains_key(&blob.hash()),
+            (blob, None) => matches!(
+                read_blob(self.store, blob.hash()),
+                Err(ledger::Error::Blob { fault: BlobFault::Missing, .. })
+            ),
+        };
+        let (need, error) = self
+            .failed
+            .iter()
+            .filter(|need| !is_excused(need))
+            .find_map(|need| Some((need, self.check(need.blob).err()?)))?;
+        let path = need.within.and_then(|version| {
+            let manifest = self.check(BlobRef::Version(version)).ok()??;
+            let (path, _) = manifest.blobs().find(|(_, file)| *file == need.blob.hash())?;
+            Some(format!("{path} in version {}", version.short()))
+        });
+        let what = path.unwrap_or(match need.blob {
+            BlobRef::Version(version) => format!("version {}", version.short()),
+            BlobRef::Prose(_) => "its text".into(),
+            BlobRef::File(_) => "its evidence".into(),
+        });
+        Some(error.within(format!("seq {} needs {what}", need.seq)).at(need.seq))
+    }
+
+    /// Checks the blobs that no record names. Returns how many are stored in all, and which of those
+    /// should not be, since they were erased.
+    pub(super) fn check_rest(
+        &self,
+        erased: &BTreeMap<BlobHash, Seq>,
+    ) -> Result<(usize, Vec<BlobHash>)> {
+        let shards = (0..=u8::MAX).into_par_iter().map(|first| {
+            let mut stored = self.store.blobs_starting(first)?;
+            let back: Vec<_> = stored.extract_if(.., |hash| erased.contains_key(hash)).collect();
+            let is_named = |hash: &&BlobHash| {
+                (0..3).any(|kind| self.seen[usize::from(first)].contains(&(print(**hash).1 | kind)))
+            };
+            let spare = stored
+                .iter()
+                .filter(|hash| !is_named(hash))
+                .try_for_each(|hash| read_blob(self.store, *hash).map(drop));
+            spare.map_err(|error| {
+                Error::from(error).within("a blob that no record names is damaged")
+            })?;
+            Ok((stored.len(), back))
+        });
+        let (counts, back): (Vec<_>, Vec<_>) =
+            shards.collect::<Vec<Result<_>>>().into_iter().collect::<Result<_>>()?;
+        Ok((counts.iter().sum(), back.concat()))
+    }
+}
