@@ -23,6 +23,7 @@ const PROJECTION_VERSION: u32 = 6;
 /// How many pages are found without the index, besides a few for each skill.
 const RECENT_PAGES: usize = if cfg!(test) { 8 } else { 2048 };
 const RECENT_PAGES_PER_SKILL: usize = 12;
+const BYTES_WORTH_A_SECOND: u64 = 16 << 20;
 
 #[derive(Serialize, Deserialize)]
 struct Front {
@@ -49,14 +50,16 @@ fn identify(pages: &File) -> Option<String> {
 }
 
 impl Cache {
-    /// Opens the cache in `dir`, waiting at most `patience` for another process to close it.
+    /// Opens the cache in `dir`, waiting for another process to close it: for `patience`, and for
+    /// longer if it is so large that doing without it would be slower.
     pub fn open(dir: &Path, patience: Duration) -> Option<Self> {
         if !dir.symlink_metadata().is_ok_and(|found| found.is_dir()) {
             let _ = fs::remove_file(dir);
             fs::create_dir_all(dir).ok()?;
         }
         let lock = File::open(dir).ok()?;
-        wait_for_lock(&lock, patience)?;
+        let size = dir.join("pages").metadata().map_or(0, |pages| pages.len());
+        wait_for_lock(&lock, patience + Duration::from_secs(size / BYTES_WORTH_A_SECOND))?;
         Some(Self { dir: dir.to_owned(), _lock: lock })
     }
 

@@ -1,14 +1,16 @@
 //! Checking every blob once, on all cores, while the log is being read.
 
 use std::collections::{BTreeMap, HashSet};
+use std::sync::mpsc;
 
 use evoledger_ledger::{self as ledger, BlobFault, Store, read_blob};
-use evoledger_schemas::{BlobHash, BlobRef, Manifest, Prose, Seq, VersionHash};
+use evoledger_schemas::{BlobHash, BlobRef, Event, Manifest, Prose, Seq, VersionHash};
 use rayon::prelude::*;
 
 use crate::{Error, Result};
 
 const BLOBS_AT_ONCE: usize = 2048;
+const BATCHES_AHEAD: usize = 8;
 
 /// Where a blob is first needed.
 #[derive(Clone, Copy)]
@@ -35,15 +37,42 @@ fn print(hash: BlobHash) -> (usize, u128) {
 }
 
 impl<'a> BlobCheck<'a> {
-    pub(super) fn new(store: &'a dyn Store) -> Self {
-        Self { store, seen: vec![HashSet::new(); 256], waiting: Vec::new(), failed: Vec::new() }
-    }
-
-    pub(super) fn add(&mut self, blob: BlobRef, seq: Seq) {
-        self.queue(Need { blob, seq, within: None });
-        if self.waiting.len() >= BLOBS_AT_ONCE {
-            self.check_waiting();
-        }
+    /// Checks, beside `read`, the blobs of the records that it passes on.
+    pub(super) fn beside<T>(
+        store: &'a dyn Store,
+        read: impl FnOnce(&mut dyn FnMut(Seq, &[Event])) -> T,
+    ) -> (Self, T) {
+        let mut check = Self {
+            store,
+            seen: vec![HashSet::new(); 256],
+            waiting: Vec::new(),
+            failed: Vec::new(),
+        };
+        let (sender, batches) = mpsc::sync_channel::<Vec<Need>>(BATCHES_AHEAD);
+        let result = std::thread::scope(|scope| {
+            scope.spawn(|| {
+                for batch in batches {
+                    batch.into_iter().for_each(|need| check.queue(need));
+                    check.check_waiting();
+                }
+            });
+            let mut batch = Vec::new();
+            // Sending fails only if the checker has panicked, and then so does the scope.
+            let result = read(&mut |seq, events| {
+                batch.extend(events.iter().flat_map(Event::blobs).map(|blob| Need {
+                    blob,
+                    seq,
+                    within: None,
+                }));
+                if batch.len() >= BLOBS_AT_ONCE {
+                    let _ = sender.send(std::mem::take(&mut batch));
+                }
+            });
+            let _ = sender.send(batch);
+            drop(sender);
+            result
+        });
+        (check, result)
     }
 
     fn queue(&mut self, need: Need) {
@@ -97,7 +126,6 @@ impl<'a> BlobCheck<'a> {
         &mut self,
         erased: Option<&BTreeMap<BlobHash, Seq>>,
     ) -> Option<Error> {
-        self.check_waiting();
         self.failed.sort_by_key(|need| need.seq);
         let is_excused = |need: &&Need| match (need.blob, erased) {
             (BlobRef::Version(_), _) => false,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use evoledger_ledger::{self as ledger, Checkpoint, End};
 use evoledger_projections::State;
-use evoledger_schemas::{Event, RecordHash, Seq};
+use evoledger_schemas::{RecordHash, Seq};
 use serde::Serialize;
 
 use super::Anchors;
@@ -123,10 +123,7 @@ impl Project {
 
     pub(crate) fn verify_state(&self, anchors: &Anchors) -> Result<(Verified, State)> {
         let checkpoints = anchors.read(&self.env)?;
-        let mut blobs = BlobCheck::new(&*self.store);
-        let replayed = self.replay_log(|seq, events| {
-            events.iter().flat_map(Event::blobs).for_each(|blob| blobs.add(blob, seq))
-        });
+        let (mut blobs, replayed) = BlobCheck::beside(&*self.store, |visit| self.replay_log(visit));
         let first_blob = blobs.first_fault(replayed.as_ref().ok().map(State::erased));
         let first_forbidden =
             replayed.as_ref().ok().and_then(|state| self.require_records(state).err());

@@ -27,6 +27,8 @@ pub(crate) enum Fault {
     Refusal,
 }
 
+/// Picks the paths whose syncs do nothing, as if they had been taken out of the product.
+pub(crate) type Forgets = fn(&Path) -> bool;
 type Entries = BTreeMap<OsString, usize>;
 
 #[derive(Debug)]
@@ -47,8 +49,8 @@ pub(crate) struct Disk {
     unsynced: Vec<Change>,
     /// A fault, and how many calls come before it.
     pub(crate) fault: Option<(Fault, usize)>,
-    /// Picks the paths whose syncs do nothing, as if they had been taken out of the product.
-    pub(crate) forgets: fn(&Path) -> bool,
+
+    pub(crate) forgets: Forgets,
 }
 
 #[derive(Debug, Default)]
@@ -61,7 +63,7 @@ fn is_modelled(path: &Path) -> bool {
 
 impl FakeDisk {
     /// Starts on what is in `top`, all of it synced.
-    pub(crate) fn mount(&self, top: &Path, seed: u64, forgets: fn(&Path) -> bool) {
+    pub(crate) fn mount(&self, top: &Path, seed: u64, forgets: Forgets) {
         let (nodes, unsynced) = Default::default();
         let mut disk = Disk {
             top: top.into(),

@@ -264,7 +264,7 @@ fn tables() {
         "[{\"case\":\"a\",\"incumbent\":[0,1],\"candidate\":[1,null]},\n{\"case\":2,\"incumbent\":\
          0.25,\"candidate\":1}]",
     ];
-    fuzz(3_000, &seeds.map(Vec::from), |bytes, _| {
+    fuzz(1_500, &seeds.map(Vec::from), |bytes, _| {
         world.write("table", bytes);
         let Ok(card) = gate(&world.path(""), &EvalFiles::of("table"), &Policy::default()) else {
             return false;

@@ -12,7 +12,7 @@ use evoledger_ledger::Call;
 use rand::Rng;
 use rayon::prelude::*;
 
-use crate::fake_disk::{FakeDisk, Fault};
+use crate::fake_disk::{FakeDisk, Fault, Forgets};
 use crate::world::{World, skill_md, strings};
 
 const SKILLS: [&str; 3] = ["docx", "pdf", "fresh"];
@@ -33,7 +33,7 @@ struct Run {
 }
 
 impl Run {
-    fn new(disk: &'static FakeDisk, seed: u64, forgets: fn(&Path) -> bool) -> Self {
+    fn new(disk: &'static FakeDisk, seed: u64, forgets: Forgets) -> Self {
         let world = World::new();
         world.write("skills/pdf/.env", "an ignored file");
         disk.mount(&world.path("").canonicalize().unwrap(), seed, forgets);
@@ -253,7 +253,7 @@ impl Run {
 }
 
 /// The seeds that fail.
-fn failures(seeds: Range<u64>, forgets: fn(&Path) -> bool) -> impl ParallelIterator<Item = u64> {
+fn failures(seeds: Range<u64>, forgets: Forgets) -> impl ParallelIterator<Item = u64> {
     thread_local!(static DISKS: std::cell::RefCell<Vec<&'static FakeDisk>> = Default::default());
     seeds.into_par_iter().filter(move |seed| {
         let disk = DISKS.with_borrow_mut(Vec::pop).unwrap_or_else(|| Box::leak(Box::default()));
@@ -289,7 +289,7 @@ fn without_any_one_of_its_fsyncs_it_fails() {
     fn within(path: &Path, folder: &str) -> bool {
         path.to_string_lossy().contains(folder)
     }
-    let fsyncs: [(&str, fn(&Path) -> bool); 6] = [
+    let fsyncs: [(&str, Forgets); 6] = [
         ("the log", |path| path.ends_with("log.jsonl")),
         ("a blob", |path| within(path, "local/scratch/")),
         ("a blob's folder", |path| within(path, "blobs/")),
