@@ -22,7 +22,7 @@ pub(crate) enum Access {
     Read,
     /// It appends, installs or signs, which it must not do on a log that has lost records.
     Write,
-    /// It throws the cache away first.
+    /// It throws every user's cache away first.
     Rebuild,
 }
 
@@ -130,7 +130,10 @@ impl Project {
         access: Access,
         mut work: impl FnMut(&mut State) -> Result<T>,
     ) -> Result<T> {
-        let cache = Cache::open(&self.ledger_dir.join("cache"), CACHE_PATIENCE);
+        let cache = self.cache();
+        if let Some(cache) = cache.as_ref().filter(|_| access == Access::Rebuild) {
+            cache.remove_others();
+        }
         let (mut afresh, mut may_skip_signatures) = (access == Access::Rebuild, true);
         let mut is_second_try = false;
         loop {
@@ -167,6 +170,10 @@ impl Project {
             cache.map(|cache| cache.close(state, has_changed));
             return result;
         }
+    }
+
+    fn cache(&self) -> Option<Cache> {
+        Cache::open(&self.ledger_dir.join("cache"), self.cache_secret()?, CACHE_PATIENCE)
     }
 
     /// Whether the log still begins with the records that `state` was folded from.
@@ -258,9 +265,13 @@ impl Project {
             self.require_records(state).map(|()| state.seq())
         })?;
         let dir = self.ledger_dir.join("cache");
-        let saved = Cache::open(&dir, CACHE_PATIENCE).is_some_and(|cache| cache.load().is_some());
+        let saved = self.cache().is_some_and(|cache| cache.load().is_some());
         saved.then_some(seq).ok_or_else(|| {
-            let message = format!("the log replays, but {} is busy or unwritable", dir.display());
+            let message = format!(
+                "the log replays, but {} or {} is busy or unwritable",
+                dir.display(),
+                self.env.config_dir.display()
+            );
             Error::input("io", message, "every command works without the cache, only more slowly")
         })
     }

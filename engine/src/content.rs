@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use evoledger_ledger::{Store, read_blob};
+use evoledger_projections::State;
 use evoledger_schemas::{
-    BlobHash, BlobRef, Event, Manifest, Node, Nonce, Prose, ProseHash, Seq, VersionHash, limits,
+    BlobHash, BlobRef, Event, Manifest, Node, Nonce, Prose, ProseHash, VersionHash, limits,
 };
 
 use serde::Serialize;
@@ -23,6 +24,16 @@ const BATCH_BYTES: usize = 32 * 1024 * 1024;
 
 /// What stands for a text that has been erased.
 pub(crate) const ERASED: &str = "[erased]";
+/// And for one that has been written off.
+const LOST: &str = "[lost]";
+
+/// The blob of the one file that a lost version is shown to have.
+pub(crate) const UNKNOWN: BlobHash = BlobHash::from_bytes([0; 32]);
+
+fn unknown_version() -> Manifest {
+    let main = "SKILL.md".parse().map(|path| (path, Node::File { blob: UNKNOWN, exec: false }));
+    Manifest::new(main.into_iter().collect()).unwrap_or_default()
+}
 
 enum Source {
     Bytes(Vec<u8>),
@@ -35,32 +46,51 @@ enum Source {
 pub(crate) struct Content<'a> {
     store: &'a dyn Store,
     env: &'a Environment,
-    erased: &'a BTreeMap<BlobHash, Seq>,
+    state: &'a State,
     seen: RefCell<BTreeMap<BlobHash, Source>>,
     /// What is taken out of all prose that is read from here on.
     pub(crate) censor: OnceCell<Censor>,
 }
 
 impl<'a> Content<'a> {
-    pub(crate) fn new(
-        store: &'a dyn Store,
-        env: &'a Environment,
-        erased: &'a BTreeMap<BlobHash, Seq>,
-    ) -> Self {
-        Self { store, env, erased, seen: RefCell::default(), censor: OnceCell::new() }
+    pub(crate) fn new(store: &'a dyn Store, env: &'a Environment, state: &'a State) -> Self {
+        Self { store, env, state, seen: RefCell::default(), censor: OnceCell::new() }
     }
 
     pub(crate) fn require_unerased(&self, hash: impl Into<BlobHash>) -> Result<()> {
-        self.erased.get(&hash.into()).map_or(Ok(()), |seq| Err(Refusal::Erased(*seq).into()))
+        self.state
+            .erased()
+            .get(&hash.into())
+            .map_or(Ok(()), |seq| Err(Refusal::Erased(*seq).into()))
     }
 
     pub(crate) fn is_erased(&self, hash: impl Into<BlobHash>) -> bool {
-        self.erased.contains_key(&hash.into())
+        self.state.erased().contains_key(&hash.into())
     }
 
-    /// For what is only shown or measured, an erased file is an empty one.
+    /// Whether a blob has been erased, or has been written off and not found since.
+    pub(crate) fn is_gone(&self, hash: impl Into<BlobHash>) -> bool {
+        let hash = hash.into();
+        hash == UNKNOWN
+            || self.is_erased(hash)
+            || (self.state.lost().contains_key(&hash) && self.structure(hash).is_err())
+    }
+
+    /// What was read of a blob, or what stands for it if that failed and it has been written off.
+    fn or_if_lost<T>(
+        &self,
+        hash: impl Into<BlobHash>,
+        read: Result<T>,
+        instead: impl FnOnce() -> T,
+    ) -> Result<T> {
+        read.or_else(|error| {
+            self.state.lost().contains_key(&hash.into()).then(instead).ok_or(error)
+        })
+    }
+
+    /// For what is only shown or measured, a file that is gone is an empty one.
     pub(crate) fn blob_or_nothing(&self, hash: BlobHash) -> Result<Vec<u8>> {
-        if self.is_erased(hash) { Ok(Vec::new()) } else { self.blob(hash) }
+        if self.is_gone(hash) { Ok(Vec::new()) } else { self.blob(hash) }
     }
 
     pub(crate) fn blob(&self, hash: BlobHash) -> Result<Vec<u8>> {
@@ -83,19 +113,34 @@ impl<'a> Content<'a> {
         }
     }
 
-    /// The manifest of a version; for no version, the empty one.
+    /// The manifest of a version; for no version, the empty one. One that is lost has a lost `SKILL.md`.
     pub(crate) fn manifest(&self, version: impl Into<Option<VersionHash>>) -> Result<Manifest> {
         let Some(version) = version.into() else { return Ok(Manifest::default()) };
+        self.or_if_lost(version, self.true_manifest(Some(version)), unknown_version)
+    }
+
+    /// The same, for a version that is to be written out or made live: one that is lost is an error.
+    pub(crate) fn true_manifest(&self, version: Option<VersionHash>) -> Result<Manifest> {
+        let Some(version) = version else { return Ok(Manifest::default()) };
         Manifest::from_bytes(&self.structure(version.into())?)
             .map_err(|e| Error::integrity("bad_blob", e))
     }
 
+    /// Fails if any of a version has been written off, and not found since.
+    pub(crate) fn require_unlost(&self, version: Option<VersionHash>) -> Result<()> {
+        let manifest = self.true_manifest(version)?;
+        let mut lost = manifest.blobs().filter(|(_, blob)| self.state.lost().contains_key(blob));
+        lost.try_for_each(|(path, blob)| {
+            self.blob(blob).map(drop).map_err(|error| error.within(path))
+        })
+    }
+
     /// Whether the store itself holds all of a version, intact, but for what has been erased on purpose.
     pub(crate) fn is_stored(&self, version: Option<VersionHash>) -> bool {
-        let stored = Self::new(self.store, self.env, self.erased);
-        stored
-            .manifest(version)
-            .is_ok_and(|all| all.blobs().all(|(_, blob)| stored.blob_or_nothing(blob).is_ok()))
+        let stored = Self::new(self.store, self.env, self.state);
+        stored.true_manifest(version).is_ok_and(|all| {
+            all.blobs().all(|(_, blob)| stored.is_erased(blob) || stored.blob(blob).is_ok())
+        })
     }
 
     /// The bytes of a manifest's `SKILL.md`, if that is a regular file.
@@ -110,7 +155,9 @@ impl<'a> Content<'a> {
         if self.is_erased(hash) {
             Ok(ERASED.into())
         } else {
-            self.raw_prose(hash).map(|text| self.censored(text))
+            self.or_if_lost(hash, self.raw_prose(hash).map(|text| self.censored(text)), || {
+                LOST.into()
+            })
         }
     }
 
@@ -169,20 +216,24 @@ impl<'a> Content<'a> {
         self.add_salted(&serde_json::to_string(value).expect("documents have only strings as keys"))
     }
 
-    /// One that has been erased is empty.
+    /// One that is gone is empty. So is one that is malformed, since no rule reads it, and its writer
+    /// must not be able to stop every view of the ledger.
     pub(crate) fn document<T: DeserializeOwned + Default>(&self, hash: ProseHash) -> Result<T> {
         if self.is_erased(hash) {
             return Ok(T::default());
         }
-        let malformed =
-            |error| Error::integrity("bad_blob", format!("blob {hash} is malformed: {error}"));
-        let text = self.raw_prose(hash)?;
-        match self.censor.get() {
+        let Some(text) = self.or_if_lost(hash, self.raw_prose(hash).map(Some), || None)? else {
+            return Ok(T::default());
+        };
+        let parsed = match self.censor.get() {
             None => serde_json::from_str(&text),
             Some(censor) => serde_json::from_str(&text)
                 .and_then(|value| serde_json::from_value(censor.json(value))),
-        }
-        .map_err(malformed)
+        };
+        Ok(parsed.unwrap_or_else(|_| {
+            (self.env.warn)(&format!("blob {hash} is malformed, and is taken to be empty"));
+            T::default()
+        }))
     }
 
     fn add_salted(&self, text: &str) -> Result<ProseHash> {
@@ -201,10 +252,14 @@ impl<'a> Content<'a> {
     /// That includes the version that is being replaced, so the store is known to have it, intact,
     /// before it leaves the disk.
     pub(crate) fn store(&self, events: &[Event]) -> Result<()> {
+        self.store_named(events.iter().flat_map(Event::blobs))
+    }
+
+    pub(crate) fn store_named(&self, named: impl Iterator<Item = BlobRef>) -> Result<()> {
         let is_seen =
             |hash: &BlobHash| self.seen.borrow().contains_key(hash) && !self.is_erased(*hash);
         let mut wanted = BTreeSet::new();
-        for reference in events.iter().flat_map(Event::blobs).filter(|r| is_seen(&r.hash())) {
+        for reference in named.filter(|r| is_seen(&r.hash())) {
             wanted.insert(reference.hash());
             if let BlobRef::Version(version) = reference {
                 wanted

@@ -23,7 +23,7 @@ pub(crate) struct Context<'a> {
 
 impl<'a> Context<'a> {
     pub(crate) fn new(project: &'a Project, state: &'a State) -> Self {
-        let content = Content::new(&*project.store, &project.env, state.erased());
+        let content = Content::new(&*project.store, &project.env, state);
         Self {
             project,
             state,

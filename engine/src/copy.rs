@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use evoledger_ledger::{self as ledger, Cursor, End, Signed, read_blob, walk};
+use evoledger_ledger::{self as ledger, Cursor, End, Signed, in_parallel, read_blob, walk};
 use evoledger_projections::State;
 use evoledger_schemas::{BlobHash, RecordHash, Seq};
-use rayon::prelude::*;
+
 use serde::Serialize;
 
 use crate::project::ledger_dir_at;
@@ -150,16 +150,17 @@ impl Project {
         // One that has been damaged there is written again.
         let is_there =
             |hash: &BlobHash| had.contains(hash) && read_blob(&*target.store, *hash).is_ok();
-        let wanted: Vec<_> = wanted
-            .into_par_iter()
-            .filter(|hash| !erased.contains_key(hash) && !is_there(hash))
-            .collect();
+        let wanted: Vec<_> = in_parallel(&wanted, |hash| {
+            (!erased.contains_key(hash) && !is_there(hash)).then_some(*hash)
+        })
+        .into_iter()
+        .flatten()
+        .collect();
         let (mut batch, mut done) = (Vec::<Vec<u8>>::new(), 0);
         for hashes in wanted.chunks(BLOBS_AT_ONCE) {
             batch.extend(
-                hashes
-                    .par_iter()
-                    .map(|hash| read_blob(&*self.store, *hash))
+                in_parallel(hashes, |hash| read_blob(&*self.store, *hash))
+                    .into_iter()
                     .collect::<Result<Vec<_>, _>>()?,
             );
             done += hashes.len();
@@ -187,7 +188,8 @@ impl Project {
                 batch.push(line.bytes);
             }
             // The source is read a second time here, and need not say the same.
-            let records: Result<Vec<_>, _> = batch.into_par_iter().map(Signed::from_line).collect();
+            let records: Result<Vec<_>, _> =
+                in_parallel(&batch, |line| Signed::from_line(line.clone())).into_iter().collect();
             let first = head.map_or(1, |head| head.seq.0 + 1);
             let is_same = |records: &Vec<Signed>| {
                 !records.is_empty()

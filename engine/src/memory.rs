@@ -3,6 +3,7 @@
 //! It is kept with the keys, out of reach of whoever can write to the project.
 
 use std::fs;
+use std::io::Write;
 use std::path::PathBuf;
 
 use evoledger_ledger::{Durability, End};
@@ -47,10 +48,16 @@ impl Memory {
             (Some(ledger), _) => {
                 format!("another ledger has taken the place of {}", ledger.short())
             }
-            (_, Some((seq, hash)))
-                if state.hash(seq) == Some(hash) || state.given_up(hash).is_some() =>
-            {
-                return None;
+            (_, Some((seq, hash))) if state.hash(seq) == Some(hash) => return None,
+            // That is one admin's word, and what was given up may be the end of their own authority.
+            (_, Some((seq, hash))) if let Some(resolved) = state.given_up(hash) => {
+                let message = format!(
+                    "the seq {seq} that you saw was given up at seq {resolved}, as one side of a fork"
+                );
+                let hint = format!(
+                    "see who did that with `evoledger audit --since {resolved} --until {resolved}`\nif you agree, add --accept-head"
+                );
+                return Some(Error::integrity("head_changed", message).with_hint(hint));
             }
             (_, Some((seq, _))) if seq > head.seq => {
                 format!("the log ends at seq {}, and you have seen it reach seq {seq}", head.seq)
@@ -72,6 +79,24 @@ impl Project {
         let here = BlobHash::of(self.ledger_dir.as_os_str().as_encoded_bytes());
         [ledger.to_string(), format!("at-{}", here.short())]
             .map(|name| self.env.config("heads").join(name))
+    }
+
+    /// What this user's caches are sealed with. A user who has nowhere to keep it has no cache.
+    pub(crate) fn cache_secret(&self) -> Option<[u8; 32]> {
+        let (dir, path) = (self.env.config("heads"), self.env.config("heads/secret"));
+        let read = || fs::read(&path).ok()?.try_into().ok();
+        read().or_else(|| {
+            fs::create_dir_all(&dir).ok()?;
+            let mut file = tempfile::NamedTempFile::new_in(&dir).ok()?;
+            file.write_all(&self.env.random::<32>().ok()?).ok()?;
+            // If another process has just made one, both use that.
+            if let Err(taken) = file.persist_noclobber(&path)
+                && read().is_none()
+            {
+                taken.file.persist(&path).ok()?;
+            }
+            read()
+        })
     }
 
     pub(crate) fn recall(&self, state: &State) -> Memory {

@@ -174,14 +174,21 @@ impl Context<'_> {
         }
         // An empty answer would say that nothing was live then, which the ledger does not know.
         let began = self.mark(Seq::FIRST)?.0.at;
-        let message = match asked {
-            Some(at) => format!("the ledger began at {began}, and knows nothing of {at}"),
-            None => format!("there is no seq {seq}"),
+        let commits = self.state.all_roots().iter().flat_map(|root| self.state.commits(root));
+        let imported = commits.filter_map(|fact| fact.claim.at).min();
+        let message = match (asked, imported) {
+            (Some(at), Some(first)) if at < first => {
+                format!("the imported history begins at {first}, and nothing is known of {at}")
+            }
+            (Some(at), _) => format!("the ledger began at {began}, and knows nothing of {at}"),
+            (None, _) => format!("there is no seq {seq}"),
         };
-        let hint = format!(
-            "give a seq from 1 to {head}, or a time from {began} on; `evoledger import git` \
-             brings in earlier history"
-        );
+        let hint = match imported.filter(|first| asked < Some(*first)) {
+            Some(first) => format!("give a seq from 1 to {head}, or a time from {first} on"),
+            None => format!(
+                "give a seq from 1 to {head}, or a time from {began} on; `evoledger import git` brings in earlier history"
+            ),
+        };
         Err(Error::input("not_found", message, hint))
     }
 }

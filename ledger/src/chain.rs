@@ -1,17 +1,18 @@
 //! Reading the log as a chain.
 
 use evoledger_schemas::{Body, FORMAT, Nonce, PublicKey, RecordHash, Seq};
-use rayon::prelude::*;
+
 use serde::{Deserialize, Serialize};
 
 use crate::line::{Parts, Verifier, looks_finished, signature_digits};
+use crate::parallel::{beside, in_parallel};
 use crate::{Error, Fault, Line, Offset, Signed, Store};
 
 /// Lines checked at once. This bounds memory and keeps every core busy.
 const BATCH_LINES: usize = 1024;
 const BATCH_BYTES: usize = 4 * 1024 * 1024;
-/// Fewer lines than this are checked sooner than a thread pool starts.
-const PARALLEL_LINES: usize = 16;
+/// Lines that one thread checks in a row. So few are done sooner than a thread pool starts.
+const RUN_LINES: usize = 64;
 
 /// A record that has been checked, and from which reading can go on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -204,17 +205,13 @@ pub fn walk_with<T: Send, E: From<Error>>(
         // A fault in the records that are here comes before one in reading those that follow.
         let next = if batch.is_empty() { return Ok(End::Clean) } else { read() };
         let is_last = next.as_ref().is_ok_and(|(next, _)| next.is_empty());
-        let (current, mut ahead) = (std::mem::take(&mut opened), Vec::new());
-        let take = || visit_all(&batch, current, is_last, &mut head, &mut visit);
-        let end = match &next {
+        let take = || visit_all(&batch, opened, is_last, &mut head, &mut visit);
+        let (ahead, end) = match &next {
             // The next lines are opened while these are visited.
-            Ok((next, trusted)) if !is_last => rayon::in_place_scope(|scope| {
-                scope.spawn(|_| ahead = open_all(next, *trusted, &prepare));
-                take()
-            }),
-            _ => take(),
-        }?;
-        if let Some(end) = end {
+            Ok((next, trusted)) if !is_last => beside(|| open_all(next, *trusted, &prepare), take),
+            _ => (Vec::new(), take()),
+        };
+        if let Some(end) = end? {
             return Ok(end);
         }
         (batch, opened) = (next?.0, ahead);
@@ -263,15 +260,19 @@ fn open_all<T: Send>(
     trusted: usize,
     prepare: &(impl Fn(Body) -> T + Sync),
 ) -> Vec<Result<Opened<T>, Fault>> {
-    let one = |verifier: &mut Verifier, (index, line): (usize, &Line)| {
-        let Opened { link, hash, body } = open(line, (index >= trusted).then_some(verifier))?;
-        Ok(Opened { link, hash, body: body.map(prepare) })
-    };
-    if batch.len() < PARALLEL_LINES {
+    let open_run = |(run, lines): &(usize, &[Line])| {
         let mut verifier = Verifier::default();
-        batch.iter().enumerate().map(|line| one(&mut verifier, line)).collect()
-    } else {
-        batch.par_iter().enumerate().with_min_len(64).map_init(Verifier::default, one).collect()
+        let one = |(index, line)| {
+            let Opened { link, hash, body } =
+                open(line, (index >= trusted).then_some(&mut verifier))?;
+            Ok(Opened { link, hash, body: body.map(prepare) })
+        };
+        (run * RUN_LINES..).zip(*lines).map(one).collect::<Vec<_>>()
+    };
+    match &batch.chunks(RUN_LINES).enumerate().collect::<Vec<_>>()[..] {
+        [] => Vec::new(),
+        [only] => open_run(only),
+        runs => in_parallel(runs, open_run).into_iter().flatten().collect(),
     }
 }
 

@@ -7,11 +7,11 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use evoledger_schemas::{BlobHash, limits};
-use rayon::prelude::*;
 
 use crate::chain::is_at;
 use crate::{
     Appended, Call, Cursor, Durability, Error, IoContext, Line, Lock, Offset, Signed, Store,
+    in_parallel,
 };
 
 const LOG: &str = "log.jsonl";
@@ -203,7 +203,7 @@ impl Store for FileStore {
         // Folders are synced even when nothing was new: the writer before may have died first.
         let is_many = blobs.len() >= PARALLEL_BLOBS;
         let mut dirs: BTreeSet<_> = if is_many {
-            blobs.par_iter().map(put).collect::<Result<_, Error>>()
+            in_parallel(blobs, put).into_iter().collect::<Result<_, Error>>()
         } else {
             blobs.iter().map(put).collect()
         }?;
@@ -211,7 +211,11 @@ impl Store for FileStore {
             dirs.extend([self.dir.join("blobs"), self.dir.clone()]);
         }
         let sync = |dir: &PathBuf| self.durability.sync_dir(dir);
-        if is_many { dirs.par_iter().try_for_each(sync) } else { dirs.iter().try_for_each(sync) }
+        if is_many {
+            in_parallel(&Vec::from_iter(dirs), sync).into_iter().collect()
+        } else {
+            dirs.iter().try_for_each(sync)
+        }
     }
 
     fn get_blob(&self, hash: BlobHash) -> Result<Option<Vec<u8>>, Error> {

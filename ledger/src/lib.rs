@@ -10,6 +10,7 @@ mod error;
 mod file;
 mod line;
 pub mod merkle;
+mod parallel;
 mod postgres;
 mod store;
 
@@ -19,5 +20,6 @@ pub use durable::{Call, Durability, Simulator};
 pub use error::{BlobFault, DatabaseFault, Error, Fault, IoContext};
 pub use file::FileStore;
 pub use line::{Signed, Signer};
+pub use parallel::in_parallel;
 pub use postgres::{Address, PostgresStore, without_passwords};
 pub use store::{Appended, Line, Lock, Offset, Store, read_blob};

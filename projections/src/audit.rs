@@ -25,6 +25,8 @@ pub enum Action {
     KeyCompromise,
     /// Content was erased.
     Erase,
+    /// Content that cannot be found was given up.
+    WriteOff,
     /// A command was put to the other people.
     Motion,
     /// A person agreed to a candidate or a motion, which may still need others.

@@ -4,8 +4,12 @@
 //! the rest: the cursor, what is always needed, and where the pages in use are. `front` is written last
 //! and has the others' checksums, so all of a save counts or none of it.
 //!
+//! Each user has a cache of their own, and that checksum is keyed with their secret, so nobody else can
+//! make them believe that a record has been checked.
+//!
 //! Nothing here can fail a command. A cache that is busy, damaged or unwritable is no cache.
 
+use std::cmp::Reverse;
 use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
@@ -19,15 +23,17 @@ use crate::index::{Index, Seal, identity};
 use crate::shelf::{PageKey, Shelf, Slot};
 
 /// Raise this with any change to what `State` holds or to how it is folded.
-const PROJECTION_VERSION: u32 = 6;
+const PROJECTION_VERSION: u32 = 7;
 /// How many pages are found without the index, besides a few for each skill.
 const RECENT_PAGES: usize = if cfg!(test) { 8 } else { 2048 };
 const RECENT_PAGES_PER_SKILL: usize = 12;
+/// How many other users' caches are left in place when a new one is started.
+const NEIGHBOURS: usize = 7;
 const BYTES_WORTH_A_SECOND: u64 = 16 << 20;
 
 #[derive(Serialize, Deserialize)]
 struct Front {
-    /// Of the release and of `pages`. It turns away a cache that came with someone else's project.
+    /// Of the release and of `pages`.
     identity: String,
     index: Seal,
     end: u64,
@@ -38,6 +44,7 @@ struct Front {
 /// The open cache. It admits one process, so hold it only while working.
 pub struct Cache {
     dir: PathBuf,
+    secret: [u8; 32],
     _lock: File,
 }
 
@@ -50,17 +57,36 @@ fn identify(pages: &File) -> Option<String> {
 }
 
 impl Cache {
-    /// Opens the cache in `dir`, waiting for another process to close it: for `patience`, and for
-    /// longer if it is so large that doing without it would be slower.
-    pub fn open(dir: &Path, patience: Duration) -> Option<Self> {
-        if !dir.symlink_metadata().is_ok_and(|found| found.is_dir()) {
-            let _ = fs::remove_file(dir);
-            fs::create_dir_all(dir).ok()?;
+    /// Opens the cache under `top` that goes with a user's `secret`, waiting for another process to
+    /// close it: for `patience`, and for longer if it is so large that doing without it would be slower.
+    pub fn open(top: &Path, secret: [u8; 32], patience: Duration) -> Option<Self> {
+        let dir = top.join(&blake3::hash(&secret).to_hex()[..12]);
+        for dir in [top, &dir] {
+            if !dir.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+                let _ = fs::remove_file(dir);
+                fs::create_dir_all(dir).ok()?;
+            }
         }
-        let lock = File::open(dir).ok()?;
+        let lock = File::open(&dir).ok()?;
         let size = dir.join("pages").metadata().map_or(0, |pages| pages.len());
         wait_for_lock(&lock, patience + Duration::from_secs(size / BYTES_WORTH_A_SECOND))?;
-        Some(Self { dir: dir.to_owned(), _lock: lock })
+        Some(Self { dir, secret, _lock: lock })
+    }
+
+    /// Deletes all other users' caches, and anything else that lies beside this one.
+    pub fn remove_others(&self) {
+        self.remove_all_but(0);
+    }
+
+    /// Keeps this cache, and the `kept` others that were saved last.
+    fn remove_all_but(&self, kept: usize) {
+        let beside = self.dir.parent().and_then(|top| fs::read_dir(top).ok()).into_iter().flatten();
+        let mut others: Vec<_> =
+            beside.flatten().map(|entry| entry.path()).filter(|path| *path != self.dir).collect();
+        others.sort_by_cached_key(|path| {
+            Reverse(path.join("front").metadata().and_then(|front| front.modified()).ok())
+        });
+        others.iter().skip(kept).for_each(|path| _ = remove(path));
     }
 
     /// Never by way of a link, since a cache may have come with a clone.
@@ -77,8 +103,8 @@ impl Cache {
         let (pages, mut bytes) = (self.file("pages")?, Vec::new());
         std::io::Read::read_to_end(&mut self.file("front")?, &mut bytes).ok()?;
         let (checksum, bytes) = bytes.split_first_chunk::<32>()?;
-        let (front, rest): (Front, _) =
-            (blake3::hash(bytes) == *checksum).then(|| postcard::take_from_bytes(bytes).ok())??;
+        let (front, rest): (Front, _) = (blake3::keyed_hash(&self.secret, bytes) == *checksum)
+            .then(|| postcard::take_from_bytes(bytes).ok())??;
         let mut state: State =
             (identify(&pages)? == front.identity).then(|| postcard::from_bytes(rest).ok())??;
         let shelf = self.shelf(pages, front.index);
@@ -103,11 +129,9 @@ impl Cache {
     /// from it must be dropped first.
     pub fn start_afresh(&self) -> State {
         let mut state = State::default();
-        let remove = |entry: fs::DirEntry| {
-            fs::remove_file(entry.path()).or_else(|_| fs::remove_dir_all(entry.path()))
-        };
+        self.remove_all_but(NEIGHBOURS);
         let emptied = fs::read_dir(&self.dir)
-            .and_then(|mut entries| entries.try_for_each(|entry| remove(entry?)));
+            .and_then(|mut entries| entries.try_for_each(|entry| remove(&entry?.path())));
         if let Some(pages) = emptied.ok().and_then(|()| self.file("pages")) {
             state.attach(&Rc::new(self.shelf(pages, Seal::default())));
         }
@@ -151,12 +175,16 @@ impl Cache {
             recent,
         };
         let mut bytes = postcard::to_extend(&(front, state), vec![0; 32]).ok()?;
-        let checksum = blake3::hash(&bytes[32..]);
+        let checksum = blake3::keyed_hash(&self.secret, &bytes[32..]);
         bytes[..32].copy_from_slice(checksum.as_bytes());
         // In place: some file systems flush a file that is emptied or renamed over another.
         let file = self.file("front")?;
         file.write_all_at(&bytes, 0).and_then(|()| file.set_len(bytes.len() as u64)).ok()
     }
+}
+
+fn remove(path: &Path) -> std::io::Result<()> {
+    fs::remove_file(path).or_else(|_| fs::remove_dir_all(path))
 }
 
 pub(crate) fn wait_for_lock(file: &File, patience: Duration) -> Option<()> {
@@ -182,7 +210,11 @@ mod tests {
     use super::*;
 
     fn open(dir: &Path) -> Cache {
-        Cache::open(dir, Duration::ZERO).unwrap()
+        Cache::open(dir, [0; 32], Duration::ZERO).unwrap()
+    }
+
+    fn own(top: &tempfile::TempDir) -> PathBuf {
+        fs::read_dir(top).unwrap().next().unwrap().unwrap().path()
     }
 
     fn grow(state: &mut State, count: u64) {
@@ -197,7 +229,7 @@ mod tests {
         let cache = open(dir.path());
         let mut state = cache.start_afresh();
         grow(&mut state, 5_000);
-        assert!(cache.close(state, true) && dir.path().join("sled/db").exists());
+        assert!(cache.close(state, true) && own(&dir).join("sled/db").exists());
         dir
     }
 
@@ -241,9 +273,9 @@ mod tests {
     fn a_cache_that_anything_else_wrote_to_is_not_believed() {
         for file in ["front", "pages", "sled/db", "sled/conf"] {
             let dir = saved();
-            let mut bytes = fs::read(dir.path().join(file)).unwrap();
+            let mut bytes = fs::read(own(&dir).join(file)).unwrap();
             *bytes.last_mut().unwrap() ^= 1;
-            fs::write(dir.path().join(file), bytes).unwrap();
+            fs::write(own(&dir).join(file), bytes).unwrap();
             assert_eq!(numbers(dir.path()), None, "{file}");
         }
     }
@@ -251,19 +283,43 @@ mod tests {
     #[test]
     fn a_save_that_was_cut_short_is_not_believed() {
         let dir = saved();
-        let (front, cache) = (fs::read(dir.path().join("front")).unwrap(), open(dir.path()));
+        let (front, cache) = (fs::read(own(&dir).join("front")).unwrap(), open(dir.path()));
         let mut state = cache.load().unwrap();
         state.given_up.get_mut(4_999).unwrap().1 = Seq(4_000);
         assert!(cache.close(state, true));
-        fs::write(dir.path().join("front"), front).unwrap();
+        fs::write(own(&dir).join("front"), front).unwrap();
         assert_eq!(numbers(dir.path()), None);
+    }
+
+    #[test]
+    fn another_users_cache_is_left_alone_and_never_believed() {
+        let dir = saved();
+        let (theirs, other) =
+            (own(&dir), Cache::open(dir.path(), [1; 32], Duration::ZERO).unwrap());
+        assert!(other.load().is_none());
+        drop(other.start_afresh());
+        assert!(numbers(dir.path()).is_some());
+        fs::remove_dir_all(&other.dir).unwrap();
+        fs::rename(theirs, &other.dir).unwrap();
+        assert!(other.load().is_none());
+    }
+
+    #[test]
+    fn caches_of_users_who_never_return_do_not_pile_up() {
+        let dir = tempfile::tempdir().unwrap();
+        for user in 0..20 {
+            let cache = Cache::open(dir.path(), [user; 32], Duration::ZERO).unwrap();
+            let state = cache.start_afresh();
+            assert!(cache.close(state, true));
+        }
+        assert_eq!(fs::read_dir(&dir).unwrap().count(), NEIGHBOURS + 1);
     }
 
     #[test]
     fn a_busy_cache_is_done_without() {
         let dir = saved();
         let held = open(dir.path());
-        assert!(Cache::open(dir.path(), Duration::from_millis(1)).is_none());
+        assert!(Cache::open(dir.path(), [0; 32], Duration::from_millis(1)).is_none());
         drop(held);
         assert!(numbers(dir.path()).is_some());
     }

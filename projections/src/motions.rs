@@ -183,5 +183,6 @@ fn changes_settings(event: &Event) -> bool {
             | Event::IgnoreSet(_)
             | Event::PolicySet(_)
             | Event::ContentErased(_)
+            | Event::ContentLost(_)
     )
 }

@@ -61,6 +61,7 @@ pub struct State {
     /// The records that acknowledge forbidden ones.
     pub(crate) voids: Vec<Seq>,
     pub(crate) erased: BTreeMap<BlobHash, Seq>,
+    pub(crate) lost: BTreeMap<BlobHash, Seq>,
     pub(crate) motions: Series<Motion, 8>,
     pub(crate) members: Vec<Member>,
     pub(crate) roots: Vec<Root>,
@@ -132,6 +133,7 @@ impl Default for State {
             forbidden: Vec::new(),
             voids: Vec::new(),
             erased: BTreeMap::new(),
+            lost: BTreeMap::new(),
             motions: Series::new(8),
             members: Vec::new(),
             roots: Vec::new(),
@@ -192,6 +194,11 @@ impl State {
     /// The blobs that have been erased, and by which record.
     pub fn erased(&self) -> &BTreeMap<BlobHash, Seq> {
         &self.erased
+    }
+
+    /// The blobs that have been written off, and by which record.
+    pub fn lost(&self) -> &BTreeMap<BlobHash, Seq> {
+        &self.lost
     }
 
     /// The time and channel of a record, and its signer, unless it was passed over.

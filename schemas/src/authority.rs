@@ -137,6 +137,15 @@ strict! {
         pub reason: ProseHash,
     }
 
+    /// Blobs that records name are missing or unreadable, and no copy is known. Any that is found
+    /// counts again.
+    pub struct ContentLost {
+        /// Their hashes, sorted.
+        pub blobs: Vec<BlobHash>,
+        /// Why.
+        pub reason: ProseHash,
+    }
+
     /// Blobs were destroyed, and are never stored again.
     pub struct ContentErased {
         /// Their hashes, sorted.

@@ -153,6 +153,7 @@ events! {
     KeyCompromised = "key_compromised" v 1 in Admin,
     RecordVoided = "record_voided" v 1 in Admin,
     ContentErased = "content_erased" v 1 in Admin,
+    ContentLost = "content_lost" v 1 in Admin,
     ForkResolved = "fork_resolved" v 1 in Admin,
     RootAdded = "root_added" v 1 in Admin,
     RootRemoved = "root_removed" v 1 in Admin,

@@ -71,6 +71,7 @@ impl Event {
             | Self::KeyCompromised(payload::KeyCompromised { reason, .. })
             | Self::RecordVoided(payload::RecordVoided { reason, .. })
             | Self::ContentErased(payload::ContentErased { reason, .. })
+            | Self::ContentLost(payload::ContentLost { reason, .. })
             | Self::PatternRetired(payload::PatternRetired { reason, .. })
             | Self::EvidenceVoided(payload::EvidenceVoided { reason, .. }) => Some(*reason),
             Self::RootAdded(payload::RootAdded { reason, .. })

@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use crate::authority::{
-    ApprovalGiven, ContentErased, KeyCompromised, KeyRotated, MemberAdded, MemberRevoked,
-    MotionMade, MotionRejected, MotionSeconded, RecordVoided, Role, RolesChanged,
+    ApprovalGiven, ContentErased, ContentLost, KeyCompromised, KeyRotated, MemberAdded,
+    MemberRevoked, MotionMade, MotionRejected, MotionSeconded, RecordVoided, Role, RolesChanged,
 };
 use crate::episode::Remit;
 pub use crate::episode::{

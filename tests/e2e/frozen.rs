@@ -47,7 +47,7 @@ fn it_holds_every_event_of_format_1() {
         .iter()
         .map(|event| format!("events/{}.v{}.json", event["type"].as_str().unwrap(), event["v"]))
         .collect();
-    assert_eq!(held.len(), 53);
+    assert_eq!(held.len(), 54);
     assert!(held.iter().all(|path| schemas.contains_key(path)));
 }
 

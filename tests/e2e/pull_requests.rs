@@ -207,6 +207,36 @@ fn forked() -> (Team, String) {
 }
 
 #[test]
+fn whoever_saw_the_side_that_was_given_up_must_accept_that() {
+    let (team, _) = forked();
+    let lead = &team.lead;
+    lead.sh("EVOLEDGER_HOME=../witness evoledger skills; git pull -q --no-rebase --no-edit || true; evoledger fork resolve");
+    let sync = |line| lead.command(line).env("EVOLEDGER_HOME", "../witness").output().unwrap();
+    let refused = sync("sync");
+    assert!(
+        refused.status.code() == Some(4) && text(&refused.stderr).contains("was given up at seq"),
+        "{refused:?}"
+    );
+    assert!(sync("sync --accept-head").status.success() && sync("sync").status.success());
+}
+
+#[test]
+fn a_policy_that_wants_a_terminal_keeps_out_even_a_revert() {
+    let team = Team::new();
+    let lead = &team.lead;
+    lead.branch("writer", "docx", "two");
+    lead.sh("git switch -q main; git merge -q writer-two; git push -q");
+    team.job("HEAD --approver reader");
+    lead.sh("git pull -q; evoledger policy set docx --rule review --interactive; git add -A; git commit -q -m Tighten
+        git switch -q -c undo; git revert --no-edit writer-two");
+    let (status, review) = lead.check("");
+    assert!(
+        status == 3 && review["skills"][0]["objection"].to_string().contains("terminal"),
+        "{review}"
+    );
+}
+
+#[test]
 fn a_fork_is_named_and_resolved_with_nothing_lost() {
     for attribute in ["", "merge", "merge=union"] {
         let (team, ours) = forked();

@@ -107,13 +107,14 @@ def checkpoint(log: list[Json], note: bytes) -> int:
 
 def complete(log: list[Json], blobs: dict[str, bytes]) -> None:
     events = [e for r in log for e in r["events"]]
-    erasures = [e["data"]["blobs"] for e in events if e["type"] == "content_erased"]
-    known = {None, *blobs}.union(*erasures)
+    gone = [(e["type"], e["data"]["blobs"]) for e in events if "content_" in e["type"]]
+    known = {None, *blobs}.union(*(hashes for _, hashes in gone))
+    lost = {h for kind, hashes in gone if kind == "content_lost" for h in hashes}
     for d in [x["data"] for e in events for x in [e, *e["data"].get("events", [])]]:
         need(d.get("reason") in known, f"reason {d.get('reason')} is missing")
         for v in filter(None, map((d.get("change") or {}).get, ["base", "version"])):
-            need(v in blobs, f"manifest {v} is missing")
-            for entry in json.loads(blobs[v])["entries"]:
+            need(v in blobs or v in lost, f"manifest {v} is missing")
+            for entry in [] if v in lost else json.loads(blobs[v])["entries"]:
                 need(entry.get("blob") in known, f"{entry['path']} of {v} is missing")
 
 

@@ -19,7 +19,7 @@ pub(crate) const SKILL: &str = "evoledger";
 const SKILL_TEXT: &str = include_str!("SKILL.md");
 
 /// The commands that an agent's client should not even start. The engine refuses it them anyway.
-const DECIDING: [&str; 22] = [
+const DECIDING: [&str; 23] = [
     "approve",
     "reject",
     "rollback",
@@ -30,6 +30,7 @@ const DECIDING: [&str; 22] = [
     "exclude",
     "void",
     "erase",
+    "write-off",
     "import",
     "fork",
     "copy",

@@ -76,6 +76,7 @@ mod verify;
 mod void;
 mod why;
 mod wiki;
+mod write_off;
 
 // In the order that `--help` lists them.
 commands! {
@@ -127,6 +128,7 @@ commands! {
     Prove in prove,
     Verify in verify,
     Erase in erase,
+    WriteOff in write_off,
     Policy in policy,
     Member in member,
     Key in key,

@@ -116,6 +116,13 @@ fn chain(page: &mut Page, verified: &Verified, more: impl FnOnce(&mut Page)) {
             format!("{}; see `evoledger audit --action erase`", count(verified.erased, "blob")),
         );
     }
+    if verified.lost > 0 {
+        page.field(
+            "Lost",
+            Tone::Notice,
+            format!("{}; see `evoledger audit --action write_off`", count(verified.lost, "blob")),
+        );
+    }
     if !verified.voids.is_empty() {
         page.field(
             "Voided",

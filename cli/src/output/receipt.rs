@@ -154,6 +154,7 @@ fn sentence(entry: &AuditEntry, receipt: &Receipt) -> Option<(Tone, &'static str
         Action::MemberRevoke => (Tone::Notice, "Revoked", detail),
         Action::KeyCompromise => (Tone::Bad, "Flagged", detail),
         Action::Erase => (Tone::Notice, "Erased", detail),
+        Action::WriteOff => (Tone::Notice, "Wrote off", detail),
         Action::Motion => (Tone::Notice, "Not in effect yet:", format!("{motion} ({detail})")),
         Action::Second if entry.motion.is_some() => {
             (Tone::Good, "Approved", format!("{motion}{aside}"))

@@ -267,7 +267,7 @@ impl Context<'_> {
         }
         // A new label may be that of a critical case which can no longer be recognised.
         let is_orphan = |case: &&Case| {
-            case.traits.is_critical() && !case.retired && self.content.is_erased(case.label.0)
+            case.traits.is_critical() && !case.retired && self.content.is_gone(case.label.0)
         };
         if let Some(orphan) = self.state.cases(skill).find(is_orphan).filter(|_| !labels.is_empty())
         {

@@ -77,7 +77,8 @@ impl<'a> Swap<'a> {
         self.durability.create_dirs(&self.stage)?;
         if self.step.put.is_some() {
             let (content, place) = (&self.context.content, &self.step.place);
-            let manifest = self.context.ignore()?.visible(content.manifest(self.step.put)?, place);
+            let manifest =
+                self.context.ignore()?.visible(content.true_manifest(self.step.put)?, place);
             let at = (self.stage.as_path(), Path::new(BUILDING));
             let old =
                 self.step.counterpart.as_ref().and_then(|from| self.context.path_of(from).ok());

@@ -5,10 +5,10 @@ mod search;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
-use evoledger_ledger::{IoContext, Store};
+use evoledger_ledger::{IoContext, Store, in_parallel};
 use evoledger_schemas::payload::ContentErased;
 use evoledger_schemas::{BlobHash, BlobRef, Event, Seq, VersionHash};
-use rayon::prelude::*;
+
 use serde::Serialize;
 
 use self::search::{Hit, Needle};
@@ -100,7 +100,8 @@ impl Project {
             }
             None => Ok::<_, Error>((*hash, Hit::No)),
         };
-        let mut hits: BTreeMap<_, _> = stored.par_iter().map(search).collect::<Result<_>>()?;
+        let mut hits: BTreeMap<_, _> =
+            in_parallel(&stored, search).into_iter().collect::<Result<_>>()?;
         let mut is_in_names = manifests
             .iter()
             .filter_map(|hash| hits.remove(hash))
@@ -247,7 +248,7 @@ impl Context<'_> {
     /// Fails if any file of a version has been erased.
     pub(crate) fn require_whole(&self, version: Option<VersionHash>) -> Result<()> {
         let version = version.filter(|_| !self.state.erased().is_empty());
-        self.content.manifest(version)?.blobs().try_for_each(|(path, blob)| {
+        self.content.true_manifest(version)?.blobs().try_for_each(|(path, blob)| {
             self.content.require_unerased(blob).map_err(|error| error.within(path))
         })
     }

@@ -165,7 +165,7 @@ impl Context<'_> {
             }
         }
         blobs.extend(files.into_iter().map(BlobRef::File));
-        blobs.retain(|blob| !self.content.is_erased(blob.hash()));
+        blobs.retain(|blob| !self.content.is_gone(blob.hash()));
         Ok(blobs)
     }
 }

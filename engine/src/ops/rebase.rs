@@ -91,7 +91,7 @@ impl Context<'_> {
         };
         if change.version.is_some() {
             let [base, live, draft] =
-                [change.base, skill.version, change.version].map(|v| self.content.manifest(v));
+                [change.base, skill.version, change.version].map(|v| self.content.true_manifest(v));
             let merged = merge(&self.content, &base?, &live?, &draft?)?;
             if rebased.place.form == Form::File && merged.manifest.entries().len() > 1 {
                 rebased.place = Place {

@@ -134,7 +134,7 @@ impl Context<'_> {
         from: &str,
         to: &str,
     ) -> Result<VersionHash> {
-        let manifest = self.content.manifest(version)?;
+        let manifest = self.content.true_manifest(Some(version))?;
         let Some((path, &Node::File { blob, exec })) = manifest.main_file() else {
             return Ok(version);
         };

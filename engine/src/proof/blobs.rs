@@ -1,11 +1,11 @@
 //! Checking every blob once, on all cores, while the log is being read.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::mpsc;
 
-use evoledger_ledger::{self as ledger, BlobFault, Store, read_blob};
+use evoledger_ledger::{self as ledger, BlobFault, Store, in_parallel, read_blob};
+use evoledger_projections::State;
 use evoledger_schemas::{BlobHash, BlobRef, Event, Manifest, Prose, Seq, VersionHash};
-use rayon::prelude::*;
 
 use crate::{Error, Result};
 
@@ -27,7 +27,7 @@ pub(super) struct BlobCheck<'a> {
     /// apart, and its last two bits say what the blob was checked as.
     seen: Vec<HashSet<u128>>,
     waiting: Vec<Need>,
-    /// These are faults unless a later record erases them.
+    /// These are faults unless a later record erases them or writes them off.
     failed: Vec<Need>,
 }
 
@@ -101,7 +101,7 @@ impl<'a> BlobCheck<'a> {
     fn check_waiting(&mut self) {
         while !self.waiting.is_empty() {
             let needs = std::mem::take(&mut self.waiting);
-            let results: Vec<_> = needs.par_iter().map(|need| self.check(need.blob).ok()).collect();
+            let results = in_parallel(&needs, |need| self.check(need.blob).ok());
             for (need, result) in needs.into_iter().zip(results) {
                 match (result, need.blob) {
                     (None, _) => self.failed.push(need),
@@ -120,20 +120,41 @@ impl<'a> BlobCheck<'a> {
         }
     }
 
+    fn is_missing(&self, hash: BlobHash) -> bool {
+        matches!(
+            read_blob(self.store, hash),
+            Err(ledger::Error::Blob { fault: BlobFault::Missing, .. })
+        )
+    }
+
+    /// Missing, or stored intact and not what its record takes it for. One that has been altered, or
+    /// that cannot be read just now, is not.
+    fn is_lost(&self, hash: BlobHash) -> bool {
+        self.is_missing(hash) || read_blob(self.store, hash).is_ok()
+    }
+
+    fn is_excused(&self, blob: BlobRef, state: &State) -> bool {
+        let (hash, is_erasable) = (blob.hash(), !matches!(blob, BlobRef::Version(_)));
+        (is_erasable && state.erased().contains_key(&hash))
+            || (state.lost().contains_key(&hash) && self.is_lost(hash))
+    }
+
+    /// The blobs that only a write-off can account for.
+    pub(super) fn lost(&self, state: &State) -> BTreeSet<BlobHash> {
+        let unexcused = self.failed.iter().filter(|need| !self.is_excused(need.blob, state));
+        unexcused
+            .filter(|need| self.is_lost(need.blob.hash()) && self.check(need.blob).is_err())
+            .map(|need| need.blob.hash())
+            .collect()
+    }
+
     /// The fault in the earliest record. If the log could not be read to its end, what has been
-    /// erased is not known, and so no blob counts as missing.
-    pub(super) fn first_fault(
-        &mut self,
-        erased: Option<&BTreeMap<BlobHash, Seq>>,
-    ) -> Option<Error> {
+    /// erased or written off is not known, and so no blob counts as missing.
+    pub(super) fn first_fault(&mut self, state: Option<&State>) -> Option<Error> {
         self.failed.sort_by_key(|need| need.seq);
-        let is_excused = |need: &&Need| match (need.blob, erased) {
-            (BlobRef::Version(_), _) => false,
-            (blob, Some(erased)) => erased.contains_key(&blob.hash()),
-            (blob, None) => matches!(
-                read_blob(self.store, blob.hash()),
-                Err(ledger::Error::Blob { fault: BlobFault::Missing, .. })
-            ),
+        let is_excused = |need: &&Need| match state {
+            Some(state) => self.is_excused(need.blob, state),
+            None => self.is_missing(need.blob.hash()),
         };
         let (need, error) = self
             .failed
@@ -159,7 +180,7 @@ impl<'a> BlobCheck<'a> {
         &self,
         erased: &BTreeMap<BlobHash, Seq>,
     ) -> Result<(usize, Vec<BlobHash>)> {
-        let shards = (0..=u8::MAX).into_par_iter().map(|first| {
+        let shards = in_parallel(&Vec::from_iter(0..=u8::MAX), |&first| {
             let mut stored = self.store.blobs_starting(first)?;
             let back: Vec<_> = stored.extract_if(.., |hash| erased.contains_key(hash)).collect();
             let is_named = |hash: &&BlobHash| {
@@ -174,8 +195,7 @@ impl<'a> BlobCheck<'a> {
             })?;
             Ok((stored.len(), back))
         });
-        let (counts, back): (Vec<_>, Vec<_>) =
-            shards.collect::<Vec<Result<_>>>().into_iter().collect::<Result<_>>()?;
+        let (counts, back): (Vec<_>, Vec<_>) = shards.into_iter().collect::<Result<_>>()?;
         Ok((counts.iter().sum(), back.concat()))
     }
 }

@@ -5,6 +5,7 @@ mod bundle;
 mod checkpoint;
 mod receipt;
 mod verify;
+mod write_off;
 
 use std::path::{Path, PathBuf};
 

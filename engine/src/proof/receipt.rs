@@ -103,7 +103,7 @@ impl Project {
             .nth(index as usize)
             .ok_or_else(Error::inconsistent)??;
         reasons.dedup();
-        reasons.retain(|reason| !context.content.is_erased(*reason));
+        reasons.retain(|reason| !context.content.is_gone(*reason));
         let reasons = reasons
             .into_iter()
             .map(|reason| context.content.blob(reason.into()).map(text))

@@ -28,6 +28,8 @@ pub struct Verified {
     pub blobs: usize,
     /// How many have been erased, each by a signed record.
     pub erased: usize,
+    /// How many have been written off as lost.
+    pub lost: usize,
     /// The records that acknowledge forbidden ones.
     pub voids: Vec<Seq>,
     /// The records that were signed with a key after it may have been taken.
@@ -99,6 +101,7 @@ impl Verified {
             head: head.hash,
             blobs: 0,
             erased,
+            lost: state.lost().len(),
             voids,
             compromised,
             anchored_through,
@@ -124,7 +127,7 @@ impl Project {
     pub(crate) fn verify_state(&self, anchors: &Anchors) -> Result<(Verified, State)> {
         let checkpoints = anchors.read(&self.env)?;
         let (mut blobs, replayed) = BlobCheck::beside(&*self.store, |visit| self.replay_log(visit));
-        let first_blob = blobs.first_fault(replayed.as_ref().ok().map(State::erased));
+        let first_blob = blobs.first_fault(replayed.as_ref().ok());
         let first_forbidden =
             replayed.as_ref().ok().and_then(|state| self.require_records(state).err());
         // Of two faults, the one in the earlier record is named.

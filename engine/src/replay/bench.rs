@@ -136,7 +136,7 @@ impl Context<'_> {
         version: VersionHash,
         scratch: &Path,
     ) -> Result<Skill> {
-        let manifest = self.content.manifest(version)?;
+        let manifest = self.content.true_manifest(version.into())?;
         let inner = Path::new(&version.short()).join(name);
         if !scratch.join(&inner).exists() {
             materialise(

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use evoledger_schemas::{Manifest, Node, Place, RelPath, limits};
+use evoledger_schemas::{Manifest, Node, Place, RelPath, is_main_file, limits};
 use serde::Serialize;
 use similar::{ChangeTag, TextDiff};
 
 use super::{shown_path, text_of};
 use crate::Result;
-use crate::content::Content;
+use crate::content::{Content, UNKNOWN};
 
 /// After this, the rest of a file is given as a plain replacement: longer, but still exact.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -70,17 +70,21 @@ pub(crate) fn diff_files(
             Some(&Node::File { blob, .. }) => content.blob(blob),
             _ => Ok(Vec::new()),
         };
-        if nodes
-            .iter()
-            .any(|node| matches!(node, Some(Node::File { blob, .. }) if content.is_erased(*blob)))
-        {
-            file.notes.push("erased".into());
+        let gone = nodes.iter().find_map(|node| match node {
+            Some(Node::File { blob, .. }) => Some(*blob).filter(|blob| content.is_gone(*blob)),
+            _ => None,
+        });
+        if let Some(blob) = gone {
+            file.notes.push(if content.is_erased(blob) { "erased" } else { "lost" }.into());
         } else {
             file.compare(path, &bytes(nodes[0])?, &bytes(nodes[1])?);
         }
         Ok(file)
     };
-    old.differences(new).into_iter().map(diff).collect()
+    // Which other files a lost version had is not known.
+    let is_unknown = old.blobs().chain(new.blobs()).any(|(_, blob)| blob == UNKNOWN);
+    let paths = old.differences(new).into_iter();
+    paths.filter(|path| !is_unknown || is_main_file(path.as_str())).map(diff).collect()
 }
 
 fn kind_notes([old, new]: [Option<&Node>; 2]) -> Vec<String> {

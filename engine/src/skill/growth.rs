@@ -77,6 +77,9 @@ impl Context<'_> {
     /// are relied on, those are measured again.
     pub(crate) fn check_claims(&self, candidate: &Candidate) -> Result<()> {
         let (id, change) = (candidate.id, &candidate.change);
+        [change.base, change.version]
+            .into_iter()
+            .try_for_each(|v| self.content.require_unlost(v))?;
         let claims_scope = candidate.remit.as_ref().is_some_and(|remit| remit.in_scope);
         let what = if self.growth(change.base, change.version)?
             != (candidate.token_growth, candidate.new_tools)

@@ -111,6 +111,8 @@ pub enum Exception {
     TermsChange,
     /// Content was erased.
     Erasure,
+    /// Content was written off as lost.
+    Loss,
     /// The time of records was corrected.
     TimeCorrection,
     /// One side of a fork was given up.
@@ -302,6 +304,7 @@ impl<'a> Context<'a> {
             Action::Void => Some(Exception::Void),
             Action::Exclude | Action::Cases | Action::Amend => Some(Exception::TermsChange),
             Action::Erase => Some(Exception::Erasure),
+            Action::WriteOff => Some(Exception::Loss),
             Action::Fork => Some(Exception::Fork),
             Action::CorrectTime => Some(Exception::TimeCorrection),
             _ => None,

@@ -101,9 +101,10 @@ impl Context<'_> {
         let result = skills.iter().try_for_each(|(place, version)| {
             let path = if several { place.to_string() } else { place.path.to_string() };
             let whole = self.content.manifest(*version)?;
+
             let erased: Vec<_> = whole
                 .blobs()
-                .filter(|(_, blob)| self.content.is_erased(*blob))
+                .filter(|(_, blob)| self.content.is_gone(*blob))
                 .map(|(file, _)| file.clone())
                 .collect();
             written.erased.extend(erased.iter().map(|file| {
@@ -129,7 +130,10 @@ impl Context<'_> {
         });
         written.skills.sort();
         written.warnings.extend(
-            written.erased.iter().map(|path| format!("{path} has been erased, and is left out")),
+            written
+                .erased
+                .iter()
+                .map(|path| format!("{path} has been erased or lost, and is left out")),
         );
         // Part of a past state could be taken for the whole of it.
         if result.is_err() {

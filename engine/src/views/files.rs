@@ -54,7 +54,7 @@ impl Project {
                 )
             })?;
             let text = match node {
-                Node::File { blob, .. } if !content.is_erased(*blob) => {
+                Node::File { blob, .. } if !content.is_gone(*blob) => {
                     text_of(path, &content.blob(*blob)?).map(Into::into)
                 }
                 _ => None,

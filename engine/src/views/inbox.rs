@@ -155,7 +155,7 @@ impl Project {
             let (base, draft) = (content.manifest(change.base)?, content.manifest(change.version)?);
             let lints = change.version.is_some()
                 && candidate.defect.is_none()
-                && draft.blobs().all(|(_, blob)| !content.is_erased(blob));
+                && draft.blobs().all(|(_, blob)| !content.is_gone(blob));
             let timeline = context.state.timeline(candidate).into_iter().map(|step| {
                 let (mark, member) = context.mark(step.seq)?;
                 let (at, actor, reason) =

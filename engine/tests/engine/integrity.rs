@@ -5,6 +5,7 @@ use std::path::Path;
 
 use evoledger_engine::*;
 use evoledger_ledger::Signer;
+use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use crate::world::{World, at, refusal, strings};
@@ -133,11 +134,13 @@ fn every_read(world: &World) -> String {
 fn every_read_is_the_same_whatever_has_happened_to_the_cache() {
     let world = busy();
     let expected = every_read(&world);
+    let own = fs::read_dir(world.path(".evoledger/cache")).unwrap().next().unwrap().unwrap();
+    let cache = format!(".evoledger/cache/{}", own.file_name().display());
     let each_file = |damage: fn(Vec<u8>) -> Vec<u8>| {
-        let files = world.files(".evoledger/cache");
+        let files = world.files(&cache);
         assert!(files.contains_key("pages"));
         for (path, (bytes, _)) in files.into_iter().filter(|(path, _)| path != "front") {
-            world.write(&format!(".evoledger/cache/{path}"), damage(bytes));
+            world.write(&format!("{cache}/{path}"), damage(bytes));
         }
     };
     let other = World::new();
@@ -152,15 +155,16 @@ fn every_read_is_the_same_whatever_has_happened_to_the_cache() {
         },
         &|| {
             (
-                world.remove(".evoledger/cache/pages"),
-                world.write(".evoledger/cache/pages/a", "a folder"),
+                world.remove(&format!("{cache}/pages")),
+                world.write(&format!("{cache}/pages/a"), "a folder"),
             )
                 .1
         },
         &|| (world.remove(".evoledger/cache"), world.write(".evoledger/cache", "a file")).1,
         &|| {
-            world.remove(".evoledger/cache");
-            fs::rename(other.path(".evoledger/cache"), world.path(".evoledger/cache")).unwrap();
+            world.remove(&cache);
+            let theirs = fs::read_dir(other.path(".evoledger/cache")).unwrap().next().unwrap();
+            fs::rename(theirs.unwrap().path(), world.path(&cache)).unwrap();
         },
     ];
     for damage in damages {
@@ -446,4 +450,17 @@ fn a_rebuild_skips_no_signature_that_has_changed_since_it_was_checked() {
     lines[1].replace_range(8..136, &other);
     world.write(".evoledger/log.jsonl", lines.join("\n") + "\n");
     assert_eq!(refusal(world.project().rebuild(), "broken_chain").seq(), Some(Seq(2)));
+}
+
+#[test]
+fn a_program_may_run_commands_on_every_thread_of_a_pool_of_its_own() {
+    let (world, pool) = (busy(), rayon::ThreadPoolBuilder::new().num_threads(2).build().unwrap());
+    let work = |number: u64| {
+        (0..40).for_each(|file| {
+            world.write(&format!("drafts/new-{number}/{file}.txt"), format!("{number} {file}"))
+        });
+        world.draft(&format!("new-{number}"), "many files");
+        world.project().verify().unwrap().records
+    };
+    assert_eq!(pool.install(|| (0..12).into_par_iter().map(work).max()), Some(9 + 12));
 }

@@ -63,6 +63,7 @@ fn take(state: &mut State, event: &Event, row: &mut AuditRow) -> Audited {
         Event::ContentErased(erased) => {
             state.erased.extend(erased.blobs.iter().map(|blob| (*blob, seq)))
         }
+        Event::ContentLost(lost) => state.lost.extend(lost.blobs.iter().map(|blob| (*blob, seq))),
         Event::RecordVoided(voided) => {
             state.voids.push(seq);
             let detail =

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use evoledger_schemas::outside::{ClaimKind, FactImported};
 use evoledger_schemas::payload::{ApprovalGiven, Basis, Change, TimeCorrected};
 use evoledger_schemas::{
-    Body, CandidateId, Event, Form, Name, Place, Policy, ProseHash, Seq, SkillId,
+    BlobHash, Body, CandidateId, Event, Form, Name, Place, Policy, ProseHash, Seq, SkillId,
 };
 
 use super::{Check, Violation, evidence, learning, members, require};
@@ -75,13 +75,8 @@ impl<'a> Effects<'a> {
                 };
                 self.alone().and(require(fits, "it names no forbidden record"))
             }
-            Event::ContentErased(erased) => {
-                let is_new = erased.blobs.iter().all(|blob| !state.erased.contains_key(blob));
-                require(
-                    is_new && !erased.blobs.is_empty() && erased.blobs.is_sorted_by(|a, b| a < b),
-                    "its blobs are not new and sorted",
-                )
-            }
+            Event::ContentErased(erased) => new_and_sorted(&erased.blobs, &state.erased),
+            Event::ContentLost(lost) => new_and_sorted(&lost.blobs, &state.lost),
             Event::MotionRejected(rejected) => self.alone().and(require(
                 state.motion(rejected.motion).is_some_and(|motion| motion.is_open),
                 "it names no open motion",
@@ -320,4 +315,9 @@ impl<'a> Effects<'a> {
         }
         Ok(())
     }
+}
+
+fn new_and_sorted(blobs: &[BlobHash], known: &BTreeMap<BlobHash, Seq>) -> Check {
+    let are_new = !blobs.is_empty() && blobs.iter().all(|blob| !known.contains_key(blob));
+    require(are_new && blobs.is_sorted_by(|a, b| a < b), "its blobs are not new and sorted")
 }

@@ -57,15 +57,14 @@ impl State {
     ) -> Result<(), Objection> {
         let Some(change) = event.live_change() else { return Ok(()) };
         let (safeguards, need) = (self.safeguards(change), self.need(std::slice::from_ref(event)));
-        let (need, interactive) = match event {
+        let need = match event {
             _ if need.is_forbidden => return Err(Objection::Bypass),
-            Event::CandidatePromoted(_) => (safeguards.approvals, safeguards.interactive),
-            _ => (need.people, need.interactive),
+            _ if safeguards.interactive => return Err(Objection::Channel),
+            Event::CandidatePromoted(_) => safeguards.approvals,
+            _ => need.people,
         };
         let have = reviewers.saturating_add((self_approved && !safeguards.independent).into());
-        if interactive {
-            return Err(Objection::Channel);
-        }
+
         (have >= need).then_some(()).ok_or(Objection::Approvals { have, need })
     }
 }

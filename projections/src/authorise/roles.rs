@@ -73,6 +73,7 @@ fn duty(event: &Event) -> Duty {
         | Event::KeyCompromised(_)
         | Event::RecordVoided(_)
         | Event::ContentErased(_)
+        | Event::ContentLost(_)
         | Event::ForkResolved(_)
         | Event::RootAdded(_)
         | Event::RootRemoved(_)

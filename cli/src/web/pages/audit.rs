@@ -38,7 +38,7 @@ const ACTIONS: [(&str, &str); 10] = [
     ("clarify,revise,repair,retain,repaired,contract,amend,close", "Diagnoses"),
     ("policy,root_add,root_remove,ignore", "Policy and roots"),
     ("member_add,member_roles,key_rotate,member_revoke,key_compromise", "Members and keys"),
-    ("void,exclude,erase,correct_time", "Corrections"),
+    ("void,exclude,erase,write_off,correct_time", "Corrections"),
 ];
 
 fn filter(site: &Site, params: &Params) -> Outcome<AuditFilter> {
@@ -149,11 +149,12 @@ fn verification(site: &Site) -> Markup {
     }
 }
 
-fn flagged(verified: &Verified) -> [(usize, &'static str); 3] {
+fn flagged(verified: &Verified) -> [(usize, &'static str); 4] {
     [
         (verified.compromised.len(), "Records signed with a compromised key"),
         (verified.voids.len(), "Forbidden records that were voided"),
         (verified.erased, "Blobs that were erased"),
+        (verified.lost, "Blobs that were written off as lost"),
     ]
 }
 

@@ -286,7 +286,7 @@ impl<'a> Context<'a> {
         files: &BTreeMap<String, Option<String>>,
     ) -> Result<Manifest> {
         let (base, place) = (
-            self.content.manifest(base)?,
+            self.content.true_manifest(base)?,
             target.skill.map_or(&target.place, |skill| &skill.place),
         );
         let mut entries = base.entries().clone();
@@ -339,7 +339,7 @@ impl<'a> Context<'a> {
         base: Option<VersionHash>,
         blob: BlobHash,
     ) -> Result<Manifest> {
-        let base = self.content.manifest(base)?;
+        let base = self.content.true_manifest(base)?;
         let path =
             base.main_file().map_or_else(|| MAIN_FILE.parse(), |(path, _)| Ok(path.clone()))?;
         let exec = matches!(base.main_file(), Some((_, Node::File { exec: true, .. })));
