@@ -192,6 +192,8 @@ impl Store for Overlay {
         own.map_or_else(|| self.below.get_blob(hash), |bytes| Ok(Some(bytes)))
     }
 
+    fn peek_blobs(&self, _: &[BlobHash], _: &mut dyn FnMut(usize, &[u8])) {}
+
     fn blobs_starting(&self, first: u8) -> Result<Vec<BlobHash>, ledger::Error> {
         self.below.blobs_starting(first)
     }

@@ -9,6 +9,9 @@ use std::path::{Path, PathBuf};
 use evoledger_schemas::{BlobHash, limits};
 
 use crate::chain::is_at;
+use rustix::fs::{Mode, OFlags, openat};
+
+use crate::store::PEEK_BYTES;
 use crate::{
     Appended, Call, Cursor, Durability, Error, IoContext, Line, Lock, Offset, Signed, Store,
     in_parallel,
@@ -231,6 +234,20 @@ impl Store for FileStore {
         match read {
             Err(error) if is_absent(&error) => Ok(None),
             read => read.map(Some).while_trying("read", &path),
+        }
+    }
+
+    fn peek_blobs(&self, hashes: &[BlobHash], visit: &mut dyn FnMut(usize, &[u8])) {
+        let Ok(dir) = File::open(self.dir.join("blobs")) else { return };
+        let (mut name, mut buffer) = ([b'/'; 65], vec![0; PEEK_BYTES]);
+        for (index, hash) in hashes.iter().enumerate() {
+            let digits: hex::Buffer<32> = hex::Buffer::new().const_format(hash.as_bytes());
+            name[..2].copy_from_slice(&digits.as_bytes()[..2]);
+            name[3..].copy_from_slice(&digits.as_bytes()[2..]);
+            let file = openat(&dir, &name[..], OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty());
+            if let Ok(length) = file.and_then(|file| rustix::io::read(file, &mut buffer)) {
+                visit(index, &buffer[..length]);
+            }
         }
     }
 

@@ -22,4 +22,4 @@ pub use file::FileStore;
 pub use line::{Signed, Signer};
 pub use parallel::in_parallel;
 pub use postgres::{Address, PostgresStore, without_passwords};
-pub use store::{Appended, Line, Lock, Offset, Store, read_blob};
+pub use store::{Appended, Line, Lock, Offset, Store, read_blob, read_blobs};

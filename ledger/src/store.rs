@@ -5,7 +5,12 @@ use std::any::Any;
 use evoledger_schemas::BlobHash;
 use serde::{Deserialize, Serialize};
 
-use crate::{BlobFault, Cursor, Error, Signed};
+use crate::{BlobFault, Cursor, Error, Signed, in_parallel};
+
+/// How much of a blob a peek shows.
+pub(crate) const PEEK_BYTES: usize = 64 << 10;
+/// Blobs that one thread peeks at in a row.
+const RUN_BLOBS: usize = 128;
 
 /// Where a line is stored. Only the store that gave it out knows what it means.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -75,6 +80,10 @@ pub trait Store: Send + Sync {
     /// The bytes stored at an address.
     fn get_blob(&self, hash: BlobHash) -> Result<Option<Vec<u8>>, Error>;
 
+    /// Passes on the first bytes of any of these blobs, with its index, at less cost than getting each.
+    /// For most blobs that is all of them. One that is left out, for whatever reason, is got by itself.
+    fn peek_blobs(&self, hashes: &[BlobHash], visit: &mut dyn FnMut(usize, &[u8]));
+
     /// The addresses in use that start with this byte.
     fn blobs_starting(&self, first: u8) -> Result<Vec<BlobHash>, Error>;
 
@@ -94,4 +103,28 @@ pub fn read_blob(store: &dyn Store, hash: BlobHash) -> Result<Vec<u8>, Error> {
         Some(_) => Err(Error::Blob { hash, fault: BlobFault::Altered }),
         None => Err(Error::Blob { hash, fault: BlobFault::Missing }),
     }
+}
+
+/// Reads many blobs on all cores, and gives each that fits its address to `parse`, with its index.
+pub fn read_blobs<T: Send>(
+    store: &dyn Store,
+    hashes: &[BlobHash],
+    parse: impl Fn(usize, &[u8]) -> T + Sync,
+) -> Vec<Result<T, Error>> {
+    let read_run = |&(run, hashes): &(usize, &[BlobHash])| {
+        let (first, mut parsed) = (run * RUN_BLOBS, Vec::from_iter(hashes.iter().map(|_| None)));
+        store.peek_blobs(hashes, &mut |index, bytes| {
+            let is_whole = bytes.len() < PEEK_BYTES && BlobHash::of(bytes) == hashes[index];
+            parsed[index] = is_whole.then(|| parse(first + index, bytes));
+        });
+        let whole =
+            |index| read_blob(store, hashes[index]).map(|bytes| parse(first + index, &bytes));
+        let all = parsed
+            .into_iter()
+            .enumerate()
+            .map(|(index, peeked)| peeked.map_or_else(|| whole(index), Ok));
+        all.collect::<Vec<_>>()
+    };
+    let runs: Vec<_> = hashes.chunks(RUN_BLOBS).enumerate().collect();
+    in_parallel(&runs, read_run).into_iter().flatten().collect()
 }

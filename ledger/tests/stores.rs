@@ -137,6 +137,14 @@ fn blobs_are_kept_once_until_they_are_destroyed(open: Open<'_>) {
             .all(|(hash, bytes)| read_blob(&*open(), *hash).unwrap() == *bytes)
     );
     assert_eq!(store.list_blobs().unwrap().len(), 3);
+    let (absent, mut peeked) = (BlobHash::of(b"absent"), Vec::new());
+    store
+        .peek_blobs(&[absent, hashes[1]], &mut |index, bytes| peeked.push((index, bytes.to_vec())));
+    assert_eq!(peeked, [(1, blobs[1].clone())]);
+    let many: Vec<_> =
+        hashes[..2].iter().cycle().take(300).chain([&hashes[2], &absent]).copied().collect();
+    let fits = read_blobs(&*store, &many, |index, bytes| BlobHash::of(bytes) == many[index]);
+    assert_eq!(fits.into_iter().position(|fits| !fits.is_ok_and(|fits| fits)), Some(301));
     for _ in 0..2 {
         store.destroy(&hashes[..2]).unwrap();
     }

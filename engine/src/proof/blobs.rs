@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::mpsc;
 
-use evoledger_ledger::{self as ledger, BlobFault, Store, in_parallel, read_blob};
+use evoledger_ledger::{self as ledger, BlobFault, Store, in_parallel, read_blob, read_blobs};
 use evoledger_projections::State;
-use evoledger_schemas::{BlobHash, BlobRef, Event, Manifest, Prose, Seq, VersionHash};
+use evoledger_schemas::{BlobHash, BlobRef, Event, Invalid, Manifest, Prose, Seq, VersionHash};
 
 use crate::{Error, Result};
 
@@ -34,6 +34,15 @@ pub(super) struct BlobCheck<'a> {
 fn print(hash: BlobHash) -> (usize, u128) {
     let bytes = hash.as_bytes();
     (bytes[0].into(), u128::from_le_bytes(std::array::from_fn(|index| bytes[index + 1])) << 2)
+}
+
+/// The manifest, if it is one.
+fn parse(blob: BlobRef, bytes: &[u8]) -> Result<Option<Manifest>, Invalid> {
+    match blob {
+        BlobRef::Version(_) => Manifest::from_bytes(bytes).map(Some),
+        BlobRef::Prose(_) => Prose::text(bytes).map(|_| None),
+        BlobRef::File(_) => Ok(None),
+    }
 }
 
 impl<'a> BlobCheck<'a> {
@@ -87,23 +96,20 @@ impl<'a> BlobCheck<'a> {
         }
     }
 
-    /// The manifest, if it is one.
     fn check(&self, blob: BlobRef) -> Result<Option<Manifest>> {
-        let bytes = read_blob(self.store, blob.hash())?;
-        let parsed = match blob {
-            BlobRef::Version(_) => Manifest::from_bytes(&bytes).map(Some),
-            BlobRef::Prose(_) => Prose::text(&bytes).map(|_| None),
-            BlobRef::File(_) => Ok(None),
-        };
-        parsed.map_err(|why| Error::integrity("bad_blob", why))
+        parse(blob, &read_blob(self.store, blob.hash())?)
+            .map_err(|why| Error::integrity("bad_blob", why))
     }
 
     fn check_waiting(&mut self) {
         while !self.waiting.is_empty() {
             let needs = std::mem::take(&mut self.waiting);
-            let results = in_parallel(&needs, |need| self.check(need.blob).ok());
+            let hashes: Vec<_> = needs.iter().map(|need| need.blob.hash()).collect();
+            let results = read_blobs(self.store, &hashes, |index, bytes| {
+                parse(needs[index].blob, bytes).ok()
+            });
             for (need, result) in needs.into_iter().zip(results) {
-                match (result, need.blob) {
+                match (result.ok().flatten(), need.blob) {
                     (None, _) => self.failed.push(need),
                     (Some(Some(manifest)), BlobRef::Version(version)) => {
                         manifest.blobs().for_each(|(_, file)| {

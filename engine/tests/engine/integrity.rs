@@ -83,6 +83,20 @@ fn altering_or_deleting_any_blob_is_named_with_the_record_that_needs_it() {
 }
 
 #[test]
+fn a_byte_added_to_a_blob_is_found_at_any_size() {
+    for size in [0, (64 << 10) - 1, 64 << 10, 1 << 20] {
+        let world = World::new();
+        world.write("drafts/pdf/data.bin", vec![7; size]);
+        world.draft("pdf", "two");
+        let blobs = world.files(".evoledger/blobs");
+        let (name, _) = blobs.iter().find(|(_, (bytes, _))| bytes.len() == size).unwrap();
+        world.project().verify().unwrap();
+        world.write(&format!(".evoledger/blobs/{name}"), vec![7; size + 1]);
+        assert_eq!(failing_seq(&world), 2, "{size}");
+    }
+}
+
+#[test]
 fn a_damaged_blob_is_never_installed_or_checked_out() {
     let world = World::new();
     let id = world.draft("pdf", "two");

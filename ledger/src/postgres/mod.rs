@@ -242,6 +242,19 @@ impl Store for PostgresStore {
             .pop())
     }
 
+    fn peek_blobs(&self, hashes: &[BlobHash], visit: &mut dyn FnMut(usize, &[u8])) {
+        let sql = "SELECT hash || substring(bytes FOR $2::integer) FROM evoledger_blobs WHERE hash = ANY($1)";
+        let wanted = byte_strings(hashes.iter().map(BlobHash::as_bytes));
+        let rows = self.query(sql, vec![wanted, number(crate::store::PEEK_BYTES as u64)]);
+        for row in rows.and_then(|rows| self.column::<Vec<u8>>(&rows)).unwrap_or_default() {
+            if let Some((hash, bytes)) = row.split_first_chunk()
+                && let Some(index) = hashes.iter().position(|wanted| wanted.as_bytes() == hash)
+            {
+                visit(index, bytes);
+            }
+        }
+    }
+
     fn blobs_starting(&self, first: u8) -> Result<Vec<BlobHash>, Error> {
         let ends = byte_strings([vec![first], [&[first], &[0xff; 32][..]].concat()]);
         self.hashes(&self.query(
