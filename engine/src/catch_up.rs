@@ -52,7 +52,7 @@ impl Project {
         let mut state = self.replay_log(&mut visit)?;
         self.require_records(&state)?;
         if let Some(memory) = self.mind_head(&mut state, access, visit)? {
-            self.remember(&state, &memory);
+            self.remember(&state, &memory, access);
         }
         Ok(state)
     }
@@ -80,9 +80,11 @@ impl Project {
             }
             Some(loss) if access == Access::Write => Err(loss),
             Some(loss) => {
+                let doubt =
+                    "; it may be an older clone or another git branch, or it was cut or rewritten";
                 (self.env.warn)(&format!(
-                    "{loss}; it may be an older clone or another git branch, or it was cut or \
-                     rewritten"
+                    "{loss}{}",
+                    if memory.is_given_up(state) { "" } else { doubt }
                 ));
                 Ok(None)
             }
@@ -157,7 +159,7 @@ impl Project {
                 memory
                     .filter(|_| result.is_ok())
                     .iter()
-                    .for_each(|memory| self.remember(&state, memory));
+                    .for_each(|memory| self.remember(&state, memory, access));
                 result
             });
             if state.is_damaged() && cache.is_some() && !std::mem::replace(&mut is_second_try, true)

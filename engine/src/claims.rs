@@ -83,7 +83,7 @@ impl<'a> Context<'a> {
         };
         let Words { author, reviewers, link, message, verdict, id, note } =
             self.content.document(words)?;
-        let erased = self.content.is_erased(words).then(|| crate::content::ERASED.to_owned());
+        let erased = self.content.is_gone(words).then(|| self.content.stand_in(words));
         (entry.author, entry.approvers, entry.reason) =
             (author.or(erased.clone()), reviewers, entry.reason.or(message).or(erased));
         entry.claim = Some(Claim {

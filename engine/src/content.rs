@@ -23,7 +23,7 @@ use crate::{Environment, Error, Result};
 const BATCH_BYTES: usize = 32 * 1024 * 1024;
 
 /// What stands for a text that has been erased.
-pub(crate) const ERASED: &str = "[erased]";
+const ERASED: &str = "[erased]";
 /// And for one that has been written off.
 const LOST: &str = "[lost]";
 
@@ -33,6 +33,10 @@ pub(crate) const UNKNOWN: BlobHash = BlobHash::from_bytes([0; 32]);
 fn unknown_version() -> Manifest {
     let main = "SKILL.md".parse().map(|path| (path, Node::File { blob: UNKNOWN, exec: false }));
     Manifest::new(main.into_iter().collect()).unwrap_or_default()
+}
+
+fn or_if_lost<T>(read: Result<T>, instead: impl FnOnce() -> T) -> Result<T> {
+    read.or_else(|error| (error.code() == "lost").then(instead).ok_or(error))
 }
 
 enum Source {
@@ -76,16 +80,13 @@ impl<'a> Content<'a> {
             || (self.state.lost().contains_key(&hash) && self.structure(hash).is_err())
     }
 
-    /// What was read of a blob, or what stands for it if that failed and it has been written off.
-    fn or_if_lost<T>(
-        &self,
-        hash: impl Into<BlobHash>,
-        read: Result<T>,
-        instead: impl FnOnce() -> T,
-    ) -> Result<T> {
-        read.or_else(|error| {
-            self.state.lost().contains_key(&hash.into()).then(instead).ok_or(error)
-        })
+    fn unless_lost(&self, hash: impl Into<BlobHash>, error: Error) -> Error {
+        self.state.lost().get(&hash.into()).map_or(error, |seq| Refusal::Lost(*seq).into())
+    }
+
+    /// What is shown in place of a text that is gone.
+    pub(crate) fn stand_in(&self, hash: ProseHash) -> String {
+        if self.is_erased(hash) { ERASED } else { LOST }.into()
     }
 
     /// For what is only shown or measured, a file that is gone is an empty one.
@@ -101,7 +102,9 @@ impl<'a> Content<'a> {
     /// A blob whose erasure, if any record claims one, does not count.
     fn structure(&self, hash: BlobHash) -> Result<Vec<u8>> {
         match self.seen.borrow().get(&hash) {
-            None => Ok(read_blob(self.store, hash)?),
+            None => {
+                read_blob(self.store, hash).map_err(|error| self.unless_lost(hash, error.into()))
+            }
             Some(Source::Bytes(bytes)) => Ok(bytes.clone()),
             Some(Source::File(path)) => {
                 let bytes = read_file(path)?;
@@ -115,15 +118,14 @@ impl<'a> Content<'a> {
 
     /// The manifest of a version; for no version, the empty one. One that is lost has a lost `SKILL.md`.
     pub(crate) fn manifest(&self, version: impl Into<Option<VersionHash>>) -> Result<Manifest> {
-        let Some(version) = version.into() else { return Ok(Manifest::default()) };
-        self.or_if_lost(version, self.true_manifest(Some(version)), unknown_version)
+        or_if_lost(self.true_manifest(version.into()), unknown_version)
     }
 
     /// The same, for a version that is to be written out or made live: one that is lost is an error.
     pub(crate) fn true_manifest(&self, version: Option<VersionHash>) -> Result<Manifest> {
         let Some(version) = version else { return Ok(Manifest::default()) };
         Manifest::from_bytes(&self.structure(version.into())?)
-            .map_err(|e| Error::integrity("bad_blob", e))
+            .map_err(|e| self.unless_lost(version, Error::integrity("bad_blob", e)))
     }
 
     /// Fails if any of a version has been written off, and not found since.
@@ -155,9 +157,7 @@ impl<'a> Content<'a> {
         if self.is_erased(hash) {
             Ok(ERASED.into())
         } else {
-            self.or_if_lost(hash, self.raw_prose(hash).map(|text| self.censored(text)), || {
-                LOST.into()
-            })
+            or_if_lost(self.raw_prose(hash).map(|text| self.censored(text)), || LOST.into())
         }
     }
 
@@ -167,7 +167,9 @@ impl<'a> Content<'a> {
 
     fn raw_prose(&self, hash: ProseHash) -> Result<String> {
         let blob = self.blob(hash.into())?;
-        Prose::text(&blob).map(str::to_owned).map_err(|e| Error::integrity("bad_blob", e))
+        Prose::text(&blob)
+            .map(str::to_owned)
+            .map_err(|e| self.unless_lost(hash, Error::integrity("bad_blob", e)))
     }
 
     pub(crate) fn optional_prose(&self, hash: Option<ProseHash>) -> Result<Option<String>> {
@@ -216,24 +218,31 @@ impl<'a> Content<'a> {
         self.add_salted(&serde_json::to_string(value).expect("documents have only strings as keys"))
     }
 
-    /// One that is gone is empty. So is one that is malformed, since no rule reads it, and its writer
-    /// must not be able to stop every view of the ledger.
+    /// For showing. One that is gone is empty. So is one that is malformed, or its writer could stop
+    /// every view of the ledger.
     pub(crate) fn document<T: DeserializeOwned + Default>(&self, hash: ProseHash) -> Result<T> {
         if self.is_erased(hash) {
             return Ok(T::default());
         }
-        let Some(text) = self.or_if_lost(hash, self.raw_prose(hash).map(Some), || None)? else {
-            return Ok(T::default());
-        };
-        let parsed = match self.censor.get() {
-            None => serde_json::from_str(&text),
-            Some(censor) => serde_json::from_str(&text)
+        let text = or_if_lost(self.raw_prose(hash).map(Some), || None)?;
+        let parsed = text.map(|text| {
+            self.parse(hash, &text).inspect_err(|error| (self.env.warn)(&error.to_string()))
+        });
+        Ok(parsed.and_then(Result::ok).unwrap_or_default())
+    }
+
+    /// For acting on: one that is gone or malformed is an error.
+    pub(crate) fn true_document<T: DeserializeOwned>(&self, hash: ProseHash) -> Result<T> {
+        self.parse(hash, &self.raw_prose(hash)?)
+    }
+
+    fn parse<T: DeserializeOwned>(&self, hash: ProseHash, text: &str) -> Result<T> {
+        match self.censor.get() {
+            None => serde_json::from_str(text),
+            Some(censor) => serde_json::from_str(text)
                 .and_then(|value| serde_json::from_value(censor.json(value))),
-        };
-        Ok(parsed.unwrap_or_else(|_| {
-            (self.env.warn)(&format!("blob {hash} is malformed, and is taken to be empty"));
-            T::default()
-        }))
+        }
+        .map_err(|error| Error::integrity("bad_blob", format!("blob {hash} is malformed: {error}")))
     }
 
     fn add_salted(&self, text: &str) -> Result<ProseHash> {

@@ -10,6 +10,7 @@ use evoledger_ledger::{Durability, End};
 use evoledger_projections::State;
 use evoledger_schemas::{BlobHash, RecordHash, Seq};
 
+use crate::catch_up::Access;
 use crate::{Error, Project};
 
 /// What this user remembers of a ledger, and of the place where it is.
@@ -39,6 +40,11 @@ impl Memory {
         is_same_ledger
             && state.end == End::Interrupted
             && self.head.is_some_and(|(seq, _)| seq == state.seq().next())
+    }
+
+    /// Whether the last record that was seen is on the side of a fork that was given up.
+    pub(crate) fn is_given_up(&self, state: &State) -> bool {
+        self.head.is_some_and(|(_, hash)| state.given_up(hash).is_some())
     }
 
     /// How the log differs from what was seen.
@@ -114,7 +120,7 @@ impl Project {
     }
 
     /// No command fails for this: a reader may have nowhere to write.
-    pub(crate) fn remember(&self, state: &State, known: &Memory) {
+    pub(crate) fn remember(&self, state: &State, known: &Memory, access: Access) {
         // A forbidden record may rightly be taken off again.
         let Some(head) =
             state.head().filter(|_| state.forbidden().is_empty() && !state.is_damaged())
@@ -126,10 +132,14 @@ impl Project {
         if (known.head, known.digest) != (Some((head.seq, head.hash)), Some(head.digest))
             && self.store.settle().is_ok()
         {
-            let _ = Durability::Unsynced.replace(
-                &of_ledger,
-                format!("{} {} {}\n", head.seq, head.hash, hex::encode(head.digest)).as_bytes(),
-            );
+            let line = format!("{} {} {}\n", head.seq, head.hash, hex::encode(head.digest));
+            if let Err(error) = Durability::Unsynced.replace(&of_ledger, line.as_bytes())
+                && access == Access::Write
+            {
+                (self.env.warn)(&format!(
+                    "{error}, so you would not be told if the log were cut short later"
+                ));
+            }
         }
         if known.ledger_here != Some(head.ledger) {
             let _ =

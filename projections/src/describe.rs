@@ -88,8 +88,13 @@ impl State {
                     .map(|policy| policy.map_or("unset".into(), ToString::to_string));
                 (Action::Policy, format!("for {pattern}: {new} (was {old})"))
             }
-            Event::ContentErased(erased) => (Action::Erase, describe_blobs(&erased.blobs)),
-            Event::ContentLost(lost) => (Action::WriteOff, describe_blobs(&lost.blobs)),
+            Event::ContentErased(erased) => {
+                let blobs: Vec<_> = erased.blobs.iter().map(|blob| blob.short()).collect();
+                (Action::Erase, format!("blobs {}", blobs.join(", ")))
+            }
+            Event::ContentLost(lost) => {
+                (Action::WriteOff, format!("{} of the blobs that records name", lost.blobs.len()))
+            }
             Event::SkillAdopted(_) => return Some((Action::Adopt, None)),
             Event::SkillReleased(_) => return Some((Action::Release, None)),
             Event::SkillArchived(_) => return Some((Action::Archive, None)),
@@ -104,8 +109,4 @@ impl State {
         };
         Some((action, Some(detail)))
     }
-}
-
-fn describe_blobs(blobs: &[evoledger_schemas::BlobHash]) -> String {
-    format!("blobs {}", blobs.iter().map(|blob| blob.short()).collect::<Vec<_>>().join(", "))
 }

@@ -35,9 +35,9 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
         let files = count(written.files, "file");
         page.line([match (written.moment, written.skills.first()) {
             (None, Some(path)) => format!("Wrote {files} to {}", args.to.join(path).display()),
-            (at, _) => {
-                let (skills, at) =
-                    (count(written.skills.len(), "skill"), at.map(moment).unwrap_or_default());
+            (None, None) => format!("Wrote no file to {}", args.to.display()),
+            (Some(at), _) => {
+                let (skills, at) = (count(written.skills.len(), "skill"), moment(at));
                 format!("Wrote {skills} ({files}) to {}, as of {at}", args.to.display())
             }
         }]);

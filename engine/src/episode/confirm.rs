@@ -79,8 +79,7 @@ impl Project {
             if draft.map_or(waiting.replaces, |read| read != waiting.seq) {
                 return Err(Refusal::Redrafted { id, seq: waiting.seq }.into());
             }
-            context.content.require_unerased(waiting.text)?;
-            let contract: Contract = context.content.document(waiting.text)?;
+            let contract: Contract = context.content.true_document(waiting.text)?;
             let (terms, new_cases) = context.terms(episode, &contract)?;
             let (mut out_of_scope, mut warnings) =
                 (Vec::new(), context.doubts(episode, &contract)?);

@@ -182,7 +182,7 @@ impl Context<'_> {
     }
 
     /// The ways in which a candidate would leave a scope.
-    pub(super) fn breaches(&self, candidate: &Candidate, scope: &Scope) -> Result<Vec<String>> {
+    pub(crate) fn breaches(&self, candidate: &Candidate, scope: &Scope) -> Result<Vec<String>> {
         Ok(self
             .edits(&candidate.change.place, candidate.change.base, candidate.change.version)?
             .breaches(scope, candidate.moves))
@@ -192,6 +192,15 @@ impl Context<'_> {
     pub(crate) fn breaches_of(&self, candidate: &Candidate) -> Result<Vec<String>> {
         self.contract_of(candidate)?
             .map_or(Ok(Vec::new()), |contract| self.breaches(candidate, &contract.scope))
+    }
+
+    /// Nothing is taken to keep to a scope that cannot be read.
+    pub(crate) fn scope_in(&self, contract: evoledger_schemas::ProseHash) -> Result<Scope> {
+        let hint = "amend it with `evoledger episode contract`";
+        self.content
+            .true_document(contract)
+            .map(|contract: Contract| contract.scope)
+            .map_err(|error| error.within("the contract").with_hint(hint))
     }
 
     pub(crate) fn contract_of(&self, candidate: &Candidate) -> Result<Option<Contract>> {
@@ -260,18 +269,16 @@ impl Context<'_> {
         self.state
             .takes_candidate(episode, draft.skill)
             .map_err(|why| Refusal::Episode(episode.id, why))?;
-        episode
+        let scope = episode
             .contracts
             .last()
-            .iter()
-            .try_for_each(|contract| self.content.require_unerased(contract.draft.text))
-            .map_err(|error| {
-                error.within("the contract").with_hint("amend it with `evoledger episode contract`")
-            })?;
+            .map(|contract| self.scope_in(contract.draft.text))
+            .transpose()?
+            .unwrap_or_default();
         let edits = self.edits(&draft.place, draft.base, draft.version)?;
         let live =
             draft.skill.and_then(|id| self.state.skill(id)).filter(|skill| skill.version.is_some());
-        let scope = self.contract_in_force(episode)?.unwrap_or_default().scope;
+
         let breaches = edits.breaches(&scope, live.is_some_and(|skill| skill.place != draft.place));
         let map =
             match carried.filter(|earlier| addresses.is_empty() && earlier.episode == episode.id) {

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::contract::Contract;
 use super::forms::{Attribution, CauseFinding, Intake, Question};
-use crate::content::ERASED;
+
 use crate::context::Context;
 use crate::{CandidateSummary, EvidenceItem, Project, Result};
 
@@ -176,7 +176,7 @@ impl Context<'_> {
             skill: self.skill_name(episode.skill),
             objective: Some(self.content.document::<Intake>(episode.request.intake)?.objective)
                 .filter(|text| !text.is_empty())
-                .unwrap_or(ERASED.into()),
+                .unwrap_or_else(|| self.content.stand_in(episode.request.intake)),
             author: author.name.to_string(),
             opened_seq: episode.opened,
             opened_at: mark.at,
@@ -224,7 +224,7 @@ impl Context<'_> {
                 .document::<Vec<String>>(texts)?
                 .into_iter()
                 .nth(position)
-                .unwrap_or_default();
+                .unwrap_or_else(|| self.content.stand_in(texts));
             let (key, after) =
                 (node.key.to_string(), node.after.iter().map(ToString::to_string).collect());
             Ok(QuestionEntry {

@@ -154,6 +154,12 @@ impl<'a> BlobCheck<'a> {
             .collect()
     }
 
+    /// How many have been written off, and not found since.
+    pub(super) fn still_lost(&self, state: &State) -> usize {
+        let failed = self.failed.iter().map(|need| need.blob.hash());
+        failed.filter(|hash| state.lost().contains_key(hash)).collect::<BTreeSet<_>>().len()
+    }
+
     /// The fault in the earliest record. If the log could not be read to its end, what has been
     /// erased or written off is not known, and so no blob counts as missing.
     pub(super) fn first_fault(&mut self, state: Option<&State>) -> Option<Error> {

@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::Anchors;
 use super::blobs::BlobCheck;
 use super::checkpoint::hold_to;
-use crate::catch_up::require_whole;
+use crate::catch_up::{Access, require_whole};
 use crate::context::Context;
 use crate::{Error, Project, Result};
 
@@ -28,7 +28,7 @@ pub struct Verified {
     pub blobs: usize,
     /// How many have been erased, each by a signed record.
     pub erased: usize,
-    /// How many have been written off as lost.
+    /// How many have been written off as lost, and not found since.
     pub lost: usize,
     /// The records that acknowledge forbidden ones.
     pub voids: Vec<Seq>,
@@ -161,9 +161,9 @@ impl Project {
         let memory = self.recall(&state);
         match memory.loss(&state).filter(|_| !self.env.accept_head) {
             Some(loss) => verified.warnings.push(loss.to_string()),
-            None => self.remember(&state, &memory),
+            None => self.remember(&state, &memory, Access::Read),
         }
         require_whole(&state)?;
-        Ok((Verified { blobs: stored, ..verified }, state))
+        Ok((Verified { blobs: stored, lost: blobs.still_lost(&state), ..verified }, state))
     }
 }

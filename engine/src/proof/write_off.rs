@@ -1,11 +1,12 @@
 //! Giving up blobs that records name and nobody has, so that the rest can still be verified.
 
-use evoledger_schemas::BlobRef;
 use evoledger_schemas::payload::ContentLost;
+use evoledger_schemas::{BlobHash, BlobRef};
 
 use super::blobs::BlobCheck;
 use crate::context::Context;
 use crate::rules::Command;
+use crate::write::Plan;
 use crate::{Project, Receipt, Result};
 
 impl Project {
@@ -17,17 +18,43 @@ impl Project {
             context.store_live_again()?;
             let (check, replayed) = BlobCheck::beside(&*self.store, |visit| self.replay_log(visit));
             let blobs = Vec::from_iter(check.lost(&replayed?));
-            Ok(if blobs.is_empty() {
-                Command::Nothing
-            } else {
-                Command::note(ContentLost { blobs, reason })
+            if blobs.is_empty() {
+                return Ok(Command::Nothing.into());
             }
-            .into())
+            Ok(Plan {
+                warnings: context.casualties(&blobs),
+                ..Command::note(ContentLost { blobs, reason }).into()
+            })
         })
     }
 }
 
 impl Context<'_> {
+    /// What is still in use, and cannot go on without these sorted blobs.
+    fn casualties(&self, lost: &[BlobHash]) -> Vec<String> {
+        let (state, is_lost) = (self.state, |hash: BlobHash| lost.binary_search(&hash).is_ok());
+        let skills = state.live().filter(|skill| !self.content.is_stored(skill.version)).map(|skill| format!("the live version of {} is lost; record what is on disk, restore an earlier one, or archive it", skill.place.name()));
+        let candidates = state
+            .undecided()
+            .filter(|candidate| !self.content.is_stored(candidate.change.version))
+            .map(|candidate| format!("{} is lost; reject it, and propose it again", candidate.id));
+        let contracts = state
+            .open_episodes()
+            .filter(|episode| {
+                episode.contracts.last().is_some_and(|last| is_lost(last.draft.text.into()))
+            })
+            .map(|episode| format!("the contract of {} is lost; amend it", episode.id));
+        let cases = state
+            .live()
+            .filter(|skill| {
+                state.cases(skill.id).any(|case| {
+                    !case.retired && case.content.is_some_and(|task| is_lost(task.into()))
+                })
+            })
+            .map(|skill| format!("frozen cases of {} are lost; retire them", skill.place.name()));
+        skills.chain(candidates).chain(contracts).chain(cases).collect()
+    }
+
     fn store_live_again(&self) -> Result<()> {
         for skill in self.state.live().filter(|skill| !self.content.is_stored(skill.version)) {
             // A folder that cannot be read has nothing to give.

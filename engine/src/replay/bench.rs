@@ -99,17 +99,15 @@ impl Context<'_> {
         let (skill, mut tasks) = (self.skill(skill)?, BTreeMap::new());
         let labels = self.labels(skill.id)?;
         for case in self.state.frozen_cases(skill.id, audit) {
-            let (name, task): (_, Task) = (
-                &labels[case.id.index()],
-                self.content.document(case.content.ok_or_else(Error::inconsistent)?)?,
-            );
-            case.content.iter().try_for_each(|task| self.content.require_unerased(*task)).map_err(
-                |error| {
+            let name = &labels[case.id.index()];
+            let task: Task = self
+                .content
+                .true_document(case.content.ok_or_else(Error::inconsistent)?)
+                .map_err(|error| {
                     error
                         .within(format!("the case {name}"))
                         .with_hint("retire it with `evoledger cases set`")
-                },
-            )?;
+                })?;
             if matches!(scorer, Scorer::Checks) && task.score("").is_none() {
                 return Err(Error::input(
                     "invalid_input",

@@ -38,7 +38,9 @@ pub(crate) enum Refusal {
     Unseen(String),
     #[error("the version of {skill} before this one was never approved")]
     UnapprovedBelow { skill: String, approved: Seq },
-    #[error("the critical case {case} lost its label to an erasure, so it may be one of these")]
+    #[error(
+        "the critical case {case} has a label that was erased or lost, so it may be one of these"
+    )]
     LabelErased { skill: String, case: evoledger_schemas::CaseId },
     #[error("the case {0} would be both in a locked set and outside it")]
     Locked(String),
@@ -110,6 +112,8 @@ pub(crate) enum Refusal {
     KeyEnded { name: Name, seq: Seq },
     #[error("that content was erased at seq {0}")]
     Erased(Seq),
+    #[error("it was written off as lost at seq {0}")]
+    Lost(Seq),
     #[error("that is still live: {}", listed(.0))]
     StillLive(Vec<String>),
     #[error("{0} has been decided already")]
@@ -199,6 +203,7 @@ impl Refusal {
             }
             Self::Unseen(_) | Self::Forbidden(Violation::Overtaken(..)) => "stale",
             Self::Erased(_) | Self::LabelErased { .. } => "erased",
+            Self::Lost(_) => "lost",
             Self::StillLive(_) => "still_live",
             Self::MotionClosed(_) | Self::AttestedToFail { .. } => "already_decided",
             Self::Unmet(_)

@@ -81,11 +81,15 @@ impl Context<'_> {
             .into_iter()
             .try_for_each(|v| self.content.require_unlost(v))?;
         let claims_scope = candidate.remit.as_ref().is_some_and(|remit| remit.in_scope);
+        let contract = self.state.contract_of(candidate).filter(|_| claims_scope);
+        let scope = contract.map(|contract| self.scope_in(contract.draft.text)).transpose()?;
         let what = if self.growth(change.base, change.version)?
             != (candidate.token_growth, candidate.new_tools)
         {
             format!("how much {id} grows")
-        } else if claims_scope && !self.breaches_of(candidate)?.is_empty() {
+        } else if let Some(scope) = scope
+            && !self.breaches(candidate, &scope)?.is_empty()
+        {
             format!("that {id} keeps to its scope")
         } else {
             return Ok(());

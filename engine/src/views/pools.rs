@@ -4,7 +4,6 @@ use evoledger_projections::Candidate;
 use evoledger_schemas::evidence::{Addition, PoolKey, ScorecardRecorded, sum};
 use evoledger_schemas::{Policy, ProseHash};
 
-use crate::content::ERASED;
 use crate::context::Context;
 use crate::error::listed;
 use crate::pooling::Notes;
@@ -115,7 +114,9 @@ impl Context<'_> {
             let files = notes
                 .files
                 .into_iter()
-                .chain(std::iter::repeat(ERASED.into()))
+                .chain(std::iter::repeat(
+                    card.notes.map(|notes| self.content.stand_in(notes)).unwrap_or_default(),
+                ))
                 .zip(&card.files)
                 .map(|(label, blob)| EvidenceItem { label, blob: Some(*blob) });
             let (actor, reason) =

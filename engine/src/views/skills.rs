@@ -181,7 +181,9 @@ impl Context<'_> {
             hash: standing.on_record(),
             disk_hash,
             files,
-            problem: standing.seen.as_ref().err().map(|error| format!("{error}; {}", error.hint())),
+            problem: standing.seen.as_ref().err().map(|error| {
+                format!("{error}; {}", error.hint().lines().next().unwrap_or_default())
+            }),
         })
     }
 }

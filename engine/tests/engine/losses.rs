@@ -11,6 +11,18 @@ use crate::world::{World, at, refusal};
 
 const BLOBS: &str = ".evoledger/blobs";
 
+impl World {
+    /// Deletes every blob that holds `text`, and writes them off. Returns the warnings.
+    pub(crate) fn lose(&self, text: &str) -> Vec<String> {
+        let holders = self
+            .files(BLOBS)
+            .into_iter()
+            .filter(|(_, (bytes, _))| String::from_utf8_lossy(bytes).contains(text));
+        holders.for_each(|(name, _)| self.remove(&format!("{BLOBS}/{name}")));
+        self.project().write_off("Gone.").unwrap().warnings
+    }
+}
+
 fn reads_whole(world: &World) -> Verified {
     let project = world.project();
     for candidate in project.candidates().unwrap() {
@@ -30,7 +42,9 @@ fn with_every_blob_lost_a_write_off_keeps_the_live_skills_and_the_ledger_goes_on
     blobs.keys().for_each(|name| world.remove(&format!("{BLOBS}/{name}")));
     assert!(refusal(world.project().verify(), "bad_blob").hint().contains("write-off"));
 
-    let row = world.project().write_off("Never committed.").unwrap().entries.remove(0);
+    let mut receipt = world.project().write_off("Never committed.").unwrap();
+    assert_eq!(receipt.warnings, ["c-3 is lost; reject it, and propose it again"]);
+    let row = receipt.entries.remove(0);
     assert_eq!((row.action, row.exceptions), (Action::WriteOff, vec![Exception::Loss]));
     assert!(reads_whole(&world).lost > 0 && world.unclean().is_empty());
     assert!(!world.project().write_off("Again.").unwrap().recorded);
@@ -42,13 +56,13 @@ fn with_every_blob_lost_a_write_off_keeps_the_live_skills_and_the_ledger_goes_on
     );
     let diff = world.project().show("c-1".parse().unwrap()).unwrap().diff;
     assert_eq!((diff.len(), diff[0].notes.join(""), diff[0].lines_removed), (1, "lost".into(), 0));
-    refusal(world.rollback("pdf"), "bad_blob");
-    refusal(world.approve(world.project().inbox().unwrap()[0].id), "bad_blob");
+    refusal(world.rollback("pdf"), "lost");
+    refusal(world.approve(world.project().inbox().unwrap()[0].id), "lost");
     assert_eq!(world.files("skills"), skills);
     copy(&world.env(), None, Path::new("../backup"), false).unwrap();
 
     blobs.into_iter().for_each(|(name, (bytes, _))| world.write(&format!("{BLOBS}/{name}"), bytes));
-    assert_eq!(reason(), "because of c-1");
+    assert_eq!((reason(), world.project().verify().unwrap().lost), ("because of c-1".into(), 0));
     world.rollback("pdf").unwrap();
     assert_eq!(world.body("skills/pdf").unwrap(), "one");
 }
@@ -56,17 +70,17 @@ fn with_every_blob_lost_a_write_off_keeps_the_live_skills_and_the_ledger_goes_on
 #[test]
 fn a_live_version_that_is_lost_and_edited_is_never_installed_and_can_be_recorded_over() {
     let world = World::new();
+    world.promote("intact", "one");
     world.remove(BLOBS);
     world.write_skill("skills/pdf", "by hand");
     world.remove("skills/docx");
-    world.project().write_off("Gone.").unwrap();
-    refusal(world.project().sync(), "bad_blob");
-    assert_eq!(
-        (world.body("skills/pdf").unwrap(), world.path("skills/docx").exists()),
-        ("by hand".into(), false)
-    );
+    assert_eq!(world.project().write_off("Gone.").unwrap().warnings.len(), 2);
+    world.remove("skills/intact");
+    assert!(world.project().sync().unwrap().warnings[0].starts_with("docx cannot be installed"));
+    let bodies = ["pdf", "docx", "intact"].map(|name| world.body(&format!("skills/{name}")));
+    assert_eq!(bodies, [Some("by hand".into()), None, Some("one".into())]);
     world.record();
-    assert_eq!((reads_whole(&world).lost, world.live()), (2, vec!["pdf".into()]));
+    assert_eq!((reads_whole(&world).lost, world.live()), (3, vec!["intact".into(), "pdf".into()]));
 }
 
 #[test]
@@ -110,7 +124,7 @@ fn no_blob_that_a_member_names_stops_the_ledger_for_good() {
     assert_eq!(failing_seq(&world), seq);
     world.project().write_off("Nonsense.").unwrap();
     assert_eq!(reads_whole(&world).lost, 2);
-    refusal(world.approve("c-2".parse().unwrap()), "bad_blob");
+    refusal(world.approve("c-2".parse().unwrap()), "lost");
 
     let words = stored(&world, &format!("{}\nno JSON", "0".repeat(32)));
     let fact = json!({"source": "ethos", "kind": "rejection", "key": words, "versions": [], "words": words});
@@ -119,4 +133,17 @@ fn no_blob_that_a_member_names_stops_the_ledger_for_good() {
         (reads_whole(&world).lost, world.audit().pop().unwrap().action),
         (2, Action::Import)
     );
+}
+
+#[test]
+fn nothing_passes_for_keeping_to_a_contract_that_is_lost() {
+    let world = World::new();
+    let episode = world.contracted("scope: {max_lines: 6}");
+    let earlier = world.propose_in(episode, "two").unwrap().id;
+    assert_eq!(world.lose("max_lines"), ["the contract of e-1 is lost; amend it"]);
+    refusal(world.propose_in(episode, &"line\n".repeat(40)), "lost");
+    refusal(world.approve(earlier), "lost");
+    world.lose("objective");
+    assert_eq!(world.work(episode).story.summary.objective, "[lost]");
+    reads_whole(&world);
 }

@@ -74,6 +74,14 @@ fn scripted_scorer(replay: &mut Replay) {
 }
 
 #[test]
+fn a_case_whose_task_is_lost_is_never_run() {
+    let lab = Lab::new();
+    assert_eq!(lab.world.lose("task"), ["frozen cases of pdf are lost; retire them"]);
+    refusal(lab.replay(scripted_scorer), "lost");
+    assert!(lab.calls().is_empty());
+}
+
+#[test]
 fn both_arms_run_side_by_side_on_matched_seeds_and_the_outputs_are_kept() {
     let lab = Lab::new();
     let card = lab.replay(|_| ()).unwrap();
