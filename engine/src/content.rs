@@ -107,11 +107,14 @@ impl<'a> Content<'a> {
             }
             Some(Source::Bytes(bytes)) => Ok(bytes.clone()),
             Some(Source::File(path)) => {
-                let bytes = read_file(path)?;
-                (BlobHash::of(&bytes) == hash).then_some(bytes).ok_or_else(|| {
-                    let message = format!("{} changed while it was being read", path.display());
-                    Error::input("busy", message, "let the editing finish, then run this again")
-                })
+                let read = read_file(path).and_then(|bytes| {
+                    (BlobHash::of(&bytes) == hash).then_some(bytes).ok_or_else(|| {
+                        let message = format!("{} changed while it was being read", path.display());
+                        Error::input("busy", message, "let the editing finish, then run this again")
+                    })
+                });
+                // The file may have been moved since it was seen, and the store may have the same.
+                read.or_else(|error| read_blob(self.store, hash).map_err(|_| error))
             }
         }
     }

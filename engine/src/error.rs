@@ -36,8 +36,9 @@ const RESTORE_FROM_BACKUP: &str = "restore the ledger from git or a backup, and 
                                    it is evidence, and evoledger never repairs it\nin a database, \
                                    the tables' owner can delete a row that does not belong";
 
-const MISSING_BLOB: &str = "bring it back from git, a backup or another clone; whoever committed the \
-log may have left out .evoledger/blobs\nif nobody has it, an admin can run `evoledger write-off --reason REASON`";
+const MISSING_BLOB: &str = "bring it back from git, a backup or another clone; whoever committed \
+                            the log may have left out .evoledger/blobs\nif nobody has it, an \
+                            admin can run `evoledger write-off --reason REASON`";
 
 impl Error {
     pub(crate) fn input(code: &'static str, message: impl ToString, hint: impl ToString) -> Self {

@@ -58,10 +58,12 @@ impl Memory {
             // That is one admin's word, and what was given up may be the end of their own authority.
             (_, Some((seq, hash))) if let Some(resolved) = state.given_up(hash) => {
                 let message = format!(
-                    "the seq {seq} that you saw was given up at seq {resolved}, as one side of a fork"
+                    "the seq {seq} that you saw was given up at seq {resolved}, as one side of a \
+                     fork"
                 );
                 let hint = format!(
-                    "see who did that with `evoledger audit --since {resolved} --until {resolved}`\nif you agree, add --accept-head"
+                    "see who did that with `evoledger audit --since {resolved} --until \
+                     {resolved}`\nif you agree, add --accept-head"
                 );
                 return Some(Error::integrity("head_changed", message).with_hint(hint));
             }

@@ -186,7 +186,8 @@ impl Context<'_> {
         let hint = match imported.filter(|first| asked < Some(*first)) {
             Some(first) => format!("give a seq from 1 to {head}, or a time from {first} on"),
             None => format!(
-                "give a seq from 1 to {head}, or a time from {began} on; `evoledger import git` brings in earlier history"
+                "give a seq from 1 to {head}, or a time from {began} on; `evoledger import git` \
+                 brings in earlier history"
             ),
         };
         Err(Error::input("not_found", message, hint))

@@ -113,16 +113,13 @@ impl Project {
                 .transpose()?
             {
                 self.store.settle()?;
-                let receipt = Context::new(self, state).receipt(Some(seq))?;
+                let receipt = Context::new(self, state).conclude(Some(seq))?;
                 return Ok(Receipt { repeated: attempts == 1, ..receipt });
             }
             let appended = self.commit(state, &identity, request, &prepare, &mut warnings)?;
             let context = Context::new(self, state);
             context.note_installed(&[]).unwrap_or_else(|error| warnings.push(error.to_string()));
-            context
-                .purge()
-                .map_err(|error| error.within("the erasure is on record, but not carried out"))?;
-            context.receipt(appended)
+            context.conclude(appended)
         };
         let mut receipt = self.under_lock(|| self.with_state(Access::Write, &mut attempt))?;
         receipt.warnings = warnings;
@@ -278,6 +275,13 @@ fn earlier(state: &State, request: RequestId, any_command: bool) -> Option<Resul
 }
 
 impl Context<'_> {
+    /// No write is acknowledged, for the first time or again, while an erasure is not carried out.
+    fn conclude(&self, recorded: Option<Seq>) -> Result<Receipt> {
+        self.purge()
+            .map_err(|error| error.within("the erasure is on record, but not carried out"))?;
+        self.receipt(recorded)
+    }
+
     pub(crate) fn receipt(&self, recorded: Option<Seq>) -> Result<Receipt> {
         let head = self.state.head().ok_or_else(Error::inconsistent)?;
         let seq = recorded.unwrap_or(head.seq);

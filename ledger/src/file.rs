@@ -176,16 +176,16 @@ impl Store for FileStore {
 
     fn destroy(&self, blobs: &[BlobHash]) -> Result<(), Error> {
         let folders = ["local/scratch", "local/interrupted"].map(|name| self.dir.join(name));
+        let mut dirs = BTreeSet::new();
         for path in blobs.iter().map(|hash| self.blob_path(*hash)).chain(folders) {
             match self.durability.remove(&path) {
                 Err(error) if is_absent(&error) => {}
-                removed => {
-                    removed.while_trying("remove", &path)?;
-                    self.durability.sync_dir(path.parent().unwrap_or(&self.dir))?;
-                }
+                removed => removed.while_trying("remove", &path)?,
             }
+            // Even if it was gone already: whoever removed it may have died before syncing.
+            dirs.extend(path.parent().filter(|dir| dir.is_dir()).map(Path::to_owned));
         }
-        Ok(())
+        dirs.iter().try_for_each(|dir| self.durability.sync_dir(dir))
     }
 
     fn put_blobs(&self, blobs: &[Vec<u8>]) -> Result<(), Error> {

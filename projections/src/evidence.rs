@@ -244,7 +244,10 @@ impl State {
     pub fn failed_attestation(&self, candidate: &Candidate) -> Option<Seq> {
         let pools =
             &self.comparison(candidate).filter(|comparison| comparison.contract.is_some())?.pools;
-        let fails = |card: &&Scorecard| matches!(&card.recorded.addition, Addition::Attestation(found) if found.iter().any(|(_, holds)| !holds));
+        let fails = |card: &&Scorecard| match &card.recorded.addition {
+            Addition::Attestation(found) => found.iter().any(|(_, holds)| !holds),
+            _ => false,
+        };
         pools.iter().flat_map(|pool| self.scorecards(pool)).find(fails).map(|card| card.seq)
     }
 

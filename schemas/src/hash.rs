@@ -50,7 +50,11 @@ macro_rules! hex_type {
             fn from_str(text: &str) -> Result<Self, Invalid> {
                 let mut bytes = [0; $len];
                 // Without an early exit, the check on case is done on many bytes at once.
-if text.len() != 2 * $len || text.bytes().fold(false, |found, b| found | matches!(b, b'A'..=b'Z' | b'x')) || hex::decode_to_slice(text, &mut bytes).is_err()
+                let is_misspelled =
+                    text.bytes().fold(false, |found, b| found | matches!(b, b'A'..=b'Z' | b'x'));
+                if text.len() != 2 * $len
+                    || is_misspelled
+                    || hex::decode_to_slice(text, &mut bytes).is_err()
                 {
                     let why = format!("expected {} lower-case hex digits", 2 * $len);
                     return Err(Invalid::new($what, text, why));

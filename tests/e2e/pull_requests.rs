@@ -210,7 +210,8 @@ fn forked() -> (Team, String) {
 fn whoever_saw_the_side_that_was_given_up_must_accept_that() {
     let (team, _) = forked();
     let lead = &team.lead;
-    lead.sh("EVOLEDGER_HOME=../witness evoledger skills; git pull -q --no-rebase --no-edit || true; evoledger fork resolve");
+    lead.sh("EVOLEDGER_HOME=../witness evoledger skills; git pull -q --no-rebase --no-edit || \
+             true; evoledger fork resolve");
     let sync = |line| lead.command(line).env("EVOLEDGER_HOME", "../witness").output().unwrap();
     let refused = sync("sync");
     assert!(
@@ -227,7 +228,8 @@ fn a_policy_that_wants_a_terminal_keeps_out_even_a_revert() {
     lead.branch("writer", "docx", "two");
     lead.sh("git switch -q main; git merge -q writer-two; git push -q");
     team.job("HEAD --approver reader");
-    lead.sh("git pull -q; evoledger policy set docx --rule review --interactive; git add -A; git commit -q -m Tighten
+    lead.sh("git pull -q; evoledger policy set docx --rule review --interactive; git add -A; git \
+             commit -q -m Tighten
         git switch -q -c undo; git revert --no-edit writer-two");
     let (status, review) = lead.check("");
     assert!(

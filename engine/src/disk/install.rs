@@ -171,8 +171,10 @@ impl Install {
         let on_record = |(seq, hash)| context.state.mark(seq).is_some_and(|(m, _)| m.hash == hash);
         let recorded = install.record.map_or(install.ready, on_record);
         if context.state.is_damaged() {
-            Err(Error::inconsistent())
-        } else if recorded {
+            return Err(Error::inconsistent());
+        }
+        install.swaps(context)?.iter().try_for_each(Swap::sync_carried)?;
+        if recorded {
             context.project.store.settle()?;
             warnings.push("an earlier install was interrupted, and has now been finished".into());
             let context_of = "an earlier install was interrupted, and cannot be finished";

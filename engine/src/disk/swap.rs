@@ -98,8 +98,13 @@ impl<'a> Swap<'a> {
             None => self.stage.exists() && !present(&old) && !present(&self.stage.join(TRASH)),
         };
         if !pending {
+            // A power cut may have undone a swap whose result had been edited by then.
+            let is_undone = self.step.put.is_some()
+                && present(&new)
+                && !self.holds(&new, self.step.expect)
+                && self.holds(&self.target, self.step.expect);
             // Whoever swapped may have died before syncing.
-            return self.sync().map(|()| true);
+            return self.sync().map(|()| !is_undone);
         } else if !self.holds(&self.target, self.step.expect) && !self.holds(&self.target, None) {
             return Ok(self.holds(&self.target, self.step.put));
         }
@@ -192,12 +197,37 @@ impl<'a> Swap<'a> {
         Ok(self.durability.sync_dir(existing(parent(&self.stage)))?)
     }
 
+    /// Whoever began to carry ignored files back may have died before syncing where one of them went.
+    pub(super) fn sync_carried(&self) -> Result<()> {
+        let home = self.home()?;
+        [NEW, OLD].into_iter().try_for_each(|name| self.sync_alike(&self.stage.join(name), &home))
+    }
+
+    /// Syncs each folder of `home` that `displaced` has too.
+    fn sync_alike(&self, displaced: &Path, home: &Path) -> Result<()> {
+        if !displaced.symlink_metadata().is_ok_and(|found| found.is_dir()) || !home.is_dir() {
+            return Ok(());
+        }
+        self.durability.sync_dir(home)?;
+        let mut entries = fs::read_dir(displaced).into_iter().flatten().flatten();
+        entries.try_for_each(|entry| self.sync_alike(&entry.path(), &home.join(entry.file_name())))
+    }
+
+    /// The place that a folder is moving to, if this step takes it away from its old one.
+    fn destination(&self) -> Option<&Place> {
+        let leaves = |place: &&Place| self.step.put.is_none() && place.form == Form::Folder;
+        self.step.counterpart.as_ref().filter(leaves)
+    }
+
+    /// Where ignored files belong afterwards.
+    fn home(&self) -> Result<PathBuf> {
+        self.destination().map_or(Ok(self.target.clone()), |place| self.context.path_of(place))
+    }
+
     /// Moves what no version holds to where the skill now is. Returns whether all of it went.
     fn carry(&self, displaced: &Path, tree: &Tree, warnings: &mut Vec<String>) -> Result<bool> {
-        let leaves = |place: &&Place| self.step.put.is_none() && place.form == Form::Folder;
-        let moved = self.step.counterpart.as_ref().filter(leaves);
-        let home = moved.map_or(Ok(self.target.clone()), |place| self.context.path_of(place))?;
-        if self.step.put.is_some() || moved.is_some() {
+        let home = self.home()?;
+        if self.step.put.is_some() || self.destination().is_some() {
             // The new version may have a file there, and then no empty folder is missed.
             tree.empty_folders
                 .iter()

@@ -36,11 +36,15 @@ impl Project {
                     warnings.push(format!("{name} was changed by hand, so it was left as it is"));
                     continue;
                 }
-                if let Err(error) = context.content.require_unlost(skill.version) && error.code() == "lost" {
-warnings.push(format!("{name} cannot be installed: {error}; restore an earlier version, or archive it"));
-continue;
-}
-let found = |place: &_| had.filter(|(was, _)| was == place).map(|(_, version)| *version);
+                if let Err(error) = context.content.require_unlost(skill.version)
+                    && error.code() == "lost"
+                {
+                    let hint = "restore an earlier version, or archive it";
+                    warnings.push(format!("{name} cannot be installed: {error}; {hint}"));
+                    continue;
+                }
+                let found =
+                    |place: &_| had.filter(|(was, _)| was == place).map(|(_, version)| *version);
                 let to = skill.version.map(|version| (&skill.place, version));
                 steps.extend(Step::between(skill.id, had.map(|(place, _)| place), to, found));
                 changed.push(context.skill_status(&standing)?);

@@ -33,7 +33,14 @@ impl Context<'_> {
     /// What is still in use, and cannot go on without these sorted blobs.
     fn casualties(&self, lost: &[BlobHash]) -> Vec<String> {
         let (state, is_lost) = (self.state, |hash: BlobHash| lost.binary_search(&hash).is_ok());
-        let skills = state.live().filter(|skill| !self.content.is_stored(skill.version)).map(|skill| format!("the live version of {} is lost; record what is on disk, restore an earlier one, or archive it", skill.place.name()));
+        let skills =
+            state.live().filter(|skill| !self.content.is_stored(skill.version)).map(|skill| {
+                format!(
+                    "the live version of {} is lost; record what is on disk, restore an earlier \
+                     one, or archive it",
+                    skill.place.name()
+                )
+            });
         let candidates = state
             .undecided()
             .filter(|candidate| !self.content.is_stored(candidate.change.version))

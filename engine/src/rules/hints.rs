@@ -175,8 +175,11 @@ impl Refusal {
                  holds it on disk, delete that copy and run `evoledger restore SKILL`. See \
                  `evoledger audit --since {seq} --until {seq}`"
             ),
-            Self::Lost(_) => "use another version: propose the draft again, or `evoledger restore SKILL --at WHEN`\nto be rid of it, reject the candidate or archive the skill".into(),
-Self::LabelErased { skill, case } => format!(
+            Self::Lost(_) => "use another version: propose the draft again, or `evoledger restore \
+                              SKILL --at WHEN`\nto be rid of it, reject the candidate or archive \
+                              the skill"
+                .into(),
+            Self::LabelErased { skill, case } => format!(
                 "have a person run `evoledger cases set {} {case} --retired --reason REASON`, \
                  then mark the critical cases again",
                 quoted(skill)

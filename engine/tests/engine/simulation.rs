@@ -284,6 +284,15 @@ fn nothing_is_lost_or_half_done_under_any_fault() {
     );
 }
 
+/// In turn: an ignored file is carried back, and is not synced; a swap is edited, and then undone by a
+/// power cut, in two ways; and an erasure is sent again after its last sync has failed.
+#[test]
+fn nothing_is_lost_in_the_rarest_orders_that_are_known() {
+    for seed in [1258, 8065, 9336, 8581, 8821, 9591] {
+        assert_eq!(failures(seed..seed + 1, |_| false).count(), 0, "seed {seed}");
+    }
+}
+
 #[test]
 fn without_any_one_of_its_fsyncs_it_fails() {
     fn within(path: &Path, folder: &str) -> bool {

@@ -243,7 +243,8 @@ impl Store for PostgresStore {
     }
 
     fn peek_blobs(&self, hashes: &[BlobHash], visit: &mut dyn FnMut(usize, &[u8])) {
-        let sql = "SELECT hash || substring(bytes FOR $2::integer) FROM evoledger_blobs WHERE hash = ANY($1)";
+        let sql = "SELECT hash || substring(bytes FOR $2::integer) FROM evoledger_blobs WHERE \
+                   hash = ANY($1)";
         let wanted = byte_strings(hashes.iter().map(BlobHash::as_bytes));
         let rows = self.query(sql, vec![wanted, number(crate::store::PEEK_BYTES as u64)]);
         for row in rows.and_then(|rows| self.column::<Vec<u8>>(&rows)).unwrap_or_default() {
