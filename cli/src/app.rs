@@ -57,6 +57,7 @@ impl App {
             _ if std::io::stdin().is_terminal() => Channel::Terminal,
             _ => Channel::Script,
         };
+        env.not_secret = global.not_secret;
         env.progress = ui.progress();
         env.secret = std::sync::Arc::new(text_variable);
         (env.ssh_agent, env.accept_head, env.warn) =

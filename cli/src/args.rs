@@ -54,6 +54,9 @@ pub(crate) struct Global {
     /// Go on with a log that lacks the last record that you saw
     #[arg(long, global = true)]
     pub(crate) accept_head: bool,
+    /// Say, as a person, that what was refused as a secret is none
+    #[arg(long, global = true)]
+    pub(crate) not_secret: bool,
 }
 
 /// The reason that most decisions may be given.

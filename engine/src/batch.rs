@@ -118,6 +118,7 @@ impl Batch<'_> {
         let plan = prepare(&context)?;
         let events = rules::decide(self.state, &plan.disk, self.member(), &plan.command)?;
         context.require_unerased(&events)?;
+        context.screen(&events)?;
         context.content.store(&events)?;
         drop(context);
         self.warnings.extend(plan.warnings);

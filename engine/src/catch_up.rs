@@ -24,11 +24,14 @@ pub(crate) enum Access {
     Write,
     /// It throws every user's cache away first.
     Rebuild,
+    /// It is a step of a fetch, and so takes no notice of what this user has seen.
+    Glance,
 }
 
 impl Project {
     /// Answers a question from the current state.
     pub(crate) fn read<T>(&self, ask: impl Fn(&Context<'_>) -> Result<T>) -> Result<T> {
+        self.fetch_to_read()?;
         self.with_state(Access::Read, |state| {
             self.require_records(state)?;
             ask(&Context::new(self, state))
@@ -49,6 +52,7 @@ impl Project {
         access: Access,
         mut visit: impl FnMut(Seq, &[Event]),
     ) -> Result<State> {
+        self.fetch_to_read()?;
         let mut state = self.replay_log(&mut visit)?;
         self.require_records(&state)?;
         if let Some(memory) = self.mind_head(&mut state, access, visit)? {
@@ -64,6 +68,9 @@ impl Project {
         access: Access,
         visit: impl FnMut(Seq, &[Event]),
     ) -> Result<Option<Memory>> {
+        if access == Access::Glance {
+            return Ok(None);
+        }
         let memory = self.recall(state);
         if memory.loss(state).is_some() {
             // Another process of this user's may have appended just now.
@@ -71,21 +78,9 @@ impl Project {
         }
         match memory.loss(state).filter(|_| !self.env.accept_head && !state.is_damaged()) {
             None => Ok(Some(memory)),
-            Some(loss) if memory.is_torn(state) => {
-                (self.env.warn)(&format!(
-                    "{loss}; only part of that record is left, so it counts as an interrupted \
-                     write"
-                ));
-                Ok((access == Access::Write).then_some(memory))
-            }
             Some(loss) if access == Access::Write => Err(loss),
             Some(loss) => {
-                let doubt =
-                    "; it may be an older clone or another git branch, or it was cut or rewritten";
-                (self.env.warn)(&format!(
-                    "{loss}{}",
-                    if memory.is_given_up(state) { "" } else { doubt }
-                ));
+                (self.env.warn)(&format!("{loss}; it is an older copy, or was cut or rewritten"));
                 Ok(None)
             }
         }
@@ -119,7 +114,7 @@ impl Project {
             .with_hint(hint));
         }
         let hint = "if `evoledger init` was interrupted, run it again; if not, restore \
-                    .evoledger/ from git or a backup";
+                    the ledger from a backup";
         let empty = || Error::integrity("empty_log", "the log has no record at seq 1");
         state.head().map(drop).ok_or_else(|| empty().at(Seq::FIRST).with_hint(hint))
     }
@@ -263,6 +258,7 @@ impl Project {
 
     /// Throws the cache away and replays the whole log into it. Returns the last record's seq.
     pub fn rebuild(&self) -> Result<Seq> {
+        self.fetch_to_read()?;
         let seq = self.with_state(Access::Rebuild, |state| {
             self.require_records(state).map(|()| state.seq())
         })?;

@@ -44,8 +44,9 @@ pub struct Claim {
     pub note: Option<String>,
 }
 
-/// Another tool's text is never refused for its length.
+/// Another tool's text is never refused, for its length or for a token in it.
 pub(crate) fn shortened(text: &str) -> String {
+    let text = &crate::secrets::without_tokens(text);
     let end = text.floor_char_boundary(limits::PROSE_BYTES as usize / 16);
     if end < text.len() { format!("{} [cut here]", &text[..end]) } else { text.to_owned() }
 }

@@ -16,6 +16,7 @@ use serde::de::DeserializeOwned;
 use crate::disk::{Tree, read_file};
 
 use crate::rules::Refusal;
+use crate::secrets::veiled;
 use crate::wiki::Censor;
 use crate::{Environment, Error, Result};
 
@@ -52,13 +53,22 @@ pub(crate) struct Content<'a> {
     env: &'a Environment,
     state: &'a State,
     seen: RefCell<BTreeMap<BlobHash, Source>>,
+    /// What to call each text in a message.
+    names: RefCell<BTreeMap<BlobHash, String>>,
     /// What is taken out of all prose that is read from here on.
     pub(crate) censor: OnceCell<Censor>,
 }
 
 impl<'a> Content<'a> {
     pub(crate) fn new(store: &'a dyn Store, env: &'a Environment, state: &'a State) -> Self {
-        Self { store, env, state, seen: RefCell::default(), censor: OnceCell::new() }
+        Self {
+            store,
+            env,
+            state,
+            seen: RefCell::default(),
+            names: RefCell::default(),
+            censor: OnceCell::new(),
+        }
     }
 
     pub(crate) fn require_unerased(&self, hash: impl Into<BlobHash>) -> Result<()> {
@@ -213,7 +223,35 @@ impl<'a> Content<'a> {
             let message = format!("the {what} has {size} bytes, and the limit is {limit}");
             return Err(Error::input("too_large", message, "shorten it"));
         }
-        self.add_salted(text)
+        self.add_salted(text).inspect(|hash| self.name((*hash).into(), format!("the {what}")))
+    }
+
+    pub(crate) fn name(&self, blob: BlobHash, name: String) {
+        self.names.borrow_mut().insert(blob, name);
+    }
+
+    /// What a user knows a blob as.
+    pub(crate) fn name_of(&self, blob: BlobHash) -> String {
+        match (self.names.borrow().get(&blob), self.seen.borrow().get(&blob)) {
+            (Some(name), _) => name.clone(),
+            (_, Some(Source::File(path))) => {
+                path.strip_prefix(&self.env.cwd).unwrap_or(path).display().to_string()
+            }
+            _ => "the input".into(),
+        }
+    }
+
+    /// Whether this command has brought a blob that the store does not have.
+    pub(crate) fn is_new(&self, blob: BlobHash) -> Result<bool> {
+        let is_seen = self.seen.borrow().contains_key(&blob) && !self.is_erased(blob);
+        Ok(is_seen && self.store.get_blob(blob)?.is_none())
+    }
+
+    /// A document that holds a case's answer, which must not turn up in an agent's search.
+    pub(crate) fn add_answer(&self, case: &str, value: &impl Serialize) -> Result<ProseHash> {
+        let json = serde_json::to_string(value).expect("documents have only strings as keys");
+        self.add_salted(&veiled(&json))
+            .inspect(|hash| self.name((*hash).into(), format!("the case {case}")))
     }
 
     /// Keeps a value as JSON in salted prose, because it holds people's words.

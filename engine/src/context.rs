@@ -1,13 +1,13 @@
 //! What one command works with.
 
 use std::cell::OnceCell;
-use std::sync::PoisonError;
 
 use evoledger_projections::{Candidate, Mark, Member, Skill, State};
 use evoledger_schemas::{CandidateId, Name, Seq, SkillId};
 
 use crate::content::Content;
 use crate::disk::{Ignore, Installed};
+use crate::git::CheckedOut;
 use crate::{Error, Project, Result};
 
 /// A project at one state, with whatever the command has read from disk so far.
@@ -19,6 +19,7 @@ pub(crate) struct Context<'a> {
     pub(crate) signer: Option<Name>,
     ignore: OnceCell<Ignore>,
     installed: OnceCell<Installed>,
+    pub(crate) checked_out: OnceCell<Option<CheckedOut>>,
 }
 
 impl<'a> Context<'a> {
@@ -31,6 +32,7 @@ impl<'a> Context<'a> {
             signer: None,
             ignore: OnceCell::new(),
             installed: OnceCell::new(),
+            checked_out: OnceCell::new(),
         }
     }
 
@@ -44,14 +46,7 @@ impl<'a> Context<'a> {
         if let Some(ignore) = self.ignore.get() {
             return Ok(ignore);
         }
-        // Compiling the list takes longer than most of a command, and a command has several contexts.
-        let mut last = self.project.last_ignore.lock().unwrap_or_else(PoisonError::into_inner);
-        let known = last.take().filter(|(patterns, _)| patterns == self.state.ignore());
-        let known = known.map_or_else(
-            || Ignore::new(self.state.ignore()).map(|new| (self.state.ignore().to_vec(), new)),
-            Ok,
-        )?;
-        let ignore = last.insert(known).1.clone();
+        let ignore = self.project.patterns.of_list(self.state.ignore())?;
         Ok(self.ignore.get_or_init(|| ignore))
     }
 

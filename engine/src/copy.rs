@@ -1,18 +1,22 @@
 //! Bringing another store up to a ledger: to move it, or to back it up.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use evoledger_ledger::{self as ledger, Cursor, End, Signed, in_parallel, read_blob, walk};
+use evoledger_ledger::{
+    self as ledger, Cursor, End, FileStore, IoContext, Signed, in_parallel, read_blob, walk,
+};
 use evoledger_projections::State;
 use evoledger_schemas::{BlobHash, RecordHash, Seq};
 
 use serde::Serialize;
 
+use crate::location::{Location, POINTER, address_in, hide_from_git, ledger_in_folder};
 use crate::project::ledger_dir_at;
-use crate::remote::address_in;
 use crate::{Anchors, Environment, Error, Project, Result};
 
+/// Marks a ledger that has been copied at least once.
+const COPIED: &str = "copied";
 const BLOBS_AT_ONCE: usize = 16;
 const ITEMS_PER_WRITE: usize = 1024;
 const BYTES_PER_WRITE: usize = 16 << 20;
@@ -48,19 +52,18 @@ pub fn copy(env: &Environment, from: Option<&Path>, to: &Path, switch: bool) -> 
     })?;
     let here = if switch { Project::find(env.clone())? } else { source.clone() };
     let target = match address_in(Some(to))? {
-        Some(address) => here.elsewhere(address),
-        None => Project::at(env.clone(), &ledger_dir_at(&here.absolute(to))),
+        Some(address) => {
+            let mut database = here.on_database(address, true);
+            database.expected = None;
+            database
+        }
+        None => Project::at(env.clone(), &ledger_dir_at(&here.absolute(to))).for_a_copy(&here),
     };
-    let shown = target
-        .remote
-        .as_ref()
-        .map_or_else(|| source.shown(&target.ledger_dir), |remote| remote.address.to_string());
-    let is_same = match (&source.remote, &target.remote) {
-        (None, None) => source.ledger_dir == target.ledger_dir,
-        (from, to) => from
-            .as_ref()
-            .zip(to.as_ref())
-            .is_some_and(|(from, to)| from.address.to_string() == to.address.to_string()),
+    let shown = target.whereabouts();
+    let is_same = match (&source.location, &target.location) {
+        (Location::Database(from), Location::Database(to)) => from.to_string() == to.to_string(),
+        (Location::Database(_), _) | (_, Location::Database(_)) => false,
+        _ => source.ledger_dir == target.ledger_dir,
     };
     if is_same {
         return Err(Error::input(
@@ -68,7 +71,7 @@ pub fn copy(env: &Environment, from: Option<&Path>, to: &Path, switch: bool) -> 
             format!("{shown} is the ledger itself"),
             "name where to copy it to",
         ));
-    } else if switch && here.ledger_dir != target.ledger_dir {
+    } else if switch && here.folder != target.folder {
         return Err(Error::input(
             "invalid_input",
             "a project can switch only to a database, or to its own folder",
@@ -78,23 +81,31 @@ pub fn copy(env: &Environment, from: Option<&Path>, to: &Path, switch: bool) -> 
     // A record that came between the copy and the switch would be left behind.
     let _source_lock = switch.then(|| source.store.lock()).transpose()?;
     let (verified, state) = source.verify_state(&Anchors::default())?;
-    if switch && here.own_ledger()?.is_some_and(|own| own != verified.ledger) {
+    let own = here.expected.or_else(|| ledger_in_folder(&here.ledger_dir));
+    if switch && own.is_some_and(|own| own != verified.ledger) {
         return Err(Error::input(
             "invalid_input",
             "this project has another ledger than the source",
             "leave out --switch",
         ));
     }
+    if matches!(target.location, Location::Folder) && !target.folder.join(".gitignore").exists() {
+        hide_from_git(&target.folder, env.durability())?;
+    }
     target.store.create()?;
-    let _lock = target.store.lock()?;
+    let lock = target.store.lock()?;
     let head = target.last_shared(&state).map_err(|error| error.within(&shown))?;
     let (blobs, erased) = source.copy_blobs(&target, &state)?;
     source.copy_records(&target, &state, head)?;
     target
         .destroy_erased(&state)
         .map_err(|error| error.within("all is copied, but erased content is still there"))?;
+    drop(lock);
     if switch {
-        target.remember_remote(verified.ledger)?;
+        here.switch_to(&target, verified.ledger)?;
+    } else if matches!(source.location, Location::GitDir) {
+        // Without the mark, `status` only goes on advising a copy.
+        let _ = env.durability().replace(&source.local(COPIED), b"");
     }
     let (seq, had) = (state.seq(), head.map_or(0, |head| head.seq.0));
     Ok(Copied {
@@ -110,6 +121,60 @@ pub fn copy(env: &Environment, from: Option<&Path>, to: &Path, switch: bool) -> 
 }
 
 impl Project {
+    /// Whether deleting this clone would delete the only copy of its ledger, as far as is known.
+    pub fn is_only_here(&self) -> bool {
+        matches!(self.location, Location::GitDir) && !self.local(COPIED).exists()
+    }
+
+    /// Where a copy into this folder goes. In the project that `here` is, or in a clone that has a
+    /// ledger, that is git's directory. A backup is a plain folder wherever it is put.
+    fn for_a_copy(self, here: &Self) -> Self {
+        let is_project = |dir: &PathBuf| {
+            self.folder == here.folder
+                || FileStore::exists(dir)
+                || self.folder.join(POINTER).exists()
+        };
+        let dir = self.dir_in_git(here.expected).filter(is_project);
+        dir.map_or_else(|| self.clone(), |dir| self.kept_in(&dir))
+    }
+
+    /// Makes this project use `target`, which has all of its ledger.
+    fn switch_to(&self, target: &Self, ledger: RecordHash) -> Result<()> {
+        match (&self.location, &target.location) {
+            // The copy of a branch has been restored, and the branch is still where the ledger is.
+            (Location::Branch(_), Location::GitDir) => return self.point_here(ledger),
+            (_, Location::GitDir) => self.move_installed(target)?,
+            _ => return target.point_here(ledger),
+        }
+        // A teammate may have moved and shared it already.
+        let shared = target.joining_unasked().filter(|shared| shared.is_on_branch());
+        shared.as_ref().unwrap_or(target).point_here(ledger)?;
+        let durability = self.env.durability();
+        if FileStore::exists(&self.folder) {
+            // Another branch's leftovers must stay hidden from git, too.
+            hide_from_git(&self.folder, durability)?;
+            for name in ["log.jsonl", "blobs", "cache", "local", ".gitattributes"] {
+                let path = self.folder.join(name);
+                path.exists()
+                    .then(|| durability.remove(&path))
+                    .transpose()
+                    .while_trying("remove", &path)?;
+            }
+        }
+        Ok(durability.sync_dir(&self.folder)?)
+    }
+
+    /// Carries over what this working tree knows of the skills on disk.
+    fn move_installed(&self, target: &Self) -> Result<()> {
+        for name in ["installed", "install.json"].iter().filter(|_| self.own_dir != target.own_dir)
+        {
+            if let Ok(bytes) = std::fs::read(self.own(name)) {
+                self.env.durability().replace(&target.own(name), &bytes)?;
+            }
+        }
+        Ok(())
+    }
+
     /// This store's last record, if all of its records are the first of `source`'s.
     fn last_shared(&self, source: &State) -> Result<Option<Cursor>> {
         let mut head = None;
@@ -123,8 +188,7 @@ impl Project {
                 }
                 Some(_) => (
                     format!("the two have forked: it has another record at seq {seq}"),
-                    "copy to a new folder, and make one chain of the two with `evoledger fork \
-                     resolve`",
+                    "copy to a new folder, choose one of the two, and make the other's decisions again",
                 ),
                 None => (
                     format!("it goes on past seq {}, where the source ends", source.seq()),

@@ -60,6 +60,9 @@ pub struct Environment {
     pub warn: Arc<dyn Fn(&str) + Send + Sync>,
     /// Whether to go on with a log that lacks the last record that this user saw.
     pub accept_head: bool,
+    /// Whether to store what looks like a secret, and to share a skill that git does not have. It
+    /// counts only when a person signs.
+    pub not_secret: bool,
     /// The keys whose passphrases have been given.
     pub(crate) unlocked: Arc<Mutex<Vec<Signer>>>,
     /// Whether writes wait for the disk. Turn it off only for a ledger that you will throw away.
@@ -91,6 +94,7 @@ impl Environment {
             passphrase: Arc::new(|_| None),
             warn: Arc::new(|_| ()),
             accept_head: false,
+            not_secret: false,
             unlocked: Arc::default(),
         }
     }

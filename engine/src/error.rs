@@ -32,12 +32,12 @@ pub struct Error {
     seq: Option<Seq>,
 }
 
-const RESTORE_FROM_BACKUP: &str = "restore the ledger from git or a backup, and keep this copy: \
+const RESTORE_FROM_BACKUP: &str = "restore the ledger from a backup or a clone, and keep this copy: \
                                    it is evidence, and evoledger never repairs it\nin a database, \
                                    the tables' owner can delete a row that does not belong";
 
-const MISSING_BLOB: &str = "bring it back from git, a backup or another clone; whoever committed \
-                            the log may have left out .evoledger/blobs\nif nobody has it, an \
+const MISSING_BLOB: &str = "bring it back from a backup or another clone; on a ledger that is shared \
+                            through git, run `evoledger share` here or there\nif nobody has it, an \
                             admin can run `evoledger write-off --reason REASON`";
 
 impl Error {
@@ -120,21 +120,25 @@ impl From<ledger::Error> for Error {
             ledger::Error::Io { source, .. } => {
                 let hint = match source.kind() {
                     NotFound => "check the path",
-                    PermissionDenied | ReadOnlyFilesystem => {
-                        "check who owns it and may write to it"
+                    PermissionDenied => "check who owns it and may write to it",
+                    ReadOnlyFilesystem => {
+                        "an agent in a sandbox should call the evoledger MCP tools, which run outside \
+                         it; otherwise, mount it so that it can be written"
                     }
                     StorageFull => "free some space, then run the command again",
                     _ => "put that path right, then run the command again",
                 };
                 Self::input("io", error, hint)
             }
-            ledger::Error::Broken {
-                seq,
-                fault: ledger::Fault::ConflictMarker | ledger::Fault::Repeated(_),
-            } => Self::integrity("broken_chain", &error).at(*seq).with_hint(format!(
-                "if two git branches both appended, run `evoledger fork resolve`\notherwise \
-                 {RESTORE_FROM_BACKUP}"
-            )),
+            ledger::Error::Broken { seq, fault: ledger::Fault::ConflictMarker } => Self::integrity(
+                "broken_chain",
+                &error,
+            )
+            .at(*seq)
+            .with_hint(
+                "keep one side with `git checkout --ours .evoledger/log.jsonl` or --theirs, run \
+                     `evoledger copy . --switch`, and make the other side's decisions again",
+            ),
             ledger::Error::Broken { seq, .. } => Self::integrity("broken_chain", &error).at(*seq),
             ledger::Error::Blob { fault: ledger::BlobFault::Missing, .. } => {
                 Self::integrity("bad_blob", error).with_hint(MISSING_BLOB)
@@ -143,13 +147,17 @@ impl From<ledger::Error> for Error {
             ledger::Error::HeadMoved => Self::input(
                 "head_moved",
                 error,
-                "let whatever else is writing to it finish, such as git, then run the command \
-                 again",
+                "let whatever else is writing to it finish, then run the command again",
             ),
             ledger::Error::Database(fault, _) => {
                 let (code, hint) = explain(*fault);
                 Self::input(code, error, hint)
             }
+            ledger::Error::Git(fault, _) => {
+                let (kind, code, hint) = explain_git(*fault);
+                Self { kind, ..Self::input(code, error, hint) }
+            }
+            ledger::Error::Unreplayable => Self::integrity("broken_chain", error),
             ledger::Error::Signing(_) => {
                 Self::input("bad_key", error, "check that `ssh-add -l` lists the key")
             }
@@ -157,6 +165,48 @@ impl From<ledger::Error> for Error {
                 Self::input("too_large", error, "name fewer skills or roots in one command")
             }
         }
+    }
+}
+
+fn explain_git(fault: ledger::GitFault) -> (ErrorKind, &'static str, &'static str) {
+    use ErrorKind::{Input, Integrity};
+    use ledger::GitFault::*;
+    match fault {
+        Unusable => (Input, "git_failed", "check that git is installed, and run `git fsck`"),
+        Unreachable => (
+            Input,
+            "unreachable",
+            "nothing was changed; once `git fetch` works, run the command again",
+        ),
+        Refused => (
+            Input,
+            "push_refused",
+            "check that you may push to that branch, then run the command again",
+        ),
+        Unconfirmed => (
+            Input,
+            "unconfirmed",
+            "once `git fetch` works, see `evoledger log -n 1`; with --request-id, a retry is always \
+             safe",
+        ),
+        Cut => (
+            Integrity,
+            "head_changed",
+            "restore it with `evoledger share`, here or in any other full copy\nthen protect it from \
+             force-pushes and deletion",
+        ),
+        Forked => (
+            Integrity,
+            "head_changed",
+            "if this copy is the true one, delete that branch and run `evoledger share`\nif the \
+             branch is, add --accept-head, and decide again what only this copy had",
+        ),
+        Taken => (
+            Integrity,
+            "head_changed",
+            "one branch holds one ledger: rename that one and run `evoledger share`, or share this \
+             one in another repository",
+        ),
     }
 }
 

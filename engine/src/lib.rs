@@ -49,15 +49,17 @@ mod gene;
 mod git;
 mod import;
 mod keys;
+mod location;
 mod memory;
 mod ops;
 mod pooling;
 mod project;
 mod proof;
-mod remote;
 mod replay;
 mod rules;
+mod secrets;
 mod select;
+mod share;
 mod sheet;
 mod skill;
 mod stats;
@@ -97,10 +99,7 @@ pub use evoledger_schemas::{
 pub use export::{Export, ExportFormat, GepExport};
 pub use gate::gate;
 pub use gene::{Gene, GeneEntry};
-pub use git::{
-    Fork, Merge, MergeEffect, RecordedMerge, ResolvedFork, Review, ReviewedSkill, Side,
-    UndecidedCommit,
-};
+pub use git::{Merge, MergeEffect, RecordedMerge, Review, ReviewedSkill, UndecidedCommit};
 pub use import::{GitHistory, Imported, Skipped};
 pub use keys::{OwnKey, own_key};
 pub use ops::{
@@ -113,6 +112,7 @@ pub use proof::{
     verify_proof,
 };
 pub use replay::{Evolve, Evolved, LoopEntry, Replay, Replayed, Trust};
+pub use share::Sharing;
 #[doc(hidden)]
 pub use sheet::visible;
 pub use skill::{FileChange, FileDiff, Growth};

@@ -6,7 +6,7 @@ use std::fs;
 use std::io::Write;
 use std::path::PathBuf;
 
-use evoledger_ledger::{Durability, End};
+use evoledger_ledger::Durability;
 use evoledger_projections::State;
 use evoledger_schemas::{BlobHash, RecordHash, Seq};
 
@@ -14,6 +14,7 @@ use crate::catch_up::Access;
 use crate::{Error, Project};
 
 /// What this user remembers of a ledger, and of the place where it is.
+#[derive(Clone)]
 pub(crate) struct Memory {
     head: Option<(Seq, RecordHash)>,
     /// The log's digest there.
@@ -32,21 +33,6 @@ impl Memory {
         Self { head, digest, ledger_here: here.trim().parse().ok() }
     }
 
-    /// Whether just the last record that was seen is cut short, as by a disk that lied about a sync.
-    pub(crate) fn is_torn(&self, state: &State) -> bool {
-        let is_same_ledger = self
-            .ledger_here
-            .is_none_or(|ledger| state.head().is_some_and(|head| head.ledger == ledger));
-        is_same_ledger
-            && state.end == End::Interrupted
-            && self.head.is_some_and(|(seq, _)| seq == state.seq().next())
-    }
-
-    /// Whether the last record that was seen is on the side of a fork that was given up.
-    pub(crate) fn is_given_up(&self, state: &State) -> bool {
-        self.head.is_some_and(|(_, hash)| state.given_up(hash).is_some())
-    }
-
     /// How the log differs from what was seen.
     pub(crate) fn loss(&self, state: &State) -> Option<Error> {
         let head = state.head()?;
@@ -55,18 +41,6 @@ impl Memory {
                 format!("another ledger has taken the place of {}", ledger.short())
             }
             (_, Some((seq, hash))) if state.hash(seq) == Some(hash) => return None,
-            // That is one admin's word, and what was given up may be the end of their own authority.
-            (_, Some((seq, hash))) if let Some(resolved) = state.given_up(hash) => {
-                let message = format!(
-                    "the seq {seq} that you saw was given up at seq {resolved}, as one side of a \
-                     fork"
-                );
-                let hint = format!(
-                    "see who did that with `evoledger audit --since {resolved} --until \
-                     {resolved}`\nif you agree, add --accept-head"
-                );
-                return Some(Error::integrity("head_changed", message).with_hint(hint));
-            }
             (_, Some((seq, _))) if seq > head.seq => {
                 format!("the log ends at seq {}, and you have seen it reach seq {seq}", head.seq)
             }
@@ -75,9 +49,8 @@ impl Memory {
             }
             _ => return None,
         };
-        let hint = "if this is an older clone or another git branch, pull or switch \
-                    back\notherwise the log was cut or rewritten; to go on with it as it is, add \
-                    --accept-head";
+        let hint = "restore it from a full copy; on a shared ledger, run `evoledger share` there\nif \
+                    this is an older copy, or to go on with it as it is, add --accept-head";
         Some(Error::integrity("head_changed", message).with_hint(hint))
     }
 }
@@ -107,16 +80,28 @@ impl Project {
         })
     }
 
-    pub(crate) fn recall(&self, state: &State) -> Memory {
-        let files = state.head().map(|head| self.memory_files(head.ledger));
-        let [head, here] =
-            files.unwrap_or_default().map(|path| fs::read_to_string(path).unwrap_or_default());
+    pub(crate) fn memory_of(&self, ledger: RecordHash) -> Memory {
+        let read = |path| fs::read_to_string(path).unwrap_or_default();
+        let [head, here] = self.memory_files(ledger).map(read);
         Memory::parse(&head, &here)
+    }
+
+    /// What this user had seen by the time that the log was fetched, or else by now.
+    pub(crate) fn recall(&self, state: &State) -> Memory {
+        let at_fetch = self.shared_branch().and_then(|shared| shared.memory_at_fetch());
+        let now = || state.head().map(|head| self.memory_of(head.ledger));
+        at_fetch.or_else(now).unwrap_or_else(|| Memory::parse("", ""))
+    }
+
+    /// The same, for a command that has yet to read the log.
+    pub(crate) fn recall_before_replay(&self) -> Option<Memory> {
+        let at_fetch = self.shared_branch().and_then(|shared| shared.memory_at_fetch());
+        at_fetch.or_else(|| Some(self.memory_of(crate::location::ledger_in(&*self.store).ok()??)))
     }
 
     /// How far this user has checked the signatures of the ledger that is here, and its digest there.
     pub(crate) fn checked_before(&self) -> Option<(Seq, [u8; 32])> {
-        let [file, _] = self.memory_files(crate::remote::ledger_in(&*self.store).ok()??);
+        let [file, _] = self.memory_files(crate::location::ledger_in(&*self.store).ok()??);
         let memory = Memory::parse(&fs::read_to_string(file).ok()?, "");
         Some((memory.head?.0, memory.digest?))
     }
@@ -130,8 +115,12 @@ impl Project {
             return;
         };
         let [of_ledger, of_place] = self.memory_files(head.ledger);
+        let now = self.memory_of(head.ledger);
+        let is_overtaken =
+            now.head != known.head && now.head.is_some_and(|(seq, _)| seq > head.seq);
         // A record that a power cut could still take would later look as if it had been cut off.
-        if (known.head, known.digest) != (Some((head.seq, head.hash)), Some(head.digest))
+        if (now.head, now.digest) != (Some((head.seq, head.hash)), Some(head.digest))
+            && !is_overtaken
             && self.store.settle().is_ok()
         {
             let line = format!("{} {} {}\n", head.seq, head.hash, hex::encode(head.digest));

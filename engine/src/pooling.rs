@@ -119,8 +119,15 @@ impl<'a> Context<'a> {
                 run,
             )?;
         }
-        let files =
-            run.files.iter().map(|(_, bytes)| self.content.add_bytes(bytes.clone())).collect();
+        let files = run
+            .files
+            .iter()
+            .map(|(name, bytes)| {
+                let blob = self.content.add_bytes(bytes.clone());
+                self.content.name(blob, name.clone());
+                blob
+            })
+            .collect();
         let (candidate, notes) = (candidate.clone(), Some(self.content.add_document(&notes)?));
         Ok(Ok(Submission { candidate, pool, new_cases, addition, files, notes, reason: None }))
     }

@@ -1,18 +1,17 @@
 //! Finding a ledger, and the handle that every operation starts from.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use evoledger_ledger::{Address, FileStore, Lock, Store};
+use evoledger_schemas::RecordHash;
 
-use crate::disk::{Ignore, resolve};
-use crate::remote::{Remote, address_in};
+use crate::disk::{CompiledPatterns, resolve};
+use crate::location::{Location, WorkTree, address_in, is_project};
 use crate::{Environment, Error, Result};
 
-/// The directory that holds a project's ledger.
+/// The directory that marks a project. It holds the ledger, or a pointer to it.
 pub(crate) const LEDGER_DIR: &str = ".evoledger";
-
-type CompiledIgnore = (Vec<String>, Ignore);
 
 /// A ledger and the skill folders that it tracks.
 ///
@@ -21,67 +20,107 @@ type CompiledIgnore = (Vec<String>, Ignore);
 pub struct Project {
     pub(crate) env: Environment,
     pub(crate) store: Arc<dyn Store>,
+    pub(crate) location: Location,
+    /// The ledger that must be in the store, if a pointer names one.
+    pub(crate) expected: Option<RecordHash>,
+    pub(crate) work_tree: Option<WorkTree>,
+    /// The project's `.evoledger/`.
+    pub(crate) folder: PathBuf,
+    /// Where this machine keeps the ledger or its copy, and the cache.
     pub(crate) ledger_dir: PathBuf,
+    /// Where it keeps what is true of one working tree only. Elsewhere, that is the same folder.
+    pub(crate) own_dir: PathBuf,
     pub(crate) request: Option<String>,
     pub(crate) moves: bool,
-    pub(crate) remote: Option<Remote>,
-    pub(crate) last_ignore: Arc<Mutex<Option<CompiledIgnore>>>,
-    dir: PathBuf,
+    pub(crate) patterns: Arc<CompiledPatterns>,
+    pub(crate) dir: PathBuf,
 }
 
 impl Project {
     /// Finds the ledger that `env` names, or the nearest one upwards.
     pub fn open(env: Environment) -> Result<Self> {
-        Self::find(env)?.join()
+        Self::find(env)?.join_database()?.out_of_work_tree()
     }
 
-    /// The same, but a folder that has no ledger is left as it is.
+    /// This project as it is now, for a server whose ledger may be shared or moved while it runs.
+    pub fn reopened(&self) -> Result<Self> {
+        Self::open(self.env.clone())
+    }
+
+    /// Finds the ledger, and changes nothing on disk.
     pub(crate) fn find(env: Environment) -> Result<Self> {
-        if let Some(address) = address_in(env.ledger.as_deref())? {
-            return Self::at_address(env, address);
-        }
-        let (found, searched) = match &env.ledger {
-            Some(_) => {
-                let dir = named_ledger_dir(&env);
-                (Some(dir.clone()).filter(|dir| dir.is_dir()), format!("at {}", dir.display()))
-            }
-            None => {
-                let mut upwards = env.cwd.ancestors().map(|dir| dir.join(LEDGER_DIR));
-                (upwards.find(|dir| dir.is_dir()), format!("in or above {}", env.cwd.display()))
-            }
+        let address = address_in(env.ledger.as_deref())?;
+        let (found, searched) = if env.ledger.is_some() && address.is_none() {
+            let folder = named_ledger_dir(&env);
+            let exists = folder.is_dir() || folder.parent().is_some_and(is_project);
+            (Some(folder.clone()).filter(|_| exists), format!("at {}", folder.display()))
+        } else {
+            let nearest = env.cwd.ancestors().find(|dir| is_project(dir));
+            (nearest.map(|dir| dir.join(LEDGER_DIR)), format!("in or above {}", env.cwd.display()))
         };
-        let dir = found.ok_or_else(|| {
-            let hint = "start one with `evoledger init`, or name one with --ledger PATH";
-            Error::input("no_ledger", format!("there is no ledger {searched}"), hint)
-        })?;
-        Self::at(env, &dir).reading(&dir)
+        let folder = found.clone().unwrap_or_else(|| named_ledger_dir(&env));
+        let here = Self::at(env.clone(), &folder);
+        let project = here.clone().located(&here.folder, address)?;
+        if project.is_shared()
+            || FileStore::exists(&project.ledger_dir) && !project.is_empty_in_git()
+        {
+            return Ok(project);
+        }
+        // A clone has the ledger's branch even if the pointer has not been committed.
+        let top = match (&here.work_tree, &found, &env.ledger) {
+            (Some(tree), None, None) => Self::at(env, &tree.top.join(LEDGER_DIR)),
+            _ => here,
+        };
+        top.joining_unasked().map(Ok).unwrap_or_else(|| match found {
+            Some(_) if FileStore::exists(&project.ledger_dir) => Ok(project),
+            Some(_) if project.expected.is_some() => Err(Error::input(
+                "no_ledger",
+                "this project's ledger is kept in git, and this is not a clone",
+                "run the command in a clone of its repository",
+            )),
+            Some(_) => Err(no_log(&project.folder)),
+            None => {
+                let hint = "start one with `evoledger init`, or name one with --ledger PATH";
+                Err(Error::input("no_ledger", format!("there is no ledger {searched}"), hint))
+            }
+        })
     }
 
-    pub(crate) fn at(env: Environment, ledger_dir: &Path) -> Self {
+    /// Whether the ledger belongs in git's directory, and no record is there.
+    pub(crate) fn is_empty_in_git(&self) -> bool {
+        matches!(self.location, Location::GitDir) && self.is_empty()
+    }
+
+    /// The ledger in `folder`, whatever a pointer there says.
+    pub(crate) fn at(env: Environment, folder: &Path) -> Self {
         // The project is where the ledger is reached from, even if that is a link to elsewhere.
-        let parent = ledger_dir.file_name().and(ledger_dir.parent());
-        let dir = parent.map_or_else(|| resolve(&ledger_dir.join("..")), resolve);
-        let ledger_dir = resolve(ledger_dir);
-        let store = Arc::new(FileStore::new(&ledger_dir, env.durability()));
+        let parent = folder.file_name().and(folder.parent());
+        let dir = parent.map_or_else(|| resolve(&folder.join("..")), resolve);
+        let folder = resolve(folder);
         Self {
+            store: Arc::new(FileStore::new(&folder, env.durability())),
             env,
-            store,
-            ledger_dir,
+            location: Location::Folder,
+            expected: None,
+            work_tree: WorkTree::around(&dir),
+            ledger_dir: folder.clone(),
+            own_dir: folder.clone(),
+            folder,
             request: None,
             moves: false,
-            remote: None,
-            last_ignore: Arc::default(),
+            patterns: Arc::default(),
             dir,
         }
     }
 
-    /// The directory that holds the ledger's own, and that roots are named from.
+    /// The directory that holds `.evoledger/`, and that roots are named from.
     pub fn dir(&self) -> &Path {
         &self.dir
     }
 
     /// A text that differs after anything has written to the log. It is cheap enough to poll.
     pub fn stamp(&self) -> Result<String> {
+        self.fetch()?;
         Ok(format!("{} {}", self.store.stamp()?, self.store.size()?))
     }
 
@@ -98,28 +137,22 @@ impl Project {
         Self { moves: true, ..self.clone() }
     }
 
-    /// The same project, over the ledger in another directory.
-    pub(crate) fn reading(&self, dir: &Path) -> Result<Self> {
-        let project = Self {
-            remote: None,
-            ..self.with_store(Arc::new(FileStore::new(dir, self.env.durability())))
-        };
-        let project = project.located(dir, address_in(self.env.ledger.as_deref())?)?;
-        if project.remote.is_none() && !FileStore::exists(dir) {
-            return Err(no_log(dir));
-        }
-        Ok(project)
-    }
-
-    /// The project's own directory as a store, whether or not the ledger is kept there.
+    /// This machine's folder for the ledger as a store, whether or not the ledger is kept there.
     pub(crate) fn files(&self) -> FileStore {
         FileStore::new(&self.ledger_dir, self.env.durability())
     }
 
-    /// Waits until no one else is writing: in this project, and then in any that shares its ledger.
+    /// Waits until no one else is writing: on this machine, and then in any database. A ledger on a
+    /// branch is fetched.
     pub(crate) fn lock(&self) -> Result<Lock> {
-        let own = self.files().lock()?;
-        Ok(Box::new((self.remote.as_ref().map(|_| self.store.lock()).transpose()?, own)))
+        match &self.location {
+            Location::Branch(shared) => self.lock_branch(shared),
+            Location::Database(_) => {
+                let own = self.files().lock()?;
+                Ok(Box::new((self.store.lock()?, own)))
+            }
+            _ => Ok(self.files().lock()?),
+        }
     }
 
     /// The same project, over another store.
@@ -144,6 +177,11 @@ impl Project {
     /// A file that only this machine has.
     pub(crate) fn local(&self, name: &str) -> PathBuf {
         self.ledger_dir.join("local").join(name)
+    }
+
+    /// One that only this working tree has, because it is about the skills on disk.
+    pub(crate) fn own(&self, name: &str) -> PathBuf {
+        self.own_dir.join("local").join(name)
     }
 }
 

@@ -1,7 +1,9 @@
 //! The one path that every write takes: lock, catch up, decide, store blobs, append one record,
 //! make the files match, unlock.
 
-use evoledger_ledger::{Cursor, End};
+use std::time::Instant;
+
+use evoledger_ledger::{self as ledger, Cursor, End, GitFault};
 use evoledger_projections::{State, Unmet, Violation, apply, authorise};
 use evoledger_schemas::payload::MotionMade;
 use evoledger_schemas::{
@@ -18,7 +20,7 @@ use crate::rules::{self, Command, Refusal, Sightings};
 use crate::{AuditEntry, CandidateSummary, EpisodeSummary, Error, MotionEntry, Project, Result};
 
 /// How often a write starts again after another has come first.
-const OVERTAKINGS: usize = 8;
+const OVERTAKINGS: u32 = 200;
 
 /// What a write did.
 #[derive(Debug, Clone, Serialize)]
@@ -82,6 +84,7 @@ impl Project {
     /// Asks for any passphrase now, so that no one else waits on a lock while it is typed.
     pub(crate) fn unlock(&self, identify: impl Fn(&State) -> Result<Identity>) -> Result<()> {
         if Keyring::new(&self.env).has_locked() {
+            self.fetch()?;
             self.with_state(Access::Write, |state| identify(state))?.key.signer(&self.env)?;
         }
         Ok(())
@@ -126,17 +129,24 @@ impl Project {
         Ok(receipt)
     }
 
-    /// A database that restarts forgets who held its lock. Another writer may then come first, and the
-    /// command is decided again.
+    /// Runs `work` with the right to append. A writer on another machine may still come first: git has
+    /// no lock, and a database that restarts forgets who held its own. Then `work` runs again.
     pub(crate) fn under_lock<T>(&self, mut work: impl FnMut() -> Result<T>) -> Result<T> {
-        let mut attempt = || self.lock().and_then(|_lock| work());
-        let is_overtaken = |result: &Result<T>| {
-            self.remote.is_some()
-                && result.as_ref().is_err_and(|error| error.code() == "head_moved")
-        };
-        let first = attempt();
-        (0..OVERTAKINGS)
-            .fold(first, |result, _| if is_overtaken(&result) { attempt() } else { result })
+        let mut lost = 0;
+        loop {
+            let started = Instant::now();
+            let result =
+                self.lock().and_then(|_lock| self.require_writable().and_then(|()| work()));
+            let is_overtaken = result.as_ref().is_err_and(|error| error.code() == "head_moved");
+            if !(is_overtaken && self.is_shared() && lost < OVERTAKINGS) {
+                return result;
+            }
+            lost += 1;
+            // Rivals that all tried again at once would collide again. So each waits for a random
+            // while, of up to a few times the length of an attempt.
+            let [chance] = self.env.random()?;
+            std::thread::sleep(started.elapsed() * lost.min(4) * u32::from(chance) / 256);
+        }
     }
 
     /// Takes a command through every rule, and stops short of signing.
@@ -151,6 +161,7 @@ impl Project {
                 &plan.command,
             )?;
             context.require_unerased(&events)?;
+            context.screen(&events)?;
             let body =
                 self.body(state, identity.member(), request_id(&identity, &[], ""), &events)?;
             Ok(authorise(state, &body, &events).map_err(Refusal::from)?)
@@ -194,6 +205,7 @@ impl Project {
             return Err(Error::inconsistent());
         }
 
+        context.screen(&events)?;
         context.content.store(&events)?;
         if let Some((head, line)) = state.head().zip(state.foreign()) {
             self.store.displace(&head, line)?;
@@ -203,10 +215,17 @@ impl Project {
         let appended = self
             .store
             .append(state.head().as_ref(), std::slice::from_ref(&record))
-            .map_err(|error| {
-                let hint = "check `evoledger log -n 1` before trying again, as the record may \
-                            have been stored; with --request-id, a retry is always safe";
-                Error::from(error).with_hint(hint)
+            .map_err(|error| match error {
+                ledger::Error::Git(GitFault::Refused | GitFault::Unusable, _) => {
+                    // If this fails too, the next writer clears up.
+                    let _ = install.abandon(&context);
+                    Error::from(error).within("nothing was changed")
+                }
+                ledger::Error::Git(..) => error.into(),
+                _ => Error::from(error).with_hint(
+                    "check `evoledger log -n 1` before trying again, as the record may have been \
+                     stored; with --request-id, a retry is always safe",
+                ),
             })?;
         warnings.append(&mut plan.warnings);
         warnings.extend(appended.set_aside.map(|kept| {

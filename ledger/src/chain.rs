@@ -151,6 +151,14 @@ pub fn open_alone(bytes: &[u8]) -> Result<(RecordHash, Option<Body>), Fault> {
     open(&line, Some(&mut Verifier::default())).map(|opened| (opened.hash, opened.body))
 }
 
+/// `bytes` as the record after `head`, if they are that. Its cursor has no offset yet.
+pub(crate) fn next_link(head: Option<&Cursor>, bytes: &[u8]) -> Option<(Record, Signed)> {
+    let line = Line { offset: Offset::default(), bytes: bytes.to_vec(), terminated: true };
+    let record = follow(head, open(&line, Some(&mut Verifier::default())).ok()?, &line).ok()?;
+    let signed = Signed { line: line.bytes, hash: record.cursor.hash };
+    Some((record, signed))
+}
+
 /// Whether the store still has the record that `cursor` names, where it was.
 pub fn holds(store: &dyn Store, cursor: &Cursor) -> Result<bool, Error> {
     let line = store.read(cursor.offset)?.next().transpose()?;

@@ -40,6 +40,12 @@ pub enum Error {
     /// A database did not do what was asked. The text holds no password.
     #[error("{1}")]
     Database(DatabaseFault, String),
+    /// Git did not do what was asked, or the ledger's branch is not as it should be.
+    #[error("{1}")]
+    Git(GitFault, String),
+    /// A shared ledger's copy cannot be replayed, so nobody can tell whose records to add to it.
+    #[error("this machine's copy of the ledger cannot be replayed")]
+    Unreplayable,
     /// Whatever holds the key did not sign.
     #[error("cannot sign: {0}")]
     Signing(String),
@@ -103,6 +109,25 @@ pub enum DatabaseFault {
     LaterVersion,
     /// Anything else.
     Other,
+}
+
+/// What went wrong with git, or with a ledger's branch.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum GitFault {
+    /// The program is missing, or cannot use the repository.
+    Unusable,
+    /// The remote cannot be fetched from.
+    Unreachable,
+    /// The remote did not take a push.
+    Refused,
+    /// The remote went away during a push, and may have taken it.
+    Unconfirmed,
+    /// The branch has lost records that the local copy has.
+    Cut,
+    /// It has other records in their place.
+    Forked,
+    /// It holds another ledger.
+    Taken,
 }
 
 /// What is wrong with a blob.

@@ -22,12 +22,6 @@ const LOG: &str = "log.jsonl";
 const USUAL_BLOB_BYTES: usize = 8192;
 /// Fewer blobs than this are written sooner than a thread pool starts.
 const PARALLEL_BLOBS: usize = 16;
-/// The first line outweighs a rule further up, such as `*.jsonl`.
-const GITIGNORE: &str = "!*\n/local/\n/cache/\n";
-/// Git must hand every byte back as it was, and must never merge two chains into one file.
-const GITATTRIBUTES: &str =
-    "* -text -merge -ident -filter -working-tree-encoding\n/blobs/** -diff linguist-generated\n";
-
 /// The file ledger.
 #[derive(Debug)]
 pub struct FileStore {
@@ -46,13 +40,14 @@ impl FileStore {
         dir.join(LOG).is_file()
     }
 
-    /// Makes the directory, fit to be committed, with no log in it.
-    pub fn create_dir(&self) -> Result<(), Error> {
-        self.durability.create_dirs(&self.dir)?;
-        for (name, text) in [(".gitignore", GITIGNORE), (".gitattributes", GITATTRIBUTES)] {
-            self.durability.place(&self.dir.join(name), text.as_bytes(), &self.dir)?;
-        }
-        Ok(())
+    /// Starts an empty log. Returns where the old one is kept.
+    pub(crate) fn give_up_log(&self) -> Result<PathBuf, Error> {
+        let log = self.dir.join(LOG);
+        let last = self.read(Offset::default())?.last().transpose()?.map(|line| line.bytes);
+        let name = format!("given-up-{}.jsonl", BlobHash::of(&last.unwrap_or_default()).short());
+        let kept = self.dir.join(name);
+        self.durability.rename(&log, &kept).while_trying("move", &log)?;
+        self.create().map(|()| kept)
     }
 
     fn blob_path(&self, hash: BlobHash) -> PathBuf {
@@ -77,7 +72,7 @@ impl FileStore {
 
 impl Store for FileStore {
     fn create(&self) -> Result<(), Error> {
-        self.create_dir()?;
+        self.durability.create_dirs(&self.dir)?;
         let log = self.dir.join(LOG);
         self.durability
             .call(Call::Create(&log), || File::options().create(true).append(true).open(&log))
@@ -86,7 +81,7 @@ impl Store for FileStore {
     }
 
     fn lock(&self) -> Result<Lock, Error> {
-        // Not the log itself: git replaces that file, and its lock would go with it.
+        // Not the log itself: readers lock that, to keep it from being shortened under them.
         self.durability.create_dirs(&self.dir.join("local"))?;
         let path = self.dir.join("local/lock");
         let file = File::create(&path).while_trying("create", &path)?;
@@ -189,7 +184,7 @@ impl Store for FileStore {
     }
 
     fn put_blobs(&self, blobs: &[Vec<u8>]) -> Result<(), Error> {
-        // A process killed here leaves its part-written files where git does not see them.
+        // A process killed here leaves its part-written files apart from the blobs.
         let scratch = self.dir.join("local/scratch");
         self.durability.make_dirs(&scratch)?;
         let put = |bytes: &Vec<u8>| {

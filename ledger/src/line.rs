@@ -29,7 +29,7 @@ pub struct Signer {
 #[derive(Debug)]
 pub struct Signed {
     pub(crate) line: Vec<u8>,
-    hash: RecordHash,
+    pub(crate) hash: RecordHash,
 }
 
 impl Signed {

@@ -1,4 +1,4 @@
-//! What every store must do, on files and on PostgreSQL.
+//! What every store must do, on files, on a git branch and on PostgreSQL.
 #![allow(clippy::unwrap_used, reason = "a failed setup should fail the test")]
 
 #[path = "../../tests/support/postgres.rs"]
@@ -171,6 +171,34 @@ fn database(url: &str) -> Box<dyn Store> {
 fn files_pass_the_suite() {
     let dir = tempfile::tempdir().unwrap();
     suite(&|| Box::new(FileStore::new(dir.path(), Durability::Unsynced)));
+}
+
+/// The suite passes in one clone, and a second clone then reads the same from the remote.
+#[test]
+fn git_passes_the_suite() {
+    let dir = tempfile::tempdir().unwrap();
+    for arguments in ["--bare remote", "first", "second"] {
+        git::output(git::command(dir.path()).arg("init").args(arguments.split(' '))).unwrap();
+    }
+    let open = |clone: &str| -> Box<dyn Store> {
+        let (work_tree, git_dir) = (dir.path().join(clone), dir.path().join(clone).join(".git"));
+        let (copy, remote, anchor) = (git_dir.join("copy"), "../remote".into(), "refs/tip".into());
+        let branch = git::Branch { work_tree, git_dir, remote, anchor, may_prompt: false };
+        let members = || Some([Signer::from_seed(&[7; 32]).public_key()].into());
+        Box::new(git::GitStore::new((&copy, Durability::Unsynced), branch, None, Box::new(members)))
+    };
+    suite(&|| open("first"));
+
+    let (first, second) = (open("first"), open("second"));
+    drop(second.lock().unwrap());
+    let last = head(&*second);
+    assert_eq!(last, head(&*first));
+    first.append(last.as_ref(), &[record(last.as_ref(), "winner")]).unwrap();
+    let late = second.append(last.as_ref(), &[record(last.as_ref(), "loser")]);
+    assert!(matches!(late, Err(Error::HeadMoved)));
+    drop(second.lock().unwrap());
+    assert_eq!(head(&*second), head(&*first));
+    assert_eq!(second.list_blobs().unwrap(), first.list_blobs().unwrap());
 }
 
 #[test]

@@ -23,7 +23,7 @@ use crate::index::{Index, Seal, identity};
 use crate::shelf::{PageKey, Shelf, Slot};
 
 /// Raise this with any change to what `State` holds or to how it is folded.
-const PROJECTION_VERSION: u32 = 7;
+const PROJECTION_VERSION: u32 = 8;
 /// How many pages are found without the index, besides a few for each skill.
 const RECENT_PAGES: usize = if cfg!(test) { 8 } else { 2048 };
 const RECENT_PAGES_PER_SKILL: usize = 12;
@@ -205,9 +205,11 @@ pub(crate) fn wait_for_lock(file: &File, patience: Duration) -> Option<()> {
 
 #[cfg(test)]
 mod tests {
-    use evoledger_schemas::{RecordHash, Seq};
+    use evoledger_schemas::payload::MergeRecorded;
+    use evoledger_schemas::{ProseHash, Seq};
 
     use super::*;
+    use crate::Merge;
 
     fn open(dir: &Path) -> Cache {
         Cache::open(dir, [0; 32], Duration::ZERO).unwrap()
@@ -218,9 +220,16 @@ mod tests {
     }
 
     fn grow(state: &mut State, count: u64) {
-        (0..count).for_each(|_| {
-            state.given_up.push((RecordHash::of(b""), Seq(state.given_up.len() as u64)))
-        });
+        let claim = MergeRecorded {
+            base: None,
+            commit: "0".repeat(40).parse().unwrap(),
+            reviewers: 0,
+            self_approved: false,
+            words: ProseHash::from_bytes([0; 32]),
+        };
+        for _ in 0..count {
+            state.merges.push(Merge { seq: Seq(state.merges.len() as u64), claim: claim.clone() });
+        }
     }
 
     /// Far more pages than are found without the index.
@@ -237,7 +246,7 @@ mod tests {
     fn numbers(dir: &Path) -> Option<Vec<u64>> {
         let cache = open(dir);
         let state = cache.load()?;
-        let numbers = state.given_up.iter_from(0).map(|(_, seq)| seq.0).collect();
+        let numbers = state.merges.iter_from(0).map(|merge| merge.seq.0).collect();
         cache.close(state, false).then_some(numbers)
     }
 
@@ -249,7 +258,7 @@ mod tests {
             let mut state = cache.load().unwrap();
             for index in (0..round).map(|step| (step * round * 977) as usize % 5_000) {
                 // Larger numbers take more bytes, so pages outgrow their slots.
-                (state.given_up.get_mut(index).unwrap().1, plain[index]) =
+                (state.merges.get_mut(index).unwrap().seq, plain[index]) =
                     (Seq(1 << round), 1 << round);
                 state.make_room();
             }
@@ -265,7 +274,7 @@ mod tests {
         let mut state = State::default();
         grow(&mut state, 1_000);
         assert!((0..=1_000).all(
-            |point| state.given_up.partition_point(|(_, seq)| seq.0 < point) == point as usize
+            |point| state.merges.partition_point(|merge| merge.seq.0 < point) == point as usize
         ));
     }
 
@@ -285,7 +294,7 @@ mod tests {
         let dir = saved();
         let (front, cache) = (fs::read(own(&dir).join("front")).unwrap(), open(dir.path()));
         let mut state = cache.load().unwrap();
-        state.given_up.get_mut(4_999).unwrap().1 = Seq(4_000);
+        state.merges.get_mut(4_999).unwrap().seq = Seq(4_000);
         assert!(cache.close(state, true));
         fs::write(own(&dir).join("front"), front).unwrap();
         assert_eq!(numbers(dir.path()), None);

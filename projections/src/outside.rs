@@ -1,7 +1,7 @@
-//! Merges, imported facts and forks: what the ledger has been told of the world around it.
+//! Merges and imported facts: what the ledger has been told of the world around it.
 
+use evoledger_schemas::Seq;
 use evoledger_schemas::outside::{FactImported, MergeRecorded};
-use evoledger_schemas::{RecordHash, Seq};
 use serde::{Deserialize, Serialize};
 
 use crate::{Root, State};
@@ -59,10 +59,5 @@ impl State {
             }
         }
         commits
-    }
-
-    /// The record that gave up the side of a fork which had this record.
-    pub fn given_up(&self, record: RecordHash) -> Option<Seq> {
-        self.given_up.iter_from(0).find(|(hash, _)| *hash == record).map(|(_, seq)| *seq)
     }
 }

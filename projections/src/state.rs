@@ -80,8 +80,6 @@ pub struct State {
     pub(crate) capsules: Series<Capsule>,
     pub(crate) merges: Series<Merge>,
     pub(crate) facts: Series<Fact>,
-    /// The records of forks, each with the record that gave it up.
-    pub(crate) given_up: Series<(RecordHash, Seq)>,
     /// One for each of `skills`.
     pub(crate) files: Vec<SkillFile>,
     #[serde(skip)]
@@ -152,7 +150,6 @@ impl Default for State {
             capsules: Series::new(7),
             merges: Series::new(9),
             facts: Series::new(10),
-            given_up: Series::new(11),
             files: Vec::new(),
             shelf: None,
             is_put_away: false,
@@ -264,7 +261,7 @@ impl State {
     }
 
     fn series_mut(&mut self) -> impl Iterator<Item = &mut dyn Paged> {
-        let shared: [&mut dyn Paged; 12] = [
+        let shared: [&mut dyn Paged; 11] = [
             &mut self.motions,
             &mut self.marks,
             &mut self.audit,
@@ -276,7 +273,6 @@ impl State {
             &mut self.capsules,
             &mut self.merges,
             &mut self.facts,
-            &mut self.given_up,
         ];
         let own = self.files.iter_mut().flat_map(|file| -> [&mut dyn Paged; 7] {
             [

@@ -2,8 +2,10 @@
 
 use schemars::{JsonSchema, Schema, schema_for};
 use serde::{Deserialize, Serialize};
+use serde_json::from_str;
 use serde_json::value::{RawValue, to_raw_value};
 
+use crate::outside::Source;
 use crate::payload;
 
 /// The step of the improvement loop that an event belongs to.
@@ -50,6 +52,18 @@ impl RawEvent {
     /// One with this data, if that is JSON.
     pub fn new(kind: &str, v: u32, data: &str) -> Option<Self> {
         Some(Self { kind: kind.to_owned(), v, data: RawValue::from_string(data.to_owned()).ok()? })
+    }
+
+    /// Whether who may sign can differ after it. An event of an unknown type may do anything.
+    pub fn may_change_members(&self) -> bool {
+        matches!(
+            self.decode_alone(),
+            Err(DecodeError::Unknown { .. })
+                | Ok(Event::MemberAdded(_)
+                    | Event::KeyRotated(_)
+                    | Event::MemberRevoked(_)
+                    | Event::KeyCompromised(_))
+        )
     }
 
     /// Reads the event. A motion is readable only if all of its own events are.
@@ -113,20 +127,33 @@ macro_rules! events {
 
             /// The stored form.
             pub fn encode(&self) -> RawEvent {
-                let (v, data) = match self {$(Self::$variant(data) => ($v, to_raw_value(data)),)*};
+                let data = match self {$(Self::$variant(data) => to_raw_value(data),)*};
                 let data = data.expect("an event holds no map");
-                RawEvent { kind: self.kind().to_owned(), v, data }
+                RawEvent { kind: self.kind().to_owned(), v: self.version(), data }
+            }
+
+            /// The oldest version of its type that can say it, so that the most readers can read it.
+            fn version(&self) -> u32 {
+                match self {
+                    Self::FactImported(fact) if fact.source == Source::Ledger => 2,
+                    $(Self::$variant(_) => $v,)*
+                }
             }
         }
 
         impl RawEvent {
             fn decode_alone(&self) -> Result<Event, DecodeError> {
-                match (self.kind.as_str(), self.v) {
-                    $(($kind, $v) => serde_json::from_str(self.data.get())
-                        .map(Event::$variant)
-                        .map_err(|source| DecodeError::Malformed { kind: $kind, source }),)*
-                    _ => Err(DecodeError::Unknown { kind: self.kind.clone(), v: self.v }),
-                }
+                let (kind, data) = (self.kind.as_str(), self.data.get());
+                let (kind, event) = match (kind, self.v) {
+                    ("fact_imported", 2) => ("fact_imported", from_str(data).map(Event::FactImported)),
+                    $(($kind, $v) => ($kind, from_str(data).map(Event::$variant)),)*
+                    _ => return Err(DecodeError::Unknown { kind: kind.into(), v: self.v }),
+                };
+                let fitting = |event: Event| match event.version() {
+                    v if v == self.v => Ok(event),
+                    v => Err(serde::de::Error::custom(format!("that takes version {v}"))),
+                };
+                event.and_then(fitting).map_err(|source| DecodeError::Malformed { kind, source })
             }
 
             /// The stage that the type fixes, if this build knows the type.

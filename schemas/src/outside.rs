@@ -39,6 +39,8 @@ pub enum Source {
     Ethos,
     /// Assets of the Gene Evolution Protocol.
     Gep,
+    /// Another ledger, whose records stand as commits. It needs version 2 of `fact_imported`.
+    Ledger,
 }
 
 /// What a claim says happened.

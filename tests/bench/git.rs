@@ -85,6 +85,17 @@ impl Git {
         )
     }
 
+    /// The same, with a pull before it and a push after, to a bare repository on this machine.
+    pub(crate) fn commit_and_push(&self, random: &mut StdRng) -> f64 {
+        if !self.dir.join(".git/remote.git").exists() {
+            let script = r#"git clone -q --bare . .git/remote.git; git -C .git/remote.git config gc.auto 0
+                git remote add origin "$PWD/.git/remote.git"; git push -q -u origin main"#;
+            output(&mut sh(&self.dir, script));
+        }
+        let pull = seconds(&mut self.command("pull --quiet --ff-only"));
+        pull + self.commit(random) + seconds(&mut self.command("push --quiet"))
+    }
+
     /// Signatures checked a second.
     pub(crate) fn verify(&self, random: &mut StdRng) -> f64 {
         let all: usize = output(&mut self.command("rev-list --count HEAD")).trim().parse().unwrap();

@@ -12,7 +12,7 @@ use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 use serde_json::Value;
 
-use crate::measure::output;
+use crate::measure::{output, sh};
 
 /// How many candidates wait at any time.
 const INBOX: usize = 20;
@@ -71,6 +71,7 @@ impl History {
                 &skill_md(&mut random, skill),
             );
         }
+        output(&mut sh(&self.dir, "git init -q -b main"));
         // A record a minute, up to yesterday.
         let mut env = Environment::new(&self.dir, self.dir.join("home"));
         let clock = AtomicI64::new((env.clock)().millis() - (records as i64 + 1500) * 60_000);
@@ -129,12 +130,36 @@ impl History {
         Ok(())
     }
 
+    /// A copy of it that is shared through a bare repository, in which each record has a commit of its
+    /// own, as if it had been shared from the start.
+    pub(crate) fn shared(&self) -> Self {
+        let shared = Self { dir: self.dir.with_extension("shared"), skills: self.skills };
+        if shared.dir.join("shared").exists() {
+            return shared;
+        }
+        eprintln!("building {}", shared.dir.display());
+        let _ = fs::remove_dir_all(&shared.dir);
+        output(Command::new("cp").arg("-a").args([&self.dir, &shared.dir]));
+        let script = r#"git init -q --bare remote.git; git remote add origin "$PWD/remote.git"
+            git config gc.auto 0; git -C remote.git config gc.auto 0
+            LC_ALL=C awk '{
+                printf "commit refs/heads/evoledger\ncommitter e <e@example.org> %d +0000\n", 1600000000 + NR
+                printf "data 0\ndeleteall\nM 100644 inline log/%012d.jsonl\n", NR
+                printf "data %d\n%s\n", length($0) + 1, $0
+            }' .git/evoledger/log.jsonl | git -C remote.git fast-import --quiet"#;
+        output(&mut sh(&shared.dir, script));
+        shared.json("share --yes");
+        write(&shared.dir.join("shared"), "");
+        shared
+    }
+
     pub(crate) fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_evoledger"));
         command
             .args(line.split(' '))
             .current_dir(&self.dir)
-            .env("EVOLEDGER_HOME", self.dir.join("home"));
+            .env("EVOLEDGER_HOME", self.dir.join("home"))
+            .env("GIT_CONFIG_GLOBAL", "/dev/null");
         command
     }
 

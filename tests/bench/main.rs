@@ -35,8 +35,9 @@ fn main() {
     let top = std::env::var_os("EVOLEDGER_BENCH_DIR")
         .map_or(Path::new(env!("CARGO_TARGET_TMPDIR")).join("speed"), PathBuf::from);
     let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let parts: [(&str, Part); 7] = [
+    let parts: [(&str, Part); 8] = [
         ("approve", approve),
+        ("share", share),
         ("verify", verify),
         ("checkout", checkout),
         ("growth", growth),
@@ -110,7 +111,7 @@ fn approval(history: &History, random: &mut StdRng) -> f64 {
 }
 
 fn records(history: &History) -> f64 {
-    output(&mut sh(&history.dir, "wc -l <.evoledger/log.jsonl")).trim().parse().unwrap()
+    output(&mut sh(&history.dir, "wc -l <.git/evoledger/log.jsonl")).trim().parse().unwrap()
 }
 
 fn approve(top: &Path, random: &mut StdRng) {
@@ -121,6 +122,20 @@ fn approve(top: &Path, random: &mut StdRng) {
         "signed `git commit`",
         1.0,
     );
+}
+
+fn share(top: &Path, random: &mut StdRng) {
+    for (records, shown) in [(1_000, "1k"), (100_000, "100k")] {
+        let git = Git::with(top, records as usize, SKILLS);
+        let history = settled(top, records, SKILLS).shared();
+        output(&mut sh(top, "sync"));
+        at_most(
+            &format!("Shared `approve` at {shown}"),
+            side_by_side(ROUNDS, || (approval(&history, random), git.commit_and_push(random))),
+            "`git pull`, signed `git commit`, `git push`",
+            2.0,
+        );
+    }
 }
 
 fn verify(top: &Path, random: &mut StdRng) {
@@ -176,7 +191,7 @@ fn growth(top: &Path, random: &mut StdRng) {
 
 fn replay(top: &Path, _: &mut StdRng) {
     let [large, small] = [1_000_000, 100_000].map(|records| settled(top, records, SKILLS));
-    let (log, count) = (large.dir.join(".evoledger/log.jsonl"), records(&large));
+    let (log, count) = (large.dir.join(".git/evoledger/log.jsonl"), records(&large));
     let rates = side_by_side(3, || {
         (count / seconds(&mut large.command("rebuild")), count / bare_replay(&log))
     });
@@ -196,7 +211,7 @@ fn replay(top: &Path, _: &mut StdRng) {
 fn size(top: &Path, random: &mut StdRng) {
     let history = settled(top, 10_000, SKILLS);
     let bytes = || {
-        let script = r#"find .evoledger/log.jsonl .evoledger/blobs -type f -printf '%s %b\n' | awk '{ own += $1; used += $2 * 512 } END { printf "%.0f %.0f", own, used }'"#;
+        let script = r#"find .git/evoledger/log.jsonl .git/evoledger/blobs -type f -printf '%s %b\n' | awk '{ own += $1; used += $2 * 512 } END { printf "%.0f %.0f", own, used }'"#;
         output(&mut sh(&history.dir, script))
             .split(' ')
             .map(|number| number.parse().unwrap())

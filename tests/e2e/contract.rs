@@ -215,19 +215,6 @@ fn a_log_that_cannot_grow_leaves_the_live_files_alone() {
 }
 
 #[test]
-fn a_git_clone_verifies_even_where_git_converts_line_endings() {
-    let shell = Shell::new();
-    shell.write(".gitignore", "*.jsonl\n");
-    let script = "git init -q . && git add -A && git -c user.name=example -c \
-                  user.email=example@example.com commit -qm start && git -c core.autocrlf=true \
-                  clone -q . ../clone && git ls-files .evoledger";
-    let output = shell.program("sh").args(["-ec", script]).output().unwrap();
-    assert!(output.status.success(), "{output:?}");
-    assert!(!text(&output.stdout).contains("local/") && !text(&output.stdout).contains("cache/"));
-    assert_eq!(shell.json("verify --ledger ../clone"), shell.json("verify"));
-}
-
-#[test]
 fn score_and_gate_agree_and_only_check_makes_a_verdict_an_exit_status() {
     let shell = Shell::new();
     shell.json("propose drafts/pdf");

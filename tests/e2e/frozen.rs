@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::shell::{Shell, repository, text};
 
-fn opened() -> Shell {
+pub(crate) fn opened() -> Shell {
     let (shell, fixture) = (Shell::empty(), repository().join("tests/fixtures/format-1"));
     shell.sh(&format!("cp -R {}/. .; mv ledger .evoledger", fixture.display()));
     shell

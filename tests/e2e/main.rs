@@ -4,17 +4,24 @@
 mod agents;
 mod auditors;
 mod contract;
+mod crowd;
 mod docs;
 mod evolve;
 mod faults;
 mod fleet;
+mod forge;
 mod frozen;
 mod keys;
+mod lost;
 mod page;
 #[path = "../support/postgres.rs"]
 mod postgres;
 mod pull_requests;
 mod real_history;
+mod recipe;
+mod secrets;
+mod sharing;
 mod shell;
 mod team;
 mod terminal;
+mod working_tree;

@@ -1,11 +1,11 @@
-//! Branches, merges and forks, in real repositories.
+//! Branches and merges, in real repositories.
 
 use serde_json::{Value, json};
 
-use crate::shell::{Shell, repository, text};
+use crate::shell::Shell;
 use crate::team::Team;
 
-fn decision(shell: &Shell, skill: &str) -> Value {
+pub(crate) fn decision(shell: &Shell, skill: &str) -> Value {
     let why = shell.json(&format!("why {skill}"));
     json!([why["action"], why["author"], why["approvers"], why["exceptions"]])
 }
@@ -19,7 +19,7 @@ fn assert_no_alarm(shell: &Shell) {
     assert_eq!(shell.json("audit --against-git"), json!([]));
 }
 
-fn undecided(shell: &Shell) -> Vec<(String, bool)> {
+pub(crate) fn undecided(shell: &Shell) -> Vec<(String, bool)> {
     let commits = shell.json("audit --against-git");
     commits
         .as_array()
@@ -94,7 +94,7 @@ fn concurrent_pull_requests_a_squash_and_a_revert_raise_no_alarm() {
     assert_eq!(team.lead.json("show c-1")["status"], "rolled_back");
     team.lead.json("export --format bundle --out ../all.zip");
     team.lead.json("verify --bundle ../all.zip");
-    for target in [".evoledger", "../all.zip"] {
+    for target in [".git/evoledger", "../all.zip"] {
         assert!(team.lead.python("verifier/verify.py").arg(target).status().unwrap().success());
     }
 }
@@ -121,8 +121,7 @@ fn a_merge_that_policy_refuses_is_drift_and_no_later_one_carries_it_in() {
 
     lead.sh("evoledger approve c-2 -m 'Read it whole.'; evoledger member add second --role \
              reviewer
-         evoledger --as example policy set docx --rule review --independent; git add -A; git \
-             commit -q -m Decide; git push -q");
+         evoledger --as example policy set docx --rule review --independent");
     assert_eq!(undecided(lead), [("docx: two".into(), true)]);
     assert_eq!(merged("four", "--approver @Writer")["allowed"], false);
     assert_eq!(
@@ -135,8 +134,7 @@ fn a_merge_that_policy_refuses_is_drift_and_no_later_one_carries_it_in() {
 fn a_merge_goes_live_whole_with_its_moves_and_new_skills_or_not_at_all() {
     let team = Team::new();
     let lead = &team.lead;
-    lead.sh("evoledger policy set '*' --rule review; evoledger policy set pdf --rule paired; git \
-             add -A; git commit -q -m Policy");
+    lead.sh("evoledger policy set '*' --rule review; evoledger policy set pdf --rule paired");
     lead.branch("writer", "sheets", "new");
     lead.write_skill("skills/pdf", "two");
     lead.sh(
@@ -165,60 +163,13 @@ fn a_merge_goes_live_whole_with_its_moves_and_new_skills_or_not_at_all() {
 }
 
 #[test]
-fn a_branch_is_judged_by_its_base_s_ledger_and_may_not_touch_its_own() {
+fn a_branch_is_judged_by_the_policy_in_force_now() {
     let team = Team::new();
-    let lead = &team.lead;
-    lead.branch("writer", "docx", "two");
-    assert_eq!(lead.check("").0, 0);
-    lead.sh("git switch -q main; evoledger policy set docx --rule paired; git add -A; git commit \
-             -q -m Tighten; git switch -q writer-two");
-    assert_eq!(lead.check("").0, 3);
-    assert_eq!(lead.check("../gain.csv").0, 0);
-    lead.json("--accept-head policy set pdf --rule review");
-    for _ in ["uncommitted", "committed"] {
-        let (status, review) = lead.check("../gain.csv");
-        assert_eq!((status, review["objections"].as_array().unwrap().len()), (3, 1));
-        lead.sh("git add -A; git commit -q --allow-empty -m Loosen");
-    }
-    lead.write(
-        ".evoledger/log.jsonl",
-        lead.read(".evoledger/log.jsonl").replace("review", "paired"),
-    );
-    assert_eq!(lead.check("").0, 4);
-}
-
-/// The lead's own main has promoted one draft and proposed another, and the remote's has moved too.
-fn forked() -> (Team, String) {
-    let team = Team::new();
-    let lead = &team.lead;
-    for (path, body) in [("../drafts/pdf", "two"), ("../drafts/notes", "new")] {
-        lead.write_skill(path, body);
-    }
-    let other = team.clone();
-    other.branch("writer", "sheets", "theirs");
-    other.sh("git push -q origin HEAD:main");
-    team.job("HEAD --approver reader ../gain.csv");
-    lead.sh("evoledger propose ../drafts/pdf --rationale Faster.; evoledger score c-1 \
-             ../gain.csv; evoledger approve c-1
-        evoledger propose ../drafts/notes; evoledger archive docx -m Unused.; git add -A; git \
-             commit -q -m Decide");
-    let ours = lead.read(".evoledger/log.jsonl");
-    (team, ours)
-}
-
-#[test]
-fn whoever_saw_the_side_that_was_given_up_must_accept_that() {
-    let (team, _) = forked();
-    let lead = &team.lead;
-    lead.sh("EVOLEDGER_HOME=../witness evoledger skills; git pull -q --no-rebase --no-edit || \
-             true; evoledger fork resolve");
-    let sync = |line| lead.command(line).env("EVOLEDGER_HOME", "../witness").output().unwrap();
-    let refused = sync("sync");
-    assert!(
-        refused.status.code() == Some(4) && text(&refused.stderr).contains("was given up at seq"),
-        "{refused:?}"
-    );
-    assert!(sync("sync --accept-head").status.success() && sync("sync").status.success());
+    let writer = team.clone();
+    writer.branch("writer", "docx", "two");
+    assert_eq!(writer.check("").0, 0);
+    team.lead.json("policy set docx --rule paired");
+    assert_eq!([writer.check("").0, writer.check("../gain.csv").0], [3, 0]);
 }
 
 #[test]
@@ -228,153 +179,13 @@ fn a_policy_that_wants_a_terminal_keeps_out_even_a_revert() {
     lead.branch("writer", "docx", "two");
     lead.sh("git switch -q main; git merge -q writer-two; git push -q");
     team.job("HEAD --approver reader");
-    lead.sh("git pull -q; evoledger policy set docx --rule review --interactive; git add -A; git \
-             commit -q -m Tighten
+    lead.sh("git pull -q; evoledger policy set docx --rule review --interactive
         git switch -q -c undo; git revert --no-edit writer-two");
     let (status, review) = lead.check("");
     assert!(
         status == 3 && review["skills"][0]["objection"].to_string().contains("terminal"),
         "{review}"
     );
-}
-
-#[test]
-fn a_fork_is_named_and_resolved_with_nothing_lost() {
-    for attribute in ["", "merge", "merge=union"] {
-        let (team, ours) = forked();
-        let lead = &team.lead;
-        lead.write(".git/info/attributes", format!("log.jsonl {attribute}\n"));
-        lead.sh("git pull -q --no-rebase --no-edit || true");
-        let output = lead.run("verify");
-        assert!(
-            output.status.code() == Some(4) && text(&output.stderr).contains("fork resolve"),
-            "{output:?}"
-        );
-
-        let resolved = lead.json("fork resolve");
-        assert_eq!((&resolved["kept"], &resolved["after"]), (&json!("theirs"), &json!(3)));
-        let back: Vec<_> = resolved["candidates"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(|c| json!([c["skill"], c["kind"], c["status"]]))
-            .collect();
-        assert_eq!(
-            json!(back),
-            json!([
-                ["pdf", "rewrite", "pending_replay"],
-                ["notes", "new", "pending_replay"],
-                ["docx", "removal", "pending_review"]
-            ])
-        );
-        let event = &lead.json("log -n 1")[0]["data"]["lines"];
-        let (folder, name) = event.as_str().unwrap().split_at(2);
-        assert!(
-            lead.read(&format!(".evoledger/blobs/{folder}/{name}"))
-                .lines()
-                .eq(ours.lines().skip(3))
-        );
-        assert_eq!(lead.failure("fork resolve"), (1, "no_fork".into()));
-        assert_eq!(lead.json("audit --action fork")[0]["exceptions"], json!(["fork"]));
-
-        lead.sh("evoledger show c-2 --evidence gain.csv >../again.csv; evoledger score c-2 \
-                 ../again.csv
-            evoledger approve c-2 c-4 -m 'As before.'; git add -A; git commit -q -m Resolve; git \
-                 push -q");
-        let clone = team.clone();
-        clone.json("verify");
-        clone.json("status --check");
-        assert_eq!(
-            (&clone.json("why sheets")["action"], &clone.json("why pdf")["rationale"]),
-            (&json!("merge"), &json!("Faster."))
-        );
-    }
-}
-
-#[test]
-fn a_fork_can_be_resolved_against_a_named_branch_and_only_by_an_admin() {
-    let (team, ours) = forked();
-    let lead = &team.lead;
-    lead.sh("git fetch -q");
-    let refused = lead
-        .command("fork resolve origin/main")
-        .env("EVOLEDGER_KEY", team.secret())
-        .output()
-        .unwrap();
-    assert_eq!((refused.status.code(), lead.read(".evoledger/log.jsonl")), (Some(3), ours.clone()));
-    assert_eq!(
-        lead.json("fork resolve origin/main --keep ours")["candidates"][0]["skill"],
-        "sheets"
-    );
-    assert!(lead.read(".evoledger/log.jsonl").starts_with(&ours));
-    lead.json("verify");
-}
-
-/// The script of one step of the recipe.
-fn step(name: &str) -> String {
-    let recipe = std::fs::read_to_string(repository().join("docs/github-actions.yml")).unwrap();
-    let step = recipe
-        .split(&format!("- name: {name}\n"))
-        .nth(1)
-        .unwrap()
-        .split_once("run: |\n")
-        .unwrap()
-        .1;
-    let is_script = |line: &&str| line.starts_with("          ");
-    assert!(recipe.split(" run: ").skip(1).all(|rest| {
-        !rest
-            .lines()
-            .take(1)
-            .chain(rest.lines().skip(1).take_while(is_script))
-            .any(|line| line.contains("${{"))
-    }));
-    step.lines().take_while(is_script).collect::<Vec<_>>().join("\n")
-}
-
-#[test]
-fn the_recipe_records_every_merge_that_is_due_and_runs_no_text_of_theirs() {
-    let team = Team::new();
-    let (lead, title) = (&team.lead, "$(touch ran) `touch ran` \"; touch ran #");
-    lead.branch("writer", "pdf", "half");
-    lead.write_skill("skills/pdf", "two");
-    let last =
-        lead.sh("git commit -q -am Finish; git push -q origin HEAD:main; git rev-parse HEAD");
-    lead.write_skill("skills/docx", "pushed");
-    let pushed =
-        lead.sh("git commit -q -am Direct; git push -q origin HEAD:main; git rev-parse HEAD");
-    let job = team.clone();
-    let pull = json!([{"number": 7, "merged_at": "then", "base": {"ref": "main"}, "head": {"sha": last}, "merge_commit_sha": last,
-        "html_url": "https://example.org/pull/7", "user": {"login": "writer"}, "title": title}]);
-    let reviews = [
-        ("reader", "APPROVED", "MEMBER"),
-        ("reader", "COMMENTED", "MEMBER"),
-        ("doubter", "APPROVED", "MEMBER"),
-        ("doubter", "CHANGES_REQUESTED", "MEMBER"),
-        ("passer-by", "APPROVED", "NONE"),
-    ];
-    let reviews = reviews.map(|(login, state, bond)| json!({"user": {"login": login}, "state": state, "author_association": bond, "commit_id": last}));
-    job.write("../pull.json", pull.to_string());
-    job.write("../reviews.json", json!(reviews).to_string());
-    let prelude = format!(
-        r#"set -o pipefail; export RUNNER_TEMP=$PWD/.. GITHUB_STEP_SUMMARY=../summary GITHUB_REPOSITORY=example/skills
-        gh() {{ case "$*" in
-            *{pushed}/pulls) echo '[]';; */pulls) cat ../pull.json;; */reviews) cat ../reviews.json;;
-            'run list'*) echo '[{{"databaseId": 1}}]';; 'run download'*) cp ../gain.csv "$7/pdf.csv";; 'pr comment'*) cp "$7" ../comment;;
-        esac; }}"#
-    );
-    job.sh(&format!(
-        "{prelude}\nmkdir ../results; cp ../gain.csv ../results/pdf.csv; BASE=HEAD~3 NUMBER=7\n{}",
-        step("Check")
-    ));
-    assert!(job.read("../comment").contains("policy allows this change, with 1 approval"));
-    job.sh(&format!("{prelude}\nexport EVOLEDGER_KEY='{}'\n{}", team.secret(), step("Record")));
-
-    let clone = team.clone();
-    assert_eq!(decision(&clone, "pdf"), json!(["merge", "writer", ["reader"], []]));
-    assert_eq!(clone.json("why pdf")["reason"], format!("#7: {title}"));
-    assert_eq!(undecided(&clone), [("Direct".into(), true)]);
-    assert!(!job.path("ran").exists());
-    clone.json(&format!("verify --checkpoint {}", job.path("../checkpoint.txt").display()));
 }
 
 #[test]
@@ -398,7 +209,7 @@ fn an_old_or_unmerged_commit_never_changes_the_live_set() {
     assert_eq!(lead.json("import git .")["imported"], 1);
     assert_eq!(lead.json("import git . --replace")["imported"], 0);
 
-    lead.sh("git add -A; git commit -q -m Import; cp ../gain.csv ../docx.csv");
+    lead.sh("cp ../gain.csv ../docx.csv");
     lead.branch("writer", "pdf", "unmerged");
     assert_eq!(lead.check("../docx.csv").0, 3);
     lead.sh("git switch -q main");
@@ -406,23 +217,4 @@ fn an_old_or_unmerged_commit_never_changes_the_live_set() {
         lead.failure("record --from-git writer-unmerged --approver reader"),
         (1, "invalid_input".into())
     );
-}
-
-#[test]
-fn a_fork_s_erasures_and_its_last_version_are_carried_over() {
-    let lead = &Team::new().lead;
-    let promote = |body: &str| {
-        lead.write_skill("../drafts/docx", body);
-        let id = lead.json("--accept-head propose ../drafts/docx")["id"].clone();
-        lead.sh(&format!("evoledger approve {id} -m Read.; git add -A; git commit -q -m {body}"));
-    };
-    ["TOKEN-1", "clean"].into_iter().for_each(promote);
-    lead.sh("git switch -q -c side; evoledger erase TOKEN-1 --yes -m Leaked.");
-    ["better", "best"].into_iter().for_each(promote);
-    lead.sh("git switch -q main; evoledger --accept-head policy set pdf --rule review; git add \
-             -A; git commit -q -m Policy; ! git merge side");
-    let back = lead.json("fork resolve")["candidates"].as_array().unwrap().clone();
-    assert_eq!(lead.json("verify")["erased"], 1);
-    lead.json(&format!("approve {} -m Again.", back.last().unwrap()["id"]));
-    lead.json("status --check");
 }

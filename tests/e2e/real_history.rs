@@ -50,9 +50,9 @@ fn an_import_answers_for_every_commit_and_every_date_byte_for_byte() {
     assert!(shell.out("init").contains("evoledger import git ."));
     let live = shell.json("skills");
     assert_eq!(shell.json("import git . --path skills")["imported"], 179);
-    let log = shell.read(".evoledger/log.jsonl");
+    let log = shell.read(".git/evoledger/log.jsonl");
     assert_eq!(shell.json("import git . --path skills")["imported"], 0);
-    assert_eq!((shell.json("skills"), shell.read(".evoledger/log.jsonl")), (live, log));
+    assert_eq!((shell.json("skills"), shell.read(".git/evoledger/log.jsonl")), (live, log));
     shell.json("status --check");
     shell.json("verify");
 

@@ -45,6 +45,20 @@ impl Shell {
         ));
     }
 
+    /// Proposes a new body for a skill from outside the project, and approves it.
+    pub(crate) fn promote(&self, skill: &str, body: &str) {
+        self.write_skill(&format!("../drafts/{skill}"), body);
+        let id = self.json(&format!("propose ../drafts/{skill}"))["id"].clone();
+        self.json(&format!("approve {id} --override Read."));
+    }
+
+    /// The state of each skill that is not clean, by name.
+    pub(crate) fn unclean(&self) -> Value {
+        let all = self.json("status");
+        let unclean = all.as_array().unwrap().iter().filter(|skill| skill["state"] != "clean");
+        unclean.map(|skill| (skill["name"].as_str().unwrap(), skill["state"].clone())).collect()
+    }
+
     /// The JSON of `check`, and its exit status.
     pub(crate) fn check(&self, files: &str) -> (i32, Value) {
         let output = self.run(&format!("--json check --base main {files}"));
@@ -60,12 +74,14 @@ impl Team {
         lead.write_skill("skills/docx", "one");
         lead.write("../gain.csv", scores(true));
         lead.write("../loss.csv", scores(false));
-        lead.sh("git init -q -b main; git init -q -b main --bare ../remote; git remote add \
+        lead.sh(
+            "git init -q -b main; git init -q -b main --bare ../remote; git remote add \
                  origin \"$PWD/../remote\"
             git add -A; git commit -q -m Skills; ssh-keygen -q -t ed25519 -N '' -f ../ci-key
             evoledger init; evoledger policy set docx --rule review; evoledger member add ci \
                  --role ci --key ../ci-key.pub
-            git add -A; git commit -q -m Ledger; git push -q -u origin main");
+            evoledger share --yes; git add -A; git commit -q -m Ledger; git push -q -u origin main",
+        );
         Self { lead }
     }
 
@@ -79,11 +95,24 @@ impl Team {
         clone
     }
 
+    /// A clone whose user runs one command, and the admin the one that it prints.
+    pub(crate) fn join(&self, name: &str) -> Shell {
+        let clone = self.clone();
+        self.lead
+            .sh(&clone.sh(&format!("evoledger key {name} 2>&1 | grep 'evoledger member add'")));
+        clone
+    }
+
+    /// Everything in every commit of the ledger's branch.
+    pub(crate) fn published(&self) -> String {
+        self.lead.sh("git -C ../remote log --patch --text evoledger | tr -cd '[:print:]'")
+    }
+
     pub(crate) fn secret(&self) -> String {
         self.lead.read("../ci-key")
     }
 
-    /// Records a merge in a fresh clone, twice, and pushes that.
+    /// Records a merge in a fresh clone, twice.
     pub(crate) fn job(&self, arguments: &str) -> Value {
         let clone = self.clone();
         let record = || {
@@ -93,13 +122,12 @@ impl Team {
             assert!(output.status.success(), "{output:?}");
             (
                 serde_json::from_slice::<Value>(&output.stdout).unwrap(),
-                clone.read(".evoledger/log.jsonl"),
+                clone.sh("git ls-remote origin"),
             )
         };
         let (first, again) = (record(), record());
         assert_eq!((&again.0["recorded"], again.1), (&false.into(), first.1));
-        assert_eq!(clone.sh("git status --porcelain -- skills"), "");
-        clone.sh("git add -A; git commit -q --allow-empty -m Record; git push -q");
+        assert_eq!(clone.sh("git status --porcelain; git diff origin/main"), "");
         first.0
     }
 }

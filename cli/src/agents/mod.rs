@@ -32,7 +32,7 @@ const DECIDING: [&str; 23] = [
     "erase",
     "write-off",
     "import",
-    "fork",
+    "share",
     "copy",
     "correct-time",
     "serve",

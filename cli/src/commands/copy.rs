@@ -14,6 +14,7 @@ It verifies the source, adds only what is new, carries erasures over, and refuse
 
 Examples:
   evoledger copy postgres://owner@db.example.org/skills --switch
+  evoledger copy . --switch               Move it out of a git working tree
   evoledger copy /backups/skills
   evoledger copy /backups/skills postgres://owner@db.example.org/restored"
 )]
@@ -44,10 +45,10 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
             if copied.erased > 0 { count(copied.erased, "blob") } else { String::new() },
         );
         if args.switch {
-            page.note(
-                "This project now uses that. Commit the ledger's folder, so that its clones do \
-                 too.",
-            );
+            page.note("This project now uses that. Commit it with `git add -A .evoledger`.");
+            if app.project().is_ok_and(|project| project.is_only_here()) {
+                page.note("Its clones will have no ledger until you run `evoledger share`.");
+            }
         }
     })
 }

@@ -8,7 +8,7 @@ use crate::output::receipt::describe;
 use crate::output::words::{count, word};
 use crate::output::{Page, Tone};
 
-/// Bring in git history, an Ethos inbox, pending drafts or GEP assets
+/// Bring in git history, an Ethos inbox, pending drafts, GEP assets or another ledger
 #[derive(clap::Args)]
 #[command(after_help = "\
 Imported facts are their source's claims. They never change the live set or the disk,
@@ -51,6 +51,11 @@ enum Source {
         /// Ethos's home, its learning folder, or the drafts
         dir: PathBuf,
     },
+    /// What another ledger had live, as the past of the roots that have the same names here
+    Ledger {
+        /// Its folder
+        dir: PathBuf,
+    },
     /// Genes, capsules and evolution events of the Gene Evolution Protocol
     Gep {
         /// The folder with genes.json
@@ -68,6 +73,7 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
             project.import_git(&history, args.dry_run)?
         }
         Source::Ethos { dir } => project.import_ethos(&dir, args.dry_run)?,
+        Source::Ledger { dir } => project.import_ledger(&dir, args.dry_run)?,
         Source::Gep { dir } => project.import_gep(&dir, args.dry_run)?,
     };
     app.ui.warn(&imported.warnings);

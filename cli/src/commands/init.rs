@@ -25,20 +25,24 @@ pub(crate) struct Args {
     /// Also ignore these files, as in a .gitignore at the top of each root
     #[arg(long, value_name = "PATTERN")]
     ignore: Vec<String>,
+    /// If every admin's key is lost: set the ledger aside, and import it into a new one
+    #[arg(long)]
+    restart: bool,
 }
 
 pub(crate) fn run(args: Args, app: &App) -> Outcome {
     let mut init = Init::default();
     (init.roots, init.name, init.ignore) = (args.roots, args.name, args.ignore);
     init.key = args.key;
-    let (project, mut receipt) = Project::init(app.env.clone(), &init)?;
+    let start = if args.restart { Project::restart } else { Project::init };
+    let (project, mut receipt) = start(app.env.clone(), &init)?;
     if !receipt.entries.iter().any(|entry| entry.action == Action::RootAdd) {
         receipt
             .warnings
             .push("no skills were found here; track some with `evoledger root add PATH`".into());
     }
     app.ui.receipt(&receipt, "")?;
-    if let Some(command) = project.importable_history() {
+    if let Some(command) = project.importable_history().filter(|_| !args.restart) {
         let offer = format!("These skills have a history in git. Bring it in with: {command}");
         if app.ui.is_json() {
             app.ui.aside(|page| page.note(&offer));

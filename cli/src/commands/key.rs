@@ -4,6 +4,7 @@ use evoledger_engine::own_key;
 
 use crate::app::App;
 use crate::failure::Outcome;
+use crate::output::words::quoted;
 
 /// Print your public key, to give to an admin; one is made if need be
 #[derive(clap::Args)]
@@ -22,11 +23,12 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args, app: &App) -> Outcome {
     let key = own_key(&app.env, args.name.as_deref(), args.existing.as_deref())?;
     app.ui.aside(|page| {
-        page.note(format!(
-            "It is kept at {}. An admin adds it with `evoledger member add NAME --role ROLE --key \
-             KEY`.",
-            key.path
-        ))
+        page.note(format!("It is kept at {}. To join a ledger, ask an admin to run:", key.path));
+        page.line([format!(
+            "  evoledger member add {} --role reviewer --key {}",
+            quoted(&key.name),
+            quoted(&key.openssh)
+        )]);
     });
     app.ui.report(&key, |page| page.line([&key.openssh]))
 }

@@ -39,7 +39,6 @@ mod erase;
 mod evolve;
 mod exclude;
 mod export;
-mod fork;
 mod gate;
 mod gene;
 mod ignore;
@@ -67,6 +66,7 @@ mod rollback;
 mod root;
 mod score;
 mod serve;
+mod share;
 mod show;
 mod skills;
 mod stats;
@@ -82,6 +82,7 @@ mod write_off;
 commands! {
     Demo in demo,
     Init in init,
+    Share in share,
     Skills in skills,
     Status in status,
     Diff in diff,
@@ -111,7 +112,6 @@ commands! {
     Restore in restore,
     Sync in sync,
     Check in check,
-    Fork in fork,
     Import in import,
     Evolve in evolve,
     Wiki in wiki,

@@ -48,10 +48,19 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
         if any(&[DiskState::LiveEdited, DiskState::Untracked, DiskState::Missing]) {
             page.note("Keep what is on disk, not gated, with `evoledger record --reason REASON`.");
         }
+        if any(&[DiskState::OnBranch]) {
+            page.note("See whether this branch may be merged with `evoledger check --base main`.");
+        }
         if any(&[DiskState::Behind, DiskState::Missing]) {
             page.note("Install what is behind or missing with `evoledger sync`.");
         }
     })?;
+    if survey.only_here {
+        app.ui.caption(
+            "This ledger exists only here, in .git: publish it with `evoledger share`, or back it up \
+             with `evoledger copy FOLDER`.",
+        )?;
+    }
     if args.check && survey.unfinished {
         return Err(Failure::check(unfinished, "finish it with `evoledger sync`"));
     } else if args.check && !differing.is_empty() {

@@ -9,7 +9,7 @@ use crate::output::words::{version, word};
 A hand edit is never overwritten. Nothing is recorded, and no key is needed.
 
 Example:
-  git pull && evoledger sync")]
+  evoledger sync")]
 pub(crate) struct Args {}
 
 pub(crate) fn run(_: Args, app: &App) -> Outcome {

@@ -90,7 +90,12 @@ impl Server {
     /// `None` if the name is neither a tool's nor a decision's.
     fn call(&self, name: &str, arguments: Value) -> Option<Outcome<Value>> {
         match self.tools.iter().find(|tool| tool.about.name == name) {
-            Some(tool) => Some((tool.run)(&self.agent, arguments)),
+            // Opened afresh, so that each call fetches, and finds a ledger that has been shared since.
+            Some(tool) => {
+                Some(self.agent.project.reopened().map_err(Failure::from).and_then(|project| {
+                    (tool.run)(&Agent { project, env: self.agent.env.clone() }, arguments)
+                }))
+            }
             None => proposing::refuse_decision(name, &arguments).map(Err),
         }
     }

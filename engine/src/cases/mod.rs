@@ -10,6 +10,7 @@ use evoledger_projections::Case;
 use evoledger_schemas::evidence::{
     CaseChange, CasesChanged, CasesFrozen, FrozenCase, NewCases, Slice, Traits,
 };
+use evoledger_schemas::payload::Role;
 use evoledger_schemas::{CaseId, Name, ProseHash, Seq, SkillId};
 use serde::Serialize;
 pub use task::Task;
@@ -70,7 +71,7 @@ pub struct CaseEntry {
     pub retired: bool,
     /// The hash of its task, if that is frozen.
     pub frozen: Option<ProseHash>,
-    /// Its task, unless it is locked.
+    /// Its task, unless it is locked, or an agent is asking and it is not a trigger case.
     pub task: Option<Task>,
     /// The locked set that it is in.
     pub audit: Option<String>,
@@ -89,7 +90,7 @@ impl Project {
                 let Traits { slice, critical, deterministic } = case.traits;
                 let task = case
                     .content
-                    .filter(|_| case.audit.is_none())
+                    .filter(|_| case.audit.is_none() && !context.is_withheld(case))
                     .map(|task| context.content.document(task));
                 Ok(CaseEntry {
                     case: label,
@@ -163,7 +164,7 @@ impl Project {
                     Some(_) => {}
                     None => frozen.push(FrozenCase {
                         case: id,
-                        content: context.content.add_document(&case.task)?,
+                        content: context.content.add_answer(&case.id, &case.task)?,
                     }),
                 }
             }
@@ -213,6 +214,14 @@ impl Project {
 }
 
 impl Context<'_> {
+    /// Whether the reader is an agent, which must not see a case that its drafts are judged on.
+    pub(crate) fn is_withheld(&self, case: &Case) -> bool {
+        let is_judged_on = case.audit.is_some() || case.traits.slice != Slice::Trigger;
+        let named = self.project.env.actor.as_deref().and_then(|name| self.state.member(name));
+        let is_agent = named.is_some_and(|member| member.roles.contains(&Role::Agent));
+        is_judged_on && (self.project.env.agent_only || is_agent)
+    }
+
     /// The labels of a skill's cases, by id.
     pub(crate) fn labels(&self, skill: SkillId) -> Result<Vec<String>> {
         let (mut labels, mut list): (_, Option<(ProseHash, Vec<String>)>) = (Vec::new(), None);

@@ -1,10 +1,11 @@
-//! Files that sit in a skill's folder without being part of the skill.
+//! The ledger's ignore list, and compiling such lists.
 
+use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
-use evoledger_schemas::{Form, Manifest, Place, RelPath};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use wildmatch::WildMatch;
 
 use crate::{Error, Result};
 
@@ -28,6 +29,13 @@ const DEFAULT_IGNORE: &[&str] = &[
     ".env.local",
     ".env.*.local",
 ];
+
+/// Whether an entry is something that an editor, a file manager or a cache leaves, and no skill needs.
+pub(crate) fn is_litter(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let is_needed = ["node_modules", ".venv"].contains(&&*name) || name.starts_with(".env");
+    !is_needed && DEFAULT_IGNORE.iter().any(|pattern| WildMatch::new(pattern).matches(&name))
+}
 
 pub(crate) fn default_ignore() -> Vec<String> {
     DEFAULT_IGNORE.iter().map(ToString::to_string).collect()
@@ -75,10 +83,42 @@ impl Ignore {
         self.matches(path, is_dir) || folders.any(|folder| self.matches(folder, true))
     }
 
-    /// What a scan at `place` would see of a version that was recorded under another list.
-    pub(crate) fn visible(&self, manifest: Manifest, place: &Place) -> Manifest {
-        let skill = Path::new(place.path.as_str());
-        let hidden = |path: &RelPath| self.covers(&skill.join(path.as_str()), false);
-        manifest.filtered(|path| place.form == Form::File || !hidden(path))
+    /// Whether a pattern that starts with `!` names this very entry.
+    pub(crate) fn keeps(&self, path: &Path, is_dir: bool) -> bool {
+        self.0.num_whitelists() > 0 && self.0.matched(path, is_dir).is_whitelist()
+    }
+}
+
+/// Lists of patterns, by their text. Compiling one takes longer than most of a command, which looks
+/// at the disk several times.
+#[derive(Default)]
+pub(crate) struct CompiledPatterns(Mutex<BTreeMap<Vec<u8>, Arc<Gitignore>>>);
+
+impl CompiledPatterns {
+    fn get<E>(
+        &self,
+        text: &[u8],
+        compile: impl FnOnce() -> Result<Arc<Gitignore>, E>,
+    ) -> Result<Arc<Gitignore>, E> {
+        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let compiled = all.get(text).cloned().map_or_else(compile, Ok)?;
+        Ok(Arc::clone(all.entry(text.to_vec()).or_insert(compiled)))
+    }
+
+    pub(crate) fn of_list(&self, patterns: &[String]) -> Result<Ignore> {
+        self.get(patterns.join("\n").as_bytes(), || Ok(Ignore::new(patterns)?.0)).map(Ignore)
+    }
+
+    /// As git does, this passes over a line that it cannot read.
+    pub(crate) fn of_gitignore(&self, text: &[u8]) -> Arc<Gitignore> {
+        let compile = || {
+            let mut builder = GitignoreBuilder::new(".");
+            for line in String::from_utf8_lossy(text).trim_start_matches('\u{feff}').lines() {
+                // Git has no `{a,b}`, which this library would expand.
+                let _ = builder.add_line(None, &line.replace('{', "[{]").replace('}', "[}]"));
+            }
+            builder.build().map(Arc::new)
+        };
+        self.get(text, compile).unwrap_or_else(|_| Arc::new(Gitignore::empty()))
     }
 }

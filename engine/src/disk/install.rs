@@ -153,12 +153,12 @@ impl Install {
 
     /// Whether an install has begun and not ended.
     pub(crate) fn is_unfinished(context: &Context<'_>) -> bool {
-        context.project.local(INTENT).exists()
+        context.project.own(INTENT).exists()
     }
 
     /// Deals with an install that an earlier command left. The caller holds the lock.
     pub(crate) fn resume(context: &Context<'_>, warnings: &mut Vec<String>) -> Result<()> {
-        let path = context.project.local(INTENT);
+        let path = context.project.own(INTENT);
         if !Self::is_unfinished(context) {
             return Ok(());
         }
@@ -188,17 +188,21 @@ impl Install {
 
     fn write_down(&self, context: &Context<'_>) -> Result<()> {
         let intent = serde_json::to_vec(self).expect("an intent holds no map");
-        Ok(context.project.env.durability().replace(&context.project.local(INTENT), &intent)?)
+        Ok(context.project.env.durability().replace(&context.project.own(INTENT), &intent)?)
     }
 
-    fn abandon(&self, context: &Context<'_>) -> Result<()> {
+    /// Takes away what was staged for a record that is known not to have been appended.
+    pub(crate) fn abandon(&self, context: &Context<'_>) -> Result<()> {
+        if self.steps.is_empty() {
+            return Ok(());
+        }
         self.swaps(context)?.iter().try_for_each(Swap::discard)?;
         Self::forget(context)
     }
 
     fn forget(context: &Context<'_>) -> Result<()> {
         // Not synced: an intent that comes back finds nothing staged, and so does nothing.
-        let path = context.project.local(INTENT);
+        let path = context.project.own(INTENT);
         Ok(context.project.env.durability().remove(&path).while_trying("remove", &path)?)
     }
 

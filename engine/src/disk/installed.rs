@@ -25,7 +25,7 @@ impl Installed {
     }
 
     fn read(project: &Project) -> (Vec<u8>, Option<BTreeMap<SkillId, Entry>>) {
-        let bytes = std::fs::read(project.local(FILE)).unwrap_or_default();
+        let bytes = std::fs::read(project.own(FILE)).unwrap_or_default();
         let entries =
             bytes.strip_prefix(&[VERSION]).and_then(|bytes| postcard::from_bytes(bytes).ok());
         (bytes, entries)
@@ -41,11 +41,26 @@ fn is_on_record(entry: Option<&Entry>, skill: &Skill) -> bool {
 }
 
 impl Context<'_> {
+    /// If the disk has an earlier state of `skill`, which this machine installed or git checked out:
+    /// the version with its place, or none if the skill had yet to come.
+    pub(crate) fn behind(&self, skill: &Skill) -> Option<Option<Entry>> {
+        if self.is_as_installed(skill) {
+            return Some(self.installed().get(skill.id).cloned());
+        }
+        self.earlier_in_git(skill).filter(|had| self.may_arrive(skill, had.as_ref()))
+    }
+
+    /// Whether nothing stands where the record has put a skill that was at `had`.
+    fn may_arrive(&self, skill: &Skill, had: Option<&Entry>) -> bool {
+        let moved_or_new = skill.version.is_some() && had.is_none_or(|(p, _)| *p != skill.place);
+        !moved_or_new || self.is_free(&skill.place)
+    }
+
     /// Whether the disk is just as this machine left it, and the record has moved on since.
-    pub(crate) fn is_behind(&self, skill: &Skill) -> Result<bool> {
+    fn is_as_installed(&self, skill: &Skill) -> bool {
         let had = self.installed().get(skill.id);
         if self.installed().0.is_none() || is_on_record(had, skill) {
-            return Ok(false);
+            return false;
         }
         // If the log has lost what was installed, the disk is ahead of it, and may be the only copy.
         let was_live = |(place, version): &Entry| {
@@ -56,14 +71,13 @@ impl Context<'_> {
         };
         let left_as_it_was = had.is_none_or(was_live)
             && had.is_none_or(|(place, version)| self.holds(place, Some(*version)));
-        let moved_or_new = skill.version.is_some() && had.is_none_or(|(p, _)| *p != skill.place);
         // Another skill may have taken the place since, with the very same bytes.
         let taken_over = had.is_some_and(|(place, version)| {
             self.state
                 .live()
                 .any(|s| s.id != skill.id && s.place == *place && s.version == Some(*version))
         });
-        Ok(left_as_it_was && !taken_over && (!moved_or_new || self.is_free(&skill.place)))
+        left_as_it_was && !taken_over && self.may_arrive(skill, had)
     }
 
     /// Whether `place` is empty, or has only a skill that the record has since taken from there.
@@ -108,7 +122,7 @@ impl Context<'_> {
         }
         let bytes = postcard::to_extend(&entries, vec![VERSION]).expect("a vector has room");
         if bytes != stored && !self.state.is_damaged() {
-            self.project.env.durability().replace(&self.project.local(FILE), &bytes)?;
+            self.project.env.durability().replace(&self.project.own(FILE), &bytes)?;
         }
         Ok(())
     }

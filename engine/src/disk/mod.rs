@@ -4,6 +4,7 @@ mod discover;
 mod ignore;
 mod install;
 mod installed;
+mod left_out;
 mod materialise;
 mod roots;
 mod scan;
@@ -11,13 +12,15 @@ mod sight;
 mod survey;
 mod swap;
 
-pub(crate) use self::ignore::{Ignore, default_ignore};
+pub(crate) use self::ignore::{CompiledPatterns, Ignore, default_ignore, is_litter};
 pub(crate) use discover::{is_flat_skill, is_working_copy};
 pub(crate) use install::{Install, Step};
 pub(crate) use installed::Installed;
+pub(crate) use left_out::{Filter, LeftOut};
 pub(crate) use materialise::materialise;
 pub(crate) use roots::{default_root_name, personality_of, resolve, usual_roots};
-pub(crate) use scan::{Tree, main_file_in, read_file, scan};
+use scan::scan;
+pub(crate) use scan::{Tree, main_file_in, read_file};
 pub use survey::DiskState;
 pub(crate) use survey::Standing;
 

@@ -141,8 +141,9 @@ impl Context<'_> {
     pub(crate) fn require_outside(&self, path: &Path, roots_too: bool) -> Result<()> {
         let real = resolve(path);
         let holds = |root: &&Root| self.root_dir(root).is_ok_and(|dir| real.starts_with(dir));
+        let ledger = [&self.project.ledger_dir, &self.project.folder];
         let within = match self.state.roots().find(holds).filter(|_| roots_too) {
-            _ if real.starts_with(&self.project.ledger_dir) => "the ledger".to_owned(),
+            _ if ledger.iter().any(|dir| real.starts_with(dir)) => "the ledger".to_owned(),
             Some(root) => format!("the root {}, where agents would load it", root.name),
             None => return Ok(()),
         };

@@ -8,11 +8,9 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use evoledger_ledger::IoContext;
-use evoledger_schemas::{
-    BlobHash, Form, MAIN_FILE, Manifest, Node, Place, RelPath, is_main_file, limits,
-};
+use evoledger_schemas::{BlobHash, Form, MAIN_FILE, Manifest, Node, RelPath, is_main_file, limits};
 
-use super::Ignore;
+use super::{Filter, LeftOut};
 use crate::error::quoted;
 use crate::{Error, Result};
 
@@ -21,7 +19,9 @@ pub(crate) struct Tree {
     pub(crate) manifest: Manifest,
     /// What no manifest holds, relative to the folder: ignored entries, pipes and sockets.
     pub(crate) loose: Vec<PathBuf>,
-    /// Likewise.
+    /// Why each of those was left out, unless it is a pipe or a socket.
+    pub(crate) left_out: Vec<(PathBuf, LeftOut)>,
+    /// Relative to the folder too.
     pub(crate) empty_folders: Vec<PathBuf>,
     path: PathBuf,
     form: Form,
@@ -74,16 +74,17 @@ fn check_size(path: &Path, bytes: u64) -> Result<()> {
     (bytes <= limits::FILE_BYTES).then_some(()).ok_or_else(too_large)
 }
 
-/// Reads `path` as the skill at `place` would be read. `path` may be a link; links inside it are
+/// Reads `path` as the skill at the filter's place would be read. `path` may be a link; links inside it are
 /// recorded and never followed. `None` means that there is nothing of the place's form.
-pub(crate) fn scan(path: &Path, place: &Place, ignore: &Ignore) -> Result<Option<Tree>> {
+pub(super) fn scan(path: &Path, filter: &Filter<'_>) -> Result<Option<Tree>> {
+    let place = filter.place;
     let metadata = match path.metadata() {
         Err(e) if matches!(e.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
             return Ok(None);
         }
         metadata => metadata.while_trying("read", path)?,
     };
-    let mut listing = Listing::new(path, place, ignore);
+    let mut listing = Listing::new(path, filter);
     match place.form {
         Form::Folder if metadata.is_dir() => listing.add_folder(Path::new(""))?,
         Form::File if metadata.is_file() => listing.entries.push((MAIN_FILE.parse()?, metadata)),
@@ -91,24 +92,29 @@ pub(crate) fn scan(path: &Path, place: &Place, ignore: &Ignore) -> Result<Option
     }
 
     // Nothing is opened until the whole listing is known to be within the limits.
-    let Listing { entries, loose, empty_folders, .. } = listing;
+    let Listing { entries, loose, left_out, empty_folders, .. } = listing;
     let (manifest, path) = (Manifest::default(), path.to_owned());
-    let mut tree = Tree { manifest, loose, empty_folders, path, form: place.form };
-    let nodes = entries.into_iter().map(|(entry, metadata)| {
-        let node = read_node(&tree.path_of(&entry), &metadata)?;
-        Ok((entry, node))
-    });
-    tree.manifest = Manifest::new(nodes.collect::<Result<_>>()?)?;
-    Ok(Some(tree))
-}
-
-fn read_node(path: &Path, metadata: &Metadata) -> Result<Node> {
-    if metadata.is_symlink() {
-        let target = fs::read_link(path).while_trying("read", path)?.into_os_string();
-        return target.into_string().map(Node::Link).map_err(|_| not_utf8(path));
+    let mut tree = Tree { manifest, loose, left_out, empty_folders, path, form: place.form };
+    let mut nodes = BTreeMap::new();
+    for (entry, metadata) in entries {
+        let (path, inner) = (tree.path_of(&entry), PathBuf::from(entry.as_str()));
+        if metadata.is_symlink() {
+            let target = fs::read_link(&path).while_trying("read", &path)?.into_os_string();
+            nodes.insert(entry, Node::Link(target.into_string().map_err(|_| not_utf8(&path))?));
+            continue;
+        }
+        let (bytes, exec) = (read_file(&path)?, metadata.permissions().mode() & 0o100 != 0);
+        if let Some(why) = filter.by_content(&inner, &bytes) {
+            tree.loose.push(inner.clone());
+            tree.left_out.push((inner, why));
+        } else {
+            nodes.insert(entry, Node::File { blob: BlobHash::of(&bytes), exec });
+        }
     }
-    let exec = metadata.permissions().mode() & 0o100 != 0;
-    Ok(Node::File { blob: BlobHash::of(&read_file(path)?), exec })
+    tree.loose.sort();
+    tree.left_out.sort();
+    tree.manifest = Manifest::new(nodes)?;
+    Ok(Some(tree))
 }
 
 fn not_utf8(path: &Path) -> Error {
@@ -118,18 +124,18 @@ fn not_utf8(path: &Path) -> Error {
 
 struct Listing<'a> {
     top: &'a Path,
-    place: &'a Place,
-    ignore: &'a Ignore,
+    filter: &'a Filter<'a>,
     entries: Vec<(RelPath, Metadata)>,
     loose: Vec<PathBuf>,
+    left_out: Vec<(PathBuf, LeftOut)>,
     empty_folders: Vec<PathBuf>,
     bytes: u64,
 }
 
 impl<'a> Listing<'a> {
-    fn new(top: &'a Path, place: &'a Place, ignore: &'a Ignore) -> Self {
-        let (entries, loose, empty_folders) = Default::default();
-        Self { top, place, ignore, entries, loose, empty_folders, bytes: 0 }
+    fn new(top: &'a Path, filter: &'a Filter<'a>) -> Self {
+        let (entries, loose, left_out, empty_folders) = Default::default();
+        Self { top, filter, entries, loose, left_out, empty_folders, bytes: 0 }
     }
 
     fn add_folder(&mut self, folder: &Path) -> Result<()> {
@@ -140,9 +146,10 @@ impl<'a> Listing<'a> {
             let entry = entry.while_trying("list", &dir)?;
             let (inner, path) = (folder.join(entry.file_name()), entry.path());
             let kind = entry.file_type().while_trying("read", &path)?;
-            let in_root = Path::new(self.place.path.as_str()).join(&inner);
+            let why = self.filter.by_name(&inner, kind.is_dir());
             let special = !(kind.is_dir() || kind.is_file() || kind.is_symlink());
-            if special || self.ignore.matches(&in_root, kind.is_dir()) {
+            if special || why.is_some() {
+                self.left_out.extend(why.map(|why| (inner.clone(), why)));
                 self.loose.push(inner);
                 continue;
             }
@@ -187,7 +194,7 @@ impl<'a> Listing<'a> {
     }
 
     fn past_limit(&self, culprit: &Path, message: String) -> Error {
-        let pattern = quoted(Path::new(self.place.path.as_str()).join(culprit).display());
+        let pattern = quoted(Path::new(self.filter.place.path.as_str()).join(culprit).display());
         let hint = format!(
             "move it out of the skill, or ignore it: `evoledger ignore add {pattern}` (for a new \
              ledger, `evoledger init --ignore {pattern}`)"

@@ -5,7 +5,7 @@ use std::path::Path;
 use evoledger_schemas::payload::Change;
 use evoledger_schemas::{Place, VersionHash};
 
-use super::{Tree, scan};
+use super::{LeftOut, Tree};
 use crate::Result;
 use crate::context::Context;
 use crate::rules::{Found, Sighting, Sightings};
@@ -24,7 +24,7 @@ impl Context<'_> {
         let version = Some(self.content.add_tree(tree));
         if !known.contains(&version) {
             for other in known.iter().flatten() {
-                if self.ignore()?.visible(self.content.manifest(*other)?, place) == tree.manifest {
+                if self.visible(self.content.manifest(*other)?, place)? == tree.manifest {
                     return Ok(Some(*other));
                 }
             }
@@ -39,7 +39,7 @@ impl Context<'_> {
         place: &Place,
         known: &[Option<VersionHash>],
     ) -> Result<Found> {
-        Ok(match scan(path, place, self.ignore()?)? {
+        Ok(match self.scan(path, place)? {
             Some(tree) => Found::Content(self.identify(&tree, place, known)?),
             None if path.exists() => Found::Obstacle(format!("{} is in the way", place.path)),
             None => Found::Content(None),
@@ -62,7 +62,6 @@ impl Context<'_> {
         let mut sightings = Sightings::new();
         for change in changes {
             let skill = self.skill(change.skill)?;
-            let behind = self.is_behind(skill)?;
             let current = skill.version.map(|_| &skill.place);
             for place in current.into_iter().chain([&change.place]) {
                 if sightings.contains_key(place) {
@@ -75,6 +74,7 @@ impl Context<'_> {
                         None => self.look_at(place, &[on_record, change.version])?,
                     };
                 let differences = self.differences(place, on_record, &found)?;
+                let behind = found != Found::Content(on_record) && self.behind(skill).is_some();
                 sightings.insert(place.clone(), Sighting { found, differences, behind });
             }
         }
@@ -83,15 +83,19 @@ impl Context<'_> {
 
     /// Why a skill must not move: a file that is kept off the record by its path would go with it.
     fn exposed(&self, from: &Place, to: &Place) -> Result<Option<String>> {
-        let (ignore, dir) = (self.ignore()?, self.path_of(from)?);
-        let tree = if from == to { None } else { scan(&dir, from, ignore)? };
-        let ignored = |place: &Place, entry: &Path| {
-            ignore.covers(&Path::new(place.path.as_str()).join(entry), dir.join(entry).is_dir())
-        };
-        let entry = tree
-            .and_then(|tree| tree.loose.into_iter().find(|e| ignored(from, e) && !ignored(to, e)));
-        Ok(entry
-            .map(|entry| format!("{}/{} is not on the ignore list yet", to.path, entry.display())))
+        let (dir, mut staying) = (self.path_of(from)?, Vec::new());
+        let tree = if from == to { None } else { self.scan(&dir, from)? };
+        let left_out = tree.map(|tree| tree.left_out).unwrap_or_default();
+        if !left_out.is_empty() {
+            staying = self.scan(&dir, to)?.map(|tree| tree.loose).unwrap_or_default();
+        }
+        let exposed =
+            left_out.iter().find(|(entry, _)| !staying.iter().any(|s| entry.starts_with(s)));
+        Ok(exposed.map(|(entry, why)| {
+            let list =
+                if *why == LeftOut::Listed { "on the ignore list" } else { "in a .gitignore" };
+            format!("{}/{} is not {list} yet", to.path, entry.display())
+        }))
     }
 
     fn differences(
@@ -102,7 +106,7 @@ impl Context<'_> {
     ) -> Result<Vec<String>> {
         match found {
             Found::Content(seen @ Some(_)) if *seen != on_record => {
-                let before = self.ignore()?.visible(self.content.manifest(on_record)?, place);
+                let before = self.visible(self.content.manifest(on_record)?, place)?;
                 let after = self.content.manifest(*seen)?;
                 let paths = before.differences(&after).into_iter();
                 Ok(paths.map(|path| crate::skill::shown_path(place, path).to_owned()).collect())

@@ -1,12 +1,13 @@
 //! The disk against the record, for every skill at once.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use evoledger_projections::Skill;
 use evoledger_schemas::{Place, VersionHash};
 use serde::Serialize;
 
-use super::scan;
+use super::LeftOut;
 use crate::Result;
 use crate::context::Context;
 use crate::select::only;
@@ -18,10 +19,13 @@ use crate::select::only;
 pub enum DiskState {
     /// It equals the record.
     Clean,
-    /// It equals what this machine last installed, and the record has moved on.
+    /// It is an earlier version that this machine installed or git checked out, and the record has
+    /// moved on.
     Behind,
     /// It was edited outside the ledger.
     LiveEdited,
+    /// The git branch that is checked out has committed a change to it, and has not been merged.
+    OnBranch,
     /// It is on record and not on disk.
     Missing,
     /// It is on disk and not on record.
@@ -37,9 +41,24 @@ pub(crate) struct Standing<'a> {
     pub(crate) state: DiskState,
     /// The version on disk. One skill that cannot be read does not hide the state of the others.
     pub(crate) seen: Result<Option<VersionHash>>,
+    /// If it is behind, what is on disk in its stead.
+    pub(crate) had: Option<(Place, VersionHash)>,
+    /// Whether it has every file of the version on record, and no other.
+    pub(crate) is_exact: bool,
+    /// What its folder holds besides.
+    pub(crate) left_out: Vec<(PathBuf, LeftOut)>,
 }
 
-impl Standing<'_> {
+impl<'a> Standing<'a> {
+    pub(crate) fn new(
+        skill: Option<&'a Skill>,
+        place: Place,
+        state: DiskState,
+        seen: Result<Option<VersionHash>>,
+    ) -> Self {
+        Self { skill, place, state, seen, had: None, is_exact: false, left_out: Vec::new() }
+    }
+
     pub(crate) fn on_record(&self) -> Option<VersionHash> {
         self.skill.and_then(|skill| skill.version)
     }
@@ -52,47 +71,51 @@ impl<'a> Context<'a> {
         let mut on_disk: BTreeMap<_, _> =
             discovery.skills.into_iter().map(|found| (found.place, found.real)).collect();
         let total = on_disk.len();
-        let read = |place: &Place, path: Option<std::path::PathBuf>, known, left: usize| {
+        let read = |skill: Option<&'a Skill>, place: &Place, path: Option<PathBuf>, left: usize| {
             self.project.env.report("reading skills", total - left, Some(total));
-            let tree = path.map(|path| scan(&path, place, self.ignore()?)).transpose()?.flatten();
-            tree.map_or(Ok(None), |tree| self.identify(&tree, place, &[known]))
+            let (known, mut left_out) = (skill.and_then(|skill| skill.version), Vec::new());
+            let mut is_exact = false;
+            let tree = path.map(|path| self.scan(&path, place)).transpose();
+            let seen = tree.and_then(|tree| {
+                let Some(mut tree) = tree.flatten() else { return Ok(None) };
+                is_exact = Some(tree.manifest.version()) == known;
+                left_out = std::mem::take(&mut tree.left_out);
+                self.identify(&tree, place, &[known])
+            });
+            let state = match (skill, &seen) {
+                (None, _) => DiskState::Untracked,
+                (_, Ok(seen)) if *seen == known => DiskState::Clean,
+                (_, Ok(None)) => DiskState::Missing,
+                _ => DiskState::LiveEdited,
+            };
+            Standing { is_exact, left_out, ..Standing::new(skill, place.clone(), state, seen) }
         };
 
         let mut standings = Vec::new();
         for skill in self.state.live() {
             let path = on_disk.remove(&skill.place);
-            let seen = read(&skill.place, path, skill.version, on_disk.len());
-            let state = match seen {
-                Ok(seen) if seen == skill.version => DiskState::Clean,
-                _ if self.is_behind(skill)? => DiskState::Behind,
-                Ok(None) => DiskState::Missing,
-                _ => DiskState::LiveEdited,
-            };
-            standings.push(Standing {
-                skill: Some(skill),
-                place: skill.place.clone(),
-                state,
-                seen,
-            });
+            standings.push(read(Some(skill), &skill.place, path, on_disk.len()));
         }
         // What a skill that is behind has left at its old place is not a new skill.
-        for skill in self.state.skills() {
-            let had = self.installed().get(skill.id);
-            if let Some((place, version)) = had
-                && (skill.version.is_none() || skill.place != *place)
-                && self.is_behind(skill)?
+        for standing in standings.iter_mut().filter(|s| s.state != DiskState::Clean) {
+            if let Some(had) = standing.skill.and_then(|skill| self.behind(skill)) {
+                had.iter().for_each(|(place, _)| _ = on_disk.remove(place));
+                (standing.state, standing.had) = (DiskState::Behind, had);
+            }
+        }
+        for skill in self.state.skills().iter().filter(|skill| skill.version.is_none()) {
+            let is_there =
+                self.installed().get(skill.id).is_some() || on_disk.contains_key(&skill.place);
+            if let Some((place, version)) = is_there.then(|| self.behind(skill)).flatten().flatten()
             {
-                on_disk.remove(place);
-                if skill.version.is_none() {
-                    let (place, state, seen) =
-                        (place.clone(), DiskState::Behind, Ok(Some(*version)));
-                    standings.push(Standing { skill: Some(skill), place, state, seen });
-                }
+                on_disk.remove(&place);
+                let behind =
+                    Standing::new(Some(skill), place.clone(), DiskState::Behind, Ok(Some(version)));
+                standings.push(Standing { had: Some((place, version)), ..behind });
             }
         }
         while let Some((place, path)) = on_disk.pop_first() {
-            let seen = read(&place, Some(path), None, on_disk.len());
-            standings.push(Standing { skill: None, place, state: DiskState::Untracked, seen });
+            standings.push(read(None, &place, Some(path), on_disk.len()));
         }
         standings.sort_by(|a, b| (a.place.name(), &a.place).cmp(&(b.place.name(), &b.place)));
         Ok((standings, discovery.warnings))

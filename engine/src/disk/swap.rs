@@ -11,7 +11,7 @@ use rustix::fs::{Access, CWD, RenameFlags, renameat_with};
 use rustix::io::Errno;
 
 use super::materialise::create_folders;
-use super::{Step, Tree, materialise, resolve, scan};
+use super::{Step, Tree, materialise, resolve};
 use crate::context::Context;
 use crate::error::listed;
 use crate::rules::Found;
@@ -77,8 +77,7 @@ impl<'a> Swap<'a> {
         self.durability.create_dirs(&self.stage)?;
         if self.step.put.is_some() {
             let (content, place) = (&self.context.content, &self.step.place);
-            let manifest =
-                self.context.ignore()?.visible(content.true_manifest(self.step.put)?, place);
+            let manifest = self.context.visible(content.true_manifest(self.step.put)?, place)?;
             let at = (self.stage.as_path(), Path::new(BUILDING));
             let old =
                 self.step.counterpart.as_ref().and_then(|from| self.context.path_of(from).ok());
@@ -144,7 +143,7 @@ impl<'a> Swap<'a> {
     /// Carries ignored files back, and deletes what was displaced if the ledger has all of it.
     pub(super) fn settle(&self, warnings: &mut Vec<String>) -> Result<()> {
         let version = self.context.content.manifest(self.step.put).unwrap_or_default();
-        let installed = self.context.ignore()?.visible(version.clone(), &self.step.place);
+        let installed = self.context.visible(version.clone(), &self.step.place)?;
         if installed != version {
             let (place, paths) = (&self.step.place, listed(version.differences(&installed)));
             warnings.push(format!("{place}: on record but now ignored, so not installed: {paths}"));
@@ -155,7 +154,7 @@ impl<'a> Swap<'a> {
             if !displaced.symlink_metadata().is_ok_and(|found| !found.is_symlink()) {
                 continue;
             }
-            let tree = scan(&displaced, &self.step.place, self.context.ignore()?).ok().flatten();
+            let tree = self.context.scan(&displaced, &self.step.place).ok().flatten();
             let carried = tree.map(|tree| self.carry(&displaced, &tree, warnings)).transpose()?;
             let known = [self.step.expect, self.step.put, None];
             let safe = |v: &Option<VersionHash>| {

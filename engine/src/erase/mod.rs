@@ -1,21 +1,21 @@
 //! Destroying a secret or personal data, and keeping it from coming back.
 
-mod search;
-
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
 use evoledger_ledger::{IoContext, Store, in_parallel};
-use evoledger_schemas::payload::ContentErased;
-use evoledger_schemas::{BlobHash, BlobRef, Event, Seq, VersionHash};
+use evoledger_projections::State;
+use evoledger_schemas::payload::{ContentErased, Role};
+use evoledger_schemas::{BlobHash, BlobRef, Event, Name, Seq, VersionHash};
 
 use serde::Serialize;
 
-use self::search::{Hit, Needle};
 use crate::catch_up::Access;
 use crate::context::Context;
 
-use crate::rules::{Command, Refusal};
+use crate::location::Location;
+use crate::rules::{Command, OutsideEdit, Refusal};
+use crate::secrets::search::{Hit, Needle};
 use crate::{Error, Project, Receipt, Result};
 
 /// The last erasure that this machine has carried out.
@@ -81,7 +81,11 @@ impl Project {
         })?;
         let context = Context::new(self, &state);
         let (uses, manifests) = context.uses(named)?;
-        let (live, needle) = (context.live_files()?, text.map(Needle::new));
+        let (mut live, needle) = (context.live_files()?, text.map(Needle::new));
+        for skill in state.live() {
+            let left_out = skill.version.map(|version| context.secret_files(&skill.place, version));
+            left_out.transpose()?.iter().flatten().for_each(|(_, blob)| _ = live.remove(blob));
+        }
         let entry = |hash: BlobHash, inside: Option<String>| {
             let (seq, what) =
                 uses.get(&hash).map_or((None, "no record names it".into()), |(seq, what)| {
@@ -135,7 +139,7 @@ impl Project {
         let mut erasure = Erasure {
             blobs: Vec::new(),
             unsearched: Vec::new(),
-            remains: remains(is_in_names),
+            remains: remains(is_in_names, self.shared_branch().is_some()),
             text: text.map(Into::into),
         };
         for (hash, hit) in hits {
@@ -159,21 +163,18 @@ impl Project {
             ));
         }
         let blobs: BTreeSet<_> = erasure.blobs.iter().map(|blob| blob.hash).collect();
+        self.retire_left_out(&blobs, reason)?;
         let receipt = self.write("erase", |context| {
             let blobs: Vec<_> =
                 blobs.iter().copied().filter(|blob| !context.content.is_erased(*blob)).collect();
             context.require_retired(&blobs)?;
-            if self.remote.is_some() {
+            if let Location::Database(_) = self.location {
                 self.store.destroy(&[])?;
             }
             // With no new blob to erase, an old one or unfinished work may still hold the text.
-            let is_admin = |name: &evoledger_schemas::Name| {
-                context
-                    .state
-                    .member(name.as_str())
-                    .is_some_and(|m| m.roles.contains(&crate::Role::Admin))
-            };
-            if blobs.is_empty() && context.signer.as_ref().is_some_and(is_admin) {
+            if blobs.is_empty()
+                && context.signer.as_ref().is_some_and(|name| is_admin(context.state, name))
+            {
                 self.env.durability().replace(&self.local(DONE), b"")?;
             }
             let reason = context.content.add_prose("reason", reason)?;
@@ -184,13 +185,71 @@ impl Project {
             }
             .into())
         })?;
+        self.erase_from_branch()?;
         // The cache holds no text, but what is rebuilt need not be taken on trust.
         self.with_state(Access::Rebuild, |_| Ok(()))?;
         Ok(receipt)
     }
+
+    /// A live version may hold a file that is left out today. Before that can be erased, the same
+    /// version without it goes on record. Nothing changes on disk.
+    fn retire_left_out(&self, blobs: &BTreeSet<BlobHash>, reason: &str) -> Result<()> {
+        let mut project = self.clone();
+        project.request = None;
+        let retired = project.write("erase", |context| {
+            let mut edits = Vec::new();
+            for skill in context.state.live() {
+                let manifest = context.content.manifest(skill.version)?;
+                if manifest.blobs().all(|(_, blob)| !blobs.contains(&blob)) {
+                    continue;
+                }
+                let left_out = context.left_out_of(&manifest, &skill.place)?;
+                let rest = manifest.filtered(|path| !left_out.contains_key(path));
+                if rest.blobs().any(|(_, blob)| blobs.contains(&blob)) {
+                    // The erasure is going to be refused, so nothing is done towards it.
+                    return Ok(Command::Nothing.into());
+                }
+                let version = Some(context.content.add_manifest(&rest));
+                edits.push(OutsideEdit {
+                    skill: Some(skill.id),
+                    place: skill.place.clone(),
+                    version,
+                });
+            }
+            let reason = context.content.add_prose("reason", reason)?;
+            Ok(if edits.is_empty() { Command::Nothing } else { Command::Record { edits, reason } }
+                .into())
+        });
+        retired.map(drop)
+    }
+
+    /// Rewrites a shared branch that holds erased content. No other command does.
+    fn erase_from_branch(&self) -> Result<()> {
+        if self.shared_branch().is_none() {
+            return Ok(());
+        }
+        let rewritten = self.under_lock(|| {
+            let erased = self.with_state(Access::Write, |state| {
+                let is_admin =
+                    self.identify(state).is_ok_and(|signer| is_admin(state, &signer.name));
+                Ok(Vec::from_iter(state.erased().keys().copied().filter(|_| is_admin)))
+            })?;
+            Ok(self.store.destroy(&erased)?)
+        });
+        rewritten.map_err(|error| {
+            error.within("the erasure is on record, but the branch still has the content").with_hint(
+                "allow yourself a force-push to that branch for a moment, and run the same command \
+                 again",
+            )
+        })
+    }
 }
 
-fn remains(is_in_names: bool) -> Vec<String> {
+fn is_admin(state: &State, name: &Name) -> bool {
+    state.member(name.as_str()).is_some_and(|member| member.roles.contains(&Role::Admin))
+}
+
+fn remains(is_in_names: bool, is_on_branch: bool) -> Vec<String> {
     let always = [
         "names, paths and hashes stay in the chain, and a file's hash can confirm a guess at its \
          content",
@@ -199,7 +258,18 @@ fn remains(is_in_names: bool) -> Vec<String> {
     ];
     let names = is_in_names
         .then_some("the text is also in a name or a path on record, where it cannot be erased");
-    names.into_iter().chain(always).map(Into::into).collect()
+    let forge = [
+        "the branch is rewritten, but a forge may keep the old commits, in forks too, and show them \
+         to whoever has their ids; ask its support to purge them",
+        "each clone's copy drops the content at its next write or `sync`, but git keeps the old \
+         commits there until `git fetch && git reflog expire --expire=now --all && git gc --prune=now`",
+    ];
+    names
+        .into_iter()
+        .chain(forge.into_iter().filter(|_| is_on_branch))
+        .chain(always)
+        .map(Into::into)
+        .collect()
 }
 
 type Uses = BTreeMap<BlobHash, (Seq, String)>;
@@ -291,7 +361,7 @@ impl Context<'_> {
         if journals.exists() {
             project.env.durability().remove(&journals).while_trying("remove", &journals)?;
         }
-        if project.remote.is_some()
+        if matches!(project.location, Location::Database(_))
             && !erased.is_empty()
             && let Err(error) = project.store.destroy(&erased)
         {

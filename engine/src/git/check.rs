@@ -4,14 +4,15 @@ use std::fs::{self, File};
 use std::path::Path;
 
 use evoledger_ledger::IoContext;
+use evoledger_ledger::git::Kind;
 use evoledger_schemas::outside::CommitId;
 use evoledger_schemas::payload::Role;
 
 use super::review::Edits;
-use super::tree::Kind;
 use super::{Repo, Review};
 use crate::disk::scratch_dir;
 use crate::error::listed;
+use crate::location::{Pointer, address_in, ledger_in_folder};
 use crate::{Anchors, Error, EvalFiles, Project, Result};
 
 impl Project {
@@ -23,36 +24,29 @@ impl Project {
         let (repo, scratch) = (Repo::open(self.dir())?, scratch_dir()?);
         let (target, head) = (repo.commit(base)?.id, repo.commit("HEAD")?.id);
         let fork = repo.merge_base(&target, &head)?;
-        let mut project = self.clone();
+        let mut env = self.env.clone();
         // What this user has seen of other branches has no bearing, and this leaves no trace there.
-        project.env.config_dir = scratch.path().join("config");
-        let mut objections = Vec::new();
-        if let Some(path) = repo.name_of(&self.ledger_dir)
-            && repo.unpack(&target, &path, &scratch.path().join("ledger"))?
-        {
-            let changed = repo.run(&[
-                "diff-tree",
-                "-r",
-                "--name-only",
-                fork.as_str(),
-                head.as_str(),
-                "--",
-                &path,
-            ])?;
-            if !changed.is_empty() || !repo.uncommitted(&[&path])?.is_empty() {
-                // A database that the branch has named is never connected to.
-                if self.remote.is_none() {
-                    project
-                        .verify()
-                        .map_err(|error| error.within("the branch has damaged the ledger"))?;
-                }
-                objections.push(format!(
-                    "the branch changes {path}/, which only the main branch may; take that out \
-                     with `git restore --source {} --staged --worktree {path}`",
-                    fork.short()
-                ));
+        env.config_dir = scratch.path().join("config");
+        let (mut project, mut objections) = (Self::at(env, &self.folder), Vec::new());
+        // The base says which ledger judges. Whatever the branch names is never connected to.
+        let mut folder = self.folder.clone();
+        if let Some(path) = repo.name_of(&self.folder) {
+            let [of_base, of_fork] = ["base", "fork"].map(|name| scratch.path().join(name));
+            if repo.unpack(&target, &path, &of_base)? {
+                repo.unpack(&fork, &path, &of_fork)?;
+                objections.extend(self.is_repointed(&of_fork).then(|| {
+                    format!(
+                        "the branch changes {path}/, which only the main branch may; take that out \
+                         with `git restore --source {} --staged --worktree {path}`",
+                        fork.short()
+                    )
+                }));
+                folder = of_base;
             }
-            project = project.reading(&scratch.path().join("ledger"))?;
+        }
+        project = project.located(&folder, address_in(self.env.ledger.as_deref())?)?;
+        if !project.is_shared() && project.is_empty() {
+            project = project.joining_unasked().unwrap_or(project);
         }
         let (_, state) = project.verify_state(&Anchors::default())?;
         let job = state.members().find(|member| member.roles.contains(&Role::Ci));
@@ -90,6 +84,19 @@ impl Project {
     }
 }
 
+impl Project {
+    /// Whether `.evoledger/` names another ledger or place than its copy in `before` does. Moving a
+    /// committed ledger out of the working tree, or adding a first pointer, changes neither.
+    fn is_repointed(&self, before: &Path) -> bool {
+        let log = |dir: &Path| fs::read(dir.join("log.jsonl")).ok();
+        match (Pointer::read(before).ok().flatten(), Pointer::read(&self.folder).ok().flatten()) {
+            (Some(old), new) => new != Some(old),
+            (None, Some(new)) => ledger_in_folder(before).is_some_and(|id| id != new.ledger()),
+            (None, None) => log(before) != log(&self.folder),
+        }
+    }
+}
+
 impl Repo {
     fn uncommitted(&self, paths: &[&str]) -> Result<Vec<String>> {
         let status =
@@ -98,7 +105,7 @@ impl Repo {
     }
 
     /// Writes out the plain files of a commit's folder. Returns whether it has that folder.
-    pub(super) fn unpack(&self, commit: &CommitId, path: &str, to: &Path) -> Result<bool> {
+    fn unpack(&self, commit: &CommitId, path: &str, to: &Path) -> Result<bool> {
         let Some(tree) = self.find(commit, path)?.filter(|found| found.is_tree) else {
             return Ok(false);
         };

@@ -1,14 +1,14 @@
-//! Skills that are kept in git: pull requests, merges, forks, and commits that went round the ledger.
+//! Skills that are kept in git: pull requests, merges, branches, and commits that went round the ledger.
 
 mod check;
-mod fork;
+mod checked_out;
 mod merge;
 mod repo;
 mod review;
 mod tree;
 mod undecided;
 
-pub use fork::{Fork, ResolvedFork, Side};
+pub(crate) use checked_out::CheckedOut;
 pub use merge::{Merge, RecordedMerge};
 pub(crate) use repo::{Commit, Repo};
 pub use review::{MergeEffect, Review, ReviewedSkill};

@@ -1,12 +1,12 @@
 //! A repository, read through git's plumbing, which runs no hook, filter or pager and fetches nothing.
 
-use std::cell::RefCell;
 use std::ffi::OsStr;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
-use std::process::{Child, ChildStdout, Command, Stdio};
+use std::process::Command;
 
+use evoledger_ledger::git::{self, Entry, Object, Objects};
 use evoledger_schemas::outside::CommitId;
 use evoledger_schemas::{Timestamp, limits};
 use tempfile::TempDir;
@@ -17,7 +17,7 @@ use crate::{Error, Result};
 pub(crate) struct Repo {
     /// The top of its work tree, or the repository itself if it has none.
     top: PathBuf,
-    objects: RefCell<(Child, BufReader<ChildStdout>)>,
+    objects: Objects,
     /// Where a bundle was unpacked.
     _unpacked: Option<TempDir>,
 }
@@ -31,46 +31,14 @@ pub(crate) struct Commit {
     pub(crate) message: String,
 }
 
-pub(super) struct Object {
-    pub(super) id: String,
-    pub(super) is_tree: bool,
-    pub(super) size: u64,
-}
-
 fn git(dir: &Path) -> Command {
-    let mut git = Command::new("git");
-    git.arg("-C").arg(dir).args([
-        "--no-replace-objects",
-        "--no-optional-locks",
-        "--literal-pathspecs",
-    ]);
-    git.args(["-c", "core.fsmonitor=false"])
-        .envs([("GIT_NO_LAZY_FETCH", "1"), ("GIT_ALLOW_PROTOCOL", "")]);
-    // Inside a hook, these would name another repository than the one that is meant.
-    for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY"] {
-        git.env_remove(name);
-    }
-    git.stdin(Stdio::null());
+    let mut git = git::command(dir);
+    git.envs([("GIT_NO_LAZY_FETCH", "1"), ("GIT_ALLOW_PROTOCOL", "")]);
     git
 }
 
-fn unusable(error: impl std::fmt::Display) -> Error {
-    Error::input(
-        "git_failed",
-        format!("cannot read from git: {error}"),
-        "check that git is installed, and run `git fsck`",
-    )
-}
-
 fn output(git: &mut Command) -> Result<Vec<u8>> {
-    let output = git.output().map_err(unusable)?;
-    let why = String::from_utf8_lossy(&output.stderr);
-    let why = why
-        .lines()
-        .find(|line| !line.starts_with("hint:"))
-        .unwrap_or("it failed")
-        .trim_start_matches("fatal: ");
-    if output.status.success() { Ok(output.stdout) } else { Err(unusable(why)) }
+    Ok(git::output(git)?)
 }
 
 impl Repo {
@@ -97,20 +65,7 @@ impl Repo {
             error.within(path.display()).with_hint("this needs git, and a git repository")
         })?;
         let top = resolve(Path::new(OsStr::from_bytes(top.strip_suffix(b"\n").unwrap_or(&top))));
-        let mut reader = git(&top);
-        reader
-            .args(["cat-file", "--batch", "--follow-symlinks"])
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped());
-        let mut child = reader.stderr(Stdio::null()).spawn().map_err(unusable)?;
-        let out =
-            child.stdout.take().map(BufReader::new).ok_or_else(|| unusable("it has no output"))?;
-        Ok(Self { top, objects: RefCell::new((child, out)), _unpacked: unpacked })
-    }
-
-    /// Whether `dir` may be in a repository. It costs far less than asking git.
-    pub(crate) fn is_around(dir: &Path) -> bool {
-        dir.ancestors().any(|dir| dir.join(".git").exists())
+        Ok(Self { objects: Objects::open(git(&top))?, top, _unpacked: unpacked })
     }
 
     pub(super) fn run(&self, args: &[&str]) -> Result<String> {
@@ -199,44 +154,19 @@ impl Repo {
         fields.as_chunks().0.iter().map(commit).collect()
     }
 
-    /// Copies an object to `out`, unless it has more than `limit` bytes. Links inside the repository
-    /// are followed, and one that leads anywhere else is nothing.
+    /// See [`Objects::copy`].
     pub(super) fn copy(
         &self,
         name: &str,
         limit: u64,
         out: &mut dyn Write,
     ) -> Result<Option<Object>> {
-        if name.contains(['\n', '\r']) {
-            return Ok(None);
-        }
-        let (child, reader) = &mut *self.objects.borrow_mut();
-        let mut header = String::new();
-        child
-            .stdin
-            .as_mut()
-            .ok_or_else(|| unusable("it has no input"))?
-            .write_all(format!("{name}\n").as_bytes())
-            .map_err(unusable)?;
-        reader.read_line(&mut header).map_err(unusable)?;
-        let words: Vec<_> = header.split_whitespace().collect();
-        let size: u64 = match words.last() {
-            Some(&"missing" | &"submodule") => return Ok(None),
-            last => last
-                .and_then(|size| size.parse().ok())
-                .ok_or_else(|| unusable(format!("{name} is damaged")))?,
-        };
-        let object = match words[..] {
-            [id, kind @ ("tree" | "blob"), _] => {
-                Some(Object { id: id.to_owned(), is_tree: kind == "tree", size })
-            }
-            _ => None,
-        };
-        let out = if object.is_some() && size <= limit { out } else { &mut io::sink() };
-        io::copy(&mut reader.take(size), out)
-            .and_then(|_| reader.read_exact(&mut [0]))
-            .map_err(unusable)?;
-        Ok(object)
+        Ok(self.objects.copy(name, limit, out)?)
+    }
+
+    /// A name that is not UTF-8 is an error in its place.
+    pub(super) fn entries(&self, tree: &str) -> Result<Vec<(Result<String, String>, Entry)>> {
+        Ok(git::entries(tree, &self.read(tree)?))
     }
 
     pub(super) fn find(&self, commit: &CommitId, path: &str) -> Result<Option<Object>> {
@@ -253,15 +183,11 @@ impl Repo {
                 format!("it is larger than the limit of {} MiB", limits::FILE_BYTES >> 20),
                 "ignore it with `evoledger ignore add PATTERN`",
             )),
-            None => Err(unusable(format!("it lacks the object {id}"))
-                .with_hint("use a whole clone, made without --filter")),
+            None => Err(Error::input(
+                "git_failed",
+                format!("cannot read from git: it lacks the object {id}"),
+                "use a whole clone, made without --filter",
+            )),
         }
-    }
-}
-
-impl Drop for Repo {
-    fn drop(&mut self) {
-        // Waiting closes its input, which ends it.
-        let _ = self.objects.get_mut().0.wait();
     }
 }

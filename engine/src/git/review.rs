@@ -119,7 +119,7 @@ impl Edits {
                 (None, Some(_)) => DiskState::Untracked,
                 _ => DiskState::LiveEdited,
             };
-            standings.push(Standing { skill, place: place.clone(), state, seen: Ok(version) });
+            standings.push(Standing::new(skill, place.clone(), state, Ok(version)));
             befores.push(before);
         }
         let (moves, mut all, mut blobs) = (context.moves(&standings)?, Vec::new(), Vec::new());
@@ -148,7 +148,16 @@ impl Edits {
                 runs: Vec::new(),
             };
             edit.classify(state);
-            for version in [before, version].into_iter().flatten() {
+            let base = edit.live(state);
+            if let Some(version) = version
+                && let Err(secret) = context.screen_version(place, version, base)
+            {
+                edit.version = Some(context.redacted_version(version, base)?);
+                edit.objection = Some(format!(
+                    "{secret}; if it is none, a person can first propose these files with --not-secret"
+                ));
+            }
+            for version in [before, edit.version].into_iter().flatten() {
                 let manifest = context.content.manifest(version)?;
                 manifest.blobs().try_for_each(|(_, blob)| {
                     context.content.blob_or_nothing(blob).map(|bytes| blobs.push(bytes))

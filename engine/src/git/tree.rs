@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use evoledger_ledger::git::{Entry, Kind};
 use evoledger_ledger::open_alone;
 use evoledger_projections::Root;
 use evoledger_schemas::outside::CommitId;
@@ -12,24 +13,10 @@ use evoledger_schemas::{
 
 use super::{Commit, Repo};
 use crate::context::Context;
-use crate::disk::{Ignore, is_flat_skill, is_working_copy};
+use crate::disk::{Filter, Ignore, is_flat_skill, is_working_copy};
+use crate::location::POINTER;
 use crate::project::LEDGER_DIR;
 use crate::{Error, Result};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Kind {
-    Folder,
-    File { exec: bool },
-    Link,
-    Submodule,
-}
-
-/// One name in a tree.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct Entry {
-    pub(super) kind: Kind,
-    pub(super) id: String,
-}
 
 /// The skills of some roots in one commit, not yet read.
 #[derive(Default)]
@@ -49,30 +36,6 @@ fn too_large(what: impl std::fmt::Display) -> Error {
         format!("it is past the limit of {what}"),
         "ignore the large part with `evoledger ignore add PATTERN`",
     )
-}
-
-impl Repo {
-    /// A name that is not UTF-8 is an error in its place.
-    pub(super) fn entries(&self, tree: &str) -> Result<Vec<(Result<String, String>, Entry)>> {
-        let (bytes, mut entries) = (self.read(tree)?, Vec::new());
-        let mut rest = &bytes[..];
-        while let Some(end) = memchr::memchr(0, rest) {
-            let Some((id, after)) = rest[end + 1..].split_at_checked(tree.len() / 2) else { break };
-            let (mode, name) = rest[..end]
-                .split_at(memchr::memchr(b' ', &rest[..end]).map_or(0, |space| space + 1));
-            let kind = match mode {
-                b"40000 " | b"040000 " => Kind::Folder,
-                b"120000 " => Kind::Link,
-                b"160000 " => Kind::Submodule,
-                _ => Kind::File { exec: mode == b"100755 " },
-            };
-            let name =
-                String::from_utf8(name.to_vec()).map_err(|_| name.escape_ascii().to_string());
-            entries.push((name, Entry { kind, id: hex::encode(id) }));
-            rest = after;
-        }
-        Ok(entries)
-    }
 }
 
 pub(super) fn join(folder: &str, name: &str) -> String {
@@ -180,7 +143,8 @@ impl<'a> Context<'a> {
     }
 
     /// How many of a history's commits can be from before a root was adopted. A date is anyone's to set,
-    /// so none counts that follows a later one, or the first to hold the adoption's record.
+    /// so none counts that follows a later one, or the first that knows of the adoption: by the
+    /// pointer to a ledger that began with it, or by its record in a log that was committed.
     pub(crate) fn before_adoption(
         &self,
         repo: &Repo,
@@ -189,17 +153,19 @@ impl<'a> Context<'a> {
     ) -> Result<usize> {
         let adoption = self.mark(root.added)?.0;
         let dated = commits.iter().take_while(|commit| commit.at <= adoption.at).count();
-        let Some(log) = repo.name_of(&self.project.ledger_dir.join("log.jsonl")) else {
-            return Ok(dated);
+        let Some(folder) = repo.name_of(&self.project.folder) else { return Ok(dated) };
+        let read = |commit: &Commit, file: &str| {
+            let mut bytes = Vec::new();
+            let _ = repo.copy(&format!("{}:{folder}/{file}", commit.id), u64::MAX, &mut bytes);
+            bytes
         };
         let lacks_it = |commit: &&Commit| {
-            let mut lines = Vec::new();
-            let line =
-                repo.copy(&format!("{}:{log}", commit.id), u64::MAX, &mut lines).ok().and_then(
-                    |_| lines.split(|byte| *byte == b'\n').nth(root.added.previous().0 as usize),
-                );
-            line.and_then(|line| open_alone(line).ok())
-                .is_none_or(|(hash, _)| hash != adoption.hash)
+            let log = read(commit, "log.jsonl");
+            let line = log.split(|byte| *byte == b'\n').nth(root.added.previous().0 as usize);
+            let has_record = line
+                .is_some_and(|line| open_alone(line).is_ok_and(|(hash, _)| hash == adoption.hash));
+            let id = adoption.hash.to_string();
+            !has_record && memchr::memmem::find(&read(commit, POINTER), id.as_bytes()).is_none()
         };
         Ok(dated.min(commits[..dated].partition_point(lacks_it) + 1))
     }
@@ -254,6 +220,7 @@ impl<'a> Context<'a> {
         ignore: &Ignore,
     ) -> Result<(VersionHash, u64)> {
         let (mut nodes, mut size, mut seen) = (BTreeMap::new(), 0, 0);
+        let filter = Filter::for_committed(ignore, place);
         let mut waiting = vec![(
             if place.form == Form::File { MAIN_FILE.to_owned() } else { String::new() },
             entry.clone(),
@@ -270,6 +237,9 @@ impl<'a> Context<'a> {
                 Kind::Link => Node::Link(String::from_utf8_lossy(&repo.read(&id)?).into_owned()),
                 Kind::File { exec } => {
                     let bytes = repo.read(&id).map_err(|error| error.within(&path))?;
+                    if filter.by_content(Path::new(&path), &bytes).is_some() {
+                        continue;
+                    }
                     size += bytes.len() as u64;
                     Node::File { blob: self.content.add_bytes(bytes), exec }
                 }
@@ -283,10 +253,7 @@ impl<'a> Context<'a> {
                             )
                         })?;
                         let inner = join(&path, &name);
-                        if !ignore.matches(
-                            &Path::new(place.path.as_str()).join(&inner),
-                            entry.kind == Kind::Folder,
-                        ) {
+                        if filter.by_name(Path::new(&inner), entry.kind == Kind::Folder).is_none() {
                             waiting.push((inner, entry));
                         }
                     }
@@ -327,7 +294,7 @@ impl<'a> Context<'a> {
             .and_then(|skill| skill.version)
             .filter(|live| *live != version);
         let is_same = live.is_some()
-            && self.ignore()?.visible(self.content.manifest(live)?, place).version() == version;
+            && self.visible(self.content.manifest(live)?, place)?.version() == version;
         Ok(if is_same { live } else { Some(version) })
     }
 }

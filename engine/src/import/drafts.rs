@@ -9,7 +9,7 @@ use evoledger_schemas::{BlobHash, Form, Place, VersionHash};
 use super::{Item, Skipped, Spot};
 use crate::claims::Words;
 use crate::context::Context;
-use crate::disk::{is_flat_skill, main_file_in, read_file, scan};
+use crate::disk::{is_flat_skill, main_file_in, read_file};
 use crate::skill::FrontMatter;
 use crate::{Error, Project, Result};
 
@@ -85,7 +85,7 @@ impl QueuedDraft {
     fn folder(&self, context: &Context<'_>) -> Result<VersionHash> {
         let place =
             Place { form: Form::Folder, ..context.place_for(&self.name, Form::Folder, None)? };
-        let tree = scan(&self.path, &place, context.ignore()?)?.ok_or_else(Error::inconsistent)?;
+        let tree = context.scan(&self.path, &place)?.ok_or_else(Error::inconsistent)?;
         Ok(context.content.add_tree(&tree))
     }
 

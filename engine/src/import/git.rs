@@ -68,7 +68,7 @@ impl Project {
 
     /// The command that would import this project's own history, if its roots have any.
     pub fn importable_history(&self) -> Option<String> {
-        let repo = Repo::is_around(self.dir()).then(|| Repo::open(self.dir()).ok())??;
+        let repo = Repo::open(&self.work_tree.as_ref()?.top).ok()?;
         let head = repo.commit("HEAD").ok()?;
         let listing = self
             .read(|context| context.list_commit(&repo, Some(&head.id), &context.roots_in(&repo)))
@@ -284,10 +284,10 @@ impl<'a> Walk<'a> {
         }
         let mut versions = Vec::new();
         for place in places {
-            let read = listing
-                .skills
-                .get(&place)
-                .map(|entry| context.read_listed(self.repo, &place, entry, &self.ignore));
+            let read = listing.skills.get(&place).map(|entry| {
+                let read = context.read_listed(self.repo, &place, entry, &self.ignore)?;
+                context.screen_version(&place, read.0, None).map(|()| read)
+            });
             let version = match read.transpose() {
                 Ok(read) => {
                     *bytes += read.map_or(0, |(_, size)| size);

@@ -4,6 +4,7 @@ mod drafts;
 mod ethos;
 mod gep;
 mod git;
+mod ledger;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -199,6 +200,10 @@ impl Context<'_> {
             .unwrap_or_default();
         let file = item.file.clone().map(|bytes| self.content.add_bytes(bytes));
         file.map(|file| self.content.require_unerased(file)).transpose()?;
+        file.map(|file| self.screen_file("its record", file)).transpose()?;
+        if let Some(ClaimedVersion { place, version: Some(version) }) = &version {
+            self.screen_version(place, *version, self.live_at(place))?;
+        }
         let is_new = |draft: &Draft| {
             let mut waiting = self.state.undecided().map(|c| &c.change);
             draft.version != draft.skill.and_then(|id| self.state.skill(id)?.version)

@@ -95,6 +95,10 @@ impl Project {
                 {
                     return Err(error);
                 }
+                // A private skill is no failure, or a hook would fail at every turn.
+                Err(error) if error.code() == "not_shared" => {
+                    captured.warnings.push(format!("{place} was not captured: {error}"));
+                }
                 Err(error) => captured
                     .failed
                     .push(format!("{place} was not captured: {error}; {}", error.hint())),
@@ -131,12 +135,16 @@ impl Context<'_> {
         let (skill, version) =
             (moved.or(standing.skill).or(state.skill_for(place)), standing.seen.clone()?);
         let id = skill.map_or(SkillId::from_index(state.skills().len()), |skill| skill.id);
-        let change = Change {
-            skill: id,
-            place: place.clone(),
-            base: skill.and_then(|skill| skill.version),
-            version,
-        };
+        let base = skill.and_then(|skill| skill.version);
+        let mut change = Change { skill: id, place: place.clone(), base, version };
+        if let Some(seen) = version
+            && let Err(secret) = self.screen_version(place, seen, base)
+        {
+            change.version = Some(self.redacted_version(seen, base)?);
+            unproposed.set(Some(format!(
+                "{place} is kept without a token, and was not proposed: {secret}"
+            )));
+        }
 
         let since = state.period(id).map_or(Seq::FIRST, |period| period.seq);
         let is_proposed =
@@ -145,7 +153,7 @@ impl Context<'_> {
             });
         let is_due = how.tool_calls.is_none_or(|calls| calls >= how.min_tool_calls)
             && !self.is_cooling(id, how.cooldown);
-        if is_due && !is_proposed {
+        if is_due && !is_proposed && change.version == version {
             let mut proposal =
                 Proposal { origin: how.origin, remove: version.is_none(), ..Proposal::default() };
             proposal.path = self.path_of(place).ok().filter(|_| version.is_some());

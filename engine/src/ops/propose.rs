@@ -94,7 +94,7 @@ impl Context<'_> {
 
         let mut steps = Vec::new();
         if let Some(skill) = skill.filter(|_| in_place)
-            && self.is_behind(skill)?
+            && self.behind(skill).is_some()
         {
             return Err(Refusal::behind(label(self.state, &skill.place)).into());
         } else if proposal.restore {

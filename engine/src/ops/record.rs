@@ -90,7 +90,7 @@ impl Context<'_> {
         };
         for likeness in [Likeness::Version, Likeness::Name, Likeness::AllButTheName] {
             let mut alike: BTreeMap<String, (Vec<SkillId>, Vec<&Place>)> = BTreeMap::new();
-            for Standing { skill, place, state, seen } in standings {
+            for Standing { skill, place, state, seen, .. } in standings {
                 match (state, skill.and_then(|skill| Some((skill.id, skill.version?))), seen) {
                     (DiskState::Missing, Some((id, version)), _)
                         if !moves.values().any(|m| *m == id) =>

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use evoledger_ledger::{FileStore, Store};
+use evoledger_ledger::FileStore;
 use evoledger_projections::State;
 use evoledger_schemas::Name;
 use evoledger_schemas::payload::{MemberAdded, Role, RootAdded, RootRemoved};
@@ -10,12 +10,11 @@ use evoledger_schemas::payload::{MemberAdded, Role, RootAdded, RootRemoved};
 use super::subject;
 use crate::context::Context;
 use crate::disk::{
-    Ignore, default_ignore, default_root_name, main_file_in, personality_of, resolve, scan,
-    usual_roots,
+    Ignore, default_ignore, default_root_name, main_file_in, personality_of, resolve, usual_roots,
 };
 use crate::keys::{Identity, KeyFile, Keyring};
+use crate::location::{Location, address_in, hide_from_git, ledger_in};
 use crate::project::{named_ledger_dir, no_log};
-use crate::remote::{address_in, ledger_in};
 use crate::rules::{Adoption, Command};
 use crate::write::Plan;
 use crate::{Environment, Error, Project, Receipt, Result};
@@ -60,10 +59,23 @@ impl Project {
     /// Starts a ledger, makes a key if the user has none, and adopts the skills where they are.
     pub fn init(env: Environment, init: &Init) -> Result<(Self, Receipt)> {
         let (ledger_dir, address) = (named_ledger_dir(&env), address_in(env.ledger.as_deref())?);
-        let project = Self::at(env, &ledger_dir).located(&ledger_dir, address)?;
-        let keyring = Keyring::new(&project.env);
+        let here = Self::at(env, &ledger_dir);
+        let project = here.clone().located(&here.folder, address)?;
+        project.require_no_ledger()?;
+        let paths =
+            if init.roots.is_empty() { usual_roots(project.dir()) } else { init.roots.clone() };
+        let roots: Vec<_> = paths.into_iter().map(NewRoot::at).collect();
+        project.start(init, &roots).map(|receipt| (project, receipt))
+    }
+
+    /// Writes the first record, in a store that has none.
+    pub(crate) fn start(&self, init: &Init, roots: &[NewRoot]) -> Result<Receipt> {
+        let keyring = Keyring::new(&self.env);
         let name = keyring.founder(init.name.as_deref())?;
-        if resolve(keyring.dir()).starts_with(&project.ledger_dir) {
+        if [&self.ledger_dir, &self.folder]
+            .iter()
+            .any(|dir| resolve(keyring.dir()).starts_with(dir))
+        {
             let message =
                 "private keys would be kept inside the ledger, which is meant to be shared";
             return Err(Error::input(
@@ -74,60 +86,30 @@ impl Project {
         }
         let mut ignore = default_ignore();
         ignore.extend(init.ignore.iter().filter(|p| !default_ignore().contains(p)).cloned());
-        let paths =
-            if init.roots.is_empty() { usual_roots(project.dir()) } else { init.roots.clone() };
-        let roots: Vec<_> = paths.into_iter().map(NewRoot::at).collect();
-
-        let exists = || {
-            let here = project.shown(&project.ledger_dir);
-            let remote =
-                project.remote.as_ref().filter(|_| !FileStore::exists(&project.ledger_dir));
-            let message = format!(
-                "{} is a ledger already",
-                remote.map_or(here, |remote| remote.address.to_string())
-            );
-            let hint =
-                "see it with `evoledger status`, or track more with `evoledger root add PATH`";
-            Error::input("already_exists", message, hint)
-        };
-        if FileStore::exists(&project.ledger_dir) {
-            let files = project.files();
-            let mut lines = files.read(Default::default())?;
-            if lines.next().transpose()?.is_some_and(|line| line.terminated) {
-                return Err(exists());
-            }
-        }
-        if !FileStore::exists(&project.ledger_dir) && !project.files().list_blobs()?.is_empty() {
-            return Err(no_log(&project.ledger_dir));
-        }
-        if project.remote.is_some() {
-            project.store.create()?;
-            if ledger_in(&*project.store)?.is_some() {
-                return Err(exists());
-            }
-            project.require_ledger(None)?;
-        }
         // A dry run first, so that bad input leaves neither a ledger nor a key behind.
-        Context::new(&project, &State::default())
-            .ignoring(Ignore::new(&ignore)?)
-            .adoptions(&roots)?;
+        let empty = State::default();
+        let trial = Context::new(self, &empty);
+        let adoptions = trial.ignoring(Ignore::new(&ignore)?).adoptions(roots)?.0;
+        trial.screen_versions(adoptions.iter().flat_map(|(_, skills)| skills))?;
         let (key, is_new) = match &init.key {
-            Some(path) => (KeyFile::read(&project.absolute(path))?, false),
+            Some(path) => (KeyFile::read(&self.absolute(path))?, false),
             None => keyring.load_or_create(&name)?,
         };
-        key.signer(&project.env)?;
+        key.signer(&self.env)?;
         let identity = Identity {
             key: if init.key.is_some() { keyring.adopt(&name, &key)? } else { key },
             name: name.clone(),
         };
-        project.files().create_dir()?;
-        project.store.create()?;
+        if self.ledger_dir == self.folder {
+            hide_from_git(&self.folder, self.env.durability())?;
+        }
+        self.store.create()?;
         let (identify, key) = (|_: &State| Ok(identity.clone()), identity.key.public);
-        let mut receipt = project.write_as("init", identify, |context| {
+        let mut receipt = self.write_as("init", identify, |context| {
             if context.state.head().is_some() {
-                return Err(exists());
+                return Err(self.already_exists());
             }
-            let (roots, warnings) = context.ignoring(Ignore::new(&ignore)?).adoptions(&roots)?;
+            let (roots, warnings) = context.ignoring(Ignore::new(&ignore)?).adoptions(roots)?;
             let founder = MemberAdded {
                 name: name.clone(),
                 key,
@@ -137,19 +119,50 @@ impl Project {
             };
             Ok(Plan { warnings, ..Command::Init { founder, ignore: ignore.clone(), roots }.into() })
         })?;
-        project.remember_remote(receipt.ledger)?;
+        self.point_here(receipt.ledger)?;
+        receipt.warnings.extend(self.newly_left_out());
         receipt.warnings.extend(is_new.then_some(&identity.key.path).map(|path| {
             format!(
                 "your new key is {}; back it up, as nothing else can sign for you",
                 path.display()
             )
         }));
-        Ok((project, receipt))
+        Ok(receipt)
+    }
+
+    fn already_exists(&self) -> Error {
+        let hint = "see it with `evoledger status`, or track more with `evoledger root add PATH`";
+        Error::input("already_exists", format!("{} is a ledger already", self.whereabouts()), hint)
+    }
+
+    fn require_no_ledger(&self) -> Result<()> {
+        let files = Self::at(self.env.clone(), &self.ledger_dir);
+        if let Some(clone) = self.is_empty_in_git().then(|| self.joining_unasked()).flatten() {
+            return Err(clone.already_exists());
+        } else if let Location::Branch(_) = self.location {
+            self.fetch()?;
+            return Err(if self.is_empty() {
+                self.not_shared_yet()
+            } else {
+                self.already_exists()
+            });
+        } else if !files.is_empty() {
+            return Err(files.already_exists());
+        } else if !FileStore::exists(&self.ledger_dir) && !files.store.list_blobs()?.is_empty() {
+            return Err(no_log(&self.ledger_dir));
+        } else if let Location::Database(_) = self.location {
+            self.store.create()?;
+            if ledger_in(&*self.store)?.is_some() {
+                return Err(self.already_exists());
+            }
+            self.require_ledger(None)?;
+        }
+        Ok(())
     }
 
     /// Tracks one more directory, and adopts the skills in it.
     pub fn add_root(&self, root: &NewRoot) -> Result<Receipt> {
-        self.write(&subject("root add", [root.path.display()]), |context| {
+        let mut receipt = self.write(&subject("root add", [root.path.display()]), |context| {
             let (mut roots, warnings) = context.adoptions(std::slice::from_ref(root))?;
             let root = roots.pop().ok_or_else(|| {
                 Error::input(
@@ -159,7 +172,9 @@ impl Project {
                 )
             })?;
             Ok(Plan { warnings, ..Command::AddRoot(root).into() })
-        })
+        })?;
+        receipt.warnings.extend(self.newly_left_out());
+        Ok(receipt)
     }
 
     /// Stops tracking a root. Its skills leave the live set, and their files stay where they are.
@@ -219,7 +234,7 @@ impl Context<'_> {
             self.project.env.report("reading skills", done, Some(discovery.skills.len()));
             if let Some((_, skills)) =
                 roots.iter_mut().find(|(added, _)| added.root == found.place.root)
-                && let Some(tree) = scan(&found.real, &found.place, self.ignore()?)?
+                && let Some(tree) = self.scan(&found.real, &found.place)?
             {
                 let version = self.content.add_tree(&tree);
                 warnings.extend(self.warnings(&found.place, version)?);

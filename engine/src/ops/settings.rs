@@ -138,9 +138,11 @@ impl Project {
 impl Context<'_> {
     fn plan_ignore(&self, patterns: Vec<String>, reason: Option<&str>) -> Result<Plan> {
         let (ignore, mut warnings) = (Ignore::new(&patterns)?, Vec::new());
+        let changed = Context::new(self.project, self.state);
+        changed.ignoring(ignore.clone());
         for skill in self.state.live() {
             let (place, manifest) = (&skill.place, self.content.manifest(skill.version)?);
-            let after = ignore.visible(manifest.clone(), place);
+            let after = changed.visible(manifest.clone(), place)?;
             if ignore.hides(place) || after.main_file().is_none() {
                 let hint = format!(
                     "narrow the pattern, or first run `evoledger archive {}`",
@@ -152,7 +154,7 @@ impl Context<'_> {
                     hint,
                 ));
             }
-            let before = self.ignore()?.visible(manifest, place);
+            let before = self.visible(manifest, place)?;
             let hidden: Vec<_> =
                 before.entries().keys().filter(|p| !after.entries().contains_key(*p)).collect();
             if !hidden.is_empty() {

@@ -14,6 +14,7 @@ impl Project {
     /// Returns the skills that it changed, in the state that it found them.
     pub fn sync(&self) -> Result<Survey> {
         let mut warnings = Vec::new();
+        self.fetch_to_read()?;
         let _lock = self.files().lock()?;
         let skills = self.with_state(Access::Write, |state| {
             self.require_records(state)?;
@@ -28,10 +29,12 @@ impl Project {
                 else {
                     continue;
                 };
-                let had = context
-                    .installed()
-                    .get(skill.id)
-                    .filter(|_| standing.state == DiskState::Behind);
+                let had = standing.had.as_ref();
+                if context.shown_state(&standing) == DiskState::OnBranch {
+                    warnings
+                        .push(format!("{name} is changed on this branch, so it was left as it is"));
+                    continue;
+                }
                 if standing.state != DiskState::Behind && !context.holds(&skill.place, None) {
                     warnings.push(format!("{name} was changed by hand, so it was left as it is"));
                     continue;
@@ -56,6 +59,6 @@ impl Project {
             context.note_installed(&[])?;
             Ok(changed)
         })?;
-        Ok(Survey { skills, unfinished: false, warnings })
+        Ok(Survey { skills, unfinished: false, only_here: false, warnings })
     }
 }

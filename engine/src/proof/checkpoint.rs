@@ -144,7 +144,7 @@ impl Context<'_> {
             hold_to(state, &read_checkpoint(env, &last)?).map_err(|error| {
                 let hint = format!(
                     "restore the log that {} is of, since this key signs no other history\nif \
-                     that was given up as one side of a fork, take a new key with `evoledger \
+                     that is gone for good, take a new key with `evoledger \
                      member rotate NAME`",
                     last.display()
                 );

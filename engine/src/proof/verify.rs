@@ -120,12 +120,14 @@ impl Project {
 
     /// The same, and that the ledger is the one that `anchors` know, with nothing cut or rewritten.
     pub fn verify_against(&self, anchors: &Anchors) -> Result<Verified> {
-        self.require_unforked()?;
         Ok(self.verify_state(anchors)?.0)
     }
 
     pub(crate) fn verify_state(&self, anchors: &Anchors) -> Result<(Verified, State)> {
         let checkpoints = anchors.read(&self.env)?;
+        self.fetch()?.map_or(Ok(()), Err)?;
+        // Read first, since another process of this user's may append while the log is checked.
+        let memory = self.recall_before_replay();
         let (mut blobs, replayed) = BlobCheck::beside(&*self.store, |visit| self.replay_log(visit));
         let first_blob = blobs.first_fault(replayed.as_ref().ok());
         let first_forbidden =
@@ -158,11 +160,9 @@ impl Project {
                 "promote or record another version of that skill, and find out who did this",
             ));
         }
-        let memory = self.recall(&state);
-        match memory.loss(&state).filter(|_| !self.env.accept_head) {
-            Some(loss) => verified.warnings.push(loss.to_string()),
-            None => self.remember(&state, &memory, Access::Read),
-        }
+        let memory = memory.unwrap_or_else(|| self.recall(&state));
+        memory.loss(&state).filter(|_| !self.env.accept_head).map_or(Ok(()), Err)?;
+        self.remember(&state, &memory, Access::Read);
         require_whole(&state)?;
         Ok((Verified { blobs: stored, lost: blobs.still_lost(&state), ..verified }, state))
     }

@@ -14,8 +14,14 @@ impl Project {
     /// is missing is lost. That is an exception in the audit view. A blob that is found counts again.
     pub fn write_off(&self, reason: &str) -> Result<Receipt> {
         self.write("write-off", |context| {
+            // The branch may have what this machine's copy has lost.
+            let branch = self.shared_branch().map(|shared| &shared.store);
+            let found = branch.map(|store| store.compare()).transpose()?;
             let reason = context.content.add_prose("reason", reason)?;
             context.store_live_again()?;
+            if let Some((store, found)) = branch.zip(found) {
+                store.publish(&found, &Vec::from_iter(context.state.erased().keys().copied()))?;
+            }
             let (check, replayed) = BlobCheck::beside(&*self.store, |visit| self.replay_log(visit));
             let blobs = Vec::from_iter(check.lost(&replayed?));
             if blobs.is_empty() {

@@ -9,6 +9,7 @@ use evoledger_schemas::evidence::sum;
 
 use super::Replay;
 use super::journal::Answer;
+use crate::secrets::Redactor;
 use crate::{Environment, Error, Result};
 
 const ATTEMPTS: u32 = 5;
@@ -20,6 +21,7 @@ pub(super) struct Endpoint {
     url: String,
     /// Held in memory only, and taken out of whatever the server says back.
     key: Option<String>,
+    redactor: Redactor,
     settings: Replay,
 }
 
@@ -55,7 +57,9 @@ impl Endpoint {
             config = config.proxy(None);
         }
         let agent = config.timeout_global(Some(timeout)).build().new_agent();
-        Ok(Self { agent, url, key: key.transpose()?, settings: settings.clone() })
+        let key = key.transpose()?;
+        let redactor = Redactor::for_server(key.as_deref(), &url);
+        Ok(Self { agent, url, key, redactor, settings: settings.clone() })
     }
 
     /// Blocks until there is an answer. An error means that no call can work.
@@ -119,13 +123,7 @@ impl Endpoint {
             .limit(limits::OUTPUT_BYTES)
             .lossy_utf8(true)
             .read_to_string()?;
-        // Local servers take any key, and one such as "x" must not garble the answers.
-        let secret = self.key.as_ref().filter(|key| key.len() >= 8);
-        Ok((
-            response.status().as_u16(),
-            wait,
-            secret.map_or(text.clone(), |key| text.replace(key, "[key]")),
-        ))
+        Ok((response.status().as_u16(), wait, self.redactor.clean(&text, body)))
     }
 
     fn answer(&self, text: &str) -> Answer {
@@ -156,6 +154,7 @@ impl Endpoint {
     fn unusable(&self, problem: &str) -> Error {
         let hint =
             "check the URL (most end in /v1), the model and the key; answers so far are saved";
-        Error::input("runner_failed", format!("{} cannot be used: {problem}", self.url), hint)
+        let message = self.redactor.clean(&format!("{} cannot be used: {problem}", self.url), "");
+        Error::input("runner_failed", message, hint)
     }
 }

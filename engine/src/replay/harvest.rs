@@ -128,7 +128,7 @@ impl Harvest {
         if run.cost.total().is_none() && !self.is_empty() {
             run.caveats.push("the runner reported no cost, so no cap applied".into());
         }
-        run.files.push(("replay.jsonl".into(), file.into_bytes()));
+        run.files.push((super::TRANSCRIPT.into(), super::transcript::packed(&file)));
         run
     }
 }

@@ -10,6 +10,7 @@ use evoledger_schemas::CaseId;
 use evoledger_schemas::evidence::{Arm, sum};
 use serde::{Deserialize, Serialize};
 
+use crate::secrets::veiled;
 use crate::{Error, Result};
 
 /// One arm's attempt at one case. `trial` counts over all of the pool's runs.
@@ -148,5 +149,5 @@ impl Drop for Journal {
 
 /// It begins with its line feed, so that it never joins a line that was cut short.
 fn line(entry: &Entry) -> String {
-    format!("\n{}", serde_json::to_string(entry).expect("an entry holds no map"))
+    format!("\n{}", veiled(&serde_json::to_string(entry).expect("an entry holds no map")))
 }

@@ -10,6 +10,7 @@ mod plan;
 mod process;
 mod ratings;
 mod settings;
+mod transcript;
 mod trust;
 
 use std::sync::Arc;
@@ -18,6 +19,7 @@ use evoledger_schemas::CandidateId;
 
 pub use evolve::{Evolve, Evolved, LoopEntry};
 pub use settings::Replay;
+pub(crate) use transcript::TRANSCRIPT;
 pub use trust::Trust;
 
 use self::harvest::Harvest;

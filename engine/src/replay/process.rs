@@ -10,17 +10,24 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 
 use super::Replay;
+use crate::secrets::Redactor;
 use crate::{Error, Project, Result};
 
 pub(super) struct Program {
     words: Vec<String>,
     dir: PathBuf,
     timeout: Duration,
+    redactor: Redactor,
 }
 
 impl Program {
     pub(super) fn new(words: &[String], project: &Project, settings: &Replay) -> Self {
-        Self { words: words.to_vec(), dir: project.dir().to_owned(), timeout: settings.patience() }
+        // The program inherits this process's variables, and may print any of them.
+        let inherited = std::env::vars_os().filter_map(|(name, value)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        });
+        let (dir, redactor) = (project.dir().to_owned(), Redactor::for_variables(inherited));
+        Self { words: words.to_vec(), dir, timeout: settings.patience(), redactor }
     }
 
     /// The outer error means that no call can work; the inner one, that this one did not.
@@ -56,18 +63,20 @@ impl Program {
             return Ok(Err(format!("it took longer than {} seconds", self.timeout.as_secs_f64())));
         };
 
-        let last_line = |bytes: &[u8]| {
-            String::from_utf8_lossy(bytes).trim().lines().last().unwrap_or_default().to_owned()
-        };
-        let brief = |bytes: &[u8]| last_line(bytes).chars().take(200).collect::<String>();
+        let is_too_long = output.len() as u64 > limits::OUTPUT_BYTES;
+        let [output, errors] = [output, errors].map(|said| {
+            self.redactor.clean(&String::from_utf8_lossy(&said), &question.to_string())
+        });
+        let last_line = |said: &str| said.trim().lines().last().unwrap_or_default().to_owned();
+        let brief = |said: &str| last_line(said).chars().take(200).collect::<String>();
         Ok(match status {
             Err(error) => Err(error.to_string()),
             Ok(status) if !status.success() => Err(format!("{status}: {}", brief(&errors))),
-            Ok(_) if output.len() as u64 > limits::OUTPUT_BYTES => {
+            Ok(_) if is_too_long => {
                 Err(format!("it wrote more than {} MiB", limits::OUTPUT_BYTES >> 20))
             }
             // Libraries often print a banner first.
-            Ok(_) => serde_json::from_slice(&output)
+            Ok(_) => serde_json::from_str(&output)
                 .or_else(|_| serde_json::from_str(&last_line(&output)))
                 .map_err(|_| format!("it did not answer in JSON: {}", brief(&output))),
         })

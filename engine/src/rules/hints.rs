@@ -147,8 +147,10 @@ impl Refusal {
                                          --reason REASON`"
                 .into(),
             Self::NoKey { members, .. } => format!(
-                "the members are {members}; set EVOLEDGER_HOME to the directory that has your \
-                 keys/. Reading needs no key"
+                "to join, run `evoledger key` and send its line to an admin; the members are \
+                 {members}\nif you are one, set EVOLEDGER_HOME to the directory that has your keys/\n\
+                 if every admin's key is lost, `evoledger init --restart` starts a new ledger, which \
+                 takes this one in as imported history"
             ),
             Self::Unmet(Unmet::Quorum { .. }) => "add --motion to put it to the others; it takes \
                                                   effect when enough have approved"

@@ -56,7 +56,7 @@ impl Project {
             let diffs = standings.iter().filter(|s| s.state != DiskState::Clean).map(|standing| {
                 let (place, base, hash) =
                     (&standing.place, standing.on_record(), standing.seen.clone()?);
-                let recorded = context.ignore()?.visible(context.content.manifest(base)?, place);
+                let recorded = context.visible(context.content.manifest(base)?, place)?;
                 let files = diff_files(
                     &context.content,
                     place,

@@ -203,7 +203,13 @@ impl Project {
                 context.scorecards(candidate)?.into_iter().flat_map(|scorecard| scorecard.runs);
             let mut items = context.evidence_items(&candidate.evidence)?;
             items.extend(runs.flat_map(|run| run.files));
-            context.file_among(&items, name, &format!("show {id}"))
+            let file = context.file_among(&items, name, &format!("show {id}"))?;
+            let blob = Some(BlobHash::of(&file));
+            if items.iter().any(|item| item.blob == blob && item.label == crate::replay::TRANSCRIPT)
+            {
+                return context.transcript(candidate.change.skill, file);
+            }
+            Ok(file)
         })
     }
 }

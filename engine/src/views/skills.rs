@@ -69,6 +69,9 @@ pub struct Survey {
     pub skills: Vec<SkillStatus>,
     /// Whether an install was interrupted, and waits for the next write or `sync`.
     pub unfinished: bool,
+    /// Whether the ledger is in git's directory, and has been neither shared nor copied.
+    #[serde(skip)]
+    pub only_here: bool,
     /// What else the user should know.
     pub warnings: Vec<String>,
 }
@@ -101,11 +104,14 @@ impl Project {
     /// The disk against the record: for the named skills, or for all.
     pub fn status(&self, skills: &[String]) -> Result<Survey> {
         self.read(|context| {
-            let (mut standings, warnings) = context.survey()?;
+            let (mut standings, mut warnings) = context.survey()?;
             context.narrow(&mut standings, skills)?;
             let skills =
                 standings.iter().map(|s| context.skill_status(s)).collect::<Result<_>>()?;
-            Ok(Survey { skills, unfinished: Install::is_unfinished(context), warnings })
+            warnings.extend(context.newly_left_out(&standings));
+            warnings.extend(context.stored_credentials(&standings)?);
+            let (unfinished, only_here) = (Install::is_unfinished(context), self.is_only_here());
+            Ok(Survey { skills, unfinished, only_here, warnings })
         })
     }
 }
@@ -161,13 +167,24 @@ impl Context<'_> {
         reports.collect()
     }
 
+    /// For deciding, a branch's own change is an edit like any other. People are told which it is.
+    pub(crate) fn shown_state(&self, standing: &Standing<'_>) -> DiskState {
+        match (standing.state, &standing.seen) {
+            (DiskState::LiveEdited | DiskState::Missing | DiskState::Untracked, Ok(seen))
+                if self.is_own_to_branch(&standing.place, *seen) =>
+            {
+                DiskState::OnBranch
+            }
+            (state, _) => state,
+        }
+    }
+
     pub(crate) fn skill_status(&self, standing: &Standing<'_>) -> Result<SkillStatus> {
         let disk_hash = standing.seen.clone().ok().flatten();
         let mut files = Vec::new();
         if standing.state == DiskState::LiveEdited && disk_hash.is_some() {
-            let recorded = self
-                .ignore()?
-                .visible(self.content.manifest(standing.on_record())?, &standing.place);
+            let recorded =
+                self.visible(self.content.manifest(standing.on_record())?, &standing.place)?;
             files = diff_files(
                 &self.content,
                 &standing.place,
@@ -177,7 +194,7 @@ impl Context<'_> {
         }
         Ok(SkillStatus {
             skill: SkillRef::new(standing.skill.map(|skill| skill.id), &standing.place),
-            state: standing.state,
+            state: self.shown_state(standing),
             hash: standing.on_record(),
             disk_hash,
             files,

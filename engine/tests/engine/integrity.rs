@@ -119,6 +119,8 @@ fn an_interrupted_write_passes_verify_and_the_next_writer_sets_it_aside() {
     world.draft("pdf", "two");
     let log = world.read(LOG);
     world.write(LOG, &log[..log.len() - 40]);
+    // A write that was interrupted was never seen whole.
+    world.remove("../config/heads");
     let verified = world.project().verify().unwrap();
     assert!(verified.records == 1 && verified.warnings[0].contains("interrupted write"));
     assert_eq!(world.read(LOG), log[..log.len() - 40]);

@@ -76,7 +76,10 @@ fn scripted_scorer(replay: &mut Replay) {
 #[test]
 fn a_case_whose_task_is_lost_is_never_run() {
     let lab = Lab::new();
-    assert_eq!(lab.world.lose("task"), ["frozen cases of pdf are lost; retire them"]);
+    assert_eq!(
+        lab.world.lose(r"\u0074\u0061\u0073\u006b"),
+        ["frozen cases of pdf are lost; retire them"]
+    );
     refusal(lab.replay(scripted_scorer), "lost");
     assert!(lab.calls().is_empty());
 }
@@ -377,10 +380,10 @@ fn an_endpoint_gets_the_skill_as_its_system_prompt_is_retried_and_its_key_is_nev
         body["messages"],
         json!([{"role": "system", "content": skill_md("pdf", "one")}, {"role": "user", "content": "task"}])
     );
+    let stored =
+        |text| !lab.world.project().plan_erasure(Some(text), &[]).unwrap().blobs.is_empty();
+    assert!(stored("Bearer [redacted]") && !stored(KEY));
     let files = lab.world.files("..");
-    assert!(
-        files.values().any(|(bytes, _)| String::from_utf8_lossy(bytes).contains("Bearer [key]"))
-    );
     assert!(files.values().all(|(bytes, _)| !String::from_utf8_lossy(bytes).contains(KEY)));
 }
 

@@ -2,6 +2,7 @@
 
 use evoledger_schemas::evidence::{Addition, CaseChange, ScorecardRecorded, Traits};
 use evoledger_schemas::learning::Subject;
+use evoledger_schemas::outside::Source;
 use evoledger_schemas::payload::{Basis, FactImported};
 use evoledger_schemas::{CandidateId, Event};
 
@@ -81,7 +82,6 @@ fn take(state: &mut State, event: &Event, row: &mut AuditRow) -> Audited {
             return Some((Action::Import, Some(describe_fact(claim))));
         }
         Event::ForkResolved(fork) => {
-            fork.records.iter().for_each(|record| state.given_up.push((*record, seq)));
             let (first, last) =
                 (fork.after.next(), fork.after.0.saturating_add(fork.records.len() as u64));
             let detail =
@@ -267,7 +267,10 @@ fn describe_fact(fact: &FactImported) -> String {
         .lineage
         .as_ref()
         .map_or(String::new(), |lineage| format!(" {}", lineage.commit.short()));
-    format!("imported from {}: {}{commit}", fact.source, fact.kind)
+    match fact.source {
+        Source::Ledger => format!("imported from another ledger: record{commit}"),
+        source => format!("imported from {source}: {}{commit}", fact.kind),
+    }
 }
 
 fn describe_case(change: &CaseChange) -> String {

@@ -61,7 +61,7 @@ impl Crashed {
     fn after_the_next_write(&self) -> String {
         self.project.reject(&[], None).unwrap();
         assert_eq!(self.beside_the_root(".evoledger-stage"), None);
-        assert!(!self.project.local(INTENT).exists());
+        assert!(!self.project.own(INTENT).exists());
         assert_eq!(self.read("skills/pdf/.env"), "token");
         self.read("skills/pdf/SKILL.md")
     }
@@ -104,7 +104,7 @@ fn an_edit_that_landed_in_the_displaced_tree_is_kept() {
 #[test]
 fn a_sync_that_died_while_staging_installed_nothing_and_is_not_taken_to_have() {
     let crashed = crashed(true, false);
-    let intent = crashed.project.local(INTENT);
+    let intent = crashed.project.own(INTENT);
     let install: Install = serde_json::from_slice(&fs::read(&intent).unwrap()).unwrap();
     fs::write(intent, serde_json::to_vec(&Install { record: None, ..install }).unwrap()).unwrap();
     fs::remove_dir_all(crashed.path(&crashed.beside_the_root(".evoledger-stage").unwrap()))

@@ -11,7 +11,7 @@ use evoledger_schemas::{
 
 use super::Proposal;
 use crate::context::Context;
-use crate::disk::{Ignore, Tree, default_ignore, main_file_in, read_file, resolve, scan};
+use crate::disk::{Tree, is_litter, main_file_in, read_file, resolve};
 use crate::error::{listed, quoted};
 use crate::select::only;
 use crate::skill::FrontMatter;
@@ -143,7 +143,7 @@ impl<'a> Context<'a> {
         let (real, shown) = (resolve(draft), self.project.shown(draft));
         let has_entries =
             std::fs::read_dir(draft).is_ok_and(|mut entries| entries.next().is_some());
-        let message = if self.project.ledger_dir.starts_with(&real) {
+        let message = if self.project.folder.starts_with(&real) {
             format!("{shown} holds the ledger itself")
         } else if has_entries && main_file_in(draft).is_none() {
             format!("{shown} has no SKILL.md")
@@ -258,9 +258,9 @@ impl<'a> Context<'a> {
             }
             (Some(draft), _) => {
                 let form = if draft.is_dir() { Form::Folder } else { Form::File };
-                let tree = scan(draft, &Place { form, ..place.clone() }, self.ignore()?)?;
-                if let Some(tree) = tree.as_ref().filter(|_| !target.in_place) {
-                    warnings.extend(left_out(tree, draft)?);
+                let tree = self.scan(draft, &Place { form, ..place.clone() })?;
+                if let Some(tree) = &tree {
+                    warnings.extend(left_out(tree));
                 }
                 let version = tree.map(|tree| self.identify(&tree, &place, &[base])).transpose()?;
                 self.content.manifest(version.flatten())?
@@ -321,12 +321,12 @@ impl<'a> Context<'a> {
             }
         }
         let whole = Manifest::new(entries)?;
-        let visible = self.ignore()?.visible(whole.clone(), &target.place);
+        let visible = self.visible(whole.clone(), &target.place)?;
         match whole.differences(&visible).into_iter().find(|path| files.contains_key(path.as_str()))
         {
             Some(path) => Err(Error::input(
                 "invalid_input",
-                format!("{path} is on the ignore list"),
+                format!("{path} is ignored, or is a file for credentials"),
                 "leave it out; `evoledger ignore` shows the list",
             )),
             None => Ok(whole),
@@ -350,11 +350,10 @@ impl<'a> Context<'a> {
 }
 
 /// A warning about the ignored files in a draft, other than the usual litter.
-fn left_out(tree: &Tree, draft: &Path) -> Result<Option<String>> {
-    let usual = Ignore::new(&default_ignore())?;
-    let paths = tree.loose.iter().filter(|path| !usual.matches(path, draft.join(path).is_dir()));
-    let paths = listed(paths.map(|path| path.display()));
-    Ok((!paths.is_empty()).then(|| format!("ignored, and so left out of the draft: {paths}")))
+fn left_out(tree: &Tree) -> Option<String> {
+    let paths =
+        listed(tree.loose.iter().filter(|path| !is_litter(path)).map(|path| path.display()));
+    (!paths.is_empty()).then(|| format!("ignored, and so left out of the draft: {paths}"))
 }
 
 fn is_main(path: &Path) -> bool {

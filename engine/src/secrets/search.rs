@@ -7,7 +7,7 @@ use memchr::memmem::Finder;
 
 /// What a search of one blob found.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) enum Hit {
+pub(crate) enum Hit {
     No,
     /// With the path inside an archive, if it is in one.
     Yes(Option<String>),
@@ -19,10 +19,10 @@ pub(super) enum Hit {
 const OPAQUE: [&[u8]; 5] = [b"\xfd7zXZ", b"BZh", b"7z\xbc\xaf", b"Rar!", b"%PDF"];
 
 /// A text in UTF-8, in UTF-16, and as JSON escapes it once or twice.
-pub(super) struct Needle(Vec<Finder<'static>>);
+pub(crate) struct Needle(Vec<Finder<'static>>);
 
 impl Needle {
-    pub(super) fn new(text: &str) -> Self {
+    pub(crate) fn new(text: &str) -> Self {
         let json = |text: &str| {
             let quoted = serde_json::Value::from(text).to_string();
             quoted[1..quoted.len() - 1].to_owned()
@@ -53,72 +53,69 @@ impl Needle {
         Self(spellings.iter().map(|bytes| Finder::new(bytes).into_owned()).collect())
     }
 
-    pub(super) fn is_in(&self, bytes: &[u8]) -> bool {
+    pub(crate) fn is_in(&self, bytes: &[u8]) -> bool {
         self.0.iter().any(|finder| finder.find(bytes).is_some())
     }
 
-    pub(super) fn search(&self, blob: &[u8]) -> Hit {
-        let mut budget = limits::UNPACKED_BYTES;
-        self.search_in(
-            Prose::text(blob).map_or(blob, str::as_bytes),
-            limits::ARCHIVE_DEPTH,
-            &mut budget,
-        )
+    pub(crate) fn search(&self, blob: &[u8]) -> Hit {
+        search(blob, &|bytes| self.is_in(bytes))
     }
+}
 
-    fn search_in(&self, bytes: &[u8], depth: usize, budget: &mut u64) -> Hit {
-        if self.is_in(bytes) {
-            return Hit::Yes(None);
-        }
-        let mut is_whole = !OPAQUE.iter().any(|start| bytes.starts_with(start));
-        let mut look = |name: Option<String>, member: Option<&mut dyn Read>| {
-            let mut inner = Vec::new();
-            let read = member
-                .filter(|_| depth > 0)
-                .map(|member| member.take(*budget).read_to_end(&mut inner));
-            *budget -= inner.len() as u64;
-            let hit =
-                if inner.is_empty() { Hit::No } else { self.search_in(&inner, depth - 1, budget) };
-            is_whole &= matches!(read, Some(Ok(_))) && *budget > 0 && hit != Hit::Unknown;
-            match hit {
-                Hit::Yes(path) => {
-                    Some(Hit::Yes(Some(name.into_iter().chain(path).collect::<Vec<_>>().join("/"))))
-                }
-                _ => None,
-            }
-        };
-        let found = match bytes {
-            [b'P', b'K', 3, 4, ..] => match zip::ZipArchive::new(Cursor::new(bytes)) {
-                Ok(mut archive) => {
-                    (0..archive.len()).find_map(|index| match archive.by_index(index) {
-                        Ok(mut member) => look(
-                            member.enclosed_name().map(|name| name.display().to_string()),
-                            Some(&mut member),
-                        ),
-                        Err(_) => look(None, None),
-                    })
-                }
-                Err(_) => look(None, None),
-            },
-            [0x1f, 0x8b, ..] => look(None, Some(&mut flate2::read::MultiGzDecoder::new(bytes))),
-            [0x28, 0xb5, 0x2f, 0xfd, ..] => {
-                look(None, zstd::Decoder::new(bytes).ok().as_mut().map(|reader| reader as _))
-            }
-            _ if bytes.get(257..262) == Some(b"ustar") => {
-                tar::Archive::new(bytes).entries().into_iter().flatten().find_map(|entry| {
-                    match entry {
-                        Ok(mut member) => look(
-                            member.path().ok().map(|name| name.display().to_string()),
-                            Some(&mut member),
-                        ),
-                        Err(_) => look(None, None),
-                    }
-                })
+/// Shows `is_in` the text of a blob, and of each member if it is an archive, until it says yes.
+pub(super) fn search(blob: &[u8], is_in: &dyn Fn(&[u8]) -> bool) -> Hit {
+    let (text, mut budget) =
+        (Prose::text(blob).map_or(blob, str::as_bytes), limits::UNPACKED_BYTES);
+    search_in(&super::unveiled(text), is_in, limits::ARCHIVE_DEPTH, &mut budget)
+}
+
+fn search_in(bytes: &[u8], is_in: &dyn Fn(&[u8]) -> bool, depth: usize, budget: &mut u64) -> Hit {
+    if is_in(bytes) {
+        return Hit::Yes(None);
+    }
+    let mut is_whole = !OPAQUE.iter().any(|start| bytes.starts_with(start));
+    let mut look = |name: Option<String>, member: Option<&mut dyn Read>| {
+        let mut inner = Vec::new();
+        let read =
+            member.filter(|_| depth > 0).map(|member| member.take(*budget).read_to_end(&mut inner));
+        *budget -= inner.len() as u64;
+        let hit =
+            if inner.is_empty() { Hit::No } else { search_in(&inner, is_in, depth - 1, budget) };
+        is_whole &= matches!(read, Some(Ok(_))) && *budget > 0 && hit != Hit::Unknown;
+        match hit {
+            Hit::Yes(path) => {
+                Some(Hit::Yes(Some(name.into_iter().chain(path).collect::<Vec<_>>().join("/"))))
             }
             _ => None,
-        };
-        found.unwrap_or(if is_whole { Hit::No } else { Hit::Unknown })
-    }
+        }
+    };
+    let found = match bytes {
+        [b'P', b'K', 3, 4, ..] => match zip::ZipArchive::new(Cursor::new(bytes)) {
+            Ok(mut archive) => (0..archive.len()).find_map(|index| match archive.by_index(index) {
+                Ok(mut member) => look(
+                    member.enclosed_name().map(|name| name.display().to_string()),
+                    Some(&mut member),
+                ),
+                Err(_) => look(None, None),
+            }),
+            Err(_) => look(None, None),
+        },
+        [0x1f, 0x8b, ..] => look(None, Some(&mut flate2::read::MultiGzDecoder::new(bytes))),
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => {
+            look(None, zstd::Decoder::new(bytes).ok().as_mut().map(|reader| reader as _))
+        }
+        _ if bytes.get(257..262) == Some(b"ustar") => {
+            tar::Archive::new(bytes).entries().into_iter().flatten().find_map(|entry| match entry {
+                Ok(mut member) => look(
+                    member.path().ok().map(|name| name.display().to_string()),
+                    Some(&mut member),
+                ),
+                Err(_) => look(None, None),
+            })
+        }
+        _ => None,
+    };
+    found.unwrap_or(if is_whole { Hit::No } else { Hit::Unknown })
 }
 
 #[cfg(test)]

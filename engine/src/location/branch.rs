@@ -1,0 +1,293 @@
+//! A project whose ledger is shared on a git branch.
+
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use evoledger_ledger::git::{self, BRANCH, Branch, GitStore};
+use evoledger_ledger::{self as ledger, FileStore, GitFault, Lock, Store, without_passwords};
+use evoledger_schemas::{Channel, RecordHash};
+
+use super::{Location, POINTER, Pointer, ledger_in_folder};
+use crate::catch_up::Access;
+use crate::disk::scratch_dir;
+use crate::error::quoted;
+use crate::memory::Memory;
+use crate::project::LEDGER_DIR;
+use crate::{Error, Project, Result};
+
+/// For how long one handle's reads go by its last fetch.
+const FRESH: Duration = Duration::from_secs(10);
+
+pub(crate) struct SharedBranch {
+    pub(crate) store: Arc<GitStore>,
+    /// The name or address by which this clone reaches it.
+    pub(crate) remote: String,
+    /// Its address for other clones, unless it is the repository that they are cloned from.
+    pub(crate) repository: Option<String>,
+    /// Another address, which the committed pointer gives.
+    moved_to: Option<String>,
+    last_fetch: Mutex<Option<Fetch>>,
+    /// Holds the copy, for a reader who may not write to git's directory.
+    _scratch: Option<tempfile::TempDir>,
+}
+
+#[derive(Clone)]
+struct Fetch {
+    at: Instant,
+    /// What this user had seen before it began. Another of their clones may have seen more since.
+    memory: Option<Memory>,
+    /// What is wrong with the branch.
+    fault: Option<Error>,
+}
+
+/// `origin`, unless the repository's only remote has another name.
+pub(crate) fn default_remote(dir: &Path) -> String {
+    let listed = git::output(git::command(dir).arg("remote")).unwrap_or_default();
+    match String::from_utf8_lossy(&listed).lines().collect::<Vec<_>>()[..] {
+        [only] => only.into(),
+        _ => "origin".into(),
+    }
+}
+
+/// Git would take some texts for an option, or for a command to run.
+pub(crate) fn require_remote(remote: &str) -> Result<()> {
+    let is_helper = remote.split_once("::").is_some_and(|(name, _)| !name.contains(['/', '[']));
+    if remote.is_empty()
+        || remote.starts_with('-')
+        || is_helper
+        || remote.contains(char::is_control)
+    {
+        let message = format!("{remote:?} is neither a remote's name nor a repository's address");
+        return Err(Error::input("invalid_input", message, "see the remotes with `git remote -v`"));
+    }
+    Ok(())
+}
+
+impl SharedBranch {
+    pub(crate) fn name(&self) -> String {
+        format!("the branch {BRANCH} of {}", without_passwords(&self.remote))
+    }
+
+    pub(crate) fn agreement(&self, ledger: RecordHash) -> Pointer {
+        Pointer::git(ledger, self.repository.clone(), Some(self.remote.clone()))
+    }
+
+    /// Anyone can commit a pointer, so a clone never follows one to a new place by itself.
+    pub(super) fn require_agreed(&self) -> Result<()> {
+        let Some(address) = &self.moved_to else { return Ok(()) };
+        let message = format!(
+            "{LEDGER_DIR}/{POINTER} says that the ledger is at {address}, and this clone uses {}",
+            self.name()
+        );
+        let hint = format!(
+            "if your team has moved it, run `evoledger share {}`; if not, restore that file",
+            quoted(address)
+        );
+        Err(Error::refused("not_shared", message, hint))
+    }
+
+    fn last_fetch(&self) -> Option<Fetch> {
+        self.last_fetch.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    pub(crate) fn memory_at_fetch(&self) -> Option<Memory> {
+        self.last_fetch()?.memory
+    }
+}
+
+impl Project {
+    /// This project, on the branch that this clone has agreed to.
+    pub(super) fn following(self, agreed: &Pointer, committed: Option<Pointer>) -> Result<Self> {
+        let Pointer::Git { repository, remote: Some(remote), .. } = agreed else { return Ok(self) };
+        let moved_to = match committed {
+            Some(Pointer::Git { repository: named, .. }) if named != *repository => named,
+            _ => None,
+        };
+        self.connect(remote, repository.clone(), moved_to)
+    }
+
+    /// This project in a clone that has not read its ledger yet.
+    pub(crate) fn joining(self, committed: Option<Pointer>) -> Result<Self> {
+        let repository = match committed {
+            Some(Pointer::Git { repository, .. }) => repository,
+            _ => None,
+        };
+        let remote = repository.clone().unwrap_or_else(|| default_remote(self.dir()));
+        self.connect(&remote, repository, None)
+    }
+
+    /// The same, for a project with no pointer. It is none unless git has seen such a branch.
+    pub(crate) fn joining_unasked(&self) -> Option<Self> {
+        let tree = self.work_tree.as_ref().filter(|tree| tree.top == self.dir())?;
+        let project = self.kept_in(&tree.ledger_dir(&tree.top));
+        project.branch(&default_remote(&tree.top)).ok()?.last_seen()?;
+        project.joining(None).ok()
+    }
+
+    /// This project as it would be if it were shared at `remote`.
+    pub(crate) fn shared_at(&self, remote: &str, repository: Option<String>) -> Result<Self> {
+        self.kept_in(&self.ledger_dir).connect(remote, repository, None)
+    }
+
+    fn branch(&self, remote: &str) -> Result<Branch> {
+        require_remote(remote)?;
+        let tree = self.work_tree.as_ref().ok_or_else(Error::inconsistent)?;
+        let name = self.ledger_dir.file_name().unwrap_or_default().to_string_lossy();
+        Ok(Branch {
+            work_tree: tree.top.clone(),
+            git_dir: tree.common_dir.clone(),
+            remote: remote.to_owned(),
+            anchor: format!("refs/{name}/tip"),
+            may_prompt: self.env.channel == Channel::Terminal,
+        })
+    }
+
+    fn connect(
+        mut self,
+        remote: &str,
+        repository: Option<String>,
+        moved_to: Option<String>,
+    ) -> Result<Self> {
+        let branch = self.branch(remote)?;
+        let may_write = rustix::fs::access(&branch.git_dir, rustix::fs::Access::WRITE_OK).is_ok();
+        let scratch =
+            (!may_write && !FileStore::exists(&self.ledger_dir)).then(scratch_dir).transpose()?;
+        if let Some(scratch) = &scratch {
+            self = Self { own_dir: self.own_dir.clone(), ..self.kept_in(scratch.path()) };
+        }
+        let copy = Self { expected: None, ..self.clone() };
+        let members = move || {
+            let keys = |state: &mut evoledger_projections::State| {
+                Ok(state.members().map(|member| member.key).collect())
+            };
+            copy.with_state(Access::Glance, keys).ok()
+        };
+        let dir = (self.ledger_dir.as_path(), self.env.durability());
+        let store = Arc::new(GitStore::new(dir, branch, self.expected, Box::new(members)));
+        let shared = SharedBranch {
+            store: Arc::clone(&store),
+            remote: remote.to_owned(),
+            repository,
+            moved_to,
+            last_fetch: Mutex::default(),
+            _scratch: scratch,
+        };
+        Ok(Self { location: Location::Branch(Arc::new(shared)), ..self.with_store(store) })
+    }
+
+    /// Whether the branch answers, and holds this ledger.
+    pub(crate) fn is_on_branch(&self) -> bool {
+        let compare =
+            |shared: &SharedBranch| shared.store.hold().and_then(|_lock| shared.store.compare());
+        let found = self.shared_branch().map(compare);
+        found.is_some_and(|found| found.is_ok_and(|found| found.has_records()))
+    }
+
+    pub(crate) fn shared_branch(&self) -> Option<&SharedBranch> {
+        match &self.location {
+            Location::Branch(shared) => Some(shared),
+            _ => None,
+        }
+    }
+
+    /// Brings a shared ledger's copy up to date, if the remote answers. If it does not, the reader is
+    /// told how old the copy is. Returns the fault of a branch that has lost records.
+    pub(crate) fn fetch(&self) -> Result<Option<Error>> {
+        let Some(shared) = self.shared_branch() else { return Ok(None) };
+        if let Some(last) = shared.last_fetch().filter(|last| last.at.elapsed() < FRESH) {
+            return Ok(last.fault);
+        }
+        let fault = match self.fetching(shared, || shared.store.refresh()) {
+            // The read that follows says what is wrong with the copy.
+            Ok(()) | Err(ledger::Error::Unreplayable | ledger::Error::Broken { .. }) => None,
+            Err(error) if self.is_empty() => return Err(error.into()),
+            Err(
+                error @ ledger::Error::Git(GitFault::Cut | GitFault::Forked | GitFault::Taken, _),
+            ) => Some(Error::from(error)),
+            Err(error) => {
+                let age = shared.store.heard_at().and_then(|heard| heard.elapsed().ok());
+                let age =
+                    age.map_or("your last `git fetch`".into(), |age| format!("{} ago", span(age)));
+                (self.env.warn)(&format!("this answer is as of {age}: {error}"));
+                None
+            }
+        };
+        let mut last = shared.last_fetch.lock().unwrap_or_else(PoisonError::into_inner);
+        last.iter_mut().for_each(|last| last.fault = fault.clone());
+        Ok(fault)
+    }
+
+    /// The same for a read, which goes on with the copy whatever has become of the branch.
+    pub(crate) fn fetch_to_read(&self) -> Result<()> {
+        if let Some(fault) = self.fetch()? {
+            (self.env.warn)(&format!("{fault}; {}", fault.hint().replace('\n', "; ")));
+        }
+        Ok(())
+    }
+
+    /// Waits for this machine's other writers, and fetches.
+    pub(crate) fn lock_branch(&self, shared: &SharedBranch) -> Result<Lock> {
+        self.fetching(shared, || shared.store.lock()).or_else(|error| match error {
+            ledger::Error::Unreplayable => {
+                self.with_state(Access::Glance, |_| Ok(())).and(Err(error.into()))
+            }
+            _ => Err(error.into()),
+        })
+    }
+
+    fn fetching<T>(
+        &self,
+        shared: &SharedBranch,
+        fetch: impl Fn() -> Result<T, ledger::Error>,
+    ) -> Result<T, ledger::Error> {
+        let memory = self.expected.map(|ledger| self.memory_of(ledger));
+        let fetched = self.or_start_over(fetch);
+        let last = Fetch { at: Instant::now(), memory, fault: None };
+        *shared.last_fetch.lock().unwrap_or_else(PoisonError::into_inner) = Some(last);
+        // A clone that has read the ledger stays with that remote.
+        if !self.ledger_dir.join(POINTER).exists()
+            && let Some(ledger) = ledger_in_folder(&self.ledger_dir)
+        {
+            shared.agreement(ledger).save(&self.ledger_dir, self.env.durability())?;
+        }
+        fetched
+    }
+
+    /// With `accept_head`, a copy that the branch contradicts is set aside, and `fetch` runs again.
+    pub(crate) fn or_start_over<T>(
+        &self,
+        fetch: impl Fn() -> Result<T, ledger::Error>,
+    ) -> Result<T, ledger::Error> {
+        match (fetch(), self.shared_branch()) {
+            (Err(ledger::Error::Git(GitFault::Forked, _)), Some(shared))
+                if self.env.accept_head =>
+            {
+                let kept = shared.store.start_over()?;
+                (self.env.warn)(&format!("the log that you had is kept in {}", self.shown(&kept)));
+                fetch()
+            }
+            (fetched, _) => fetched,
+        }
+    }
+
+    pub(crate) fn not_shared_yet(&self) -> Error {
+        Error::input(
+            "no_ledger",
+            format!("this project has a ledger, but {} does not hold it", self.whereabouts()),
+            format!(
+                "ask whoever has it to run `evoledger share`; any full copy will do\nif every copy \
+                 is lost, delete {LEDGER_DIR}/ and run `evoledger init`"
+            ),
+        )
+    }
+}
+
+/// A length of time, in its largest whole unit.
+fn span(time: Duration) -> String {
+    let units = [("day", 86_400), ("hour", 3_600), ("minute", 60)];
+    let (unit, seconds) =
+        units.into_iter().find(|(_, seconds)| time.as_secs() >= *seconds).unwrap_or(("second", 1));
+    let count = time.as_secs() / seconds;
+    format!("{count} {unit}{}", if count == 1 { "" } else { "s" })
+}
