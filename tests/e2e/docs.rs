@@ -92,18 +92,23 @@ fn the_format_page_lists_every_event() {
 #[test]
 fn the_readmes_walk_through_runs() {
     let readme = doc("README.md");
-    let script = readme
-        .split("## Use it")
-        .nth(1)
-        .and_then(|rest| rest.split("```sh\n").nth(1)?.split("```").next());
+    let section = readme.split("## Use it").nth(1).unwrap().split("\n## ").next().unwrap();
+    let blocks = section.split("```sh\n").skip(1).filter_map(|rest| rest.split("```").next());
+    // Nobody is at a terminal to answer, and the teammate has a clone and a home of their own.
+    let script = blocks.collect::<String>().replace("evoledger share ", "evoledger share --yes ");
+    let teammate = "teammate() { (cd ../theirs; HOME=$PWD/.git evoledger \"$@\"); }";
+    let script = script.replace("evoledger key", "git clone -q ../remote ../theirs; teammate key");
     let shell = Shell::empty();
     shell.write_skill(".claude/skills/pdf", "one");
     shell.write_skill("drafts/pdf", "two");
     shell.write("run.log", "an example trace");
     let rows: String = (0..8).map(|case| format!("scan-{case},fail,pass\n")).collect();
     shell.write("results.csv", format!("case,incumbent,candidate\n{rows}"));
-    let output = shell.program("bash").args(["-ec", script.unwrap()]).output().unwrap();
-    assert!(output.status.success() && text(&output.stdout).contains("Verified"), "{output:?}");
+    shell.sh("git init -q -b main; git add .claude; git commit -q -m Skills
+        git clone -q --bare . ../remote; git remote add origin ../remote; git push -q -u origin main");
+    let printed = shell.sh(&format!("{teammate}\n{script}teammate archive pdf -m Unused."));
+    assert!(printed.contains("Verified"), "{printed}");
+    assert_eq!(shell.json("why pdf")["actor"], "teammate");
 }
 
 #[test]
