@@ -11,7 +11,9 @@ use evoledger_schemas::{BlobHash, RecordHash, Seq};
 
 use serde::Serialize;
 
-use crate::location::{Location, POINTER, address_in, hide_from_git, ledger_in_folder};
+use crate::location::{
+    Location, POINTER, address_in, hide_from_git, ledger_in_folder, prepare_backup,
+};
 use crate::project::ledger_dir_at;
 use crate::{Anchors, Environment, Error, Project, Result};
 
@@ -63,9 +65,12 @@ pub fn copy(env: &Environment, from: Option<&Path>, to: &Path, switch: bool) -> 
     let is_same = match (&source.location, &target.location) {
         (Location::Database(from), Location::Database(to)) => from.to_string() == to.to_string(),
         (Location::Database(_), _) | (_, Location::Database(_)) => false,
-        _ => source.ledger_dir == target.ledger_dir,
+        _ => source.ledger_dir == target.ledger_dir || (source.folder == target.folder && !switch),
     };
-    if is_same {
+    // A move out of the working tree may have copied everything, and stopped before clearing up.
+    let is_clearing_up =
+        is_same && switch && FileStore::exists(&here.folder) && here.folder != here.ledger_dir;
+    if is_same && !is_clearing_up {
         return Err(Error::input(
             "invalid_input",
             format!("{shown} is the ledger itself"),
@@ -79,7 +84,7 @@ pub fn copy(env: &Environment, from: Option<&Path>, to: &Path, switch: bool) -> 
         ));
     }
     // A record that came between the copy and the switch would be left behind.
-    let _source_lock = switch.then(|| source.store.lock()).transpose()?;
+    let _source_lock = (switch && !is_same).then(|| source.store.lock()).transpose()?;
     let (verified, state) = source.verify_state(&Anchors::default())?;
     let own = here.expected.or_else(|| ledger_in_folder(&here.ledger_dir));
     if switch && own.is_some_and(|own| own != verified.ledger) {
@@ -90,7 +95,12 @@ pub fn copy(env: &Environment, from: Option<&Path>, to: &Path, switch: bool) -> 
         ));
     }
     if matches!(target.location, Location::Folder) && !target.folder.join(".gitignore").exists() {
-        hide_from_git(&target.folder, env.durability())?;
+        let is_beside_code =
+            here.work_tree.as_ref().is_some_and(|tree| target.dir().starts_with(&tree.top));
+        match switch {
+            true => hide_from_git(&target.folder, env.durability())?,
+            false => prepare_backup(&target.folder, is_beside_code, env.durability())?,
+        }
     }
     target.store.create()?;
     let lock = target.store.lock()?;
@@ -134,21 +144,25 @@ impl Project {
                 || FileStore::exists(dir)
                 || self.folder.join(POINTER).exists()
         };
-        let dir = self.dir_in_git(here.expected).filter(is_project);
+        let dir = self.dir_in_git(here.expected.filter(|_| self.folder == here.folder)).filter(is_project);
         dir.map_or_else(|| self.clone(), |dir| self.kept_in(&dir))
     }
 
     /// Makes this project use `target`, which has all of its ledger.
     fn switch_to(&self, target: &Self, ledger: RecordHash) -> Result<()> {
-        match (&self.location, &target.location) {
-            // The copy of a branch has been restored, and the branch is still where the ledger is.
-            (Location::Branch(_), Location::GitDir) => return self.point_here(ledger),
-            (_, Location::GitDir) => self.move_installed(target)?,
-            _ => return target.point_here(ledger),
+        if !matches!(target.location, Location::GitDir) {
+            return target.point_here(ledger);
         }
-        // A teammate may have moved and shared it already.
-        let shared = target.joining_unasked().filter(|shared| shared.is_on_branch());
-        shared.as_ref().unwrap_or(target).point_here(ledger)?;
+        target.take_over_installed()?;
+        match self.location {
+            // It is the copy of a branch that was filled, and the ledger is still on that branch.
+            Location::Branch(_) => self.point_here(ledger)?,
+            // A teammate has moved and shared it already.
+            _ if target.is_on_fetched_branch() => {
+                target.clone().joining(None)?.point_here(ledger)?
+            }
+            _ => target.point_here(ledger)?,
+        }
         let durability = self.env.durability();
         if FileStore::exists(&self.folder) {
             // Another branch's leftovers must stay hidden from git, too.
@@ -162,17 +176,6 @@ impl Project {
             }
         }
         Ok(durability.sync_dir(&self.folder)?)
-    }
-
-    /// Carries over what this working tree knows of the skills on disk.
-    fn move_installed(&self, target: &Self) -> Result<()> {
-        for name in ["installed", "install.json"].iter().filter(|_| self.own_dir != target.own_dir)
-        {
-            if let Ok(bytes) = std::fs::read(self.own(name)) {
-                self.env.durability().replace(&target.own(name), &bytes)?;
-            }
-        }
-        Ok(())
     }
 
     /// This store's last record, if all of its records are the first of `source`'s.

@@ -192,8 +192,7 @@ fn explain_git(fault: ledger::GitFault) -> (ErrorKind, &'static str, &'static st
         Cut => (
             Integrity,
             "head_changed",
-            "restore it with `evoledger share`, here or in any other full copy\nthen protect it from \
-             force-pushes and deletion",
+            "restore it with `evoledger share`, here or in any other full copy, and protect it from force-pushes and deletion\nif your team has moved the ledger, pull the main branch instead, and run `evoledger share URL`",
         ),
         Forked => (
             Integrity,

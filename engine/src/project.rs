@@ -71,7 +71,7 @@ impl Project {
             (Some(tree), None, None) => Self::at(env, &tree.top.join(LEDGER_DIR)),
             _ => here,
         };
-        top.joining_unasked().map(Ok).unwrap_or_else(|| match found {
+        top.on_fetched_branch().map(Ok).unwrap_or_else(|| match found {
             Some(_) if FileStore::exists(&project.ledger_dir) => Ok(project),
             Some(_) if project.expected.is_some() => Err(Error::input(
                 "no_ledger",

@@ -2,16 +2,17 @@
 
 use std::path::Path;
 
-use evoledger_ledger::git::{self, BRANCH, Comparison};
-use evoledger_ledger::without_passwords;
+use evoledger_ledger::git::{BRANCH, Comparison};
+use evoledger_ledger::{Store, without_passwords};
 use evoledger_projections::State;
 use evoledger_schemas::{RecordHash, Seq};
 use serde::Serialize;
 
 use crate::context::Context;
+use crate::disk::resolve;
 use crate::error::quoted;
 use crate::location::{
-    Location, Pointer, SharedBranch, default_remote, ledger_in_folder, require_remote,
+    Location, Pointer, Remote, Remotes, SharedBranch, ledger_in_folder, require_remote,
 };
 use crate::rules::Refusal;
 use crate::{Anchors, Error, Project, Result};
@@ -22,7 +23,7 @@ use crate::{Anchors, Error, Project, Result};
 pub struct Sharing {
     /// The remote's name, or the repository's address as it was given.
     pub remote: String,
-    /// Its address, without any password. Whoever can read that can read the ledger.
+    /// Where a push to it goes, without any password. Whoever can read that can read the ledger.
     pub url: String,
     /// The branch.
     pub branch: &'static str,
@@ -49,19 +50,25 @@ impl Project {
         consent: impl FnOnce(&Sharing) -> bool,
     ) -> Result<Sharing> {
         self.require_shareable()?;
-        let in_use = self.shared_branch().map(|shared| shared.remote.clone());
-        let remote =
-            remote.map(Into::into).or(in_use).unwrap_or_else(|| default_remote(self.dir()));
-        let (remote, url) = self.find_remote(&remote)?;
-        let repository = match self.shared_branch() {
-            Some(shared) if shared.remote == remote => shared.repository.clone(),
-            _ => (remote != default_remote(self.dir())).then(|| without_credentials(&url)),
+        let (remotes, in_use) = (Remotes::of(self.dir()), self.shared_branch());
+        let remote = match (remote, in_use) {
+            (None, Some(shared)) => shared.remote.clone(),
+            _ => self.find_remote(&remotes, remote.unwrap_or(remotes.usual()))?,
         };
+        let left = in_use.filter(|old| old.remote.url != remote.url && !self.is_empty());
+        let repository = match in_use {
+            Some(shared) if shared.remote.url == remote.url => shared.repository.clone(),
+            _ if remote.name != remotes.usual() => Some(remote.url.clone()),
+            // Clones that use another repository must see from the pointer that it has moved back.
+            _ => in_use.and_then(|old| old.repository.as_ref()).map(|_| "origin".into()),
+        };
+        let url = remotes.push_urls(&remote).join(" and ");
         let mut here = self.clone();
         here.expected = ledger_in_folder(&self.ledger_dir).or(self.expected);
-        let target = here.shared_at(&remote, repository)?;
+        let target = here.shared_at(remote, repository)?;
         let shared = target.shared_branch().ok_or_else(Error::inconsistent)?;
 
+        left.map(|old| self.read_all_of(old)).transpose()?;
         // Nobody waits on the lock while a person reads the question, so the branch is compared twice.
         let (plan, ..) = shared
             .store
@@ -72,8 +79,9 @@ impl Project {
             let hint = "answer yes at a terminal, or add --yes";
             return Err(Error::input("confirmation_required", "nothing was shared", hint));
         }
+        left.filter(|_| plan.pushed).map(|old| self.read_all_of(old)).transpose()?;
         let _lock = shared.store.hold()?;
-        let (sharing, found, state) = self.plan_sharing(&target, shared, &url)?;
+        let (mut sharing, found, state) = self.plan_sharing(&target, shared, &url)?;
         if sharing.pushed && (!plan.pushed || sharing.private_skills != plan.private_skills) {
             return Err(evoledger_ledger::Error::HeadMoved.into());
         }
@@ -88,7 +96,25 @@ impl Project {
             return Err(error);
         }
         target.point_here(sharing.ledger)?;
+        sharing.warnings.extend(left.map(|old| {
+            format!(
+                "a clone that has not pulled the new pointer can still write to {}; stop that with \
+                 `git push {} --delete {BRANCH}`",
+                old.name(),
+                quoted(without_passwords(&old.remote.name))
+            )
+        }));
         Ok(sharing)
+    }
+
+    /// Fetches the branch that the ledger is leaving, so that no record is left behind there.
+    fn read_all_of(&self, old: &SharedBranch) -> Result<()> {
+        match old.store.lock().map_err(Error::from) {
+            Err(error) if error.code() != "head_changed" && !self.env.accept_head => Err(error
+                .within("it may have records that this copy lacks")
+                .with_hint("try again when it answers; if it is gone for good, add --accept-head")),
+            _ => Ok(()),
+        }
     }
 
     fn require_shareable(&self) -> Result<()> {
@@ -109,19 +135,15 @@ impl Project {
         Err(Error::input("invalid_input", message, hint))
     }
 
-    /// What to call a remote or a repository from anywhere in the working tree, and its address.
-    fn find_remote(&self, given: &str) -> Result<(String, String)> {
+    /// The remote with this name, or the repository at this address or path.
+    fn find_remote(&self, remotes: &Remotes, given: &str) -> Result<Remote> {
         require_remote(given)?;
-        let named = git::output(git::command(self.dir()).args(["remote", "get-url", given]));
         let path = self.absolute(Path::new(given));
-        match named {
-            Ok(url) => Ok((given.into(), String::from_utf8_lossy(&url).trim().into())),
-            Err(_) if path.exists() => {
-                let path = crate::disk::resolve(&path).display().to_string();
-                Ok((path.clone(), path))
-            }
-            Err(_) if given.contains(':') => Ok((given.into(), given.into())),
-            Err(_) => Err(Error::input(
+        match remotes.named(given) {
+            Some(remote) => Ok(remote),
+            None if path.exists() => Ok(remotes.named_or_at(&resolve(&path).to_string_lossy())),
+            None if given.contains(':') => Ok(remotes.named_or_at(given)),
+            None => Err(Error::input(
                 "not_found",
                 format!("git has no remote called {given}, and there is no such repository"),
                 format!("add it with `git remote add {} URL`, or give an address", quoted(given)),
@@ -137,8 +159,8 @@ impl Project {
         url: &str,
     ) -> Result<(Sharing, Comparison, State)> {
         let found = target.or_start_over(|| shared.store.compare())?;
-        let was_here = self.shared_branch().is_some_and(|old| old.remote == shared.remote);
-        if found.is_something_else() && !was_here {
+        let was_here = self.shared_branch().is_some_and(|old| old.remote.url == shared.remote.url);
+        if found.is_not_a_ledger() && !was_here {
             let message = format!("{} exists, and is not a ledger", shared.name());
             let hint = "rename that branch, or name another repository";
             return Err(Error::refused("already_exists", message, hint));
@@ -163,8 +185,8 @@ impl Project {
         new.retain(|blob| !found.has(*blob) && !erased.contains_key(blob));
         context.require_no_stored_secret(&new)?;
         let sharing = Sharing {
-            remote: without_passwords(&shared.remote),
-            url: without_credentials(url),
+            remote: without_passwords(&shared.remote.name),
+            url: url.to_owned(),
             branch: BRANCH,
             ledger: verified.ledger,
             seq: state.seq(),
@@ -174,30 +196,5 @@ impl Project {
         };
         drop(context);
         Ok((sharing, found, state))
-    }
-}
-
-/// An address without a password, or a token that stands in the user's place. An ssh user stays.
-fn without_credentials(url: &str) -> String {
-    let Some((scheme, rest)) = url.split_once("://").filter(|(scheme, _)| !scheme.contains("ssh"))
-    else {
-        return without_passwords(url);
-    };
-    let host = rest.split('/').next().unwrap_or(rest).rfind('@').map_or(0, |at| at + 1);
-    format!("{scheme}://{}", &rest[host..])
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn an_address_is_committed_without_its_credentials() {
-        for (given, kept) in [
-            ("https://token@example.org/a.git", "https://example.org/a.git"),
-            ("https://user:p@ss@example.org/a@b.git", "https://example.org/a@b.git"),
-            ("ssh://git@example.org/a.git", "ssh://git@example.org/a.git"),
-            ("git@example.org:a.git", "git@example.org:a.git"),
-        ] {
-            assert_eq!(super::without_credentials(given), kept);
-        }
     }
 }

@@ -132,6 +132,7 @@ impl Project {
     /// Runs `work` with the right to append. A writer on another machine may still come first: git has
     /// no lock, and a database that restarts forgets who held its own. Then `work` runs again.
     pub(crate) fn under_lock<T>(&self, mut work: impl FnMut() -> Result<T>) -> Result<T> {
+        self.require_not_shared_by_another()?;
         let mut lost = 0;
         loop {
             let started = Instant::now();
@@ -187,6 +188,7 @@ impl Project {
             return Ok(None);
         }
         context.require_unerased(&events)?;
+        context.screen(&events)?;
         let mut body = self.body(state, identity.member(), request, &events)?;
         if self.moves
             && matches!(
@@ -205,7 +207,6 @@ impl Project {
             return Err(Error::inconsistent());
         }
 
-        context.screen(&events)?;
         context.content.store(&events)?;
         if let Some((head, line)) = state.head().zip(state.foreign()) {
             self.store.displace(&head, line)?;

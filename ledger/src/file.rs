@@ -40,13 +40,17 @@ impl FileStore {
         dir.join(LOG).is_file()
     }
 
-    /// Starts an empty log. Returns where the old one is kept.
-    pub(crate) fn give_up_log(&self) -> Result<PathBuf, Error> {
-        let log = self.dir.join(LOG);
+    /// Moves the log and the blobs into a folder of their own, which it returns, and starts empty.
+    pub(crate) fn set_all_aside(&self) -> Result<PathBuf, Error> {
         let last = self.read(Offset::default())?.last().transpose()?.map(|line| line.bytes);
-        let name = format!("given-up-{}.jsonl", BlobHash::of(&last.unwrap_or_default()).short());
+        let name = format!("given-up-{}", BlobHash::of(&last.unwrap_or_default()).short());
         let kept = self.dir.join(name);
-        self.durability.rename(&log, &kept).while_trying("move", &log)?;
+        self.durability.create_dirs(&kept)?;
+        for name in ["blobs", LOG].into_iter().filter(|name| self.dir.join(name).exists()) {
+            let path = self.dir.join(name);
+            self.durability.rename(&path, &kept.join(name)).while_trying("move", &path)?;
+        }
+        self.durability.sync_dir(&kept)?;
         self.create().map(|()| kept)
     }
 

@@ -52,4 +52,5 @@ fn a_lost_key_s_refusal_names_a_new_ledger_that_keeps_the_old_one_s_history() {
     reader.sh("git pull -q");
     assert_says(&reader, "verify", 4, &["--accept-head"]);
     assert_eq!(reader.json("verify --accept-head"), team.lead.json("verify"));
+    assert_eq!(reader.json("share")["pushed"], false);
 }

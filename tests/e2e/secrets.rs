@@ -175,8 +175,27 @@ fn a_skill_that_git_does_not_have_is_named_by_share_and_a_later_one_is_not_pushe
     );
     assert_eq!(shell.failure("record -m All."), (3, "not_shared".into()));
     assert_eq!(shell.failure("propose private-two"), (3, "not_shared".into()));
-    assert_not_stored(&shell, "diary");
     shell.json("record later -m Wanted. --not-secret");
+
+    // Nor by way of a motion, an archived skill's name, or a refusal that was about something else.
+    shell.sh(
+        "evoledger archive private-one -m Unused.; evoledger member add second --role reviewer",
+    );
+    shell.write_skill("skills/private-one", "diary");
+    shell.write_skill("skills/pdf", &token());
+    assert_says(
+        &shell,
+        "--as example record -m All.",
+        3,
+        &["private-one is ignored", "pdf/SKILL.md:5"],
+    );
+    shell.write_skill("../outside/more/notes", "diary");
+    shell.json("--as example policy set '*' --approvals 2");
+    assert_eq!(
+        shell.failure("--as example root add ../outside/more --motion"),
+        (3, "not_shared".into())
+    );
+    assert_not_stored(&shell, "diary");
 }
 
 #[test]

@@ -245,3 +245,31 @@ fn a_copy_that_is_damaged_is_mended_from_the_branch() {
     assert_eq!(lead.json("share")["pushed"], false);
     assert_eq!(lead.json("verify"), whole);
 }
+
+#[test]
+fn a_move_takes_every_record_along_and_stops_clones_that_have_not_followed() {
+    let team = Team::new();
+    let (lead, second) = (&team.lead, team.join("second"));
+    let private = lead.sh("git init -q --bare ../private; realpath ../private");
+    for (to, skill) in [(private.as_str(), "docx"), ("origin", "pdf")] {
+        second.json(&format!("archive {skill} -m Unused."));
+        let whole = head(&second);
+        assert_says(lead, &format!("share {to} --yes"), 0, &["--delete evoledger"]);
+        lead.sh("git commit -q -m Move .evoledger; git push -q");
+        assert_eq!(head(&team.clone()), whole);
+        second.sh("git pull -q");
+        assert_says(&second, &format!("restore {skill}"), 3, &[&format!("evoledger share {to}")]);
+        second.sh(&format!("evoledger share {to}; evoledger restore {skill}"));
+        assert_eq!(head(lead), head(&second));
+    }
+}
+
+#[test]
+fn a_clone_stays_with_its_repository_when_origin_becomes_a_fork() {
+    let team = Team::new();
+    team.lead.sh("git clone -q --bare ../remote ../fork; git remote rename origin upstream
+        git remote add origin ../fork; evoledger archive docx -m Unused.");
+    assert_eq!(head(&team.clone()), head(&team.lead));
+    team.lead.sh("git init -q --bare ../mirror; git remote set-url --add --push origin ../mirror");
+    assert_says(&team.lead, "share origin", 2, &["../mirror will be able to read"]);
+}

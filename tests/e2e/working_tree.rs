@@ -89,12 +89,17 @@ fn status_says_that_the_ledger_is_only_here_until_it_is_copied() {
 
 #[test]
 fn a_ledger_that_was_started_before_git_moves_out_of_its_way() {
-    let shell = Shell::new();
-    let before = shell.json("verify");
-    assert_eq!(shell.sh("git init -q; git add -A; git ls-files .evoledger"), "");
-    assert_eq!(shell.json("verify"), before);
-    shell.sh("git clean -q -xffd");
-    assert_eq!(shell.json("verify"), before);
+    for top in [".", ".."] {
+        let shell = Shell::new();
+        let before = shell.json("verify");
+        assert_eq!(
+            shell.sh(&format!("git init -q {top}; git add -A .; git ls-files .evoledger")),
+            ""
+        );
+        assert_eq!(shell.json("verify"), before);
+        shell.sh("git clean -q -xffd");
+        assert_eq!(shell.json("verify"), before);
+    }
 }
 
 #[test]
@@ -183,4 +188,53 @@ fn a_committed_ledger_reads_and_is_moved_by_the_one_command_that_a_write_names()
     // A teammate who moves their own copy too joins the shared one.
     shell.sh("cd ../teammate; git fetch -q; HOME=$PWD/../other evoledger copy . --switch");
     assert_eq!(shell.json("--ledger ../teammate verify"), after);
+}
+
+#[test]
+fn a_move_that_stopped_part_way_is_finished_by_the_same_command() {
+    let shell = committed();
+    let before = shell.json("verify");
+    for lines in ["1", "99999"] {
+        shell.sh(&format!(
+            "git checkout -q -- .; rm -rf .git/evoledger .evoledger/remote.json; mkdir .git/evoledger
+             cp -R .evoledger/blobs .git/evoledger; head -n {lines} .evoledger/log.jsonl >.git/evoledger/log.jsonl"
+        ));
+        assert_eq!(shell.json("verify"), before);
+        shell.json("copy . --switch");
+        assert!(shell.json("verify") == before && !shell.path(".evoledger/log.jsonl").exists());
+    }
+}
+
+#[test]
+fn a_copy_that_was_moved_before_a_teammate_shared_theirs_must_join_it() {
+    let shell = committed();
+    shell.sh("git clone -q ../remote ../teammate; evoledger copy . --switch
+        cd ../teammate; evoledger copy . --switch; evoledger share --yes; git -C ../project fetch -q");
+    let write = "EVOLEDGER_KEY=$(cat ../key) evoledger rollback docx -m Later.";
+    assert!(shell.sh(&format!("! {write} 2>&1")).contains("`evoledger share`"));
+    shell.sh(&format!("evoledger share; {write}"));
+    assert_eq!(shell.json("--ledger ../teammate verify"), shell.json("verify"));
+}
+
+#[test]
+fn a_backup_stays_where_it_is_put_and_is_committed_only_in_a_repository_of_its_own() {
+    let shell = project();
+    shell.sh("git init -q ../vault; evoledger copy ../vault; evoledger copy inside");
+    for (backup, is_committed) in [("../vault", true), ("inside", false)] {
+        let files = shell
+            .sh(&format!("cd {backup}; evoledger verify >/dev/null; git add -A; git ls-files"));
+        assert_eq!(files.contains(".evoledger/log.jsonl"), is_committed);
+        assert!(shell.path(backup).join(".evoledger/log.jsonl").exists());
+    }
+}
+
+#[test]
+fn the_demo_leaves_nothing_in_a_repository_around_it() {
+    let shell = Shell::empty();
+    assert_eq!(
+        shell
+            .sh("git init -q; evoledger demo tour >/dev/null; ls -d .git/evo* 2>/dev/null || true"),
+        ""
+    );
+    shell.json("--ledger tour verify");
 }

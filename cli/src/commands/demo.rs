@@ -38,6 +38,12 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
         }
     };
     // Built afresh, so that neither --ledger nor --as can point it at anything of the user's.
+    if dir.ancestors().any(|above| above.join(".git").exists()) {
+        // A ledger behind a link is left where it is, so the demo adds nothing to that repository.
+        fs::create_dir(dir.join("ledger"))
+            .and_then(|()| std::os::unix::fs::symlink("ledger", dir.join(".evoledger")))
+            .map_err(|error| unwritable(&dir, &error))?;
+    }
     let mut env = Environment::new(&dir, dir.join(KEYS));
     env.channel = app.env.channel;
     let stage = Stage(App { env, ui: app.ui.for_steps(), request_id: None, motion: false });

@@ -15,6 +15,7 @@ use ignore::gitignore::Gitignore;
 
 use super::{Ignore, Tree, read_file, resolve, scan};
 use crate::context::Context;
+use crate::location::WorkTree;
 use crate::secrets::{is_credentials_file, is_private_key};
 use crate::{Project, Result};
 
@@ -46,7 +47,7 @@ type ReadInner<'a> = Box<dyn Fn(&Path) -> Option<Vec<u8>> + 'a>;
 /// every clone agrees.
 struct GitIgnores<'a> {
     project: &'a Project,
-    top: &'a Path,
+    top: PathBuf,
     /// The skill's real path, from the top of the working tree.
     skill: PathBuf,
     /// Reads a file of the version that is being looked at, which need not be the one on disk.
@@ -58,7 +59,9 @@ struct GitIgnores<'a> {
 impl<'a> GitIgnores<'a> {
     fn at(project: &'a Project, real: &Path, read_inner: ReadInner<'a>) -> Option<Self> {
         let top = &project.work_tree.as_ref()?.top;
-        let skill = real.strip_prefix(top).ok()?.to_owned();
+        // Outside the repository, only the skill's own files bear on it.
+        let top = if real.starts_with(top) { top.clone() } else { real.to_owned() };
+        let skill = real.strip_prefix(&top).ok()?.to_owned();
         let (by_folder, tracked) = Default::default();
         Some(Self { project, top, skill, read_inner, by_folder, tracked })
     }
@@ -75,7 +78,7 @@ impl<'a> GitIgnores<'a> {
     }
 
     /// Whether the nearest pattern for this very entry ignores it. `path` is from the top.
-    fn names(&self, path: &Path, is_dir: bool) -> bool {
+    fn ignores_entry(&self, path: &Path, is_dir: bool) -> bool {
         let verdict = |folder: &Path| match self
             .patterns_in(folder)?
             .matched(path.strip_prefix(folder).ok()?, is_dir)
@@ -86,16 +89,17 @@ impl<'a> GitIgnores<'a> {
         path.ancestors().skip(1).find_map(verdict).unwrap_or(false)
     }
 
-    /// Whether `path`, or a folder below `limit` that leads to it, is named.
-    fn covers(&self, path: &Path, is_dir: bool, limit: &Path) -> bool {
+    /// Whether `path`, or a folder below `limit` that leads to it, is ignored.
+    fn ignores_path(&self, path: &Path, is_dir: bool, limit: &Path) -> bool {
         let mut entries = path.ancestors().take_while(|entry| *entry != limit);
-        entries.any(|entry| self.names(entry, is_dir || entry != path))
+        entries.any(|entry| self.ignores_entry(entry, is_dir || entry != path))
     }
 
     fn tracks(&self, path: &Path) -> bool {
         let list = || {
-            let mut git = git::command(self.top);
-            let listed = git::output(git.args(["ls-files", "-z", "--"]).arg(&self.skill));
+            let mut git = git::command(&self.top);
+            git.args(["ls-files", "-z", "--recurse-submodules", "--"]);
+            let listed = git::output(git.arg(Path::new(".").join(&self.skill)));
             let listed = listed.unwrap_or_default();
             listed.split(|byte| *byte == 0).map(|name| OsStr::from_bytes(name).into()).collect()
         };
@@ -105,8 +109,8 @@ impl<'a> GitIgnores<'a> {
     fn leaves_out(&self, inner: &Path, is_dir: bool) -> bool {
         let path = self.skill.join(inner);
         // A pattern such as `*` is about the skill as a whole, and does not tell its files apart.
-        self.covers(&path, is_dir, &self.skill)
-            && !self.names(&self.skill.join(MAIN_FILE), false)
+        self.ignores_path(&path, is_dir, &self.skill)
+            && !self.ignores_entry(&self.skill.join(MAIN_FILE), false)
             && !self.tracks(&path)
     }
 }
@@ -199,14 +203,14 @@ impl Context<'_> {
 
     /// Why git does not have the skill that is on disk at `real`, if the project is in git and has not.
     pub(crate) fn kept_from_git(&self, real: &Path, form: Form) -> Option<&'static str> {
-        self.project.work_tree.as_ref()?;
-        let read = Box::new(|file: &Path| read_regular(&real.join(file)));
-        let Some(git) = GitIgnores::at(self.project, real, read) else {
-            return Some("lies outside the repository");
-        };
-        let main = if form == Form::File { git.skill.clone() } else { git.skill.join(MAIN_FILE) };
+        let top = &self.project.work_tree.as_ref()?.top;
+        let Ok(skill) = real.strip_prefix(top) else { return Some("lies outside the repository") };
+        if WorkTree::around(real).is_some_and(|tree| tree.top != *top) {
+            return Some("is in a repository of its own");
+        }
+        let main = if form == Form::File { skill.to_owned() } else { skill.join(MAIN_FILE) };
         // Here a user's own excludes count too: they are how people keep a skill to themselves.
-        let mut ask = git::command(git.top);
+        let mut ask = git::command(top);
         ask.args(["--no-literal-pathspecs", "check-ignore", "--quiet", "--"]);
         git::output(ask.arg(Path::new(".").join(main))).is_ok().then_some("is ignored by git")
     }

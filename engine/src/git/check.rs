@@ -46,7 +46,7 @@ impl Project {
         }
         project = project.located(&folder, address_in(self.env.ledger.as_deref())?)?;
         if !project.is_shared() && project.is_empty() {
-            project = project.joining_unasked().unwrap_or(project);
+            project = project.on_fetched_branch().unwrap_or(project);
         }
         let (_, state) = project.verify_state(&Anchors::default())?;
         let job = state.members().find(|member| member.roles.contains(&Role::Ci));

@@ -108,7 +108,8 @@ impl Context<'_> {
 }
 
 /// Whether a history in git, newest first, stops at an earlier point of the record, oldest first.
-/// A commit that goes back to an earlier version does not: it is a change of its own.
+/// It does if its versions come in the record's order. With `a` then `b` on record, a history that ends
+/// in `a` is old, but one that goes `a`, `b`, `a` has made a change of its own.
 fn is_earlier<V: PartialEq>(in_git: impl Iterator<Item = V>, on_record: &[V]) -> bool {
     let mut rest = on_record;
     for (steps_back, version) in in_git.enumerate() {
@@ -130,13 +131,21 @@ mod tests {
     #[test]
     fn an_old_state_is_told_from_a_change_that_goes_back() {
         for (in_git, on_record, expected) in [
+            // An old commit.
             ("a", "ab", true),
+            // The same, with history from before the ledger.
             ("xa", "ab", true),
+            // Git skipped a version.
             ("ac", "abcd", true),
+            // A rollback that git has not had.
             ("ab", "aba", true),
+            // An undecided revert, long ago.
             ("abac", "abcd", true),
+            // A revert in git.
             ("aba", "ab", false),
+            // A change that was rolled back, made again.
             ("abab", "aba", false),
+            // A version that was never live.
             ("ax", "ab", false),
         ] {
             let found = super::is_earlier(in_git.bytes().rev(), on_record.as_bytes());

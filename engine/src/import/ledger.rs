@@ -11,7 +11,7 @@ use evoledger_schemas::{Event, Name, Place, Seq, VersionHash};
 use super::{Imported, Skipped, Spot, key_of};
 use crate::claims::{Words, shortened};
 use crate::context::Context;
-use crate::location::{Location, Pointer};
+use crate::location::{Location, Pointer, set_aside_at};
 use crate::rules::{Command, Refusal};
 use crate::{Anchors, Environment, Error, ErrorKind, Init, NewRoot, Project, Receipt, Result};
 
@@ -46,9 +46,9 @@ impl Project {
         roots.extend(init.roots.iter().map(NewRoot::at));
         let init = Init { ignore: [state.ignore(), &init.ignore].concat(), ..init.clone() };
 
-        let (durability, mut kept) = (env.durability(), old.ledger_dir.clone().into_os_string());
-        kept.push(format!(".{}", verified.ledger.short()));
-        let (kept, pointer) = (Path::new(&kept), Pointer::read(&old.folder)?);
+        let durability = env.durability();
+        let kept = &set_aside_at(&old.ledger_dir, verified.ledger);
+        let pointer = Pointer::read(&old.folder)?;
         let lock = old.files().lock()?;
         durability.rename(&old.ledger_dir, kept).while_trying("move", &old.ledger_dir)?;
         let mut new = Self::at(Environment { accept_head: true, ..env }, &old.folder);

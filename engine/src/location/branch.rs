@@ -1,14 +1,17 @@
 //! A project whose ledger is shared on a git branch.
+//!
+//! A clone comes to its remote in one of three ways: `share` names it, a committed pointer does, or git
+//! has fetched such a branch. Once the clone has read the ledger, it keeps that remote in an agreement
+//! of its own, which no commit can change.
 
-use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use evoledger_ledger::git::{self, BRANCH, Branch, GitStore};
+use evoledger_ledger::git::{BRANCH, Branch, GitStore};
 use evoledger_ledger::{self as ledger, FileStore, GitFault, Lock, Store, without_passwords};
 use evoledger_schemas::{Channel, RecordHash};
 
-use super::{Location, POINTER, Pointer, ledger_in_folder};
+use super::{Location, POINTER, Pointer, Remote, Remotes, ledger_in_folder, require_remote};
 use crate::catch_up::Access;
 use crate::disk::scratch_dir;
 use crate::error::quoted;
@@ -21,8 +24,7 @@ const FRESH: Duration = Duration::from_secs(10);
 
 pub(crate) struct SharedBranch {
     pub(crate) store: Arc<GitStore>,
-    /// The name or address by which this clone reaches it.
-    pub(crate) remote: String,
+    pub(crate) remote: Remote,
     /// Its address for other clones, unless it is the repository that they are cloned from.
     pub(crate) repository: Option<String>,
     /// Another address, which the committed pointer gives.
@@ -41,32 +43,9 @@ struct Fetch {
     fault: Option<Error>,
 }
 
-/// `origin`, unless the repository's only remote has another name.
-pub(crate) fn default_remote(dir: &Path) -> String {
-    let listed = git::output(git::command(dir).arg("remote")).unwrap_or_default();
-    match String::from_utf8_lossy(&listed).lines().collect::<Vec<_>>()[..] {
-        [only] => only.into(),
-        _ => "origin".into(),
-    }
-}
-
-/// Git would take some texts for an option, or for a command to run.
-pub(crate) fn require_remote(remote: &str) -> Result<()> {
-    let is_helper = remote.split_once("::").is_some_and(|(name, _)| !name.contains(['/', '[']));
-    if remote.is_empty()
-        || remote.starts_with('-')
-        || is_helper
-        || remote.contains(char::is_control)
-    {
-        let message = format!("{remote:?} is neither a remote's name nor a repository's address");
-        return Err(Error::input("invalid_input", message, "see the remotes with `git remote -v`"));
-    }
-    Ok(())
-}
-
 impl SharedBranch {
     pub(crate) fn name(&self) -> String {
-        format!("the branch {BRANCH} of {}", without_passwords(&self.remote))
+        format!("the branch {BRANCH} of {}", without_passwords(&self.remote.name))
     }
 
     pub(crate) fn agreement(&self, ledger: RecordHash) -> Pointer {
@@ -104,6 +83,7 @@ impl Project {
             Some(Pointer::Git { repository: named, .. }) if named != *repository => named,
             _ => None,
         };
+        let remote = Remotes::of(self.dir()).current(remote);
         self.connect(remote, repository.clone(), moved_to)
     }
 
@@ -113,20 +93,43 @@ impl Project {
             Some(Pointer::Git { repository, .. }) => repository,
             _ => None,
         };
-        let remote = repository.clone().unwrap_or_else(|| default_remote(self.dir()));
-        self.connect(&remote, repository, None)
+        let remotes = Remotes::of(self.dir());
+        let remote = remotes.named_or_at(repository.as_deref().unwrap_or(remotes.usual()));
+        self.connect(remote, repository, None)
     }
 
-    /// The same, for a project with no pointer. It is none unless git has seen such a branch.
-    pub(crate) fn joining_unasked(&self) -> Option<Self> {
+    /// This project on the branch that git has fetched, if it has fetched one. It serves a clone of a
+    /// commit that has no pointer.
+    pub(crate) fn on_fetched_branch(&self) -> Option<Self> {
         let tree = self.work_tree.as_ref().filter(|tree| tree.top == self.dir())?;
         let project = self.kept_in(&tree.ledger_dir(&tree.top));
-        project.branch(&default_remote(&tree.top)).ok()?.last_seen()?;
+        project.branch(Remotes::of(&tree.top).usual()).ok()?.last_seen()?;
         project.joining(None).ok()
     }
 
+    /// Whether git has fetched a branch that holds this project's ledger.
+    pub(crate) fn is_on_fetched_branch(&self) -> bool {
+        let is_there = |ledger| {
+            let branch = self.branch(Remotes::of(self.dir()).usual());
+            branch.is_ok_and(|branch| branch.was_seen_with(ledger))
+        };
+        self.work_tree.as_ref().is_some_and(|tree| tree.may_have_fetched(BRANCH))
+            && ledger_in_folder(&self.ledger_dir).is_some_and(is_there)
+    }
+
+    /// Two people may each have moved a committed ledger out of the working tree. Once one has shared
+    /// it, a write to the other's copy would be a fork.
+    pub(crate) fn require_not_shared_by_another(&self) -> Result<()> {
+        if !(matches!(self.location, Location::GitDir) && self.is_on_fetched_branch()) {
+            return Ok(());
+        }
+        let message =
+            format!("this ledger is on the branch {BRANCH} now, and this clone has not joined it");
+        Err(Error::refused("not_shared", message, "join it with `evoledger share`"))
+    }
+
     /// This project as it would be if it were shared at `remote`.
-    pub(crate) fn shared_at(&self, remote: &str, repository: Option<String>) -> Result<Self> {
+    pub(crate) fn shared_at(&self, remote: Remote, repository: Option<String>) -> Result<Self> {
         self.kept_in(&self.ledger_dir).connect(remote, repository, None)
     }
 
@@ -145,11 +148,11 @@ impl Project {
 
     fn connect(
         mut self,
-        remote: &str,
+        remote: Remote,
         repository: Option<String>,
         moved_to: Option<String>,
     ) -> Result<Self> {
-        let branch = self.branch(remote)?;
+        let branch = self.branch(&remote.name)?;
         let may_write = rustix::fs::access(&branch.git_dir, rustix::fs::Access::WRITE_OK).is_ok();
         let scratch =
             (!may_write && !FileStore::exists(&self.ledger_dir)).then(scratch_dir).transpose()?;
@@ -167,21 +170,13 @@ impl Project {
         let store = Arc::new(GitStore::new(dir, branch, self.expected, Box::new(members)));
         let shared = SharedBranch {
             store: Arc::clone(&store),
-            remote: remote.to_owned(),
+            remote,
             repository,
             moved_to,
             last_fetch: Mutex::default(),
             _scratch: scratch,
         };
         Ok(Self { location: Location::Branch(Arc::new(shared)), ..self.with_store(store) })
-    }
-
-    /// Whether the branch answers, and holds this ledger.
-    pub(crate) fn is_on_branch(&self) -> bool {
-        let compare =
-            |shared: &SharedBranch| shared.store.hold().and_then(|_lock| shared.store.compare());
-        let found = self.shared_branch().map(compare);
-        found.is_some_and(|found| found.is_ok_and(|found| found.has_records()))
     }
 
     pub(crate) fn shared_branch(&self) -> Option<&SharedBranch> {
@@ -218,7 +213,7 @@ impl Project {
         Ok(fault)
     }
 
-    /// The same for a read, which goes on with the copy whatever has become of the branch.
+    /// Fetches for a read, which goes on with the copy whatever has become of the branch.
     pub(crate) fn fetch_to_read(&self) -> Result<()> {
         if let Some(fault) = self.fetch()? {
             (self.env.warn)(&format!("{fault}; {}", fault.hint().replace('\n', "; ")));
@@ -250,6 +245,7 @@ impl Project {
             && let Some(ledger) = ledger_in_folder(&self.ledger_dir)
         {
             shared.agreement(ledger).save(&self.ledger_dir, self.env.durability())?;
+            self.take_over_installed()?;
         }
         fetched
     }
@@ -264,7 +260,7 @@ impl Project {
                 if self.env.accept_head =>
             {
                 let kept = shared.store.start_over()?;
-                (self.env.warn)(&format!("the log that you had is kept in {}", self.shown(&kept)));
+                (self.env.warn)(&format!("the copy that you had is kept in {}", self.shown(&kept)));
                 fetch()
             }
             (fetched, _) => fetched,

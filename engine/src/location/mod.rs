@@ -11,6 +11,7 @@
 mod branch;
 mod database;
 mod pointer;
+mod remotes;
 mod work_tree;
 
 use std::path::{Path, PathBuf};
@@ -19,9 +20,10 @@ use std::sync::Arc;
 use evoledger_ledger::{Address, FileStore, IoContext, Store, open_alone};
 use evoledger_schemas::{RecordHash, Seq};
 
-pub(crate) use self::branch::{SharedBranch, default_remote, require_remote};
+pub(crate) use self::branch::SharedBranch;
 pub(crate) use self::database::address_in;
-pub(crate) use self::pointer::{POINTER, Pointer, hide_from_git};
+pub(crate) use self::pointer::{POINTER, Pointer, Remote, hide_from_git, prepare_backup};
+pub(crate) use self::remotes::{Remotes, require_remote};
 pub(crate) use self::work_tree::WorkTree;
 use crate::disk::resolve;
 use crate::project::LEDGER_DIR;
@@ -31,7 +33,7 @@ use crate::{Error, Project, Result};
 pub(crate) enum Location {
     /// A plain folder.
     Folder,
-    /// A folder that evoledger 0.1 made to be committed, in a working tree. It can only be read.
+    /// A folder in a working tree that evoledger 0.1 made to be committed, or a backup there. It can only be read.
     Committed,
     /// Git's directory, and nowhere else.
     GitDir,
@@ -48,7 +50,7 @@ pub(crate) fn ledger_in(store: &dyn Store) -> Result<Option<RecordHash>> {
         .map(|(id, _)| id))
 }
 
-/// The same for a folder, which need not have a log that can be read.
+/// The id of the ledger in a folder, if that has a log which can be read.
 pub(crate) fn ledger_in_folder(dir: &Path) -> Option<RecordHash> {
     ledger_in(&FileStore::new(dir, Default::default())).ok().flatten()
 }
@@ -60,6 +62,11 @@ pub(crate) fn is_project(dir: &Path) -> bool {
         || WorkTree::around(&dir).is_some_and(|tree| FileStore::exists(&tree.ledger_dir(&dir)))
 }
 
+/// Where `init --restart` keeps the ledger `id`, which was in `dir`.
+pub(crate) fn set_aside_at(dir: &Path, id: RecordHash) -> PathBuf {
+    dir.with_added_extension(id.short())
+}
+
 impl Project {
     /// This project, on the database that is named, or else wherever its ledger is or would be started.
     /// `folder` stands for its `.evoledger/`. Nothing is fetched or connected to yet.
@@ -67,6 +74,9 @@ impl Project {
         let committed = Pointer::read(folder)?;
         let id = committed.as_ref().map(Pointer::ledger);
         let git_dir = self.dir_in_git(id);
+        // A branch from before `init --restart` still names the ledger that was set aside.
+        let id =
+            id.filter(|id| git_dir.as_ref().is_none_or(|dir| !set_aside_at(dir, *id).exists()));
         let agreed = git_dir.as_deref().map(Pointer::read).transpose()?.flatten();
         let has_log_in_git = git_dir.as_deref().is_some_and(FileStore::exists);
         let mut project = match &git_dir {
@@ -85,17 +95,23 @@ impl Project {
             return Ok(project.on_database(address?, is_named));
         }
         let Some(git_dir) = git_dir else { return Ok(project) };
+        let size = |dir: &Path| FileStore::new(dir, Default::default()).size().unwrap_or_default();
         match (agreed, committed) {
+            // It is shared, and this clone has read it before.
             (Some(agreed), committed) => project.kept_in(&git_dir).following(&agreed, committed),
-            (_, committed) if has_log_in_git && !project.is_empty() => {
-                Ok(Self { expected: committed.map(|pointer| pointer.ledger()), ..project })
+            // It is here alone. An older branch may still have a shorter log in the working tree.
+            _ if has_log_in_git && !project.is_empty() && size(&git_dir) >= size(folder) => {
+                Ok(project)
             }
+            // It is in the working tree, or its move from there has not finished.
             _ if FileStore::exists(folder) => {
                 let is_hidden = pointer::is_hidden_from_git(folder);
                 let location = if is_hidden { Location::Folder } else { Location::Committed };
                 Ok(Self { location, ..self.with_files_in(folder) })
             }
+            // It was started in another clone.
             (_, Some(committed)) => project.kept_in(&git_dir).joining(Some(committed)),
+            // There is none yet.
             _ => Ok(project.kept_in(&git_dir)),
         }
     }
@@ -216,10 +232,9 @@ impl Project {
     }
 
     /// A ledger that was started before `git init` moves into git's directory as soon as it is opened.
-    /// Where that cannot be written, it stays.
+    /// It stays if that cannot be written, or if it was named from outside with `--ledger`.
     pub(crate) fn out_of_work_tree(self) -> Result<Self> {
-        let is_top = self.work_tree.as_ref().is_some_and(|tree| tree.top == self.dir());
-        let is_due = is_top && matches!(self.location, Location::Folder);
+        let is_due = self.env.ledger.is_none() && matches!(self.location, Location::Folder);
         let (Some(to), true) = (self.dir_in_git(None), is_due) else { return Ok(self) };
         let (Some(id), durability) = (ledger_in_folder(&self.folder), self.env.durability()) else {
             return Ok(self);
@@ -238,6 +253,18 @@ impl Project {
             self.shown(&to)
         ));
         Ok(project)
+    }
+
+    /// Carries over what a ledger in the working tree knew of the skills on disk.
+    pub(crate) fn take_over_installed(&self) -> Result<(), evoledger_ledger::Error> {
+        for name in
+            ["installed", "install.json"].into_iter().filter(|name| !self.own(name).exists())
+        {
+            if let Ok(bytes) = std::fs::read(self.folder.join("local").join(name)) {
+                self.env.durability().replace(&self.own(name), &bytes)?;
+            }
+        }
+        Ok(())
     }
 
     /// A warning if a log that was left behind by a move has gone on without the ledger.

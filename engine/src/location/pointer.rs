@@ -26,20 +26,30 @@ pub(crate) enum Pointer {
         ledger: RecordHash,
     },
     Git {
+        /// Only for evoledger 0.1, which reads this field as the id.
         #[serde(rename = "ledger")]
         notice: String,
         id: RecordHash,
         /// Where it is shared, unless that is the repository which the code was cloned from.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         repository: Option<String>,
-        /// What this clone calls that repository. It is never committed.
+        /// How this clone reaches that repository. It is never committed.
         #[serde(default, skip_serializing_if = "Option::is_none")]
-        remote: Option<String>,
+        remote: Option<Remote>,
     },
 }
 
+/// A git remote.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Remote {
+    /// Its name, or its address if it has none.
+    pub(crate) name: String,
+    /// Its address, without credentials. It finds the remote again if that is renamed.
+    pub(crate) url: String,
+}
+
 impl Pointer {
-    pub(crate) fn git(id: RecordHash, repository: Option<String>, remote: Option<String>) -> Self {
+    pub(crate) fn git(id: RecordHash, repository: Option<String>, remote: Option<Remote>) -> Self {
         Self::Git { notice: FOR_OLD_READERS.into(), id, repository, remote }
     }
 
@@ -85,6 +95,15 @@ impl Pointer {
 /// Makes a folder for a ledger, of which git will take only a pointer.
 pub(crate) fn hide_from_git(dir: &Path, durability: Durability) -> Result<()> {
     Ok(durability.replace(&dir.join(".gitignore"), GITIGNORE.as_bytes())?)
+}
+
+/// Makes a folder for a backup. Git takes none of it if it `is_private`, and otherwise every byte as it
+/// is. Either way it is never taken for a project's own ledger, and moved.
+pub(crate) fn prepare_backup(dir: &Path, is_private: bool, durability: Durability) -> Result<()> {
+    let ignored = if is_private { "*\n" } else { "!*\n/local/\n/cache/\n" };
+    let attributes = "* -text -merge -ident -filter -working-tree-encoding\n";
+    durability.replace(&dir.join(".gitattributes"), attributes.as_bytes())?;
+    Ok(durability.replace(&dir.join(".gitignore"), ignored.as_bytes())?)
 }
 
 pub(crate) fn is_hidden_from_git(dir: &Path) -> bool {

@@ -50,12 +50,22 @@ impl WorkTree {
         self.common_dir.join(format!("evoledger{}", self.key(dir)))
     }
 
-    /// The same for every project of the repository.
+    /// The ledger folders of all of the repository's projects.
     pub(crate) fn ledger_dirs(&self) -> impl Iterator<Item = PathBuf> {
         let entries = fs::read_dir(&self.common_dir).into_iter().flatten().flatten();
         entries
             .filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b"evoledger"))
             .map(|entry| entry.path())
+    }
+
+    /// Whether any remote's `branch` may have been fetched. It costs far less than asking git.
+    pub(crate) fn may_have_fetched(&self, branch: &str) -> bool {
+        let mut remotes =
+            fs::read_dir(self.common_dir.join("refs/remotes")).into_iter().flatten().flatten();
+        let packed = || fs::read(self.common_dir.join("packed-refs")).unwrap_or_default();
+        remotes.any(|remote| remote.path().join(branch).exists())
+            || memchr::memmem::find(&packed(), format!("/{branch}\n").as_bytes()).is_some()
+            || self.common_dir.join("reftable").exists()
     }
 
     /// Where this working tree alone keeps what it knows of the ledger in `ledger_dir`.

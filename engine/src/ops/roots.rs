@@ -137,7 +137,7 @@ impl Project {
 
     fn require_no_ledger(&self) -> Result<()> {
         let files = Self::at(self.env.clone(), &self.ledger_dir);
-        if let Some(clone) = self.is_empty_in_git().then(|| self.joining_unasked()).flatten() {
+        if let Some(clone) = self.is_empty_in_git().then(|| self.on_fetched_branch()).flatten() {
             return Err(clone.already_exists());
         } else if let Location::Branch(_) = self.location {
             self.fetch()?;

@@ -57,7 +57,7 @@ fn refusal(spots: Vec<String>) -> Result<()> {
 
 impl Context<'_> {
     /// Whether a person has said that what this command stores is no secret.
-    pub(super) fn is_vouched_for(&self) -> bool {
+    pub(super) fn is_declared_not_secret(&self) -> bool {
         let signer = self.signer.as_ref().and_then(|name| self.state.member(name.as_str()));
         let env = &self.project.env;
         env.not_secret && !env.agent_only && signer.is_none_or(|member| member.is_person())
@@ -65,7 +65,7 @@ impl Context<'_> {
 
     /// Fails if `events` would put a secret in the ledger, or push a skill that git does not have.
     pub(crate) fn screen(&self, events: &[Event]) -> Result<()> {
-        if self.is_vouched_for() {
+        if self.is_declared_not_secret() {
             return Ok(());
         }
         let (mut spots, mut looked_at) = (Vec::new(), BTreeSet::new());
@@ -81,8 +81,11 @@ impl Context<'_> {
                 });
             }
         }
-        refusal(spots)?;
-        self.require_no_private_skill(events)
+        // One flag overrules both, so whoever gives it must have been told of both.
+        match (refusal(spots), self.require_no_private_skill(events)) {
+            (Err(secret), Err(private)) => Err(secret.within(private)),
+            (secret, private) => secret.and(private),
+        }
     }
 
     /// Fails if a version has a token that `base` has not.
@@ -92,27 +95,31 @@ impl Context<'_> {
         version: VersionHash,
         base: Option<VersionHash>,
     ) -> Result<()> {
-        if self.is_vouched_for() {
+        if self.is_declared_not_secret() {
             Ok(())
         } else {
             refusal(self.spots_in_version(place.name(), version, base)?)
         }
     }
 
-    /// The same for several new skills, so that all that is found is named at once.
+    /// Fails if any of these new skills has a token, and names all that do.
     pub(crate) fn screen_versions<'v>(
         &self,
         skills: impl Iterator<Item = &'v (Place, VersionHash)>,
     ) -> Result<()> {
         let spots = skills
-            .filter(|_| !self.is_vouched_for())
+            .filter(|_| !self.is_declared_not_secret())
             .map(|(place, version)| self.spots_in_version(place.name(), *version, None));
         refusal(spots.collect::<Result<Vec<_>>>()?.concat())
     }
 
-    /// The same for one file.
+    /// Fails if one file has a token.
     pub(crate) fn screen_file(&self, name: &str, blob: BlobHash) -> Result<()> {
-        if self.is_vouched_for() { Ok(()) } else { refusal(self.spots_in_blob(name, blob)?) }
+        if self.is_declared_not_secret() {
+            Ok(())
+        } else {
+            refusal(self.spots_in_blob(name, blob)?)
+        }
     }
 
     /// What is in the ledger already was let in before, and refusing it again would help nobody.
@@ -193,8 +200,11 @@ impl Context<'_> {
             });
             added.map_or_else(|| self.root_dir_of(place), |path| self.project.root_dir(path)).ok()
         };
-        let is_new =
-            |change: &&Change| change.version.is_some() && self.state.skill(change.skill).is_none();
+        let is_new = |change: &&Change| {
+            let is_stored =
+                |version: VersionHash| self.content.is_new(version.into()).is_ok_and(|new| !new);
+            change.base.is_none() && !change.version.is_none_or(is_stored)
+        };
         let private = events.iter().filter_map(Event::change).filter(is_new).filter_map(|change| {
             let real = resolve(&root_dir(&change.place)?.join(change.place.path.as_str()));
             let why = real.exists().then(|| self.kept_from_git(&real, change.place.form))??;

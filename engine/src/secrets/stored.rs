@@ -89,7 +89,7 @@ impl Context<'_> {
 
     /// Fails if any of these stored blobs, which are about to be shared, looks secret.
     pub(crate) fn require_no_stored_secret(&self, blobs: &[BlobHash]) -> Result<()> {
-        if blobs.is_empty() || self.is_vouched_for() {
+        if blobs.is_empty() || self.is_declared_not_secret() {
             return Ok(());
         }
         let (mut versions, mut names) = (BTreeMap::new(), BTreeMap::new());

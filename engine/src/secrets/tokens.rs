@@ -10,6 +10,8 @@ use regex::bytes::{Regex, RegexBuilder};
 pub(super) const PRIVATE_KEY: &str = "private-key";
 /// No issued token is shorter.
 const SHORTEST: usize = 16;
+/// Nor does one change less often between digits, capitals and small letters.
+const FEWEST_CHANGES: usize = 4;
 
 struct Rule {
     id: &'static str,
@@ -68,10 +70,11 @@ fn compile(rule: &Rule) -> Option<Regex> {
 
 /// The tokens in `text`, in order, with none inside another.
 pub(super) fn tokens_in(text: &[u8]) -> Vec<Token> {
-    // Most texts have no such word, and then no rule is compiled.
-    if !words(text).any(looks_issued) {
+    // Most texts have no word that could be a token, and then no rule is compiled.
+    if !words(text).any(|word| changes_of_kind(word) >= FEWEST_CHANGES || is_aws_id(word)) {
         return Vec::new();
     }
+    let text = &without_escapes(text)[..];
     let Scanner { rules, keywords, owners } = &*SCANNER;
     let called: BTreeSet<_> =
         keywords.find_overlapping_iter(text).map(|found| owners[found.pattern()]).collect();
@@ -89,6 +92,32 @@ pub(super) fn tokens_in(text: &[u8]) -> Vec<Token> {
     tokens.sort_by_key(|token| (token.at.start, std::cmp::Reverse(token.at.end)));
     tokens.dedup_by(|next, kept| next.at.start < kept.at.end);
     tokens
+}
+
+/// `text` with JSON's escapes as spaces, so that a token after `\n` starts a word. Nothing moves.
+fn without_escapes(text: &[u8]) -> Vec<u8> {
+    let mut plain = text.to_vec();
+    for at in memchr::memchr_iter(b'\\', text) {
+        let length = match &text[at + 1..] {
+            [b'n' | b'r' | b't', ..] => 2,
+            [b'u', a, b, c, d, ..] if [a, b, c, d].iter().all(|x| x.is_ascii_hexdigit()) => 6,
+            _ => 0,
+        };
+        plain[at..at + length].fill(b' ');
+    }
+    plain
+}
+
+/// How often a word changes between digits, capitals and small letters.
+fn changes_of_kind(word: &[u8]) -> usize {
+    let kind = |byte: &u8| (byte.is_ascii_digit(), byte.is_ascii_uppercase());
+    let kinds = || word.iter().filter(|byte| byte.is_ascii_alphanumeric()).map(kind);
+    kinds().zip(kinds().skip(1)).filter(|(one, next)| one != next).count()
+}
+
+/// The id of an AWS key is all capitals, and may have hardly a digit.
+fn is_aws_id(word: &[u8]) -> bool {
+    word.windows(4).any(|start| matches!(start, b"AKIA" | b"ASIA"))
 }
 
 fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
@@ -136,21 +165,16 @@ pub(super) fn looks_issued(word: &[u8]) -> bool {
 /// A random token keeps changing between digits, capitals and small letters, which words and names do
 /// not. And it does not count or spell the alphabet, which examples do.
 fn is_random(word: &[u8]) -> bool {
-    const CHANGES: usize = 4;
-    let kind = |byte: u8| (byte.is_ascii_digit(), byte.is_ascii_uppercase());
     let follows = |earlier: u8, byte: u8| {
         matches!(byte.to_ascii_lowercase().wrapping_sub(earlier.to_ascii_lowercase()), 0 | 1)
     };
     let plain: Vec<u8> = word.iter().copied().filter(u8::is_ascii_alphanumeric).collect();
-    let changes = plain.windows(2).filter(|pair| kind(pair[0]) != kind(pair[1])).count();
     let counted = plain.windows(4).filter(|four| {
         (follows(four[1], four[2]) && follows(four[2], four[3]))
             || (follows(four[0], four[2]) && follows(four[1], four[3]))
     });
     let free = plain.len() - counted.count();
-    // An AWS key's id may have hardly a digit.
-    let is_mixed = changes >= CHANGES.max(plain.len() / 8)
-        || word.windows(4).any(|start| matches!(start, b"AKIA" | b"ASIA"));
+    let is_mixed = changes_of_kind(word) >= FEWEST_CHANGES.max(plain.len() / 8) || is_aws_id(word);
     plain.len() >= SHORTEST && is_mixed && (free * 10 >= plain.len() * 7 || free >= 40)
 }
 
@@ -201,6 +225,18 @@ mod tests {
             };
             let found = (0..300).filter(|_| is_found()).count();
             assert!(found >= 297, "{start}: {found}");
+        }
+    }
+
+    #[test]
+    fn a_token_is_found_whatever_stands_before_it() {
+        let token = format!("sk-proj-{}", "9fQ2mZx81LpVa07TbKe3RwYc5NhD4sJu6GiM");
+        for before in ["YOUR_TEST_KEY=", "SAMPLER_KEY=", r"key:\n", r"\t", r"\u0022", "(", "?key="]
+        {
+            let text = format!("{before}{token}");
+            let found: Vec<_> =
+                tokens_in(text.as_bytes()).into_iter().map(|t| &text[t.at]).collect();
+            assert_eq!(found, [&token], "{before}");
         }
     }
 

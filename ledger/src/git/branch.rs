@@ -4,6 +4,8 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
+use evoledger_schemas::RecordHash;
+
 use super::program::{command, converse, gist, output};
 use crate::{Error, GitFault, without_passwords};
 
@@ -31,8 +33,8 @@ pub struct Branch {
 pub(super) struct History {
     /// Their trees, oldest first.
     pub(super) trees: Vec<String>,
-    /// Whether the first of them is the branch's first.
-    pub(super) is_whole: bool,
+    /// Whether they are all of its commits: none had been read before, or the branch was rewritten.
+    pub(super) is_from_the_start: bool,
 }
 
 impl Branch {
@@ -62,6 +64,13 @@ impl Branch {
         self.ask(&["rev-parse", "--quiet", "--verify", &self.tracking_ref()]).ok()
     }
 
+    /// Whether the branch, as the user's own `git fetch` last saw it, was written to for this ledger.
+    pub fn was_seen_with(&self, ledger: RecordHash) -> bool {
+        let messages =
+            self.ask(&["rev-list", "--max-count=20", "--format=%B", &self.tracking_ref(), "--"]);
+        messages.is_ok_and(|messages| messages.contains(&ledger.to_string()))
+    }
+
     /// Lets git's next collection of garbage take commits that the branch no longer has.
     pub(super) fn forget_earlier_tips(&self) {
         let _ = self.ask(&["reflog", "expire", "--expire=all", &self.tracking_ref()]);
@@ -78,7 +87,7 @@ impl Branch {
         self.fetch_with(&[], patience)
     }
 
-    /// The same, with whatever a shallow or partial clone has left out of it.
+    /// Fetches the branch, with whatever a shallow or partial clone has left out of it.
     pub(super) fn fetch_whole(&self) -> Result<Option<String>, Error> {
         let mut options = Vec::new();
         if self.git_dir.join("shallow").exists() {
@@ -120,10 +129,10 @@ impl Branch {
             let since = commits(&list(&format!("{known}..{tip}")).ok()?);
             (since.first()?.get(1)? == known).then_some(since)
         });
-        let is_whole = since.is_none();
+        let is_from_the_start = since.is_none();
         let commits = since.map_or_else(|| list(tip).map(|listed| commits(&listed)), Ok)?;
         let trees = commits.into_iter().filter_map(|ids| ids.into_iter().next()).collect();
-        Ok(History { trees, is_whole })
+        Ok(History { trees, is_from_the_start })
     }
 
     /// Moves the branch from `tip` to `commit`: by force only if `is_rewrite`, and never from any

@@ -24,7 +24,7 @@ pub(super) struct Reading {
     /// The first record of the copy that the branch lacks.
     pub(super) lacks: Option<Seq>,
     /// Whether it has another record in that one's place, or another ledger.
-    pub(super) has_rival: bool,
+    pub(super) has_other_record: bool,
     /// The blobs in the commits that were read.
     pub(super) blobs: BTreeSet<BlobHash>,
 }
@@ -36,11 +36,11 @@ pub(super) struct Intake<'a> {
     /// Who may sign next, unless a record since then may have changed that.
     members: Option<BTreeSet<PublicKey>>,
     /// Records of the copy that have not been met on the branch yet.
-    awaited: VecDeque<Cursor>,
+    unmatched: VecDeque<Cursor>,
     /// The last record that has been met on the branch.
-    met: Option<Cursor>,
+    last_on_branch: Option<Cursor>,
     /// The last one that is in the copy. Any after it are in `records`.
-    stored: Option<Cursor>,
+    last_in_copy: Option<Cursor>,
     records: Vec<Signed>,
     blobs: Vec<Vec<u8>>,
     bytes: usize,
@@ -48,28 +48,28 @@ pub(super) struct Intake<'a> {
 }
 
 impl<'a> Intake<'a> {
-    /// For the commits that follow the one with the record `met`. The copy must hold that record.
+    /// For the commits that follow the one with the record `last_on_branch`. The copy must hold that record.
     pub(super) fn new(
         copy: &'a FileStore,
-        met: Option<Cursor>,
+        last_on_branch: Option<Cursor>,
         ledger: Option<RecordHash>,
         members_of: &'a Members,
     ) -> Result<Self, Error> {
-        let mut awaited = VecDeque::new();
-        walk::<Error>(copy, met, |record| {
-            awaited.push_back(record.cursor);
+        let mut unmatched = VecDeque::new();
+        walk::<Error>(copy, last_on_branch, |record| {
+            unmatched.push_back(record.cursor);
             Ok(())
         })?;
-        let stored = awaited.back().copied().or(met);
+        let last_in_copy = unmatched.back().copied().or(last_on_branch);
         let (members, records, blobs, bytes, reading) = Default::default();
         Ok(Self {
             copy,
             ledger,
             members_of,
             members,
-            awaited,
-            met,
-            stored,
+            unmatched,
+            last_on_branch,
+            last_in_copy,
             records,
             blobs,
             bytes,
@@ -95,8 +95,8 @@ impl<'a> Intake<'a> {
             }
         }
         self.store()?;
-        let lacks = self.awaited.front().map(|cursor| cursor.seq);
-        Ok(Reading { head: self.stored, lacks, ..self.reading })
+        let lacks = self.unmatched.front().map(|cursor| cursor.seq);
+        Ok(Reading { head: self.last_in_copy, lacks, ..self.reading })
     }
 
     fn take_blob(&mut self, hash: BlobHash, bytes: Vec<u8>) -> Result<(), Error> {
@@ -112,22 +112,28 @@ impl<'a> Intake<'a> {
     }
 
     /// Returns whether the line counts.
-    fn take_line(&mut self, line: &[u8], is_vouched_for: bool) -> Result<bool, Error> {
-        let Some((record, signed)) = next_link(self.met.as_ref(), line) else { return Ok(false) };
-        let awaited = self.awaited.front().copied();
-        if awaited.is_some_and(|awaited| awaited.hash == signed.hash()) {
-            (self.met, self.reading.has_rival) = (self.awaited.pop_front(), false);
-            return Ok(true);
-        } else if self.met.is_some() && !is_vouched_for && !self.is_member(record.key)? {
+    fn take_line(&mut self, line: &[u8], follows_a_counted_line: bool) -> Result<bool, Error> {
+        let Some((record, signed)) = next_link(self.last_on_branch.as_ref(), line) else {
             return Ok(false);
-        } else if awaited.is_some() || self.ledger.is_some_and(|id| id != record.cursor.ledger) {
-            self.reading.has_rival = true;
+        };
+        let unmatched = self.unmatched.front().copied();
+        if unmatched.is_some_and(|unmatched| unmatched.hash == signed.hash()) {
+            (self.last_on_branch, self.reading.has_other_record) =
+                (self.unmatched.pop_front(), false);
+            return Ok(true);
+        } else if self.last_on_branch.is_some()
+            && !follows_a_counted_line
+            && !self.is_member(record.key)?
+        {
+            return Ok(false);
+        } else if unmatched.is_some() || self.ledger.is_some_and(|id| id != record.cursor.ledger) {
+            self.reading.has_other_record = true;
             return Ok(false);
         }
         if record.body.map_or(true, |body| body.events.iter().any(RawEvent::may_change_members)) {
             self.members = None;
         }
-        (self.met, self.reading.has_rival) = (Some(record.cursor), false);
+        (self.last_on_branch, self.reading.has_other_record) = (Some(record.cursor), false);
         self.bytes += line.len();
         self.records.push(signed);
         self.store_if_full().map(|()| true)
@@ -153,8 +159,9 @@ impl<'a> Intake<'a> {
             self.copy.put_blobs(&blobs)?;
         }
         if !records.is_empty() {
-            let offset = self.copy.append(self.stored.as_ref(), &records)?.offset;
-            self.stored = self.met.map(|met| Cursor { offset, ..met });
+            let offset = self.copy.append(self.last_in_copy.as_ref(), &records)?.offset;
+            self.last_in_copy =
+                self.last_on_branch.map(|last_on_branch| Cursor { offset, ..last_on_branch });
         }
         Ok(())
     }

@@ -7,7 +7,7 @@
 use std::io::{self, BufWriter, Write};
 use std::process::{ChildStdin, Stdio};
 
-use evoledger_schemas::{BlobHash, Seq, limits};
+use evoledger_schemas::{BlobHash, RecordHash, Seq, limits};
 
 use super::program::{gist, unusable};
 use super::{Branch, Kind, Objects, entries};
@@ -63,7 +63,7 @@ impl Files {
 /// Makes a commit with these blobs, and these lines from `first` on. Returns its id.
 pub(super) fn commit(
     branch: &Branch,
-    parent: Option<&str>,
+    (ledger, parent): (RecordHash, Option<&str>),
     (first, lines): (Seq, impl Iterator<Item = Result<Vec<u8>, Error>>),
     blobs: impl Iterator<Item = Result<Vec<u8>, Error>>,
 ) -> Result<String, Error> {
@@ -74,8 +74,9 @@ pub(super) fn commit(
     let mut child = git.spawn().map_err(unusable)?;
     let input = child.stdin.take().ok_or_else(|| unusable("it has no input"))?;
     let mut stream = Stream(BufWriter::new(input));
+    let message = format!("Append from seq {first} [skip ci]\n\nLedger: {ledger}\n");
     let write = || {
-        stream.begin(&branch.anchor, parent, first).map_err(unusable)?;
+        stream.begin(&branch.anchor, parent, &message).map_err(unusable)?;
         let (mut start, mut log) = (first.0, Vec::new());
         let mut lines = (first.0..).zip(lines).peekable();
         while let Some((seq, line)) = lines.next() {
@@ -111,11 +112,11 @@ pub(super) fn commit(
 struct Stream(BufWriter<ChildStdin>);
 
 impl Stream {
-    fn begin(&mut self, anchor: &str, parent: Option<&str>, first: Seq) -> io::Result<()> {
+    fn begin(&mut self, anchor: &str, parent: Option<&str>, message: &str) -> io::Result<()> {
         // The records name their signers. The commit proves nothing, so it names nobody.
         let committer = "evoledger <evoledger@example.invalid>";
         writeln!(self.0, "reset {anchor}\ncommit {anchor}\nmark :1\ncommitter {committer} now")?;
-        self.data(format!("Append from seq {first} [skip ci]\n").as_bytes())?;
+        self.data(message.as_bytes())?;
         parent.iter().try_for_each(|parent| writeln!(self.0, "from {parent}\ndeleteall"))?;
         self.file("README.md", README.as_bytes())
     }

@@ -110,7 +110,7 @@ impl GitStore {
             let position = self.position()?;
             // That ref may be older than the copy, so what it lacks means nothing.
             if position.tip.is_none()
-                || !self.branch.history(&tip, position.tip.as_deref())?.is_whole
+                || !self.branch.history(&tip, position.tip.as_deref())?.is_from_the_start
             {
                 self.read_branch(Some(tip), position)?;
             }
@@ -143,10 +143,10 @@ impl GitStore {
         let reading = self.read_branch(tip.clone(), Position::just_heard())?;
         let name = self.branch.name();
         match reading.lacks {
-            None | Some(Seq::FIRST) if reading.has_rival => {
+            None | Some(Seq::FIRST) if reading.has_other_record => {
                 Err(Error::Git(GitFault::Taken, format!("{name} holds another ledger")))
             }
-            Some(seq) if reading.has_rival => Err(self.forked(seq)),
+            Some(seq) if reading.has_other_record => Err(self.forked(seq)),
             _ => Ok(Comparison { tip, reading }),
         }
     }
@@ -162,10 +162,10 @@ impl GitStore {
         self.keep_outgoing()
     }
 
-    /// Sets the copy's log aside, so that the branch is next taken as it is. Returns where it went.
+    /// Sets the copy aside, so that the branch is next taken as it is. Returns where it went.
     pub fn start_over(&self) -> Result<PathBuf, Error> {
         let _ = fs::remove_file(self.dir.join(POSITION));
-        self.copy.give_up_log()
+        self.copy.set_all_aside()
     }
 
     /// Pushes the whole log with these blobs: after the branch's last commit, or in place of them all.
@@ -182,7 +182,8 @@ impl GitStore {
         let blobs = blobs.iter().map(|hash| read_blob(self, *hash));
         let blobs = blobs.filter(|read| !matches!(read, Err(Error::Blob { .. })));
         let parent = tip.filter(|_| !is_rewrite);
-        let commit = layout::commit(&self.branch, parent, (Seq::FIRST, lines), blobs)?;
+        let ledger = head.ok_or(Error::Unreplayable)?.ledger;
+        let commit = layout::commit(&self.branch, (ledger, parent), (Seq::FIRST, lines), blobs)?;
         self.branch.push(&commit, tip, is_rewrite, Duration::MAX)?;
         self.move_to(&Position { tip: Some(commit), head, ..Position::just_heard() })
     }
@@ -198,11 +199,11 @@ impl GitStore {
         let (name, exists) = (self.branch.name(), tip.is_some());
         let reading = self.read_branch(tip, position)?;
         match reading.lacks {
-            None if reading.has_rival => {
+            None if reading.has_other_record => {
                 Err(Error::Git(GitFault::Taken, format!("{name} holds another ledger")))
             }
             None => Ok(()),
-            Some(seq) if reading.has_rival => Err(self.forked(seq)),
+            Some(seq) if reading.has_other_record => Err(self.forked(seq)),
             Some(seq) if exists => Err(Error::Git(
                 GitFault::Cut,
                 format!("{name} has been force-pushed, and has lost the records from seq {seq} on"),
@@ -214,7 +215,7 @@ impl GitStore {
     fn forked(&self, seq: Seq) -> Error {
         let name = self.branch.name();
         let message =
-            format!("{name} has been force-pushed, and its seq {seq} is not the one in this copy");
+            format!("{name} has another seq {seq} than this copy; it may have been force-pushed");
         Error::Git(GitFault::Forked, message)
     }
 
@@ -224,12 +225,12 @@ impl GitStore {
             Some(_) if tip == from.tip => (Vec::new(), from.head),
             Some(tip) => {
                 let history = self.branch.history(tip, from.tip.as_deref())?;
-                (history.trees, from.head.filter(|_| !history.is_whole))
+                (history.trees, from.head.filter(|_| !history.is_from_the_start))
             }
         };
         let intake = Intake::new(&self.copy, met, self.ledger, &*self.members)?;
         let reading = intake.take(&self.branch, &trees)?;
-        if reading.lacks.is_none() && !reading.has_rival {
+        if reading.lacks.is_none() && !reading.has_other_record {
             self.move_to(&Position { tip, head: reading.head, heard: from.heard })?;
         }
         Ok(reading)
@@ -273,8 +274,8 @@ pub struct Comparison {
 }
 
 impl Comparison {
-    /// Whether there is such a branch, with none of this ledger's records on it.
-    pub fn is_something_else(&self) -> bool {
+    /// Whether the remote has a branch of that name, with none of this ledger's records on it.
+    pub fn is_not_a_ledger(&self) -> bool {
         self.tip.is_some() && self.reading.lacks == Some(Seq::FIRST)
     }
 
@@ -327,10 +328,12 @@ impl Store for GitStore {
             return Err(Error::HeadMoved);
         }
         let first = head.map_or(Seq::FIRST, |head| head.seq.next());
+        let ledger = head.map(|head| head.ledger).or(records.first().map(Signed::hash));
+        let ledger = ledger.ok_or(Error::HeadMoved)?;
         let lines = records.iter().map(|record| Ok(record.line().to_vec()));
         let blobs = self.outgoing.list_blobs()?.into_iter();
         let blobs = blobs.map(|hash| read_blob(&self.outgoing, hash));
-        let commit = layout::commit(&self.branch, tip.as_deref(), (first, lines), blobs)?;
+        let commit = layout::commit(&self.branch, (ledger, tip.as_deref()), (first, lines), blobs)?;
         self.branch.push(&commit, tip.as_deref(), false, WRITE_PATIENCE)?;
 
         self.keep_outgoing()?;
