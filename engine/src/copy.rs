@@ -144,7 +144,9 @@ impl Project {
                 || FileStore::exists(dir)
                 || self.folder.join(POINTER).exists()
         };
-        let dir = self.dir_in_git(here.expected.filter(|_| self.folder == here.folder)).filter(is_project);
+        let dir = self
+            .dir_in_git(here.expected.filter(|_| self.folder == here.folder))
+            .filter(is_project);
         dir.map_or_else(|| self.clone(), |dir| self.kept_in(&dir))
     }
 
@@ -157,11 +159,7 @@ impl Project {
         match self.location {
             // It is the copy of a branch that was filled, and the ledger is still on that branch.
             Location::Branch(_) => self.point_here(ledger)?,
-            // A teammate has moved and shared it already.
-            _ if target.is_on_fetched_branch() => {
-                target.clone().joining(None)?.point_here(ledger)?
-            }
-            _ => target.point_here(ledger)?,
+            _ => target.shared_by_another().as_ref().unwrap_or(target).point_here(ledger)?,
         }
         let durability = self.env.durability();
         if FileStore::exists(&self.folder) {

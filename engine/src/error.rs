@@ -192,19 +192,23 @@ fn explain_git(fault: ledger::GitFault) -> (ErrorKind, &'static str, &'static st
         Cut => (
             Integrity,
             "head_changed",
-            "restore it with `evoledger share`, here or in any other full copy, and protect it from force-pushes and deletion\nif your team has moved the ledger, pull the main branch instead, and run `evoledger share URL`",
+            "restore it with `evoledger share`, here or in any other full copy, and protect it \
+             from force-pushes and deletion\nif your team has moved the ledger, pull the main \
+             branch instead, and run `evoledger share URL`",
         ),
         Forked => (
             Integrity,
             "head_changed",
-            "if this copy is the true one, delete that branch and run `evoledger share`\nif the \
-             branch is, add --accept-head, and decide again what only this copy had",
+            "to take the branch as it is, run `evoledger sync --accept-head`, and decide again \
+             what only this copy had\nonly if your team agrees that the branch was tampered with, \
+             delete it and run `evoledger share`",
         ),
         Taken => (
             Integrity,
             "head_changed",
-            "one branch holds one ledger: rename that one and run `evoledger share`, or share this \
-             one in another repository",
+            "share this one in another repository, or rename that branch: lift its protection, \
+             run `git fetch && git push origin origin/evoledger:refs/heads/evoledger-old \
+             :evoledger`, and then `evoledger share`",
         ),
     }
 }

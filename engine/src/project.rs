@@ -118,6 +118,11 @@ impl Project {
         &self.dir
     }
 
+    /// Whether that directory is in a git working tree.
+    pub fn is_in_git(&self) -> bool {
+        self.work_tree.is_some()
+    }
+
     /// A text that differs after anything has written to the log. It is cheap enough to poll.
     pub fn stamp(&self) -> Result<String> {
         self.fetch()?;

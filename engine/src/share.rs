@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use evoledger_ledger::git::{BRANCH, Comparison};
-use evoledger_ledger::{Store, without_passwords};
+use evoledger_ledger::Store;
+use evoledger_ledger::git::{BRANCH, Comparison, without_credentials};
 use evoledger_projections::State;
 use evoledger_schemas::{RecordHash, Seq};
 use serde::Serialize;
@@ -101,7 +101,7 @@ impl Project {
                 "a clone that has not pulled the new pointer can still write to {}; stop that with \
                  `git push {} --delete {BRANCH}`",
                 old.name(),
-                quoted(without_passwords(&old.remote.name))
+                quoted(without_credentials(&old.remote.name))
             )
         }));
         Ok(sharing)
@@ -185,7 +185,7 @@ impl Project {
         new.retain(|blob| !found.has(*blob) && !erased.contains_key(blob));
         context.require_no_stored_secret(&new)?;
         let sharing = Sharing {
-            remote: without_passwords(&shared.remote.name),
+            remote: without_credentials(&shared.remote.name),
             url: url.to_owned(),
             branch: BRANCH,
             ledger: verified.ledger,

@@ -112,7 +112,7 @@ fn the_guide_takes_a_team_to_a_shared_ledger_that_is_backed_up_and_brought_back(
     let joined = admin.run(&format!("sync --ledger {restored} --accept-head"));
     assert!(
         text(&joined.stderr).contains("now uses")
-            && text(&admin.run("verify").stderr).contains("the database lacks")
+            && text(&admin.run("verify").stderr).contains("the ledger lacks")
     );
     assert_eq!(
         Shell::new().failure(&format!("sync --ledger {restored}")),

@@ -30,6 +30,9 @@ fn a_lost_key_s_refusal_names_a_new_ledger_that_keeps_the_old_one_s_history() {
         shell.sh("rm -r ../home/.config/evoledger/keys");
         assert_says(shell, "rollback pdf", 3, &["`evoledger init --restart`", "imported history"]);
 
+        shell.write_skill("skills/pdf", "unreviewed");
+        assert_eq!(shell.failure("init --restart"), (3, "live_edited".into()));
+        shell.sh("rm -r skills/pdf; evoledger sync");
         assert_says(shell, "init --restart", 0, &["It is kept whole"]);
         assert_ne!(shell.json("verify")["ledger"], old);
         let past = shell.json(&format!("why pdf --at {}", then["at"]));
@@ -48,9 +51,11 @@ fn a_lost_key_s_refusal_names_a_new_ledger_that_keeps_the_old_one_s_history() {
     reader.json("verify");
     assert_says(&team.lead, "share --yes", 4, &["holds another ledger", "rename"]);
     team.lead.sh("git push -q origin origin/evoledger:refs/heads/evoledger-old :evoledger
-        evoledger share --yes; git commit -q -am Restart; git push -q");
+        evoledger share --yes; git add -A; git commit -q -m Restart; git push -q");
     reader.sh("git pull -q");
     assert_says(&reader, "verify", 4, &["--accept-head"]);
-    assert_eq!(reader.json("verify --accept-head"), team.lead.json("verify"));
+    assert_says(&reader, "status", 4, &["started the ledger again"]);
+    reader.json("sync --accept-head");
+    assert_eq!(reader.json("verify"), team.lead.json("verify"));
     assert_eq!(reader.json("share")["pushed"], false);
 }

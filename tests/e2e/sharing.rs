@@ -106,7 +106,7 @@ fn a_machine_that_has_not_pulled_is_behind_and_offline_says_how_old_its_answer_i
 
     second.sh("git remote set-url origin ../gone");
     assert_says(&second, "status", 0, &["behind", "as of", " ago"]);
-    second.json("sync");
+    second.sh("evoledger sync; evoledger export --format bundle --out ../audit.zip");
     let before = (head(&second), second.sh("git status --porcelain --ignored"));
     assert_eq!(second.failure("archive docx -m Offline."), (1, "unreachable".into()));
     assert_eq!((head(&second), second.sh("git status --porcelain --ignored")), before);
@@ -223,7 +223,7 @@ fn an_erasure_rewrites_the_branch_and_reaches_every_clone() {
     assert_says(lead, erase, 1, &["a forge may keep", "the branch still has the content"]);
     second.json("archive docx -m 'Work goes on.'");
     lead.sh("git -C ../remote config receive.denyNonFastForwards false");
-    lead.json(erase);
+    assert_says(lead, erase, 0, &["has been rewritten"]);
     second.json("restore docx");
 
     assert!(!team.published().contains("customer-4711"));

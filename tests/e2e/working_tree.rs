@@ -186,7 +186,7 @@ fn a_committed_ledger_reads_and_is_moved_by_the_one_command_that_a_write_names()
     assert_eq!(shell.json("verify"), after);
 
     // A teammate who moves their own copy too joins the shared one.
-    shell.sh("cd ../teammate; git fetch -q; HOME=$PWD/../other evoledger copy . --switch");
+    shell.sh("cd ../teammate; HOME=$PWD/../other evoledger copy . --switch");
     assert_eq!(shell.json("--ledger ../teammate verify"), after);
 }
 

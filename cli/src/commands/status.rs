@@ -21,7 +21,8 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, app: &App) -> Outcome {
-    let survey = app.project()?.status(&args.skills)?;
+    let project = app.project()?;
+    let survey = project.status(&args.skills)?;
     let differing: Vec<_> = survey.skills.iter().filter(|s| s.state != DiskState::Clean).collect();
     let unfinished =
         "an install was interrupted, and a skill's ignored files may not be back in it";
@@ -39,6 +40,12 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
         page.line([format!("{} clean.", count(survey.skills.len() - differing.len(), "skill"))]);
         let any =
             |states: &[DiskState]| differing.iter().any(|skill| states.contains(&skill.state));
+        if any(&[DiskState::Behind]) && project.is_in_git() {
+            page.note("If a teammate has committed what is behind, `git pull` brings it.");
+        }
+        if any(&[DiskState::Behind, DiskState::Missing]) {
+            page.note("Install what is behind or missing with `evoledger sync`.");
+        }
         if any(&[DiskState::LiveEdited, DiskState::Untracked]) {
             page.note(
                 "See the edits with `evoledger diff`, and send one for review with `evoledger \
@@ -46,13 +53,10 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
             );
         }
         if any(&[DiskState::LiveEdited, DiskState::Untracked, DiskState::Missing]) {
-            page.note("Keep what is on disk, not gated, with `evoledger record --reason REASON`.");
+            page.note("Put edits and deletions on record, not gated, with `evoledger record --reason REASON`.");
         }
         if any(&[DiskState::OnBranch]) {
             page.note("See whether this branch may be merged with `evoledger check --base main`.");
-        }
-        if any(&[DiskState::Behind, DiskState::Missing]) {
-            page.note("Install what is behind or missing with `evoledger sync`.");
         }
     })?;
     if survey.only_here {

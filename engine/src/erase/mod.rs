@@ -164,7 +164,7 @@ impl Project {
         }
         let blobs: BTreeSet<_> = erasure.blobs.iter().map(|blob| blob.hash).collect();
         self.retire_left_out(&blobs, reason)?;
-        let receipt = self.write("erase", |context| {
+        let mut receipt = self.write("erase", |context| {
             let blobs: Vec<_> =
                 blobs.iter().copied().filter(|blob| !context.content.is_erased(*blob)).collect();
             context.require_retired(&blobs)?;
@@ -185,7 +185,9 @@ impl Project {
             }
             .into())
         })?;
-        self.erase_from_branch()?;
+        if self.erase_from_branch()? {
+            receipt.warnings.push(format!("{} has been rewritten", self.whereabouts()));
+        }
         // The cache holds no text, but what is rebuilt need not be taken on trust.
         self.with_state(Access::Rebuild, |_| Ok(()))?;
         Ok(receipt)
@@ -223,18 +225,16 @@ impl Project {
         retired.map(drop)
     }
 
-    /// Rewrites a shared branch that holds erased content. No other command does.
-    fn erase_from_branch(&self) -> Result<()> {
-        if self.shared_branch().is_none() {
-            return Ok(());
-        }
+    /// Rewrites a shared branch that holds erased content. No other command does. Returns whether it did.
+    fn erase_from_branch(&self) -> Result<bool> {
+        let Some(shared) = self.shared_branch() else { return Ok(false) };
         let rewritten = self.under_lock(|| {
             let erased = self.with_state(Access::Write, |state| {
                 let is_admin =
                     self.identify(state).is_ok_and(|signer| is_admin(state, &signer.name));
                 Ok(Vec::from_iter(state.erased().keys().copied().filter(|_| is_admin)))
             })?;
-            Ok(self.store.destroy(&erased)?)
+            Ok(shared.store.rewrite_without(&erased)?)
         });
         rewritten.map_err(|error| {
             error.within("the erasure is on record, but the branch still has the content").with_hint(
@@ -253,13 +253,13 @@ fn remains(is_in_names: bool, is_on_branch: bool) -> Vec<String> {
     let always = [
         "names, paths and hashes stay in the chain, and a file's hash can confirm a guess at its \
          content",
-        "git history, other clones, backups, exports and drafts keep their copies; replace a \
+        "git history, other clones, backups, ledgers set aside, exports and drafts keep their copies; replace a \
          leaked secret",
     ];
     let names = is_in_names
         .then_some("the text is also in a name or a path on record, where it cannot be erased");
     let forge = [
-        "the branch is rewritten, but a forge may keep the old commits, in forks too, and show them \
+        "erasing rewrites the branch, but a forge may keep the old commits, in forks too, and show them \
          to whoever has their ids; ask its support to purge them",
         "each clone's copy drops the content at its next write or `sync`, but git keeps the old \
          commits there until `git fetch && git reflog expire --expire=now --all && git gc --prune=now`",

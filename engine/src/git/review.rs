@@ -93,8 +93,9 @@ pub(super) struct Edits {
     pub(super) warnings: Vec<String>,
 }
 
-const UNRECORDED: &str = "its base is not the version on record: update the branch, or revert or \
-                          decide what `evoledger audit --against-git` lists";
+const UNRECORDED: &str = "its base is not the version on record: if the main branch is behind, run \
+                          `evoledger sync` there and commit; then update this branch. Or revert or \
+                          decide what `evoledger audit --against-git` lists there";
 
 impl Edits {
     pub(super) fn between(

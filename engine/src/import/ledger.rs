@@ -11,9 +11,12 @@ use evoledger_schemas::{Event, Name, Place, Seq, VersionHash};
 use super::{Imported, Skipped, Spot, key_of};
 use crate::claims::{Words, shortened};
 use crate::context::Context;
+use crate::error::listed;
 use crate::location::{Location, Pointer, set_aside_at};
 use crate::rules::{Command, Refusal};
-use crate::{Anchors, Environment, Error, ErrorKind, Init, NewRoot, Project, Receipt, Result};
+use crate::{
+    Anchors, DiskState, Environment, Error, ErrorKind, Init, NewRoot, Project, Receipt, Result,
+};
 
 /// Records of the other ledger that become one record here. Their files are held in memory together.
 const RECORDS_AT_ONCE: usize = 32;
@@ -36,6 +39,7 @@ impl Project {
             ));
         }
         let (verified, state) = old.verify_state(&Anchors::default())?;
+        Context::new(&old, &state).require_all_as_decided()?;
         let roots = state.roots().map(|root| {
             let personality = root.personality.as_ref().map(ToString::to_string);
             let name = Some(root.name.to_string());
@@ -145,6 +149,23 @@ impl Project {
 }
 
 impl Context<'_> {
+    /// A new ledger adopts what is on disk, which must not undo a decision or carry a hand edit in.
+    fn require_all_as_decided(&self) -> Result<()> {
+        let standings = self.survey()?.0;
+        let differing = standings.iter().filter(|standing| standing.state != DiskState::Clean);
+        match listed(differing.map(|standing| standing.place.name())) {
+            none if none.is_empty() => Ok(()),
+            names => Err(Error::refused(
+                "live_edited",
+                format!(
+                    "a new ledger adopts what is on disk, and that differs from the record in {names}"
+                ),
+                "move any edited or untracked skill out of its root, run `evoledger sync`, and try \
+                 again; propose the edits afterwards",
+            )),
+        }
+    }
+
     /// A step as a fact, with no key or lineage yet.
     fn fact_from(
         &self,

@@ -7,8 +7,8 @@
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use evoledger_ledger::git::{BRANCH, Branch, GitStore};
-use evoledger_ledger::{self as ledger, FileStore, GitFault, Lock, Store, without_passwords};
+use evoledger_ledger::git::{BRANCH, Branch, GitStore, without_credentials};
+use evoledger_ledger::{self as ledger, FileStore, GitFault, Lock, Store};
 use evoledger_schemas::{Channel, RecordHash};
 
 use super::{Location, POINTER, Pointer, Remote, Remotes, ledger_in_folder, require_remote};
@@ -36,7 +36,8 @@ pub(crate) struct SharedBranch {
 
 #[derive(Clone)]
 struct Fetch {
-    at: Instant,
+    /// When it ended, unless a write's fetch failed, and so no reader has been told why.
+    at: Option<Instant>,
     /// What this user had seen before it began. Another of their clones may have seen more since.
     memory: Option<Memory>,
     /// What is wrong with the branch.
@@ -45,7 +46,7 @@ struct Fetch {
 
 impl SharedBranch {
     pub(crate) fn name(&self) -> String {
-        format!("the branch {BRANCH} of {}", without_passwords(&self.remote.name))
+        format!("the branch {BRANCH} of {}", without_credentials(&self.remote.name))
     }
 
     pub(crate) fn agreement(&self, ledger: RecordHash) -> Pointer {
@@ -108,13 +109,25 @@ impl Project {
     }
 
     /// Whether git has fetched a branch that holds this project's ledger.
-    pub(crate) fn is_on_fetched_branch(&self) -> bool {
+    fn is_on_fetched_branch(&self) -> bool {
         let is_there = |ledger| {
             let branch = self.branch(Remotes::of(self.dir()).usual());
             branch.is_ok_and(|branch| branch.was_seen_with(ledger))
         };
         self.work_tree.as_ref().is_some_and(|tree| tree.may_have_fetched(BRANCH))
             && ledger_in_folder(&self.ledger_dir).is_some_and(is_there)
+    }
+
+    /// This project on its remote's branch, if a teammate has shared the same ledger there.
+    pub(crate) fn shared_by_another(&self) -> Option<Self> {
+        let project = self.clone().joining(None).ok()?;
+        let store = &project.shared_branch()?.store;
+        let is_there = self.is_on_fetched_branch()
+            || match store.hold().and_then(|_lock| store.compare()) {
+                Ok(found) => found.has_records(),
+                Err(error) => matches!(error, ledger::Error::Git(GitFault::Forked, _)),
+            };
+        is_there.then_some(project)
     }
 
     /// Two people may each have moved a committed ledger out of the working tree. Once one has shared
@@ -190,7 +203,9 @@ impl Project {
     /// told how old the copy is. Returns the fault of a branch that has lost records.
     pub(crate) fn fetch(&self) -> Result<Option<Error>> {
         let Some(shared) = self.shared_branch() else { return Ok(None) };
-        if let Some(last) = shared.last_fetch().filter(|last| last.at.elapsed() < FRESH) {
+        if let Some(last) =
+            shared.last_fetch().filter(|last| last.at.is_some_and(|at| at.elapsed() < FRESH))
+        {
             return Ok(last.fault);
         }
         let fault = match self.fetching(shared, || shared.store.refresh()) {
@@ -209,7 +224,10 @@ impl Project {
             }
         };
         let mut last = shared.last_fetch.lock().unwrap_or_else(PoisonError::into_inner);
-        last.iter_mut().for_each(|last| last.fault = fault.clone());
+        if let Some(last) = last.as_mut() {
+            last.at = Some(Instant::now());
+            last.fault = fault.clone();
+        }
         Ok(fault)
     }
 
@@ -238,7 +256,7 @@ impl Project {
     ) -> Result<T, ledger::Error> {
         let memory = self.expected.map(|ledger| self.memory_of(ledger));
         let fetched = self.or_start_over(fetch);
-        let last = Fetch { at: Instant::now(), memory, fault: None };
+        let last = Fetch { at: fetched.is_ok().then(Instant::now), memory, fault: None };
         *shared.last_fetch.lock().unwrap_or_else(PoisonError::into_inner) = Some(last);
         // A clone that has read the ledger stays with that remote.
         if !self.ledger_dir.join(POINTER).exists()

@@ -33,7 +33,8 @@ use crate::{Error, Project, Result};
 pub(crate) enum Location {
     /// A plain folder.
     Folder,
-    /// A folder in a working tree that evoledger 0.1 made to be committed, or a backup there. It can only be read.
+    /// A folder in a working tree that evoledger 0.1 made to be committed, or a backup there.
+    /// It can only be read.
     Committed,
     /// Git's directory, and nowhere else.
     GitDir,
@@ -105,7 +106,8 @@ impl Project {
             }
             // It is in the working tree, or its move from there has not finished.
             _ if FileStore::exists(folder) => {
-                let is_hidden = pointer::is_hidden_from_git(folder);
+                // Beside a pointer, a log is what a merge has left over.
+                let is_hidden = id.is_none() && pointer::is_hidden_from_git(folder);
                 let location = if is_hidden { Location::Folder } else { Location::Committed };
                 Ok(Self { location, ..self.with_files_in(folder) })
             }
@@ -189,7 +191,9 @@ impl Project {
     /// Fails if the store has another ledger than the one that this project's files are of.
     pub(crate) fn require_ledger(&self, found: Option<RecordHash>) -> Result<()> {
         let Some(own) = self.expected.filter(|own| found != Some(*own)) else { return Ok(()) };
-        let (own, place) = (own.short(), self.whereabouts());
+        let place =
+            self.shared_branch().map_or_else(|| self.whereabouts(), |_| "this clone's copy".into());
+        let own = own.short();
         let hint = match (&self.location, found) {
             (Location::Database(_), _) => {
                 "check the address; to move this project's ledger there, run `evoledger copy URL \
@@ -199,6 +203,11 @@ impl Project {
             }
             (Location::Branch(_), None) => return Err(self.not_shared_yet()),
             (_, None) => return Ok(()),
+            (Location::Branch(_), _) => {
+                "if your team has started the ledger again, take the new one with `evoledger sync \
+                 --accept-head`"
+                    .to_owned()
+            }
             _ => format!(
                 "if this branch is from before the ledger was started again, take {LEDGER_DIR}/ \
                  from the main branch\nto join the ledger that it names, move {} away",
@@ -219,7 +228,7 @@ impl Project {
                 "the ledger is in a git working tree, where a checkout, a stash or a commit hook \
                  can destroy records",
                 "move it into git's directory, with its hashes unchanged: `evoledger copy . \
-                 --switch`",
+                 --switch`\nif a teammate has done that already, `git pull` is enough",
             )),
             Location::Folder | Location::GitDir if self.ledger_dir.join(POINTER).exists() => {
                 let hint =

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use evoledger_ledger::{git, without_passwords};
+use evoledger_ledger::git::{self, without_credentials};
 
 use super::Remote;
 use crate::{Error, Result};
@@ -69,29 +69,4 @@ pub(crate) fn require_remote(remote: &str) -> Result<()> {
         return Err(Error::input("invalid_input", message, "see the remotes with `git remote -v`"));
     }
     Ok(())
-}
-
-/// An address without a password, or a token that stands in the user's place. An ssh user stays.
-fn without_credentials(url: &str) -> String {
-    let Some((scheme, rest)) = url.split_once("://").filter(|(scheme, _)| !scheme.contains("ssh"))
-    else {
-        return without_passwords(url);
-    };
-    let host = rest.split('/').next().unwrap_or(rest).rfind('@').map_or(0, |at| at + 1);
-    format!("{scheme}://{}", &rest[host..])
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn an_address_is_committed_without_its_credentials() {
-        for (given, kept) in [
-            ("https://token@example.org/a.git", "https://example.org/a.git"),
-            ("https://user:p@ss@example.org/a@b.git", "https://example.org/a@b.git"),
-            ("ssh://git@example.org/a.git", "ssh://git@example.org/a.git"),
-            ("git@example.org:a.git", "git@example.org:a.git"),
-        ] {
-            assert_eq!(super::without_credentials(given), kept);
-        }
-    }
 }

@@ -118,7 +118,9 @@ impl Project {
 
     pub(crate) fn lock_to_sign(&self) -> Result<Lock> {
         self.unlock(|state| self.identify(state))?;
-        self.lock()
+        // Signing appends nothing, so a shared ledger's copy will do when the remote is out of reach.
+        self.fetch_to_read()?;
+        self.shared_branch().map_or_else(|| self.lock(), |shared| Ok(shared.store.hold()?))
     }
 }
 

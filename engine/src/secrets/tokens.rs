@@ -30,7 +30,7 @@ const OWN: &[Rule] = &[
     Rule {
         id: "aws-secret-key",
         keywords: &["secret_access_key", "secretaccesskey"],
-        pattern: r#"(?i)secret_?access_?key[\\"' :=]{1,8}([a-z0-9/+]{40})"#,
+        pattern: r#"(?i:aws_secret_access_key|secretaccesskey)[\\"' :=]{1,8}([A-Za-z0-9/+]{40})"#,
     },
     Rule {
         id: "password-in-address",
@@ -84,7 +84,8 @@ pub(super) fn tokens_in(text: &[u8]) -> Vec<Token> {
         for groups in all {
             let whole = groups.get_match();
             let token = groups.get(1).filter(|group| group.len() >= SHORTEST).unwrap_or(whole);
-            if is_live(rule, token.as_bytes()) && !is_inside_a_word(text, whole.range()) {
+            let before = &text[..whole.start()];
+            if is_live(rule, token.as_bytes(), before) && !ends_in_base64(before) {
                 tokens.push(Token { rule: rule.id, at: token.range() });
             }
         }
@@ -126,14 +127,20 @@ fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 /// In a long enough stretch of base64, such as an embedded picture, every short prefix turns up.
-fn is_inside_a_word(text: &[u8], at: Range<usize>) -> bool {
+fn ends_in_base64(text: &[u8]) -> bool {
     const REACH: usize = 64;
     let is_base64 = |byte: &&u8| byte.is_ascii_alphanumeric() || b"+/".contains(byte);
-    text[..at.start].iter().rev().take(REACH).take_while(is_base64).count() == REACH
+    text.iter().rev().take(REACH).take_while(is_base64).count() == REACH
 }
 
-fn is_live(rule: &Rule, token: &[u8]) -> bool {
+fn is_live(rule: &Rule, token: &[u8], before: &[u8]) -> bool {
     if rule.id == PRIVATE_KEY {
+        // Unlike a token, a key is not issued: anyone can make one for a test, and name it so.
+        let name = before.rsplit(|byte| *byte == b'\n').next().unwrap_or_default();
+        let name = String::from_utf8_lossy(&name[name.len().saturating_sub(40)..]).to_lowercase();
+        if name.split(|c: char| !c.is_ascii_alphabetic()).any(|word| word.starts_with("test")) {
+            return false;
+        }
         // A doc shows a key's first line or so, and then dots. The shortest real key has 64 characters.
         let body = words(token).filter(|word| !word.starts_with(b"-") && !word.ends_with(b"..."));
         return body.filter(|word| is_random(word)).map(<[u8]>::len).sum::<usize>() >= 64;
@@ -237,6 +244,19 @@ mod tests {
             let found: Vec<_> =
                 tokens_in(text.as_bytes()).into_iter().map(|t| &text[t.at]).collect();
             assert_eq!(found, [&token], "{before}");
+        }
+    }
+
+    #[test]
+    fn a_private_key_in_code_is_found_unless_it_is_named_for_a_test() {
+        let mut chance = StdRng::seed_from_u64(2);
+        let body: String =
+            (0..64).map(|_| BASE62.as_bytes()[chance.random_range(..62_usize)] as char).collect();
+        for (name, expected) in [("LATEST_KEY", 1), ("TEST_KEY", 0), ("const testKey", 0)] {
+            let text = format!(
+                "{name} = `-----BEGIN PRIVATE KEY-----\n{body}\n-----END PRIVATE KEY-----`"
+            );
+            assert_eq!(tokens_in(text.as_bytes()).len(), expected, "{name}");
         }
     }
 

@@ -108,9 +108,12 @@ impl Project {
             context.narrow(&mut standings, skills)?;
             let skills =
                 standings.iter().map(|s| context.skill_status(s)).collect::<Result<_>>()?;
+            let unjoined = self.require_not_shared_by_another().err();
+            warnings.extend(unjoined.iter().map(|error| format!("{error}; {}", error.hint())));
             warnings.extend(context.newly_left_out(&standings));
             warnings.extend(context.stored_credentials(&standings)?);
-            let (unfinished, only_here) = (Install::is_unfinished(context), self.is_only_here());
+            let (unfinished, only_here) =
+                (Install::is_unfinished(context), self.is_only_here() && unjoined.is_none());
             Ok(Survey { skills, unfinished, only_here, warnings })
         })
     }

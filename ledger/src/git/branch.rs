@@ -51,7 +51,7 @@ impl Branch {
     }
 
     pub(super) fn name(&self) -> String {
-        format!("the branch {BRANCH} of {}", without_passwords(&self.remote))
+        format!("the branch {BRANCH} of {}", without_credentials(&self.remote))
     }
 
     /// The ref in which the user's own clone or `git fetch` has left the branch.
@@ -175,5 +175,30 @@ impl Branch {
 
     fn leads_to(&self, earlier: &str, later: &str) -> bool {
         self.ask(&["merge-base", "--is-ancestor", earlier, later]).is_ok()
+    }
+}
+
+/// An address without a password, or a token that stands in the user's place. An ssh user stays.
+pub fn without_credentials(url: &str) -> String {
+    let Some((scheme, rest)) = url.split_once("://").filter(|(scheme, _)| !scheme.contains("ssh"))
+    else {
+        return without_passwords(url);
+    };
+    let host = rest.split('/').next().unwrap_or(rest).rfind('@').map_or(0, |at| at + 1);
+    format!("{scheme}://{}", &rest[host..])
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn an_address_is_committed_without_its_credentials() {
+        for (given, kept) in [
+            ("https://token@example.org/a.git", "https://example.org/a.git"),
+            ("https://user:p@ss@example.org/a@b.git", "https://example.org/a@b.git"),
+            ("ssh://git@example.org/a.git", "ssh://git@example.org/a.git"),
+            ("git@example.org:a.git", "git@example.org:a.git"),
+        ] {
+            assert_eq!(super::without_credentials(given), kept);
+        }
     }
 }

@@ -18,7 +18,7 @@ use std::time::{Duration, SystemTime};
 use evoledger_schemas::{BlobHash, PublicKey, RecordHash, Seq};
 use serde::{Deserialize, Serialize};
 
-pub use self::branch::{BRANCH, Branch};
+pub use self::branch::{BRANCH, Branch, without_credentials};
 use self::intake::{Intake, Reading};
 pub use self::objects::{Entry, Kind, Object, Objects, entries};
 pub use self::program::{command, output};
@@ -160,6 +160,20 @@ impl GitStore {
             self.push_log(found, &blobs, false)?;
         }
         self.keep_outgoing()
+    }
+
+    /// Destroys blobs. If the branch has any of them, one commit with all else takes the place of its
+    /// history. Returns whether it had. The caller holds the lock.
+    pub fn rewrite_without(&self, blobs: &[BlobHash]) -> Result<bool, Error> {
+        let found = self.compare()?;
+        self.outgoing.destroy(blobs)?;
+        self.copy.destroy(blobs)?;
+        let is_on_branch = blobs.iter().any(|blob| found.has(*blob));
+        if is_on_branch {
+            self.push_log(&found, &self.copy.list_blobs()?, true)?;
+            self.branch.forget_earlier_tips();
+        }
+        Ok(is_on_branch)
     }
 
     /// Sets the copy aside, so that the branch is next taken as it is. Returns where it went.
@@ -357,16 +371,8 @@ impl Store for GitStore {
         self.outgoing.put_blobs(&blobs.iter().filter(is_new).cloned().collect::<Vec<_>>())
     }
 
-    /// If the branch has any of them, one commit with all else takes the place of its history.
     fn destroy(&self, blobs: &[BlobHash]) -> Result<(), Error> {
-        let found = self.compare()?;
-        self.outgoing.destroy(blobs)?;
-        self.copy.destroy(blobs)?;
-        if blobs.iter().any(|blob| found.has(*blob)) {
-            self.push_log(&found, &self.copy.list_blobs()?, true)?;
-            self.branch.forget_earlier_tips();
-        }
-        Ok(())
+        self.rewrite_without(blobs).map(drop)
     }
 
     fn get_blob(&self, hash: BlobHash) -> Result<Option<Vec<u8>>, Error> {
