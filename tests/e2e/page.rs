@@ -127,3 +127,14 @@ fn a_read_only_page_signs_nothing_and_needs_no_key() {
 fn a_reviewer_clicks_through_it_in_chromium() {
     Shell::empty().passes("clients/browser.py");
 }
+
+#[test]
+fn a_log_that_was_seen_longer_gets_no_green_badge() {
+    let shell = Shell::new();
+    shell.sh("evoledger propose drafts/pdf; sed -i '$d' .evoledger/log.jsonl");
+    let served = Served::start(&shell, "");
+    let (folder, [host, _, cookie]) = served.enter();
+    let audit = || served.send(&format!("{folder}audit"), &[&host, &cookie], "").1;
+    let page = std::iter::repeat_with(audit).find(|page| !page.contains("is being checked"));
+    assert!(page.is_some_and(|page| page.contains(">Failed<") && !page.contains(">Verified<")));
+}

@@ -35,14 +35,14 @@ fn what_a_gitignore_names_is_not_part_of_a_skill_unless_git_tracks_it() {
         shell.write(&format!("skills/pdf/{file}"), file);
     }
     shell.sh("git init -q; echo mine >.git/info/exclude; git add -f skills/pdf/build/kept");
-    assert_says(&shell, "init", 0, &["build/lost, cache, token.json is not part of the skill"]);
+    assert_says(&shell, "init", 0, &["as a .gitignore says: build/lost, cache, token.json"]);
     assert_eq!(
         files_on_record(&shell, "pdf"),
         "./.gitignore ./SKILL.md ./build/kept ./mine ./wanted.log"
     );
     shell.write("skills/pdf/token.json", "refreshed");
     shell.write("skills/pdf/new.log", "");
-    assert_says(&shell, "status --check", 0, &["pdf: new.log is not part"]);
+    assert_says(&shell, "status --check", 0, &["pdf: not part of the skill", "new.log"]);
     assert_eq!(text(&shell.run("status --check").stderr), "");
 
     shell.write("../drafts/pdf/token.json", "the draft's");

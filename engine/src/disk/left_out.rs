@@ -34,9 +34,9 @@ pub(crate) enum LeftOut {
 impl std::fmt::Display for LeftOut {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(match self {
-            Self::Listed => "it is on the ignore list",
-            Self::Credentials => "such a file holds credentials",
-            Self::GitIgnored => "a .gitignore names it",
+            Self::Listed => "the ignore list says",
+            Self::Credentials => "such files hold credentials",
+            Self::GitIgnored => "a .gitignore says",
         })
     }
 }

@@ -46,7 +46,7 @@ impl Context<'_> {
                 }
             }
             warnings.extend(new.into_iter().map(|(why, files)| {
-                format!("{}: {} is not part of the skill, as {why}", place.name(), listed(files))
+                format!("{}: not part of the skill, as {why}: {}", place.name(), listed(files))
             }));
         }
         if !warnings.is_empty() {
