@@ -176,7 +176,8 @@ fn explain_git(fault: ledger::GitFault) -> (ErrorKind, &'static str, &'static st
         Unreachable => (
             Input,
             "unreachable",
-            "nothing was changed; once `git fetch` works, run the command again",
+            "nothing was changed; once `git fetch` works, run the command again\nan agent in a \
+             sandbox should call the evoledger MCP tools, which run outside it",
         ),
         Refused => (
             Input,
