@@ -6,7 +6,7 @@ use evoledger_projections::{Candidate, Mark, Member, Skill, State};
 use evoledger_schemas::{CandidateId, Name, Seq, SkillId};
 
 use crate::content::Content;
-use crate::disk::{Ignore, Installed};
+use crate::disk::{Ignore, Installed, PatternsByFolder};
 use crate::git::CheckedOut;
 use crate::{Error, Project, Result};
 
@@ -19,6 +19,7 @@ pub(crate) struct Context<'a> {
     pub(crate) signer: Option<Name>,
     ignore: OnceCell<Ignore>,
     installed: OnceCell<Installed>,
+    pub(crate) gitignores: PatternsByFolder,
     pub(crate) checked_out: OnceCell<Option<CheckedOut>>,
 }
 
@@ -32,6 +33,7 @@ impl<'a> Context<'a> {
             signer: None,
             ignore: OnceCell::new(),
             installed: OnceCell::new(),
+            gitignores: PatternsByFolder::default(),
             checked_out: OnceCell::new(),
         }
     }

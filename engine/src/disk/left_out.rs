@@ -41,29 +41,35 @@ impl std::fmt::Display for LeftOut {
     }
 }
 
+/// The `.gitignore` of each folder that has been looked in, by its path from the top.
+pub(crate) type PatternsByFolder = RefCell<BTreeMap<PathBuf, Option<Arc<Gitignore>>>>;
+
 type ReadInner<'a> = Box<dyn Fn(&Path) -> Option<Vec<u8>> + 'a>;
 
 /// The `.gitignore` files that bear on one skill. No user's or clone's own excludes count, so that
 /// every clone agrees.
 struct GitIgnores<'a> {
     project: &'a Project,
+    /// Those above the skill, which its neighbours share.
+    outer: &'a PatternsByFolder,
     top: PathBuf,
     /// The skill's real path, from the top of the working tree.
     skill: PathBuf,
     /// Reads a file of the version that is being looked at, which need not be the one on disk.
     read_inner: ReadInner<'a>,
-    by_folder: RefCell<BTreeMap<PathBuf, Option<Arc<Gitignore>>>>,
+    inner: PatternsByFolder,
     tracked: OnceCell<Vec<PathBuf>>,
 }
 
 impl<'a> GitIgnores<'a> {
-    fn at(project: &'a Project, real: &Path, read_inner: ReadInner<'a>) -> Option<Self> {
+    fn at(context: &'a Context<'_>, real: &Path, read_inner: ReadInner<'a>) -> Option<Self> {
+        let (project, outer) = (context.project, &context.gitignores);
         let top = &project.work_tree.as_ref()?.top;
         // Outside the repository, only the skill's own files bear on it.
         let top = if real.starts_with(top) { top.clone() } else { real.to_owned() };
         let skill = real.strip_prefix(&top).ok()?.to_owned();
-        let (by_folder, tracked) = Default::default();
-        Some(Self { project, top, skill, read_inner, by_folder, tracked })
+        let (inner, tracked) = Default::default();
+        Some(Self { project, outer, top, skill, read_inner, inner, tracked })
     }
 
     fn patterns_in(&self, folder: &Path) -> Option<Arc<Gitignore>> {
@@ -74,7 +80,8 @@ impl<'a> GitIgnores<'a> {
             };
             Some(self.project.patterns.of_gitignore(&text?))
         };
-        self.by_folder.borrow_mut().entry(folder.to_owned()).or_insert_with(load).clone()
+        let known = if folder.starts_with(&self.skill) { &self.inner } else { self.outer };
+        known.borrow_mut().entry(folder.to_owned()).or_insert_with(load).clone()
     }
 
     /// Whether the nearest pattern for this very entry ignores it. `path` is from the top.
@@ -137,14 +144,14 @@ impl<'a> Filter<'a> {
         Path::new(self.place.path.as_str()).join(inner)
     }
 
-    /// By the entry's path inside the skill.
+    /// By the entry's path inside the skill. The folders that lead to it are not on the ignore list.
     pub(crate) fn by_name(&self, inner: &Path, is_dir: bool) -> Option<LeftOut> {
         let in_root = self.in_root(inner);
         if self.place.form == Form::File || self.list.keeps(&in_root, is_dir) {
             None
         } else if !is_dir && is_credentials_file(inner) {
             Some(LeftOut::Credentials)
-        } else if self.list.covers(&in_root, is_dir) {
+        } else if self.list.matches(&in_root, is_dir) {
             Some(LeftOut::Listed)
         } else {
             self.git
@@ -166,8 +173,12 @@ impl Context<'_> {
     /// Reads `path` as the skill at `place` would be read.
     pub(crate) fn scan(&self, path: &Path, place: &Place) -> Result<Option<Tree>> {
         let real = self.path_of(place).map_or_else(|_| resolve(path), |entry| resolve(&entry));
-        let git =
-            GitIgnores::at(self.project, &real, Box::new(|file| read_regular(&path.join(file))));
+        self.scan_for(path, place, &real)
+    }
+
+    /// Reads `path` as the skill at `place`, whose real path is known to be `real`.
+    pub(crate) fn scan_for(&self, path: &Path, place: &Place, real: &Path) -> Result<Option<Tree>> {
+        let git = GitIgnores::at(self, real, Box::new(|file| read_regular(&path.join(file))));
         scan(path, &Filter { list: self.ignore()?, place, git })
     }
 
@@ -184,10 +195,14 @@ impl Context<'_> {
                 Node::Link(_) => None,
             };
         let real = self.path_of(place).ok().map(|entry| resolve(&entry));
-        let git = real.and_then(|real| GitIgnores::at(self.project, &real, Box::new(read)));
+        let git = real.and_then(|real| GitIgnores::at(self, &real, Box::new(read)));
         let filter = Filter { list: self.ignore()?, place, git };
         let why = |path: &RelPath| {
             let inner = Path::new(path.as_str());
+            let folder = filter.in_root(inner.parent().unwrap_or(inner));
+            if place.form == Form::Folder && filter.list.covers(&folder, true) {
+                return Some((path.clone(), LeftOut::Listed));
+            }
             let why =
                 filter.by_name(inner, false).or_else(|| filter.by_content(inner, &read(inner)?));
             Some((path.clone(), why?))

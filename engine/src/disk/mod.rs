@@ -16,7 +16,7 @@ pub(crate) use self::ignore::{CompiledPatterns, Ignore, default_ignore, is_litte
 pub(crate) use discover::{is_flat_skill, is_working_copy};
 pub(crate) use install::{Install, Step};
 pub(crate) use installed::Installed;
-pub(crate) use left_out::{Filter, LeftOut};
+pub(crate) use left_out::{Filter, LeftOut, PatternsByFolder};
 pub(crate) use materialise::materialise;
 pub(crate) use roots::{default_root_name, personality_of, resolve, usual_roots};
 use scan::scan;

@@ -75,7 +75,7 @@ impl<'a> Context<'a> {
             self.project.env.report("reading skills", total - left, Some(total));
             let (known, mut left_out) = (skill.and_then(|skill| skill.version), Vec::new());
             let mut is_exact = false;
-            let tree = path.map(|path| self.scan(&path, place)).transpose();
+            let tree = path.map(|path| self.scan_for(&path, place, &path)).transpose();
             let seen = tree.and_then(|tree| {
                 let Some(mut tree) = tree.flatten() else { return Ok(None) };
                 is_exact = Some(tree.manifest.version()) == known;
