@@ -17,8 +17,7 @@ Examples:
   evoledger why pdf --at 2026-03-31     Who made that version live, and why
 
 WHEN is a seq (42), a date (2026-03-31), a local time (\"2026-03-31 09:30\"),
-an RFC 3339 time,
-an age (90m, 12h, 7d, 2w), or git:COMMIT.
+an RFC 3339 time, an age (90m, 12h, 7d, 2w), or git:COMMIT.
 
 Exit status: 0 done, 1 bad input or I/O, 2 usage, 3 refused by a rule,
 4 integrity failure.";

@@ -6,6 +6,7 @@ mod args;
 mod commands;
 mod evidence_args;
 mod failure;
+mod help;
 mod mcp;
 mod output;
 mod runner_args;
@@ -13,7 +14,7 @@ mod web;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::FromArgMatches;
 
 use crate::app::App;
 use crate::args::Cli;
@@ -25,7 +26,8 @@ use crate::output::Ui;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    let cli = match Cli::try_parse() {
+    let matches = help::parser().try_get_matches();
+    let cli = match matches.and_then(|mut matches| Cli::from_arg_matches_mut(&mut matches)) {
         Ok(cli) => cli,
         Err(usage) if usage.use_stderr() && std::env::args_os().any(|arg| arg == "--json") => {
             return Ui::new(true).fail(&Failure::from(usage));

@@ -27,7 +27,10 @@ fn reference(shell: &Shell, command: &str, depth: usize, page: &mut String) {
     };
     assert!(depth != 1 || help.contains("Example"), "`{command} --help` has no example");
     *page += &format!("\n## {}\n\n```text\n{shown}```\n", format!("evoledger {command}").trim());
-    let names = section(&help, "Commands:").filter_map(|line| line.split_whitespace().next());
+    // At the top, the commands stand under several headings, before the options.
+    let grouped = help.lines().take_while(|line| depth == 0 && *line != "Options:");
+    let rows = grouped.filter(|line| line.starts_with("  ")).chain(section(&help, "Commands:"));
+    let names = rows.filter_map(|line| line.split_whitespace().next());
     for name in names.filter(|name| *name != "help") {
         reference(shell, format!("{command} {name}").trim(), depth + 1, page);
     }

@@ -4,15 +4,18 @@ use crate::app::App;
 use crate::failure::Outcome;
 
 macro_rules! commands {
-    ($($variant:ident in $module:ident,)*) => {
+    ($($heading:literal { $($variant:ident in $module:ident,)* })*) => {
         #[derive(clap::Subcommand)]
-        pub(crate) enum Command {$(
+        pub(crate) enum Command {$($(
             $variant($module::Args),
-        )*}
+        )*)*}
+
+        /// Each heading of `--help`, with the modules of the commands under it.
+        pub(crate) const GROUPS: &[(&str, &[&str])] = &[$(($heading, &[$(stringify!($module)),*])),*];
 
         impl Command {
             pub(crate) fn run(self, app: &App) -> Outcome {
-                match self {$(Self::$variant(args) => $module::run(args, app),)*}
+                match self {$($(Self::$variant(args) => $module::run(args, app),)*)*}
             }
         }
     };
@@ -80,63 +83,81 @@ mod write_off;
 
 // In the order that `--help` lists them.
 commands! {
-    Demo in demo,
-    Init in init,
-    Share in share,
-    Skills in skills,
-    Status in status,
-    Diff in diff,
-    Record in record,
-    Serve in serve,
-    Agent in agent,
-    Mcp in mcp,
-    Capture in capture,
-    Episode in episode,
-    Next in next,
-    Propose in propose,
-    List in list,
-    Show in show,
-    Score in score,
-    Replay in replay,
-    Gate in gate,
-    Cases in cases,
-    Attest in attest,
-    Exclude in exclude,
-    Void in void,
-    Approve in approve,
-    Reject in reject,
-    Rebase in rebase,
-    Prune in prune,
-    Rollback in rollback,
-    Archive in archive,
-    Restore in restore,
-    Sync in sync,
-    Check in check,
-    Import in import,
-    Evolve in evolve,
-    Wiki in wiki,
-    Gene in gene,
-    Capsule in capsule,
-    Why in why,
-    Checkout in checkout,
-    Audit in audit,
-    Stats in stats,
-    Label in label,
-    Export in export,
-    Log in log,
-    Checkpoint in checkpoint,
-    Prove in prove,
-    Verify in verify,
-    Erase in erase,
-    WriteOff in write_off,
-    Policy in policy,
-    Member in member,
-    Key in key,
-    Motion in motion,
-    Root in root,
-    Ignore in ignore,
-    CorrectTime in correct_time,
-    Copy in copy,
-    Rebuild in rebuild,
-    Completions in completions,
+    "Every day" {
+        Init in init,
+        Status in status,
+        Propose in propose,
+        List in list,
+        Show in show,
+        Score in score,
+        Approve in approve,
+        Reject in reject,
+        Rollback in rollback,
+        Why in why,
+        Sync in sync,
+        Serve in serve,
+    }
+    "Live skills" {
+        Skills in skills,
+        Diff in diff,
+        Record in record,
+        Archive in archive,
+        Restore in restore,
+        Checkout in checkout,
+    }
+    "Candidates and evidence" {
+        Rebase in rebase,
+        Prune in prune,
+        Replay in replay,
+        Gate in gate,
+        Cases in cases,
+        Attest in attest,
+        Exclude in exclude,
+        Void in void,
+    }
+    "Agents" {
+        Agent in agent,
+        Mcp in mcp,
+        Capture in capture,
+        Episode in episode,
+        Next in next,
+        Evolve in evolve,
+        Wiki in wiki,
+        Gene in gene,
+        Capsule in capsule,
+    }
+    "Git and other stores" {
+        Share in share,
+        Check in check,
+        Import in import,
+        Copy in copy,
+    }
+    "Audit" {
+        Audit in audit,
+        Stats in stats,
+        Label in label,
+        Log in log,
+        Export in export,
+        Checkpoint in checkpoint,
+        Prove in prove,
+        Verify in verify,
+    }
+    "Team and settings" {
+        Member in member,
+        Key in key,
+        Policy in policy,
+        Motion in motion,
+        Root in root,
+        Ignore in ignore,
+    }
+    "Repair" {
+        Erase in erase,
+        WriteOff in write_off,
+        CorrectTime in correct_time,
+        Rebuild in rebuild,
+    }
+    "Getting started" {
+        Demo in demo,
+        Completions in completions,
+    }
 }
