@@ -20,7 +20,8 @@ fn is_noisy(id: &str, pattern: &str) -> bool {
         .any(|prefix| pattern.contains(prefix));
     let is_guess = id.starts_with("kingfisher.") && !has_prefix;
     // Vendors' docs are full of these, with values that look real.
-    let is_common_example = ["jwt", "generic-", "curl-"].iter().any(|start| id.starts_with(start));
+    let is_common_example =
+        ["jwt-base64", "generic-", "curl-"].iter().any(|start| id.starts_with(start));
     is_guess || is_common_example
 }
 

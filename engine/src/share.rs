@@ -35,6 +35,9 @@ pub struct Sharing {
     pub pushed: bool,
     /// The skills that the repository does not have, each with why.
     pub private_skills: Vec<String>,
+    /// When consent is asked: the branch that the ledger is leaving, which will be deleted.
+    #[serde(skip)]
+    pub leaves: Option<String>,
     /// What else the user should know.
     pub warnings: Vec<String>,
 }
@@ -75,11 +78,13 @@ impl Project {
             .hold()
             .map_err(Error::from)
             .and_then(|_lock| self.plan_sharing(&target, shared, &url))?;
+        let plan = Sharing { leaves: left.map(SharedBranch::name), ..plan };
         if plan.pushed && !consent(&plan) {
             let hint = "answer yes at a terminal, or add --yes";
             return Err(Error::input("confirmation_required", "nothing was shared", hint));
         }
-        left.filter(|_| plan.pushed).map(|old| self.read_all_of(old)).transpose()?;
+        let left = left.filter(|_| plan.pushed);
+        let old_tip = left.map(|old| self.read_all_of(old)).transpose()?.flatten();
         let _lock = shared.store.hold()?;
         let (mut sharing, found, state) = self.plan_sharing(&target, shared, &url)?;
         if sharing.pushed && (!plan.pushed || sharing.private_skills != plan.private_skills) {
@@ -96,24 +101,28 @@ impl Project {
             return Err(error);
         }
         target.point_here(sharing.ledger)?;
-        sharing.warnings.extend(left.map(|old| {
-            format!(
-                "a clone that has not pulled the new pointer can still write to {}; stop that with \
-                 `git push {} --delete {BRANCH}`",
-                old.name(),
-                quoted(without_credentials(&old.remote.name))
-            )
-        }));
+        // A clone that has not heard of the move would go on writing there, and its records be lost.
+        if let Some((old, tip)) = left.zip(old_tip) {
+            let _ = old.store.delete_branch(&tip).inspect_err(|error| {
+                sharing.warnings.push(format!(
+                    "{error}; clones that have not followed can still write there, so check it for new \
+                     records, and run `git push {} --delete {BRANCH}`",
+                    quoted(without_credentials(&old.remote.name))
+                ));
+            });
+        }
         Ok(sharing)
     }
 
-    /// Fetches the branch that the ledger is leaving, so that no record is left behind there.
-    fn read_all_of(&self, old: &SharedBranch) -> Result<()> {
+    /// Fetches the branch that the ledger is leaving, so that no record is left behind there. Returns
+    /// its last commit, if the copy has all of it.
+    fn read_all_of(&self, old: &SharedBranch) -> Result<Option<String>> {
         match old.store.lock().map_err(Error::from) {
-            Err(error) if error.code() != "head_changed" && !self.env.accept_head => Err(error
+            Ok(_lock) => Ok(old.store.tip()),
+            Err(error) if error.code() == "head_changed" || self.env.accept_head => Ok(None),
+            Err(error) => Err(error
                 .within("it may have records that this copy lacks")
                 .with_hint("try again when it answers; if it is gone for good, add --accept-head")),
-            _ => Ok(()),
         }
     }
 
@@ -192,6 +201,7 @@ impl Project {
             seq: state.seq(),
             pushed: found.lacks_records() || !new.is_empty(),
             private_skills: context.private_skills(),
+            leaves: None,
             warnings,
         };
         drop(context);

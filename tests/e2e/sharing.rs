@@ -254,7 +254,8 @@ fn a_move_takes_every_record_along_and_stops_clones_that_have_not_followed() {
     for (to, skill) in [(private.as_str(), "docx"), ("origin", "pdf")] {
         second.json(&format!("archive {skill} -m Unused."));
         let whole = head(&second);
-        assert_says(lead, &format!("share {to} --yes"), 0, &["--delete evoledger"]);
+        assert_says(lead, &format!("share {to} --yes"), 0, &["will be deleted"]);
+        assert_says(&second, &format!("restore {skill}"), 4, &["deleted", "moved the ledger"]);
         lead.sh("git commit -q -m Move .evoledger; git push -q");
         assert_eq!(head(&team.clone()), whole);
         second.sh("git pull -q");

@@ -59,4 +59,7 @@ fn disclose(page: &mut Page, sharing: &Sharing) {
     for skill in &sharing.private_skills {
         page.line([Tone::Notice.of(format!("  - {skill}"))]);
     }
+    if let Some(old) = &sharing.leaves {
+        page.line([format!("Then {old} will be deleted, so that nobody writes to it.")]);
+    }
 }

@@ -54,7 +54,7 @@ impl SharedBranch {
     }
 
     /// Anyone can commit a pointer, so a clone never follows one to a new place by itself.
-    pub(super) fn require_agreed(&self) -> Result<()> {
+    fn require_agreed(&self) -> Result<()> {
         let Some(address) = &self.moved_to else { return Ok(()) };
         let message = format!(
             "{LEDGER_DIR}/{POINTER} says that the ledger is at {address}, and this clone uses {}",
@@ -241,6 +241,8 @@ impl Project {
 
     /// Waits for this machine's other writers, and fetches.
     pub(crate) fn lock_branch(&self, shared: &SharedBranch) -> Result<Lock> {
+        // After a move the old branch is gone, and the pointer says more than that would.
+        shared.require_agreed()?;
         self.fetching(shared, || shared.store.lock()).or_else(|error| match error {
             ledger::Error::Unreplayable => {
                 self.with_state(Access::Glance, |_| Ok(())).and(Err(error.into()))

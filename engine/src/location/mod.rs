@@ -235,7 +235,6 @@ impl Project {
                     "run the command again in its project, without --ledger; restart a server";
                 Err(Error::input("busy", "this ledger has been shared since it was opened", hint))
             }
-            Location::Branch(shared) => shared.require_agreed(),
             _ => Ok(()),
         }
     }

@@ -150,7 +150,7 @@ fn is_live(rule: &Rule, token: &[u8], before: &[u8]) -> bool {
 
 /// Whether a machine made `word` up, and not a person who needed an example.
 pub(super) fn looks_issued(word: &[u8]) -> bool {
-    const MADE_UP: [&str; 11] = [
+    const MADE_UP: [&str; 12] = [
         "example",
         "sample",
         "dummy",
@@ -162,6 +162,8 @@ pub(super) fn looks_issued(word: &[u8]) -> bool {
         "xxxx",
         "_test_",
         "...",
+        // The start of the JWT that docs copy, whose subject is 1234567890.
+        "eyjzdwiioiixmjm0nty3odkw",
     ];
     is_random(word) && {
         let lower = String::from_utf8_lossy(word).to_lowercase();
@@ -217,6 +219,7 @@ mod tests {
             ("AIza", BASE62, 35, ""),
             ("hf_", LETTERS, 34, ""),
             ("npm_", BASE62, 36, ""),
+            ("Bearer eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiJ1c2VyLTcifQ.", BASE62, 43, ""),
             ("xoxb-2847561930417-5820394716253-", BASE62, 24, ""),
             ("dop_v1_", "0123456789abcdef", 64, ""),
             ("postgres://app:", BASE62, 24, "@db.example.org"),
@@ -274,6 +277,7 @@ mod tests {
             format!("xoxb-{}", "1234567890-1234567890-abcdefghijklmnop"),
             format!("sk_test_{}", "9fQ2mZx81LpVa07TbKe3RwYc"),
             "postgres://user:password@localhost/db".into(),
+            format!("eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxMjM0NTY3ODkwIn0.{}", "9fQ2mZx81LpVa07TbKe3"),
             "-----BEGIN PRIVATE KEY-----\nMIIEvQIBADANBgkqhkiG9w0BAQEFAASC...\n(the rest of the key, \
              which is long)\n-----END PRIVATE KEY-----"
                 .into(),

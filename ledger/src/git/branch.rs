@@ -173,6 +173,16 @@ impl Branch {
         Err(Error::Git(GitFault::Refused, format!("cannot push to {}: {why}", self.name())))
     }
 
+    /// Deletes the branch, unless it has moved on from `tip`.
+    pub(super) fn delete(&self, tip: &str, patience: Duration) -> Result<(), Error> {
+        let mut push = self.git();
+        push.args(["push", "--porcelain", &format!("--force-with-lease={BRANCH}:{tip}"), "--"]);
+        push.arg(&self.remote).arg(format!(":refs/heads/{BRANCH}"));
+        converse(&mut push, patience)?.map_err(|said| {
+            Error::Git(GitFault::Refused, format!("cannot delete {}: {}", self.name(), gist(&said)))
+        })
+    }
+
     fn leads_to(&self, earlier: &str, later: &str) -> bool {
         self.ask(&["merge-base", "--is-ancestor", earlier, later]).is_ok()
     }

@@ -123,6 +123,16 @@ impl GitStore {
         self.position().ok()?.heard
     }
 
+    /// The last commit that has been read into the copy.
+    pub fn tip(&self) -> Option<String> {
+        self.position().ok()?.tip
+    }
+
+    /// Deletes a branch that the ledger has left, unless something was pushed to it after `tip`.
+    pub fn delete_branch(&self, tip: &str) -> Result<(), Error> {
+        self.branch.delete(tip, WRITE_PATIENCE)
+    }
+
     /// Takes the lock and fetches nothing, as [`Self::publish`] needs.
     pub fn hold(&self) -> Result<Lock, Error> {
         let (lock, mark) = (self.copy.lock()?, Arc::new(()));
