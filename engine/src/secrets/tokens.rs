@@ -145,7 +145,9 @@ fn is_live(rule: &Rule, token: &[u8], before: &[u8]) -> bool {
         let body = words(token).filter(|word| !word.starts_with(b"-") && !word.ends_with(b"..."));
         return body.filter(|word| is_random(word)).map(<[u8]>::len).sum::<usize>() >= 64;
     }
-    looks_issued(token)
+    // Of a JWT, only the signature is secret. Docs show the rest with none, or with a word in its place.
+    let signature = token.rsplit(|byte| *byte == b'.').next().filter(|_| rule.id == "jwt");
+    looks_issued(token) && signature.is_none_or(is_random)
 }
 
 /// Whether a machine made `word` up, and not a person who needed an example.
@@ -277,6 +279,7 @@ mod tests {
             format!("xoxb-{}", "1234567890-1234567890-abcdefghijklmnop"),
             format!("sk_test_{}", "9fQ2mZx81LpVa07TbKe3RwYc"),
             "postgres://user:password@localhost/db".into(),
+            format!("eyJhbGciOiJIUzI1NiJ9.{}.", "eyJzdWIiOiJ1c2VyLTcifQ"),
             format!("eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxMjM0NTY3ODkwIn0.{}", "9fQ2mZx81LpVa07TbKe3"),
             "-----BEGIN PRIVATE KEY-----\nMIIEvQIBADANBgkqhkiG9w0BAQEFAASC...\n(the rest of the key, \
              which is long)\n-----END PRIVATE KEY-----"
