@@ -5,7 +5,9 @@ use std::fs::File;
 use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
 
-use evoledger_engine::{Channel, Environment, Project, Trust, When};
+use evoledger_engine::evidence::Trust;
+use evoledger_engine::types::Channel;
+use evoledger_engine::{Environment, ErrorCode, Project, When};
 
 use crate::args::Global;
 use crate::failure::{Failure, Outcome};
@@ -33,13 +35,17 @@ impl App {
     pub(crate) fn new(global: &Global, ui: Ui) -> Outcome<Self> {
         let cwd = env::current_dir().map_err(|error| {
             let hint = "if it was a skill's folder, an install has replaced it; run `cd \"$PWD\"`";
-            Failure::input("io", format!("the working directory is gone: {error}"), hint)
+            Failure::input(ErrorCode::Io, format!("the working directory is gone: {error}"), hint)
         })?;
         let home = env::home_dir();
         let config = variable("XDG_CONFIG_HOME").or_else(|| Some(home.as_ref()?.join(".config")));
         let config_dir = variable("EVOLEDGER_HOME").or(config.map(|dir| dir.join("evoledger")));
         let config_dir = config_dir.ok_or_else(|| {
-            Failure::input("no_home", "there is nowhere to keep keys", "set HOME or EVOLEDGER_HOME")
+            Failure::input(
+                ErrorCode::NoHome,
+                "there is nowhere to keep keys",
+                "set HOME or EVOLEDGER_HOME",
+            )
         })?;
 
         let mut env = Environment::new(cwd, config_dir);
@@ -87,7 +93,7 @@ impl App {
     pub(crate) fn read<T>(
         &self,
         path: &Path,
-        parse: impl FnOnce(&[u8]) -> evoledger_engine::Result<T>,
+        parse: impl FnOnce(&[u8]) -> evoledger_formats::error::Result<T>,
     ) -> Outcome<T> {
         let (name, source): (_, io::Result<Box<dyn Read>>) = match path.to_str() {
             Some("-") => ("standard input".into(), Ok(Box::new(io::stdin()))),
@@ -98,11 +104,17 @@ impl App {
         };
         let mut bytes = Vec::new();
         source.and_then(|source| source.take(FORM_BYTES + 1).read_to_end(&mut bytes)).map_err(
-            |error| Failure::input("io", format!("cannot read {name}: {error}"), "check the path"),
+            |error| {
+                Failure::input(
+                    ErrorCode::Io,
+                    format!("cannot read {name}: {error}"),
+                    "check the path",
+                )
+            },
         )?;
         if bytes.len() as u64 > FORM_BYTES {
             return Err(Failure::input(
-                "too_large",
+                ErrorCode::TooLarge,
                 format!("{name} is larger than 1 MiB"),
                 "give long logs with --evidence FILE",
             ));

@@ -4,7 +4,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Parser};
-use evoledger_engine::{Attachments, CandidateId, EpisodeId, MotionId};
+use evoledger_engine::transaction::Attachments;
+use evoledger_engine::types::{EpisodeId, MotionId};
+use evoledger_engine::{CandidateId, ErrorCode};
 
 use crate::commands::Command;
 use crate::failure::{Failure, Outcome};
@@ -124,7 +126,7 @@ pub(crate) fn candidate(text: &str) -> Outcome<CandidateId> {
     let id = text.to_lowercase().parse().or_else(|_| format!("c-{text}").parse());
     id.map_err(|_| {
         let hint = "a candidate's id looks like c-12; see them with `evoledger list --all`";
-        Failure::input("not_found", format!("there is no candidate {text}"), hint)
+        Failure::input(ErrorCode::NotFound, format!("there is no candidate {text}"), hint)
     })
 }
 
@@ -137,7 +139,7 @@ pub(crate) fn episode(text: &str) -> Outcome<EpisodeId> {
     let id = text.to_lowercase().parse().or_else(|_| format!("e-{text}").parse());
     id.map_err(|_| {
         let hint = "an episode's id looks like e-2; see them with `evoledger episode --all`";
-        Failure::input("not_found", format!("there is no episode {text}"), hint)
+        Failure::input(ErrorCode::NotFound, format!("there is no episode {text}"), hint)
     })
 }
 
@@ -145,7 +147,7 @@ pub(crate) fn episode(text: &str) -> Outcome<EpisodeId> {
 pub(crate) fn motion(texts: &[String]) -> Outcome<Option<MotionId>> {
     match texts.iter().find_map(|text| text.to_lowercase().parse().ok()) {
         Some(_) if texts.len() > 1 => Err(Failure::usage(
-            "usage",
+            ErrorCode::Usage,
             "a motion is decided on its own",
             "give it a command of its own",
         )),

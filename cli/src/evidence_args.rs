@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use evoledger_engine::{EvalFiles, Policy, Rule, Scorecard, Slice, Verdict};
+use evoledger_engine::EvalFiles;
+use evoledger_engine::types::{Policy, Rule, Slice, Verdict};
+use evoledger_engine::views::Scorecard;
 use serde::de::DeserializeOwned;
 
 use crate::failure::{Failure, Outcome};

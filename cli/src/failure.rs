@@ -1,6 +1,7 @@
 //! Why a command did not succeed, and the exit status that says so.
 
-use evoledger_engine::{Error, ErrorKind, Seq, without_passwords};
+use evoledger_engine::types::without_passwords;
+use evoledger_engine::{Error, ErrorCode, ErrorKind, Seq};
 use serde::Serialize;
 
 pub(crate) type Outcome<T = ()> = Result<T, Failure>;
@@ -12,7 +13,7 @@ pub(crate) const INTEGRITY: u8 = 4;
 
 #[derive(Debug, Clone, Serialize)]
 pub(crate) struct Failure {
-    pub(crate) code: &'static str,
+    pub(crate) code: ErrorCode,
     pub(crate) message: String,
     pub(crate) hint: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -25,16 +26,16 @@ pub(crate) struct Failure {
 }
 
 impl Failure {
-    pub(crate) fn input(code: &'static str, message: impl ToString, hint: impl ToString) -> Self {
+    pub(crate) fn input(code: ErrorCode, message: impl ToString, hint: impl ToString) -> Self {
         let (message, hint) = (message.to_string(), hint.to_string());
         Self { code, message, hint, seq: None, status: INPUT, after_output: false }
     }
 
-    pub(crate) fn usage(code: &'static str, message: impl ToString, hint: impl ToString) -> Self {
+    pub(crate) fn usage(code: ErrorCode, message: impl ToString, hint: impl ToString) -> Self {
         Self { status: USAGE, ..Self::input(code, message, hint) }
     }
 
-    pub(crate) fn refused(code: &'static str, message: impl ToString, hint: impl ToString) -> Self {
+    pub(crate) fn refused(code: ErrorCode, message: impl ToString, hint: impl ToString) -> Self {
         Self { status: REFUSED, ..Self::input(code, message, hint) }
     }
 
@@ -45,7 +46,11 @@ impl Failure {
 
     /// A `--check` that did not pass. The result that it judged stands as the output.
     pub(crate) fn check(message: impl ToString, hint: impl ToString) -> Self {
-        Self { status: REFUSED, after_output: true, ..Self::input("check_failed", message, hint) }
+        Self {
+            status: REFUSED,
+            after_output: true,
+            ..Self::input(ErrorCode::CheckFailed, message, hint)
+        }
     }
 }
 
@@ -56,7 +61,13 @@ impl From<Error> for Failure {
             ErrorKind::Integrity => INTEGRITY,
             _ => INPUT,
         };
-        Self { status, seq: error.seq(), ..Self::input(error.code(), &error, error.hint()) }
+        Self { status, seq: error.seq(), ..Self::input(error.error_code(), &error, error.hint()) }
+    }
+}
+
+impl From<evoledger_formats::error::Error> for Failure {
+    fn from(error: evoledger_formats::error::Error) -> Self {
+        Error::from(error).into()
     }
 }
 
@@ -65,6 +76,10 @@ impl From<clap::Error> for Failure {
         let text = without_passwords(&error.to_string());
         let problem = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
         let problem: Vec<_> = problem.lines().map(str::trim).collect();
-        Self::usage("usage", problem.join(" "), "add --help to see how the command is used")
+        Self::usage(
+            ErrorCode::Usage,
+            problem.join(" "),
+            "add --help to see how the command is used",
+        )
     }
 }

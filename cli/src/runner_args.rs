@@ -1,6 +1,6 @@
 //! Options about what runs and scores the cases, which `replay` and `evolve` share.
 
-use evoledger_engine::Replay;
+use evoledger_engine::evidence::Replay;
 
 #[derive(clap::Args)]
 pub(crate) struct Runner {

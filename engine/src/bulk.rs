@@ -1,51 +1,60 @@
-//! Many commands under one lock and on one state, for building large ledgers. It is no part of the
-//! stable interface.
+//! Many commands under one lock and on one state, for the benchmark's large ledgers.
 
 use std::collections::BTreeMap;
 
-use evoledger_schemas::CandidateId;
+use evoledger_formats::evals::EvalFiles;
+use evoledger_schemas::evidence::Verdict;
+use evoledger_schemas::{CandidateId, Seq};
 
-use crate::batch::Batch;
-use crate::context::Context;
-use crate::evals::pair;
-use crate::keys::Identity;
-use crate::rules::Command;
-use crate::write::Plan;
-use crate::{Approval, Error, EvalFiles, Project, Proposal, Result, Seq, Verdict};
+use crate::error::{Error, Result};
+use crate::evidence::{plan_submission, read_runs, submission_for};
+use crate::project::{Identity, Project, Snapshot};
+use crate::skills::{
+    Approval, Proposal, plan_approval, plan_proposal, plan_rejection, plan_rollback,
+};
+use crate::transaction::{Plan, Transaction, write_several};
+use crate::views::candidate_summary;
 
-/// Each method is the [`Project`]'s of that name, signed by `actor`, and with no receipt.
-pub struct Bulk<'a, 'b>(&'a mut Batch<'b>, BTreeMap<String, Identity>);
+/// Runs commands as the [`Project`]'s methods of the same names do, signed by `actor`, and with no receipts.
+pub struct Bulk<'a, 'b> {
+    transaction: &'a mut Transaction<'b>,
+    identities: BTreeMap<String, Identity>,
+}
 
 impl Project {
-    #[doc(hidden)]
+    /// Runs `work` under one lock.
     pub fn in_bulk<T>(&self, work: impl Fn(&mut Bulk<'_, '_>) -> Result<T>) -> Result<T> {
-        self.batch(false, |batch| work(&mut Bulk(batch, BTreeMap::new())))
+        write_several(self, |transaction| {
+            work(&mut Bulk { transaction, identities: BTreeMap::new() })
+        })
     }
 }
 
 #[allow(missing_docs, reason = "the type's own comment covers them")]
 impl Bulk<'_, '_> {
-    fn write(
+    fn append(
         &mut self,
         actor: &str,
-        prepare: impl FnOnce(&Context<'_>) -> Result<Plan>,
+        plan: impl FnOnce(&Snapshot<'_>) -> Result<Plan>,
     ) -> Result<()> {
-        if !self.1.contains_key(actor) {
-            let mut project = self.0.context().project.clone();
+        if !self.identities.contains_key(actor) {
+            let snapshot = self.transaction.snapshot();
+            let mut project = snapshot.project.clone();
             project.env.actor = Some(actor.into());
-            self.1.insert(actor.into(), project.identify(self.0.context().state)?);
+            self.identities.insert(actor.into(), project.signing_identity(snapshot.state)?);
         }
-        self.0.sign_as(&self.1[actor]);
-        self.0.write(prepare).map(drop)
+        self.transaction.sign_as(&self.identities[actor])?;
+        let plan = plan(&self.transaction.snapshot())?;
+        self.transaction.append(plan).map(drop)
     }
 
     pub fn seq(&self) -> Seq {
-        self.0.context().state.seq()
+        self.transaction.snapshot().state.seq()
     }
 
     pub fn propose(&mut self, actor: &str, proposal: &Proposal) -> Result<CandidateId> {
-        let id = self.0.context().state.next_candidate();
-        self.write(actor, |context| context.plan_proposal(proposal)).map(|()| id)
+        let id = self.transaction.snapshot().state.next_candidate();
+        self.append(actor, |snapshot| plan_proposal(snapshot, proposal)).map(|()| id)
     }
 
     pub fn score(
@@ -54,28 +63,28 @@ impl Bulk<'_, '_> {
         id: CandidateId,
         files: &EvalFiles,
     ) -> Result<Option<Verdict>> {
-        self.write(actor, |context| {
-            let run = pair(&context.project.env.cwd, files, None)?
+        self.append(actor, |snapshot| {
+            let run = read_runs(&snapshot.project.env.cwd, files, None)?
                 .pop()
                 .ok_or_else(Error::inconsistent)?;
-            let novelty = context.submission(context.candidate(id)?, &run, None, false)?;
-            novelty.map_or(Ok(Command::Nothing.into()), |submission| {
-                context.plan_submission(submission)
-            })
+            match submission_for(snapshot, snapshot.candidate(id)?, &run, None, false)? {
+                Ok(submission) => plan_submission(snapshot, &submission),
+                Err(_on_record) => Ok(Plan::default()),
+            }
         })?;
-        let context = self.0.context();
-        Ok(context.summary(context.candidate(id)?)?.verdict)
+        let snapshot = self.transaction.snapshot();
+        Ok(candidate_summary(&snapshot, snapshot.candidate(id)?)?.verdict)
     }
 
     pub fn approve(&mut self, actor: &str, approval: &Approval) -> Result<()> {
-        self.write(actor, |context| context.plan_approval(approval))
+        self.append(actor, |snapshot| plan_approval(snapshot, approval))
     }
 
     pub fn reject(&mut self, actor: &str, id: CandidateId, reason: &str) -> Result<()> {
-        self.write(actor, |context| context.plan_rejection(&[id], Some(reason)))
+        self.append(actor, |snapshot| plan_rejection(snapshot, &[id], Some(reason)))
     }
 
     pub fn rollback(&mut self, actor: &str, target: &str, reason: &str) -> Result<()> {
-        self.write(actor, |context| context.plan_rollback(target, Some(reason)))
+        self.append(actor, |snapshot| plan_rollback(snapshot, target, Some(reason)))
     }
 }

@@ -7,7 +7,12 @@ use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
-use evoledger_engine::*;
+use evoledger_engine::bulk::Bulk;
+use evoledger_engine::team::NewMember;
+use evoledger_engine::types::{Origin, Role, Timestamp, Verdict};
+use evoledger_engine::{
+    Approval, CandidateId, Environment, EvalFiles, Init, Project, Proposal, Result,
+};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 use serde_json::Value;

@@ -3,7 +3,6 @@
 mod claude;
 mod codex;
 mod settings;
-pub(crate) mod transcript;
 
 use std::path::Path;
 

@@ -4,6 +4,8 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::Path;
 
+use evoledger_engine::ErrorCode;
+use evoledger_formats::text::{decode, decode_as_saved, has_crlf, with_crlf};
 use serde_json::{Value, json};
 
 use crate::failure::{Failure, Outcome};
@@ -18,7 +20,7 @@ impl Edit {
     pub(crate) fn write(&self, dir: &Path) -> Outcome {
         replace(&dir.join(self.path), &self.text).map_err(|error| {
             Failure::input(
-                "io",
+                ErrorCode::Io,
                 format!("cannot write {}: {error}", self.path),
                 "put that right, and run this again",
             )
@@ -28,9 +30,8 @@ impl Edit {
 
 /// Whole or not at all, through any link, and with the permissions that it had.
 fn replace(path: &Path, text: &str) -> io::Result<()> {
-    let has_crlf = fs::read(path).is_ok_and(|old| old.windows(2).any(|pair| pair == b"\r\n"));
-    let text =
-        if has_crlf { text.replace("\r\n", "\n").replace('\n', "\r\n") } else { text.to_owned() };
+    let keeps_crlf = fs::read(path).is_ok_and(|old| has_crlf(&decode_as_saved(&old)));
+    let text = if keeps_crlf { with_crlf(text) } else { text.to_owned() };
     let Ok(real) = path.canonicalize() else {
         fs::create_dir_all(path.parent().unwrap_or(path))?;
         return fs::write(path, text);
@@ -49,7 +50,7 @@ pub(super) struct Edits<'a> {
 
 fn malformed(path: &str, why: impl std::fmt::Display) -> Failure {
     Failure::input(
-        "invalid_input",
+        ErrorCode::InvalidInput,
         format!("{path} cannot be added to: {why}"),
         "nothing was changed; put it right, and run this again",
     )
@@ -63,12 +64,10 @@ impl<'a> Edits<'a> {
     }
 
     fn read(&self, path: &str) -> Outcome<String> {
-        match fs::read_to_string(self.dir.join(path)) {
+        match fs::read(self.dir.join(path)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(String::new()),
-            read => Ok(read
-                .map_err(|error| malformed(path, error))?
-                .trim_start_matches('\u{feff}')
-                .to_owned()),
+            Err(error) => Err(malformed(path, error)),
+            Ok(bytes) => decode(&bytes).map_err(|error| malformed(path, error)),
         }
     }
 

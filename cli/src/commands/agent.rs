@@ -1,4 +1,7 @@
-use evoledger_engine::{DiskState, ErrorKind, NewMember, Project, Role};
+use evoledger_engine::team::NewMember;
+use evoledger_engine::types::Role;
+use evoledger_engine::worktree::DiskState;
+use evoledger_engine::{ErrorCode, ErrorKind, Project};
 use serde_json::json;
 
 use crate::agents::{self, Client, Edit, SKILL};
@@ -37,7 +40,7 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
     let member = project.members()?.into_iter().find(|member| member.name == name);
     if member.as_ref().is_some_and(|member| !member.roles.contains(&Role::Agent)) {
         return Err(Failure::input(
-            "already_exists",
+            ErrorCode::AlreadyExists,
             format!("{name} is a member, and not an agent"),
             "choose another name",
         ));
@@ -98,7 +101,7 @@ fn require_key(app: &App, name: &str) -> Outcome {
     Project::open(env)?
         .signer()
         .map(drop)
-        .map_err(|error| Failure::refused(error.code(), error, hint))
+        .map_err(|error| Failure::refused(error.error_code(), error, hint))
 }
 
 /// Where our skill has landed in a root, it goes on record like any other.

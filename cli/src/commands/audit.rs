@@ -1,4 +1,6 @@
-use evoledger_engine::{Action, AuditFilter, When};
+use evoledger_engine::When;
+use evoledger_engine::types::Action;
+use evoledger_engine::views::AuditFilter;
 
 use crate::app::App;
 use crate::failure::Outcome;

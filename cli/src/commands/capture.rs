@@ -1,9 +1,10 @@
 use std::io::{self, IsTerminal};
 use std::time::Duration;
 
-use evoledger_engine::{Capture, Origin};
+use evoledger_engine::ErrorCode;
+use evoledger_engine::skills::Capture;
+use evoledger_engine::types::Origin;
 
-use crate::agents::transcript;
 use crate::app::App;
 use crate::failure::{Failure, Outcome};
 use crate::output::receipt::describe;
@@ -39,7 +40,7 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
     (how.min_tool_calls, how.cooldown) =
         (args.min_tool_calls, Duration::from_secs(args.cooldown.saturating_mul(60)));
     how.tool_calls = if args.hook && !io::stdin().is_terminal() {
-        transcript::tool_calls(io::stdin())
+        evoledger_formats::transcript::tool_calls(io::stdin())
     } else {
         args.tool_calls
     };
@@ -81,8 +82,11 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
     if captured.failed.is_empty() {
         return Ok(());
     }
-    let mut failure =
-        Failure::input("not_captured", "some edits are not on record", captured.failed.join("\n"));
+    let mut failure = Failure::input(
+        ErrorCode::NotCaptured,
+        "some edits are not on record",
+        captured.failed.join("\n"),
+    );
     failure.after_output = true;
     Err(failure)
 }

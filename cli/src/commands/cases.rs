@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
-use evoledger_engine::{CaseSettings, NewCase, Receipt, Slice};
+use evoledger_engine::Receipt;
+use evoledger_engine::types::{CaseSettings, NewCase, Slice};
 
 use crate::app::App;
 use crate::args::RequiredReason;

@@ -29,7 +29,8 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, app: &App) -> Outcome {
-    let copied = evoledger_engine::copy(&app.env, args.from.as_deref(), &args.to, args.switch)?;
+    let copied =
+        evoledger_engine::interop::copy(&app.env, args.from.as_deref(), &args.to, args.switch)?;
     app.ui.warn(&copied.warnings);
     app.ui.report(&copied, |page| {
         let (records, blobs) =

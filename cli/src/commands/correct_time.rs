@@ -1,4 +1,4 @@
-use evoledger_engine::Seq;
+use evoledger_engine::{ErrorCode, Seq};
 
 use crate::app::App;
 use crate::args::RequiredReason;
@@ -24,7 +24,11 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args, app: &App) -> Outcome {
     let not_a_time = || {
-        Failure::input("invalid_input", "--at needs a time here, not a seq", "give one such as 2h")
+        Failure::input(
+            ErrorCode::InvalidInput,
+            "--at needs a time here, not a seq",
+            "give one such as 2h",
+        )
     };
     let at =
         app.when(args.at.as_deref())?.map(|at| at.start().ok_or_else(not_a_time)).transpose()?;

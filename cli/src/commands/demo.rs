@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use clap::Parser;
-use evoledger_engine::Environment;
+use evoledger_engine::{Environment, ErrorCode};
 use serde_json::json;
 
 use crate::app::App;
@@ -66,7 +66,7 @@ fn empty_dir(dir: PathBuf) -> Outcome<PathBuf> {
     if !fs::read_dir(&dir).is_ok_and(|mut entries| entries.next().is_none()) {
         let message = format!("{} is not an empty directory", dir.display());
         return Err(Failure::input(
-            "not_empty",
+            ErrorCode::NotEmpty,
             message,
             "give a new one, or none for a temporary one",
         ));
@@ -76,7 +76,7 @@ fn empty_dir(dir: PathBuf) -> Outcome<PathBuf> {
 
 fn unwritable(path: &Path, error: &std::io::Error) -> Failure {
     Failure::input(
-        "io",
+        ErrorCode::Io,
         format!("cannot write {}: {error}", path.display()),
         "give another directory",
     )
@@ -112,12 +112,12 @@ impl Stage {
     }
 
     /// Runs a command that the engine must refuse with `code`.
-    fn refused(&self, code: &str, command: &str) -> Outcome {
+    fn refused(&self, code: ErrorCode, command: &str) -> Outcome {
         match self.run(command) {
             Err(failure) if failure.code == code => self.0.ui.text(|page| page.failure(&failure)),
             Err(failure) => Err(failure),
             Ok(()) => Err(Failure::input(
-                "internal",
+                ErrorCode::Internal,
                 format!("`{command}` was not refused"),
                 "report this as a bug",
             )),

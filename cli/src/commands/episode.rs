@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
-use evoledger_engine::{Answer, Attribution, Contract, Intake, Question, Receipt, Seq};
+use evoledger_engine::types::{Answer, Attribution, Contract, Intake, Question};
+use evoledger_engine::{ErrorCode, Receipt, Seq};
 
 use super::next::prompts;
 use crate::app::App;
@@ -170,7 +171,7 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
             let latest = project.episode(episode(&id)?)?.contracts.pop();
             let hint = format!("`evoledger next {id}` gives a template when one is due");
             let entry = latest.ok_or_else(|| {
-                Failure::input("not_found", format!("{id} has no contract"), hint)
+                Failure::input(ErrorCode::NotFound, format!("{id} has no contract"), hint)
             })?;
             return app.ui.report(&entry, |page| {
                 entry.contract.to_yaml().lines().for_each(|line| page.line([line]))

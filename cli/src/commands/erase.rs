@@ -1,6 +1,8 @@
 use std::path::PathBuf;
 
-use evoledger_engine::{BlobEntry, Erasure, Receipt};
+use evoledger_engine::audit::{BlobEntry, Erasure};
+use evoledger_engine::{ErrorCode, Receipt};
+use evoledger_formats::text::decode;
 use serde::Serialize;
 
 use crate::app::App;
@@ -46,8 +48,10 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
         #[serde(flatten)]
         erasure: &'a Erasure,
     }
-    let from_file =
-        args.file.map(|path| app.read(&path, |bytes| Ok(Erasure::text_in(bytes)))).transpose()?;
+    let from_file = args
+        .file
+        .map(|path| app.read(&path, |bytes| Ok(decode(bytes)?.trim().to_owned())))
+        .transpose()?;
     let project = app.project()?;
     let erasure = project.plan_erasure(args.text.or(from_file).as_deref(), &args.blob)?;
     if args.dry_run {
@@ -55,7 +59,11 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
     }
     app.ui.text(|page| render(page, &erasure))?;
     let reason = args.reason.text().ok_or_else(|| {
-        Failure::usage("usage", "an erasure needs a reason", "add --reason REASON, or --dry-run")
+        Failure::usage(
+            ErrorCode::Usage,
+            "an erasure needs a reason",
+            "add --reason REASON, or --dry-run",
+        )
     })?;
     // What is live is refused by the engine, and is not worth asking about.
     if !args.yes && erasure.blobs.iter().all(|blob| !blob.live) {
@@ -65,7 +73,7 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
         );
         if app.ui.confirm(&question) != Some(true) {
             return Err(Failure::usage(
-                "confirmation_required",
+                ErrorCode::ConfirmationRequired,
                 "nothing was erased",
                 "answer yes at a terminal, or add --yes",
             ));

@@ -1,4 +1,5 @@
-use evoledger_engine::{Evolve, LoopEntry, LoopStep};
+use evoledger_engine::learning::{Evolve, LoopEntry};
+use evoledger_engine::types::LoopStep;
 
 use crate::app::App;
 use crate::args::episode;

@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
-use evoledger_engine::ExportFormat;
+use evoledger_engine::ErrorCode;
+use evoledger_engine::audit::ExportFormat;
 
 use super::audit::{Filter, period};
 use crate::app::App;
@@ -49,7 +50,7 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
         Some(Format::Bundle) => ExportFormat::Bundle,
         None => {
             return Err(Failure::usage(
-                "usage",
+                ErrorCode::Usage,
                 "the format is not clear",
                 "add --format csv, jsonl, ocsf, html, bundle or gep",
             ));
@@ -59,14 +60,14 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
     if args.out.as_os_str() == "-" {
         if app.ui.is_json() {
             return Err(Failure::usage(
-                "usage",
+                ErrorCode::Usage,
                 "--json and --out - both want standard output",
                 "leave one out",
             ));
         }
         if format == ExportFormat::Bundle && std::io::IsTerminal::is_terminal(&std::io::stdout()) {
             return Err(Failure::usage(
-                "usage",
+                ErrorCode::Usage,
                 "a bundle is a zip file",
                 "give a file's name with --out",
             ));
@@ -102,7 +103,7 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
 fn genes(args: &Args, app: &App) -> Outcome {
     if args.filter != Filter::default() || args.out.as_os_str() == "-" {
         return Err(Failure::usage(
-            "usage",
+            ErrorCode::Usage,
             "GEP is a folder with all of the live genes",
             "give --out DIR, and no filter",
         ));

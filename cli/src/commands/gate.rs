@@ -33,8 +33,11 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, app: &App) -> Outcome {
-    let card =
-        evoledger_engine::gate(&app.env.cwd, &args.files.with(args.runs), &args.rule.policy())?;
+    let card = evoledger_engine::evidence::gate(
+        &app.env.cwd,
+        &args.files.with(args.runs),
+        &args.rule.policy(),
+    )?;
     app.ui.report(&card, |page| {
         if args.cases {
             scorecard::pairing(page, &card);

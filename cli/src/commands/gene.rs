@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
-use evoledger_engine::Gene;
+use evoledger_engine::ErrorCode;
+use evoledger_engine::types::Gene;
 use serde_json::json;
 
 use super::propose::Source;
@@ -76,7 +77,7 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
                 .filter(|stem| *stem != "-")
                 .map(str::to_owned);
             let name = name.or(own).or(stem).ok_or_else(|| {
-                Failure::usage("usage", "the gene has no name", "add --name NAME")
+                Failure::usage(ErrorCode::Usage, "the gene has no name", "add --name NAME")
             })?;
             app.ui.receipt(&app.project()?.propose_gene(&name, &gene, &source.proposal()?)?, "")
         }

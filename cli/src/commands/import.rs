@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use evoledger_engine::{GitHistory, Imported};
+use evoledger_engine::interop::{GitHistory, Imported};
 
 use crate::app::App;
 use crate::failure::Outcome;

@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
-use evoledger_engine::{Action, Init, Project};
+use evoledger_engine::types::Action;
+use evoledger_engine::{Init, Project};
 
 use crate::app::App;
 use crate::failure::Outcome;

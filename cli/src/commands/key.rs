@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use evoledger_engine::own_key;
+use evoledger_engine::project::own_key;
 
 use crate::app::App;
 use crate::failure::Outcome;

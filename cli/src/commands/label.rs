@@ -1,4 +1,5 @@
-use evoledger_engine::{Intervention, Label};
+use evoledger_engine::learning::Label;
+use evoledger_engine::types::Intervention;
 
 use crate::app::App;
 use crate::args::Reason;

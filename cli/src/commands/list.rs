@@ -1,4 +1,5 @@
-use evoledger_engine::{CandidateSummary, Status};
+use evoledger_engine::types::Status;
+use evoledger_engine::views::CandidateSummary;
 
 use crate::app::App;
 use crate::failure::Outcome;

@@ -1,4 +1,4 @@
-use evoledger_engine::Channel;
+use evoledger_engine::types::Channel;
 
 use crate::app::App;
 use crate::failure::Outcome;

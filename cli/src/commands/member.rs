@@ -1,4 +1,6 @@
-use evoledger_engine::{NewMember, Role, Seq};
+use evoledger_engine::team::NewMember;
+use evoledger_engine::types::Role;
+use evoledger_engine::{ErrorCode, Seq};
 
 use crate::app::App;
 use crate::args::Reason;
@@ -97,7 +99,7 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
         Some(Change::Compromised { name, from }) => {
             let reason = reason.ok_or_else(|| {
                 Failure::usage(
-                    "usage",
+                    ErrorCode::Usage,
                     "a report needs a reason",
                     "say what is known, with --reason",
                 )

@@ -1,6 +1,8 @@
 pub(super) mod prompts;
 
-use evoledger_engine::{Party, Phase, Wanted, WorkRequest};
+use evoledger_engine::ErrorCode;
+use evoledger_engine::learning::{Party, Wanted, WorkRequest};
+use evoledger_engine::types::Phase;
 use serde_json::json;
 
 use crate::app::App;
@@ -45,7 +47,7 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
     let project = app.project()?;
     if args.interactive && !app.ui.can_ask() {
         return Err(Failure::usage(
-            "usage",
+            ErrorCode::Usage,
             "--interactive needs a terminal",
             "use --template, and hand the file in",
         ));
@@ -74,7 +76,7 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
         (request, true) => {
             let none = || {
                 Failure::input(
-                    "not_found",
+                    ErrorCode::NotFound,
                     "no step with a template is due",
                     "see what is with `evoledger next`",
                 )

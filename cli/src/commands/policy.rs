@@ -1,4 +1,4 @@
-use evoledger_engine::Rule;
+use evoledger_engine::types::Rule;
 
 use crate::app::App;
 use crate::args::Reason;

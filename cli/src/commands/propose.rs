@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
-use evoledger_engine::{Origin, Proposal};
+use evoledger_engine::Proposal;
+use evoledger_engine::types::Origin;
 
 use crate::app::App;
 use crate::args::{Evidence, candidate, episode, prose};

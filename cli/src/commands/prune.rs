@@ -1,5 +1,7 @@
 use std::time::Duration;
 
+use evoledger_engine::ErrorCode;
+
 use crate::app::App;
 use crate::args::{Reason, days};
 use crate::failure::{Failure, Outcome};
@@ -48,7 +50,7 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
                 let message =
                     format!("there is no terminal to ask at, so {names} stayed in the inbox");
                 return Err(Failure::usage(
-                    "confirmation_required",
+                    ErrorCode::ConfirmationRequired,
                     message,
                     "add --yes to reject them",
                 ));

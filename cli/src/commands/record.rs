@@ -1,4 +1,5 @@
-use evoledger_engine::Merge;
+use evoledger_engine::ErrorCode;
+use evoledger_engine::interop::Merge;
 
 use crate::app::App;
 use crate::args::prose;
@@ -56,7 +57,7 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
     let Some(range) = args.from_git else {
         if args.files != Files::default() {
             return Err(Failure::usage(
-                "usage",
+                ErrorCode::Usage,
                 "only a merge is recorded with eval files",
                 "add --from-git RANGE, or use `evoledger score`",
             ));

@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use evoledger_engine::Replayed;
+use evoledger_engine::evidence::Replayed;
 use serde_json::json;
 
 use crate::app::App;

@@ -1,4 +1,4 @@
-use evoledger_engine::Restoration;
+use evoledger_engine::skills::Restoration;
 
 use crate::app::App;
 use crate::args::Reason;

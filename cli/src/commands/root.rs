@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use evoledger_engine::NewRoot;
+use evoledger_engine::team::NewRoot;
 
 use crate::app::App;
 use crate::args::Reason;

@@ -1,4 +1,5 @@
-use evoledger_engine::Sharing;
+use evoledger_engine::ErrorCode;
+use evoledger_engine::interop::Sharing;
 
 use crate::app::App;
 use crate::failure::{Failure, Outcome};
@@ -32,8 +33,10 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
     };
     let sharing =
         app.project()?.share(args.remote.as_deref(), consent).map_err(|error| {
-            match error.code() {
-                "confirmation_required" => Failure::usage(error.code(), &error, error.hint()),
+            match error.error_code() {
+                ErrorCode::ConfirmationRequired => {
+                    Failure::usage(error.error_code(), &error, error.hint())
+                }
                 _ => error.into(),
             }
         })?;

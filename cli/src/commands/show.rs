@@ -1,4 +1,5 @@
-use evoledger_engine::{CandidateDetail, Rule, Status, Verdict};
+use evoledger_engine::types::{Rule, Status, Verdict};
+use evoledger_engine::views::CandidateDetail;
 
 use crate::app::App;
 use crate::args::candidate;

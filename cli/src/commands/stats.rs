@@ -1,4 +1,4 @@
-use evoledger_engine::StatsQuery;
+use evoledger_engine::learning::StatsQuery;
 
 use super::audit::period;
 use crate::app::App;

@@ -1,4 +1,5 @@
-use evoledger_engine::{DiskState, SkillStatus};
+use evoledger_engine::views::SkillStatus;
+use evoledger_engine::worktree::DiskState;
 
 use crate::app::App;
 use crate::failure::{Failure, Outcome};

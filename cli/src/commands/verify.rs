@@ -1,8 +1,8 @@
 use std::path::PathBuf;
 
-use evoledger_engine::{
-    Anchors, RecordHash, Seq, Verified, VerifiedProof, verify_bundle, verify_proof,
-};
+use evoledger_engine::Seq;
+use evoledger_engine::audit::{Anchors, Verified, VerifiedProof, verify_bundle, verify_proof};
+use evoledger_engine::types::RecordHash;
 
 use crate::app::App;
 use crate::failure::Outcome;

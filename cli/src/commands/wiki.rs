@@ -1,4 +1,5 @@
-use evoledger_engine::{Lessons, NewPattern, PatternId};
+use evoledger_engine::learning::{Lessons, NewPattern};
+use evoledger_engine::types::PatternId;
 
 use crate::app::App;
 use crate::args::{RequiredReason, prose};

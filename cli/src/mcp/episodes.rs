@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use evoledger_engine::{Answer, Attribution, Contract, Intake, Question, Receipt, Wanted};
+use evoledger_engine::Receipt;
+use evoledger_engine::learning::Wanted;
+use evoledger_engine::types::{Answer, Attribution, Contract, Intake, Question};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -154,7 +156,7 @@ fn work(agent: &Agent, wanted: Wanted) -> Outcome<Value> {
             json!({ "episode": null, "step": null, "task": "No episode has work for an agent." }),
         );
     };
-    let is_own = request.from.contains(&evoledger_engine::Party::Agent);
+    let is_own = request.from.contains(&evoledger_engine::learning::Party::Agent);
     let mut work = json!(request);
     work["next_tool"] = json!(request.command.as_deref().filter(|_| is_own).and_then(for_command));
     Ok(work)
@@ -198,7 +200,8 @@ pub(super) fn tools() -> Vec<Tool> {
             |agent, args: Next| {
                 let mut wanted = Wanted::default();
                 wanted.episode = args.episode.as_deref().map(episode).transpose()?;
-                wanted.party = wanted.episode.is_none().then_some(evoledger_engine::Party::Agent);
+                wanted.party =
+                    wanted.episode.is_none().then_some(evoledger_engine::learning::Party::Agent);
                 work(agent, wanted)
             },
         ),

@@ -8,7 +8,8 @@ mod tool;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use evoledger_engine::{Attachments, Environment, Project};
+use evoledger_engine::transaction::Attachments;
+use evoledger_engine::{Environment, ErrorCode, Project};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, ListToolsResult,
     PaginatedRequestParams, ServerCapabilities, ServerConfig,
@@ -53,7 +54,7 @@ impl Agent {
         let (dir, shown) = (self.project.dir(), given.display());
         let real = dir.join(given).canonicalize().map_err(|error| {
             Failure::input(
-                "io",
+                ErrorCode::Io,
                 format!("cannot read {shown}: {error}"),
                 format!("paths start from {}", dir.display()),
             )
@@ -63,7 +64,7 @@ impl Agent {
             || keys.is_ok_and(|keys| real.starts_with(&keys) || keys.starts_with(&real))
         {
             return Err(Failure::refused(
-                "not_permitted",
+                ErrorCode::NotPermitted,
                 format!("{shown} is not among the project's own files"),
                 "copy it into the project, or give its content",
             ));
@@ -147,7 +148,7 @@ impl ServerHandler for Server {
 pub(crate) fn serve(project: Project, env: Environment) -> Outcome {
     let broken = |error: &dyn std::fmt::Display| {
         Failure::input(
-            "io",
+            ErrorCode::Io,
             format!("the MCP connection failed: {error}"),
             "an MCP client starts this command; set one up with `evoledger agent NAME`",
         )

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use evoledger_engine::{CandidateId, EpisodeId, EvalFiles, Origin, Proposal, Receipt};
+use evoledger_engine::types::{EpisodeId, Origin};
+use evoledger_engine::{CandidateId, ErrorCode, EvalFiles, Proposal, Receipt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -139,7 +140,7 @@ pub(super) fn refuse_decision(name: &str, arguments: &Value) -> Option<Failure> 
     let id =
         arguments.as_object().and_then(|all| all.values().filter_map(Value::as_str).find(is_id));
     Some(Failure::refused(
-        "not_permitted",
+        ErrorCode::NotPermitted,
         PERSONS,
         format!("ask a person to run `{}`", command(wish, id.unwrap_or("ID"))),
     ))
@@ -158,7 +159,7 @@ fn proposed(mut receipt: Receipt) -> Value {
 fn propose(agent: &Agent, args: Propose) -> Outcome<Value> {
     if args.files.is_empty() && args.path.is_none() && args.rename.is_none() && !args.remove {
         return Err(Failure::input(
-            "invalid_input",
+            ErrorCode::InvalidInput,
             "no change was given",
             "give files, path, rename or remove",
         ));
@@ -185,14 +186,18 @@ fn submit(agent: &Agent, args: Submit) -> Outcome<Value> {
         || how.incumbent.is_some() != how.candidate.is_some()
     {
         return Err(Failure::input(
-            "invalid_input",
+            ErrorCode::InvalidInput,
             "evidence comes in exactly one way",
             "give scores, or file, or both incumbent_file and candidate_file",
         ));
     }
     // Scores are kept as raw evidence like any file's.
     let unwritable = |error| {
-        Failure::input("io", format!("cannot write a temporary file: {error}"), "check TMPDIR")
+        Failure::input(
+            ErrorCode::Io,
+            format!("cannot write a temporary file: {error}"),
+            "check TMPDIR",
+        )
     };
     let scratch = tempfile::tempdir().map_err(unwritable)?;
     if !args.scores.is_empty() {

@@ -1,6 +1,8 @@
 //! Tools for skills, candidates, the wiki and genes.
 
-use evoledger_engine::{AuditFilter, NewPattern};
+use evoledger_engine::ErrorCode;
+use evoledger_engine::learning::NewPattern;
+use evoledger_engine::views::AuditFilter;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
@@ -168,7 +170,7 @@ pub(super) fn tools() -> Vec<Tool> {
             |agent, args: AddPattern| {
                 let unknown = |_| {
                     Failure::input(
-                        "not_found",
+                        ErrorCode::NotFound,
                         "a pattern's id looks like p-2",
                         "see them with `evoledger wiki`",
                     )

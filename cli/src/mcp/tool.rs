@@ -1,5 +1,6 @@
 //! What a tool is: a name, a schema made from its arguments' type, and a function.
 
+use evoledger_engine::ErrorCode;
 use rmcp::model::ToolAnnotations;
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
@@ -46,7 +47,7 @@ where
     let run = move |agent: &Agent, arguments| {
         let arguments = serde_path_to_error::deserialize(arguments).map_err(|error| {
             Failure::input(
-                "invalid_input",
+                ErrorCode::InvalidInput,
                 error,
                 format!("call {name} again, with arguments that fit its schema"),
             )

@@ -1,6 +1,6 @@
 //! A candidate on a page.
 
-use evoledger_engine::{CandidateDetail, CandidateSummary, EvidenceItem, Growth};
+use evoledger_engine::views::{CandidateDetail, CandidateSummary, EvidenceItem, Growth};
 
 use super::scorecard::{meaning, verdict_tone};
 use super::words::{self, instant, optional, time, version, word};

@@ -1,6 +1,7 @@
 //! One decision on a page.
 
-use evoledger_engine::{Action, AuditEntry};
+use evoledger_engine::types::Action;
+use evoledger_engine::views::AuditEntry;
 
 use super::words::{flags, instant, word};
 use super::{Page, Tone};

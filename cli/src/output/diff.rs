@@ -1,6 +1,6 @@
 //! Diffs, in colour.
 
-use evoledger_engine::{FileChange, FileDiff};
+use evoledger_engine::types::{FileChange, FileDiff};
 
 use super::words::word;
 use super::{Page, Span, Tone};

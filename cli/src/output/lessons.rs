@@ -1,6 +1,6 @@
 //! The wiki on a page.
 
-use evoledger_engine::Lessons;
+use evoledger_engine::learning::Lessons;
 
 use super::scorecard::meaning;
 use super::words::{time, word};

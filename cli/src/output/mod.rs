@@ -17,7 +17,9 @@ use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use evoledger_engine::{Progress, without_passwords};
+use evoledger_engine::ErrorCode;
+use evoledger_engine::project::Progress;
+use evoledger_engine::types::without_passwords;
 pub(crate) use page::{Block, Page, Span, Tone, escape};
 use serde::Serialize;
 
@@ -146,7 +148,11 @@ impl Ui {
     /// Prints a file of evidence: as it is, or made safe for a terminal.
     pub(crate) fn file(&self, bytes: &[u8]) -> Outcome {
         if self.is_json() {
-            Err(Failure::usage("usage", "--evidence prints a file as it is", "leave out --json"))
+            Err(Failure::usage(
+                ErrorCode::Usage,
+                "--evidence prints a file as it is",
+                "leave out --json",
+            ))
         } else if io::stdout().is_terminal() {
             self.text(|page| {
                 String::from_utf8_lossy(bytes).lines().for_each(|line| page.line([line]))
@@ -195,7 +201,7 @@ fn finish(written: io::Result<()>) -> Outcome {
     match written {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             let hint = "any change was recorded all the same; see `evoledger log -n 1`";
-            Err(Failure::input("io", format!("cannot write the output: {error}"), hint))
+            Err(Failure::input(ErrorCode::Io, format!("cannot write the output: {error}"), hint))
         }
         _ => Ok(()),
     }

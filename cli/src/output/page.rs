@@ -4,7 +4,7 @@
 use std::fmt::{self, Display};
 
 use anstyle::{AnsiColor, Style};
-pub(crate) use evoledger_engine::visible as escape;
+pub(crate) use evoledger_formats::text::visible as escape;
 use unicode_width::UnicodeWidthStr;
 
 use crate::failure::Failure;

@@ -3,7 +3,7 @@
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use evoledger_engine::Progress;
+use evoledger_engine::project::Progress;
 use indicatif::{ProgressBar, ProgressStyle};
 
 const DELAY: Duration = Duration::from_millis(300);

@@ -1,8 +1,8 @@
 //! What every write prints.
 
-use evoledger_engine::{
-    Action, AuditEntry, CandidateKind, CandidateSummary, EpisodeSummary, PatternId, Receipt, Status,
-};
+use evoledger_engine::Receipt;
+use evoledger_engine::types::{Action, CandidateKind, PatternId, Status};
+use evoledger_engine::views::{AuditEntry, CandidateSummary, EpisodeSummary};
 use serde::Serialize;
 
 use super::words::{count, quoted, version, word};
@@ -33,7 +33,7 @@ struct PatternOutcome {
 struct SkillOutcome<'a> {
     status: &'static str,
     skill: &'a str,
-    hash: Option<evoledger_engine::VersionHash>,
+    hash: Option<evoledger_engine::types::VersionHash>,
 }
 
 impl Ui {

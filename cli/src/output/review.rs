@@ -1,6 +1,6 @@
 //! A branch's review as Markdown, in which nothing from the branch is markup.
 
-use evoledger_engine::{MergeEffect, Review, ReviewedSkill};
+use evoledger_engine::interop::{MergeEffect, Review, ReviewedSkill};
 
 use super::words::{count, word};
 use super::{diff, escape, scorecard};

@@ -1,8 +1,8 @@
 //! A scorecard on a page.
 
-use evoledger_engine::{
-    Action, CaseResult, CaseState, Finding, Rule, Scorecard, Scored, Status, Verdict,
-};
+use evoledger_engine::evidence::Scored;
+use evoledger_engine::types::{Action, Finding, Rule, Status, Verdict};
+use evoledger_engine::views::{CaseResult, CaseState, Scorecard};
 use serde::Serialize;
 
 use super::words::{count, optional, time, word};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use evoledger_engine::{Measure, Stats};
+use evoledger_engine::learning::{Measure, Stats};
 use serde::Serialize;
 
 use super::words::word;

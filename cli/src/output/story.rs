@@ -1,9 +1,7 @@
 //! An episode on a page.
 
-use evoledger_engine::{
-    Attribution, Contract, ContractEntry, EpisodeDetail, Phase, QuestionState, StoryEntry,
-    Suspicion,
-};
+use evoledger_engine::types::{Attribution, Contract, Phase, Suspicion};
+use evoledger_engine::views::{ContractEntry, EpisodeDetail, QuestionState, StoryEntry};
 
 use super::words::{self, instant, optional, status_tone, time, word};
 use super::{Page, Tone};

@@ -3,10 +3,8 @@
 use std::fmt::Display;
 
 use chrono::{DateTime, Local};
-use evoledger_engine::{
-    Action, AuditEntry, DriftReport, EvidenceItem, Exception, Moment, SkillRef, Status, Timestamp,
-    VersionHash,
-};
+use evoledger_engine::types::{Action, Status, Timestamp, VersionHash};
+use evoledger_engine::views::{AuditEntry, DriftReport, EvidenceItem, Exception, Moment, SkillRef};
 use serde::Serialize;
 
 use super::{Span, Tone};

@@ -2,9 +2,12 @@
 
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Redirect, Response};
-use evoledger_engine::{
-    Approval, CandidateDetail, CandidateId, Decision, MotionId, Receipt, Replay, Seq, Trust,
-};
+use evoledger_engine::evidence::{Replay, Trust};
+use evoledger_engine::skills::Decision;
+use evoledger_engine::types::MotionId;
+use evoledger_engine::views::CandidateDetail;
+use evoledger_engine::{Approval, CandidateId, ErrorCode, Receipt, Seq};
+use evoledger_formats::text::with_line_feeds;
 use maud::{Markup, html};
 
 use super::jobs::ReplayState;
@@ -39,6 +42,11 @@ impl Button {
 }
 
 impl Site {
+    pub(super) fn allows_motion(&self, id: MotionId) -> Outcome {
+        self.require_person()?;
+        Ok(self.project.check_motion(id)?)
+    }
+
     pub(super) fn allows(&self, decision: Decision<'_>) -> Outcome {
         self.require_person()?;
         Ok(self.project.check(decision)?)
@@ -54,7 +62,9 @@ impl Site {
             .clone()
             .or_else(|_| self.allows(Decision::Approve(&Approval::of([id]).because(ANY_REASON))));
         let overriding = match reviewed {
-            Ok(()) => Err(Failure::refused("not_needed", "its rule allows a plain approval", "")),
+            Ok(()) => {
+                Err(Failure::refused(ErrorCode::NotNeeded, "its rule allows a plain approval", ""))
+            }
             Err(_) => self.allows(Decision::Approve(&Approval::of([id]).overriding(ANY_REASON))),
         };
         let mut approve = Button {
@@ -65,7 +75,7 @@ impl Site {
             // The other buttons are the next step.
             (Err(refusal), Ok(())) => refusal.hint.clear(),
             // To advise an override would lead nowhere.
-            (Err(refusal), Err(firmer)) if refusal.code == "override_required" => {
+            (Err(refusal), Err(firmer)) if refusal.code == ErrorCode::OverrideRequired => {
                 *refusal = firmer.clone()
             }
             _ => {}
@@ -80,7 +90,9 @@ impl Site {
 
     fn replay_button(&self, id: CandidateId) -> (Button, Option<Trust>) {
         let trust = self.require_person().and_then(|()| match self.jobs.replay(id) {
-            Some(ReplayState::Running(_)) => Err(Failure::refused("busy", "one is running", "")),
+            Some(ReplayState::Running(_)) => {
+                Err(Failure::refused(ErrorCode::Busy, "one is running", ""))
+            }
             _ => Ok(self.project.check_replay(id, &Replay::default())?),
         });
         let label = if trust.as_ref().is_ok_and(|trust| !trust.trusted) {
@@ -98,7 +110,7 @@ impl Site {
         let (id, status) = (detail.summary.id, detail.summary.status);
         let mut fields = vec![("id", id.to_string()), ("seen", detail.fingerprint.to_string())];
         let mut buttons = Vec::new();
-        if status.is_pending() || status == evoledger_engine::Status::Stale {
+        if status.is_pending() || status == evoledger_engine::types::Status::Stale {
             let (replay, trust) = self.replay_button(id);
             fields.extend(trust.map(|trust| ("trust", trust.fingerprint)));
             buttons.extend(self.approve_buttons(id));
@@ -197,12 +209,12 @@ fn said(receipt: &Receipt) -> Markup {
 }
 
 fn no_such_action() -> Failure {
-    Failure::input("invalid_input", "that cannot be done here", "use one of the buttons")
+    Failure::input(ErrorCode::InvalidInput, "that cannot be done here", "use one of the buttons")
 }
 
 /// A browser sends every line break as CRLF.
 fn reason(params: &Params) -> Option<String> {
-    params.get("reason").map(|reason| reason.replace("\r\n", "\n"))
+    params.get("reason").map(|reason| with_line_feeds(reason).into_owned())
 }
 
 fn on_candidate(site: &Site, id: CandidateId, params: &Params) -> Outcome<Option<Receipt>> {

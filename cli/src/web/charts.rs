@@ -1,6 +1,7 @@
 //! Plots, as SVG with no inline style, which the content policy forbids.
 
-use evoledger_engine::{Rule, Scorecard};
+use evoledger_engine::types::Rule;
+use evoledger_engine::views::Scorecard;
 use maud::{Markup, html};
 
 use super::parts::{class, text};

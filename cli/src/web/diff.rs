@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use evoledger_engine::{FileChange, FileDiff};
+use evoledger_engine::types::{FileChange, FileDiff};
 use maud::{Markup, html};
 use similar::{ChangeTag, TextDiff};
 

@@ -7,6 +7,7 @@ use axum::http::header::{self, HeaderName};
 use axum::http::{HeaderValue, Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
+use evoledger_engine::ErrorCode;
 use subtle::ConstantTimeEq;
 
 use super::Site;
@@ -29,7 +30,7 @@ impl Secrets {
         let mut bytes = [0; 32];
         getrandom::fill(&mut bytes).map_err(|error| {
             Failure::input(
-                "io",
+                ErrorCode::Io,
                 format!("the system gave no random bytes: {error}"),
                 "allow this process to call getrandom",
             )

@@ -5,9 +5,11 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use evoledger_engine::{
-    CandidateId, Environment, Progress, Project, Replay, Replayed, Timestamp, Verified,
-};
+use evoledger_engine::audit::Verified;
+use evoledger_engine::evidence::{Replay, Replayed};
+use evoledger_engine::project::Progress;
+use evoledger_engine::types::Timestamp;
+use evoledger_engine::{CandidateId, Environment, Project};
 use maud::Markup;
 
 use super::Site;

@@ -2,6 +2,7 @@
 
 use axum::http::StatusCode;
 use axum::response::{Html, IntoResponse, Response};
+use evoledger_engine::ErrorCode;
 use maud::{DOCTYPE, Markup, html};
 
 use super::Site;
@@ -31,9 +32,9 @@ impl View {
 
 pub(super) fn status(failure: &Failure) -> StatusCode {
     match (failure.status, failure.code) {
-        (INTEGRITY, _) | (_, "io") => StatusCode::INTERNAL_SERVER_ERROR,
-        (_, "not_permitted") => StatusCode::FORBIDDEN,
-        (_, "not_found") => StatusCode::NOT_FOUND,
+        (INTEGRITY, _) | (_, ErrorCode::Io) => StatusCode::INTERNAL_SERVER_ERROR,
+        (_, ErrorCode::NotPermitted) => StatusCode::FORBIDDEN,
+        (_, ErrorCode::NotFound) => StatusCode::NOT_FOUND,
         (REFUSED, _) => StatusCode::CONFLICT,
         _ => StatusCode::BAD_REQUEST,
     }

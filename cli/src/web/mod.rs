@@ -14,7 +14,8 @@ mod routes;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::sync::Arc;
 
-use evoledger_engine::{Channel, Environment, Project};
+use evoledger_engine::types::Channel;
+use evoledger_engine::{Environment, ErrorCode, Project};
 
 use self::guard::Secrets;
 use self::jobs::Jobs;
@@ -38,10 +39,9 @@ impl Site {
 
     fn require_person(&self) -> Outcome {
         let hint = "to decide, run `evoledger serve` without --read-only";
-        self.person
-            .as_ref()
-            .map(drop)
-            .ok_or_else(|| Failure::refused("not_permitted", "this page is read-only", hint))
+        self.person.as_ref().map(drop).ok_or_else(|| {
+            Failure::refused(ErrorCode::NotPermitted, "this page is read-only", hint)
+        })
     }
 }
 
@@ -53,7 +53,7 @@ pub(crate) struct Server {
 
 fn cannot_serve(error: std::io::Error) -> Failure {
     Failure::input(
-        "io",
+        ErrorCode::Io,
         format!("cannot serve the page: {error}"),
         "leave out --port, or give another",
     )
@@ -115,7 +115,7 @@ fn person(project: &Project) -> Outcome<String> {
         return Ok(member.name);
     }
     Err(Failure::refused(
-        "not_permitted",
+        ErrorCode::NotPermitted,
         format!("{} is not a person, and the page is for deciding", member.name),
         "start it as a reviewer, with --as NAME",
     ))

@@ -2,7 +2,9 @@
 
 use std::fmt::Display;
 
-use evoledger_engine::{Action, AuditEntry, DriftReport, Seq, Timestamp, VersionHash};
+use evoledger_engine::Seq;
+use evoledger_engine::types::{Action, Timestamp, VersionHash};
+use evoledger_engine::views::{AuditEntry, DriftReport};
 use maud::{Markup, html};
 use serde::Serialize;
 

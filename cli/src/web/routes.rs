@@ -8,6 +8,7 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, get, post};
 use axum::{Router, middleware};
+use evoledger_engine::ErrorCode;
 use serde::Deserialize;
 
 use super::layout::{self, View};
@@ -27,7 +28,7 @@ impl Params {
     pub(super) fn require(&self, name: &str) -> Outcome<&str> {
         self.get(name).ok_or_else(|| {
             Failure::input(
-                "invalid_input",
+                ErrorCode::InvalidInput,
                 format!("no {name} was given"),
                 "go back, and fill it in",
             )
@@ -37,7 +38,7 @@ impl Params {
     pub(super) fn parse<T: std::str::FromStr>(&self, name: &str) -> Outcome<T> {
         self.require(name)?.parse().map_err(|_| {
             Failure::input(
-                "invalid_input",
+                ErrorCode::InvalidInput,
                 format!("that is no {name}"),
                 "go back to the inbox, and follow its links",
             )
@@ -104,7 +105,7 @@ fn asset(kind: &'static str, text: &'static str) -> Route {
 
 pub(super) fn router(site: Arc<Site>) -> Router {
     let nowhere = |_: &Site, _: &Params| {
-        Err(Failure::input("not_found", "there is no such page", "go back to the inbox"))
+        Err(Failure::input(ErrorCode::NotFound, "there is no such page", "go back to the inbox"))
     };
     let pages = Router::new()
         .route("/inbox", page(pages::inbox::render))

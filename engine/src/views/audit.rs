@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use evoledger_formats::message::listed;
 use evoledger_projections::{Action, AuditRow, Member, SYSTEM, Skill};
 use evoledger_schemas::evidence::Verdict;
 use evoledger_schemas::{
@@ -11,10 +12,13 @@ use evoledger_schemas::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::context::Context;
-use crate::error::listed;
-use crate::select::{is_called, on_record_as};
-use crate::{Claim, Error, Project, Result, When};
+use super::claims::{Claim, with_claim};
+use super::past::resolve_git_revision;
+use super::when::{When, seq_range};
+use crate::audit::Erasure;
+use crate::error::{Error, ErrorCode, Result};
+use crate::interop::Item;
+use crate::project::{Project, Snapshot, is_called, on_record_as};
 
 /// Which rows of the audit view to give. Every part that is set must match.
 #[derive(Debug, Clone, Default)]
@@ -169,10 +173,9 @@ pub(super) fn actor(action: Action, signer: &Member) -> String {
 impl Project {
     /// The audit view, oldest first.
     pub fn audit(&self, filter: &AuditFilter) -> Result<Vec<AuditEntry>> {
-        self.read(|context| {
-            context
-                .audit_rows(&context.resolve(filter)?)
-                .map(|row| context.audit_entry(row))
+        self.read(|snapshot| {
+            audit_rows(snapshot, &resolve_filter(snapshot, filter)?)
+                .map(|row| audit_entry(snapshot, row))
                 .collect()
         })
     }
@@ -184,191 +187,193 @@ impl Project {
         skip: usize,
         take: usize,
     ) -> Result<(Vec<AuditEntry>, usize)> {
-        self.read(|context| {
-            let rows: Vec<_> = context.audit_rows(&context.resolve(filter)?).collect();
-            let page = rows.iter().rev().skip(skip).take(take).map(|row| context.audit_entry(row));
+        self.read(|snapshot| {
+            let rows: Vec<_> = audit_rows(snapshot, &resolve_filter(snapshot, filter)?).collect();
+            let page =
+                rows.iter().rev().skip(skip).take(take).map(|row| audit_entry(snapshot, row));
             Ok((page.collect::<Result<_>>()?, rows.len()))
         })
     }
 }
 
-impl<'a> Context<'a> {
-    pub(crate) fn resolve(&self, filter: &AuditFilter) -> Result<ResolvedFilter> {
-        // A misspelt name must not read as "did nothing".
-        let members: BTreeSet<_> =
-            self.state.all_members().iter().map(|member| member.name.as_str()).collect();
-        if let Some(actor) =
-            filter.actor.as_deref().filter(|actor| *actor != SYSTEM && !members.contains(actor))
-        {
-            return Err(Error::input(
-                "not_found",
-                format!("no member is called {actor}"),
-                format!("the members are {}", listed(members)),
-            ));
-        }
-        let skill =
-            filter.skill.as_ref().map(|selector| match self.skills_called(selector).first() {
-                None if self
-                    .state
-                    .facts()
-                    .flat_map(|fact| &fact.claim.versions)
-                    .any(|v| is_called(selector, &v.place)) =>
-                {
-                    Ok(selector.clone())
-                }
-                None => Err(self.no_such_skill(selector)),
-                // A path on this disk would mean nothing elsewhere.
-                Some(skill) if on_record_as(self.state, selector).is_empty() => {
-                    Ok(skill.id.to_string())
-                }
-                Some(_) => Ok(selector.clone()),
-            });
-        let (from, to) = (self.placed(filter.since)?, self.placed(filter.until)?);
-        let (first, last) = self.span(from, to)?;
-        let (since, until) = (from.and_then(When::start), to.and_then(When::end));
-        Ok(ResolvedFilter {
-            since,
-            until,
-            since_seq: (filter.since.is_some() && since.is_none()).then_some(first),
-            until_seq: (filter.until.is_some() && until.is_none()).then_some(last),
-            actor: filter.actor.clone(),
-            skill: skill.transpose()?,
-            actions: filter.actions.clone(),
-        })
+pub(crate) fn resolve_filter(
+    snapshot: &Snapshot<'_>,
+    filter: &AuditFilter,
+) -> Result<ResolvedFilter> {
+    // A misspelt name must not read as "did nothing".
+    let members: BTreeSet<_> =
+        snapshot.state.all_members().iter().map(|member| member.name.as_str()).collect();
+    if let Some(actor) =
+        filter.actor.as_deref().filter(|actor| *actor != SYSTEM && !members.contains(actor))
+    {
+        return Err(Error::input(
+            ErrorCode::NotFound,
+            format!("no member is called {actor}"),
+            format!("the members are {}", listed(members)),
+        ));
     }
+    let skill =
+        filter.skill.as_ref().map(|selector| match snapshot.skills_called(selector).first() {
+            None if snapshot
+                .state
+                .facts()
+                .flat_map(|fact| &fact.claim.versions)
+                .any(|v| is_called(selector, &v.place)) =>
+            {
+                Ok(selector.clone())
+            }
+            None => Err(snapshot.no_such_skill(selector)),
+            // A path on this disk would mean nothing elsewhere.
+            Some(skill) if on_record_as(snapshot.state, selector).is_empty() => {
+                Ok(skill.id.to_string())
+            }
+            Some(_) => Ok(selector.clone()),
+        });
+    let (from, to) = (
+        resolve_git_revision(snapshot, filter.since)?,
+        resolve_git_revision(snapshot, filter.until)?,
+    );
+    let (first, last) = seq_range(snapshot, from, to)?;
+    let (since, until) = (from.and_then(When::start), to.and_then(When::end));
+    Ok(ResolvedFilter {
+        since,
+        until,
+        since_seq: (filter.since.is_some() && since.is_none()).then_some(first),
+        until_seq: (filter.until.is_some() && until.is_none()).then_some(last),
+        actor: filter.actor.clone(),
+        skill: skill.transpose()?,
+        actions: filter.actions.clone(),
+    })
+}
 
-    /// The rows that a filter selects. Nothing but the chain decides that.
-    pub(crate) fn audit_rows(
-        &self,
-        filter: &ResolvedFilter,
-    ) -> impl Iterator<Item = &'a AuditRow> + use<'a> {
-        let (state, filter) = (self.state, filter.clone());
-        let first =
-            filter.since.map(|at| state.seq_at(Timestamp::from_millis(at.millis() - 1)).next());
-        let last = filter
-            .until
-            .map(|at| state.seq_at(at))
-            .into_iter()
-            .chain(filter.until_seq)
-            .min()
-            .unwrap_or(state.seq());
-        let skills = filter.skill.as_ref().map(|selector| on_record_as(state, selector));
-        let rows = state
-            .audit_from(first.max(filter.since_seq).unwrap_or(Seq::FIRST))
-            .take_while(move |row| row.seq <= last);
-        rows.filter(move |row| {
-            let about = |skills: &Vec<&Skill>| {
-                row.change
-                    .as_ref()
-                    .is_some_and(|change| skills.iter().any(|s| s.id == change.skill))
-                    || row.fact.and_then(|index| state.fact(index)).is_some_and(|fact| {
-                        let is_theirs = |place: &Place| {
-                            filter.skill.as_ref().is_some_and(|selector| is_called(selector, place))
-                                || skills.iter().any(|s| s.place == *place)
-                        };
-                        fact.claim.versions.iter().any(|claimed| is_theirs(&claimed.place))
-                    })
-            };
-            let by = |name: &String| {
-                let mut signers =
-                    row.approvals.iter().chain([&row.seq]).filter_map(|seq| state.mark(*seq));
-                signers.any(|(_, member)| {
-                    member.name.as_str() == name || actor(row.action, member) == *name
+/// The rows that a filter selects. Nothing but the chain decides that.
+pub(crate) fn audit_rows<'a>(
+    snapshot: &Snapshot<'a>,
+    filter: &ResolvedFilter,
+) -> impl Iterator<Item = &'a AuditRow> + use<'a> {
+    let (state, filter) = (snapshot.state, filter.clone());
+    let first = filter.since.map(|at| state.seq_at(Timestamp::from_millis(at.millis() - 1)).next());
+    let last = filter
+        .until
+        .map(|at| state.seq_at(at))
+        .into_iter()
+        .chain(filter.until_seq)
+        .min()
+        .unwrap_or(state.seq());
+    let skills = filter.skill.as_ref().map(|selector| on_record_as(state, selector));
+    let rows = state
+        .audit_from(first.max(filter.since_seq).unwrap_or(Seq::FIRST))
+        .take_while(move |row| row.seq <= last);
+    rows.filter(move |row| {
+        let about = |skills: &Vec<&Skill>| {
+            row.change.as_ref().is_some_and(|change| skills.iter().any(|s| s.id == change.skill))
+                || row.fact.and_then(|index| state.fact(index)).is_some_and(|fact| {
+                    let is_theirs = |place: &Place| {
+                        filter.skill.as_ref().is_some_and(|selector| is_called(selector, place))
+                            || skills.iter().any(|s| s.place == *place)
+                    };
+                    fact.claim.versions.iter().any(|claimed| is_theirs(&claimed.place))
                 })
-            };
-            (filter.actions.is_empty() || filter.actions.contains(&row.action))
-                && skills.as_ref().is_none_or(about)
-                && filter.actor.as_ref().is_none_or(by)
-        })
-    }
-
-    fn exceptions(&self, row: &AuditRow) -> Vec<Exception> {
-        let changes = row.change.as_ref().is_some_and(|change| change.base != change.version);
-        let own = match row.action {
-            // What a ledger starts with is no change.
-            _ if row.seq == Seq::FIRST => None,
-            Action::Override => Some(Exception::Override),
-            Action::Record | Action::Drift | Action::Adopt => Some(Exception::Bypass),
-            Action::Rollback if row.change.as_ref().is_some_and(|change| change.base.is_none()) => {
-                Some(Exception::Bypass)
-            }
-            Action::Archive | Action::Restore if changes => Some(Exception::Bypass),
-            Action::Policy | Action::Ignore | Action::RootAdd | Action::RootRemove => {
-                Some(Exception::PolicyChange)
-            }
-            Action::MemberAdd
-            | Action::MemberRoles
-            | Action::KeyRotate
-            | Action::MemberRevoke
-            | Action::KeyCompromise => Some(Exception::MemberChange),
-            Action::Void => Some(Exception::Void),
-            Action::Exclude | Action::Cases | Action::Amend => Some(Exception::TermsChange),
-            Action::Erase => Some(Exception::Erasure),
-            Action::WriteOff => Some(Exception::Loss),
-            Action::Fork => Some(Exception::Fork),
-            Action::CorrectTime => Some(Exception::TimeCorrection),
-            _ => None,
         };
-        let proposed = row
-            .candidate
-            .and_then(|id| self.state.candidate(id))
-            .map(|candidate| candidate.proposed);
-        let mut records = row
+        let by = |name: &String| {
+            let mut signers =
+                row.approvals.iter().chain([&row.seq]).filter_map(|seq| state.mark(*seq));
+            signers.any(|(_, member)| {
+                member.name.as_str() == name || actor(row.action, member) == *name
+            })
+        };
+        (filter.actions.is_empty() || filter.actions.contains(&row.action))
+            && skills.as_ref().is_none_or(about)
+            && filter.actor.as_ref().is_none_or(by)
+    })
+}
+
+fn exceptions_of(snapshot: &Snapshot<'_>, row: &AuditRow) -> Vec<Exception> {
+    let changes = row.change.as_ref().is_some_and(|change| change.base != change.version);
+    let own = match row.action {
+        // What a ledger starts with is no change.
+        _ if row.seq == Seq::FIRST => None,
+        Action::Override => Some(Exception::Override),
+        Action::Record | Action::Drift | Action::Adopt => Some(Exception::Bypass),
+        Action::Rollback if row.change.as_ref().is_some_and(|change| change.base.is_none()) => {
+            Some(Exception::Bypass)
+        }
+        Action::Archive | Action::Restore if changes => Some(Exception::Bypass),
+        Action::Policy | Action::Ignore | Action::RootAdd | Action::RootRemove => {
+            Some(Exception::PolicyChange)
+        }
+        Action::MemberAdd
+        | Action::MemberRoles
+        | Action::KeyRotate
+        | Action::MemberRevoke
+        | Action::KeyCompromise => Some(Exception::MemberChange),
+        Action::Void => Some(Exception::Void),
+        Action::Exclude | Action::Cases | Action::Amend => Some(Exception::TermsChange),
+        Action::Erase => Some(Exception::Erasure),
+        Action::WriteOff => Some(Exception::Loss),
+        Action::Fork => Some(Exception::Fork),
+        Action::CorrectTime => Some(Exception::TimeCorrection),
+        _ => None,
+    };
+    let proposed = row
+        .candidate
+        .and_then(|id| snapshot.state.candidate(id))
+        .map(|candidate| candidate.proposed);
+    let mut records = row
+        .approvals
+        .iter()
+        .copied()
+        .chain([row.seq])
+        .chain(proposed)
+        .chain(row.standing.and_then(|s| s.scorecard));
+    let compromised =
+        records.any(|seq| snapshot.state.is_compromised(seq)).then_some(Exception::CompromisedKey);
+    let all = compromised
+        .into_iter()
+        .chain(own)
+        .chain(row.self_approved.then_some(Exception::SelfApproval));
+    all.collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+pub(crate) fn audit_entry(snapshot: &Snapshot<'_>, row: &AuditRow) -> Result<AuditEntry> {
+    let (mark, member) = snapshot.mark(row.seq)?;
+    let moved = row.motion.and_then(|id| snapshot.state.motion(id)?.records.first().copied());
+    let proposed =
+        row.candidate.map(|id| Ok::<_, Error>(snapshot.candidate(id)?.proposed)).transpose()?;
+    let author = moved.or(proposed).map(|seq| snapshot.mark(seq)).transpose()?;
+    let change = row.change.as_ref();
+    let reason = snapshot.content.optional_prose(row.reason);
+    let entry = AuditEntry {
+        claim: None,
+        seq: row.seq,
+        at: mark.at,
+        actor: actor(row.action, member),
+        action: row.action,
+        skill: change.map(|change| change.place.name().to_owned()),
+        reason: reason
+            .map_err(|e| e.within(format!("the reason at seq {}", row.seq)).at(row.seq))?,
+        detail: row.detail.clone(),
+        candidate: row.candidate,
+        author: author.map(|(_, author)| author.name.to_string()),
+        skill_id: change.map(|change| change.skill),
+        root: change.map(|change| change.place.root.to_string()),
+        path: change.map(|change| change.place.path.to_string()),
+        base: change.and_then(|change| change.base),
+        hash: change.and_then(|change| change.version),
+        channel: mark.channel,
+        claimed_at: mark.claimed_at,
+        key: member.key,
+        record: mark.hash,
+        episode: row.episode,
+        motion: row.motion,
+        approvers: row
             .approvals
             .iter()
-            .copied()
-            .chain([row.seq])
-            .chain(proposed)
-            .chain(row.standing.and_then(|s| s.scorecard));
-        let compromised =
-            records.any(|seq| self.state.is_compromised(seq)).then_some(Exception::CompromisedKey);
-        let all = compromised
-            .into_iter()
-            .chain(own)
-            .chain(row.self_approved.then_some(Exception::SelfApproval));
-        all.collect::<BTreeSet<_>>().into_iter().collect()
-    }
-
-    pub(crate) fn audit_entry(&self, row: &AuditRow) -> Result<AuditEntry> {
-        let (mark, member) = self.mark(row.seq)?;
-        let moved = row.motion.and_then(|id| self.state.motion(id)?.records.first().copied());
-        let proposed =
-            row.candidate.map(|id| Ok::<_, Error>(self.candidate(id)?.proposed)).transpose()?;
-        let author = moved.or(proposed).map(|seq| self.mark(seq)).transpose()?;
-        let change = row.change.as_ref();
-        let reason = self.content.optional_prose(row.reason);
-        let entry = AuditEntry {
-            claim: None,
-            seq: row.seq,
-            at: mark.at,
-            actor: actor(row.action, member),
-            action: row.action,
-            skill: change.map(|change| change.place.name().to_owned()),
-            reason: reason
-                .map_err(|e| e.within(format!("the reason at seq {}", row.seq)).at(row.seq))?,
-            detail: row.detail.clone(),
-            candidate: row.candidate,
-            author: author.map(|(_, author)| author.name.to_string()),
-            skill_id: change.map(|change| change.skill),
-            root: change.map(|change| change.place.root.to_string()),
-            path: change.map(|change| change.place.path.to_string()),
-            base: change.and_then(|change| change.base),
-            hash: change.and_then(|change| change.version),
-            channel: mark.channel,
-            claimed_at: mark.claimed_at,
-            key: member.key,
-            record: mark.hash,
-            episode: row.episode,
-            motion: row.motion,
-            approvers: row
-                .approvals
-                .iter()
-                .map(|seq| self.signer_of(*seq))
-                .collect::<Result<_>>()?,
-            exceptions: self.exceptions(row),
-            verdict: row.standing.map(|standing| standing.reason.verdict()),
-            scorecard: row.standing.and_then(|standing| standing.scorecard),
-        };
-        self.with_claim(row, entry)
-    }
+            .map(|seq| snapshot.signer_of(*seq))
+            .collect::<Result<_>>()?,
+        exceptions: exceptions_of(snapshot, row),
+        verdict: row.standing.map(|standing| standing.reason.verdict()),
+        scorecard: row.standing.and_then(|standing| standing.scorecard),
+    };
+    with_claim(snapshot, row, entry)
 }

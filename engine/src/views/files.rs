@@ -1,11 +1,14 @@
 //! What is in a skill.
 
+use evoledger_formats::message::{listed, quoted};
+use evoledger_formats::skill::{shown_path, text_of};
 use evoledger_schemas::{Node, is_main_file};
 use serde::Serialize;
 
-use crate::error::{listed, quoted};
-use crate::skill::{shown_path, text_of};
-use crate::{Error, Project, Result, SkillEntry, When};
+use super::skills::{SkillEntry, skill_entry};
+use super::when::{When, moment_at};
+use crate::error::{Error, ErrorCode, Result};
+use crate::project::Project;
 
 /// One file of a skill, as it is on record.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -30,14 +33,19 @@ impl Project {
         at: Option<When>,
         file: Option<&str>,
     ) -> Result<SkillFile> {
-        self.read(|context| {
-            let (content, seq) = (&context.content, context.moment(at)?.seq);
-            let found = context.find_skill_at(skill, seq)?;
-            let live = context.skill_entry(found, seq)?.zip(context.state.period_at(found.id, seq));
+        self.read(|snapshot| {
+            let (content, seq) = (&snapshot.content, moment_at(snapshot, at)?.seq);
+            let found = snapshot.find_skill_at(skill, seq)?;
+            let live =
+                skill_entry(snapshot, found, seq)?.zip(snapshot.state.period_at(found.id, seq));
             let (entry, period) = live.ok_or_else(|| {
                 let hint =
                     format!("see its history with `evoledger audit --skill {}`", quoted(skill));
-                Error::input("not_found", format!("{skill} was not live at seq {seq}"), hint)
+                Error::input(
+                    ErrorCode::NotFound,
+                    format!("{skill} was not live at seq {seq}"),
+                    hint,
+                )
             })?;
             let (manifest, place) = (content.manifest(entry.hash)?, &period.place);
             let files: Vec<_> =
@@ -48,7 +56,7 @@ impl Project {
             });
             let (path, node) = wanted.ok_or_else(|| {
                 Error::input(
-                    "not_found",
+                    ErrorCode::NotFound,
                     format!("{skill} has no such file"),
                     format!("it has {}", listed(&files)),
                 )

@@ -2,6 +2,9 @@
 
 use std::time::Duration;
 
+use evoledger_formats::evals::CandidateKind;
+use evoledger_formats::skill::{FileDiff, describe_defect};
+use evoledger_formats::transcript::TRANSCRIPT;
 use evoledger_projections::{Candidate, Status, StepKind};
 use evoledger_schemas::evidence::{Finding, Verdict};
 use evoledger_schemas::payload::Origin;
@@ -10,24 +13,15 @@ use evoledger_schemas::{
 };
 use serde::Serialize;
 
-use crate::context::Context;
-use crate::skill::{describe_defect, diff_files, lint};
-use crate::{EvidenceItem, FileDiff, Growth, MappedChange, Project, Result, Scorecard};
-
-/// What a candidate would do to the live set.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum CandidateKind {
-    /// Add a skill.
-    New,
-    /// Replace a skill's content.
-    Rewrite,
-    /// Move a skill, and perhaps change it too.
-    Rename,
-    /// Take a skill away.
-    Removal,
-}
+use super::attachments::{EvidenceItem, evidence_items, file_among};
+use super::cases::shown_transcript;
+use super::growth::Growth;
+use super::pools::{broken_limits, pool_scorecards};
+use super::scope::{MappedChange, bypassed_episodes};
+use super::scorecard::Scorecard;
+use super::version::{diff_files, lint_version};
+use crate::error::Result;
+use crate::project::{Project, Snapshot};
 
 /// One line of the inbox.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -131,13 +125,19 @@ pub struct TimelineEntry {
 impl Project {
     /// The candidates that no one has decided, pending or stale, oldest first.
     pub fn inbox(&self) -> Result<Vec<CandidateSummary>> {
-        self.read(|context| context.state.undecided().map(|c| context.summary(c)).collect())
+        self.read(|snapshot| {
+            snapshot.state.undecided().map(|c| candidate_summary(snapshot, c)).collect()
+        })
     }
 
     /// Every candidate there has been, oldest first.
     pub fn candidates(&self) -> Result<Vec<CandidateSummary>> {
-        self.read(|context| {
-            context.state.candidates_from(Seq::FIRST).map(|c| context.summary(c)).collect()
+        self.read(|snapshot| {
+            snapshot
+                .state
+                .candidates_from(Seq::FIRST)
+                .map(|c| candidate_summary(snapshot, c))
+                .collect()
         })
     }
 
@@ -149,15 +149,15 @@ impl Project {
 
     /// One candidate with its evidence, diff and timeline.
     pub fn show(&self, id: CandidateId) -> Result<CandidateDetail> {
-        self.read(|context| {
-            let (content, candidate) = (&context.content, context.candidate(id)?);
+        self.read(|snapshot| {
+            let (content, candidate) = (&snapshot.content, snapshot.candidate(id)?);
             let change = &candidate.change;
             let (base, draft) = (content.manifest(change.base)?, content.manifest(change.version)?);
             let lints = change.version.is_some()
                 && candidate.defect.is_none()
                 && draft.blobs().all(|(_, blob)| !content.is_gone(blob));
-            let timeline = context.state.timeline(candidate).into_iter().map(|step| {
-                let (mark, member) = context.mark(step.seq)?;
+            let timeline = snapshot.state.timeline(candidate).into_iter().map(|step| {
+                let (mark, member) = snapshot.mark(step.seq)?;
                 let (at, actor, reason) =
                     (mark.at, member.name.to_string(), content.optional_prose(step.reason)?);
                 Ok(TimelineEntry {
@@ -170,13 +170,13 @@ impl Project {
                 })
             });
             Ok(CandidateDetail {
-                summary: context.summary(candidate)?,
+                summary: candidate_summary(snapshot, candidate)?,
                 rationale: content.optional_prose(candidate.rationale)?,
-                evidence: context.evidence_items(&candidate.evidence)?,
+                evidence: evidence_items(snapshot, &candidate.evidence)?,
                 growth: Growth::between(content, &base, &draft)?,
                 warnings: [
-                    if lints { lint(content, &draft, &change.place)? } else { Vec::new() },
-                    context.bypassed_episodes(candidate),
+                    if lints { lint_version(content, &draft, &change.place)? } else { Vec::new() },
+                    bypassed_episodes(snapshot, candidate),
                 ]
                 .concat(),
                 changes: candidate
@@ -185,103 +185,103 @@ impl Project {
                     .map(|remit| content.document(remit.map))
                     .transpose()?
                     .unwrap_or_default(),
-                broken_limits: context
-                    .broken_limits(candidate, &context.state.policy_for(candidate))?,
-                scorecards: context.scorecards(candidate)?,
+                broken_limits: broken_limits(
+                    snapshot,
+                    candidate,
+                    &snapshot.state.policy_for(candidate),
+                )?,
+                scorecards: pool_scorecards(snapshot, candidate)?,
                 diff: diff_files(content, &change.place, &base, &draft)?,
                 timeline: timeline.collect::<Result<_>>()?,
-                fingerprint: context.fingerprint(candidate)?,
+                fingerprint: candidate_fingerprint(snapshot, candidate)?,
             })
         })
     }
 
     /// The bytes of a candidate's latest evidence file with this name, or with this hash.
     pub fn evidence_file(&self, id: CandidateId, name: &str) -> Result<Vec<u8>> {
-        self.read(|context| {
-            let candidate = context.candidate(id)?;
-            let runs =
-                context.scorecards(candidate)?.into_iter().flat_map(|scorecard| scorecard.runs);
-            let mut items = context.evidence_items(&candidate.evidence)?;
+        self.read(|snapshot| {
+            let candidate = snapshot.candidate(id)?;
+            let runs = pool_scorecards(snapshot, candidate)?
+                .into_iter()
+                .flat_map(|scorecard| scorecard.runs);
+            let mut items = evidence_items(snapshot, &candidate.evidence)?;
             items.extend(runs.flat_map(|run| run.files));
-            let file = context.file_among(&items, name, &format!("show {id}"))?;
+            let file = file_among(snapshot, &items, name, &format!("show {id}"))?;
             let blob = Some(BlobHash::of(&file));
-            if items.iter().any(|item| item.blob == blob && item.label == crate::replay::TRANSCRIPT)
-            {
-                return context.transcript(candidate.change.skill, file);
+            if items.iter().any(|item| item.blob == blob && item.label == TRANSCRIPT) {
+                return shown_transcript(snapshot, candidate.change.skill, file);
             }
             Ok(file)
         })
     }
 }
 
-impl Context<'_> {
-    pub(crate) fn fingerprint(&self, candidate: &Candidate) -> Result<BlobHash> {
-        let state = self.state;
-        let runs: Vec<_> = self
-            .scorecards(candidate)?
-            .iter()
-            .flat_map(|card| &card.runs)
-            .map(|run| run.seq)
-            .collect();
-        let verdict = state.standing(candidate).map(|standing| standing.reason);
-        let contract = state.contract_of(candidate).map(|contract| contract.seq);
-        let all =
-            (state.promotion(candidate), contract, state.frozen_policy(candidate), runs, verdict);
-        Ok(BlobHash::of(&serde_json::to_vec(&all).unwrap_or_default()))
-    }
+pub(crate) fn candidate_fingerprint(
+    snapshot: &Snapshot<'_>,
+    candidate: &Candidate,
+) -> Result<BlobHash> {
+    let state = snapshot.state;
+    let runs: Vec<_> = pool_scorecards(snapshot, candidate)?
+        .iter()
+        .flat_map(|card| &card.runs)
+        .map(|run| run.seq)
+        .collect();
+    let verdict = state.standing(candidate).map(|standing| standing.reason);
+    let contract = state.contract_of(candidate).map(|contract| contract.seq);
+    let all = (state.promotion(candidate), contract, state.frozen_policy(candidate), runs, verdict);
+    Ok(BlobHash::of(&serde_json::to_vec(&all).unwrap_or_default()))
+}
 
-    pub(crate) fn summary(&self, candidate: &Candidate) -> Result<CandidateSummary> {
-        let state = self.state;
-        let (mark, author) = self.mark(candidate.proposed)?;
-        let standing = state.standing(candidate).map(|standing| standing.reason);
-        let change = if candidate.outcome.is_some() {
-            candidate.change.clone()
-        } else {
-            state.promotion(candidate)
-        };
-        let root = state.roots_at(candidate.proposed).find(|root| root.name == change.place.root);
-        let before = state.period_at(change.skill, candidate.proposed).filter(|_| candidate.moves);
-        let approvals =
-            candidate.outcome.is_none().then(|| state.approvals(candidate, state.basis(candidate)));
-        Ok(CandidateSummary {
-            id: candidate.id,
-            status: state.status(candidate),
-            verdict: standing.map(Finding::verdict),
-            verdict_reason: standing,
-            rule: state.frozen_policy(candidate).rule,
-            kind: match (change.base, change.version) {
-                (_, None) => CandidateKind::Removal,
-                (None, _) => CandidateKind::New,
-                _ if before.is_some_and(|before| {
-                    before.place.name() != change.place.name()
-                        || before.place.form == change.place.form
-                }) =>
-                {
-                    CandidateKind::Rename
-                }
-                _ => CandidateKind::Rewrite,
-            },
-            skill: change.place.name().to_owned(),
-            skill_id: change.skill,
-            root: change.place.root.to_string(),
-            path: change.place.path.to_string(),
-            renamed_from: before.map(|before| before.place.path.to_string()),
-            personality: root.and_then(|root| Some(root.personality.as_ref()?.to_string())),
-            base: change.base,
-            hash: change.version,
-            origin: candidate.origin,
-            author: author.name.to_string(),
-            proposed_seq: candidate.proposed,
-            proposed_at: mark.at,
-            cause: candidate.defect.map(|defect| describe_defect(defect).to_owned()),
-            rebased_from: candidate.rebased_from,
-            approvers: approvals
-                .into_iter()
-                .flatten()
-                .map(|(_, person)| person.to_string())
-                .collect(),
-            approvals_needed: state.safeguards(&change).approvals,
-            episode: candidate.remit.as_ref().map(|remit| remit.episode),
-        })
-    }
+pub(crate) fn candidate_summary(
+    snapshot: &Snapshot<'_>,
+    candidate: &Candidate,
+) -> Result<CandidateSummary> {
+    let state = snapshot.state;
+    let (mark, author) = snapshot.mark(candidate.proposed)?;
+    let standing = state.standing(candidate).map(|standing| standing.reason);
+    let change = if candidate.outcome.is_some() {
+        candidate.change.clone()
+    } else {
+        state.promotion(candidate)
+    };
+    let root = state.roots_at(candidate.proposed).find(|root| root.name == change.place.root);
+    let before = state.period_at(change.skill, candidate.proposed).filter(|_| candidate.moves);
+    let approvals =
+        candidate.outcome.is_none().then(|| state.approvals(candidate, state.basis(candidate)));
+    Ok(CandidateSummary {
+        id: candidate.id,
+        status: state.status(candidate),
+        verdict: standing.map(Finding::verdict),
+        verdict_reason: standing,
+        rule: state.frozen_policy(candidate).rule,
+        kind: match (change.base, change.version) {
+            (_, None) => CandidateKind::Removal,
+            (None, _) => CandidateKind::New,
+            _ if before.is_some_and(|before| {
+                before.place.name() != change.place.name() || before.place.form == change.place.form
+            }) =>
+            {
+                CandidateKind::Rename
+            }
+            _ => CandidateKind::Rewrite,
+        },
+        skill: change.place.name().to_owned(),
+        skill_id: change.skill,
+        root: change.place.root.to_string(),
+        path: change.place.path.to_string(),
+        renamed_from: before.map(|before| before.place.path.to_string()),
+        personality: root.and_then(|root| Some(root.personality.as_ref()?.to_string())),
+        base: change.base,
+        hash: change.version,
+        origin: candidate.origin,
+        author: author.name.to_string(),
+        proposed_seq: candidate.proposed,
+        proposed_at: mark.at,
+        cause: candidate.defect.map(|defect| describe_defect(defect).to_owned()),
+        rebased_from: candidate.rebased_from,
+        approvers: approvals.into_iter().flatten().map(|(_, person)| person.to_string()).collect(),
+        approvals_needed: state.safeguards(&change).approvals,
+        episode: candidate.remit.as_ref().map(|remit| remit.episode),
+    })
 }

@@ -5,7 +5,8 @@ use evoledger_schemas::{Channel, RecordHash, Seq, Stage, Timestamp};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use crate::{Error, Project, Result};
+use crate::error::{Error, Result};
+use crate::project::{Project, later_format};
 
 /// One event as it is stored, with what its record says.
 #[derive(Debug, Clone, Serialize)]
@@ -52,7 +53,7 @@ impl Project {
         }
         let mut events = Vec::new();
         for Record { cursor, body, .. } in records {
-            let body = body.map_err(|format| crate::catch_up::later_format(cursor.seq, format))?;
+            let body = body.map_err(|format| later_format(cursor.seq, format))?;
             events.extend(body.events.into_iter().map(|event| LoggedEvent {
                 seq: cursor.seq,
                 at: body.at,

@@ -1,34 +1,82 @@
 //! Reads. Each returns plain data, whose field names are those of the command line's JSON.
 
+mod attachments;
 mod audit;
+mod cases;
 mod checkout;
+mod claims;
 mod diff;
-
+mod episodes;
 mod files;
+mod genes;
+mod growth;
 mod inbox;
+mod left_out;
 mod log;
+mod members;
+mod motions;
 mod past;
 mod pools;
+mod scope;
 mod scorecard;
 mod settings;
 mod skills;
-
+mod version;
+mod when;
 mod why;
 
-pub use audit::{AuditEntry, AuditFilter, Exception, ResolvedFilter};
-pub use checkout::Checkout;
-pub use diff::SkillDiff;
 use evoledger_schemas::{Place, SkillId};
-
-pub use files::SkillFile;
-pub use inbox::{CandidateDetail, CandidateKind, CandidateSummary, TimelineEntry};
-pub use log::LoggedEvent;
-pub use scorecard::{CaseResult, CaseState, InvariantResult, RunEntry, Scorecard, SliceResult};
 use serde::Serialize;
-pub use settings::{PolicyEntry, RootEntry};
-pub use skills::{DriftReport, SkillEntry, SkillStatus, Snapshot, Survey};
 
-pub use why::Why;
+pub use self::attachments::EvidenceItem;
+pub(crate) use self::attachments::evidence_items;
+pub use self::audit::{AuditEntry, AuditFilter, Exception, ResolvedFilter};
+pub(crate) use self::audit::{audit_entry, audit_rows, resolve_filter};
+pub use self::cases::CaseEntry;
+pub(crate) use self::cases::case_labels;
+pub use self::checkout::Checkout;
+pub(crate) use self::checkout::check_out_draft;
+pub use self::claims::Claim;
+pub(crate) use self::claims::{Words, shortened};
+pub use self::diff::SkillDiff;
+pub(crate) use self::diff::skill_diff;
+pub use self::episodes::{
+    ContractEntry, EpisodeDetail, EpisodeEvent, EpisodeSummary, QuestionEntry, QuestionState,
+    StoryEntry,
+};
+pub(crate) use self::episodes::{episode_detail, episode_summary};
+pub use self::files::SkillFile;
+pub use self::genes::GeneEntry;
+pub(crate) use self::genes::gene_entry;
+pub use self::growth::Growth;
+pub(crate) use self::growth::{GrowthCounts, understated_limit};
+pub use self::inbox::{CandidateDetail, CandidateSummary, TimelineEntry};
+pub(crate) use self::inbox::{candidate_fingerprint, candidate_summary};
+pub(crate) use self::left_out::{erase_command, left_out_warnings, secret_files};
+pub use self::log::LoggedEvent;
+pub use self::members::MemberEntry;
+pub(crate) use self::members::member_entries;
+pub(crate) use self::motions::motion_entry;
+pub use self::motions::{MotionEntry, MovedChange};
+pub(crate) use self::pools::{
+    Notes, broken_limits, pool_scorecard, pool_scorecards, scorecard_notes, scorecard_with,
+};
+pub(crate) use self::scope::{
+    EditedPart, bypassed_episodes, contract_text_of, edits_between, is_under, names_file,
+    requirements_of, scope_breaches, scope_in, split_section,
+};
+pub use self::scope::{MappedChange, Requirement};
+pub use self::scorecard::{
+    CaseResult, CaseState, InvariantResult, RunEntry, Scorecard, SliceResult,
+};
+pub(crate) use self::settings::check_policy;
+pub use self::settings::{PolicyEntry, RootEntry};
+pub use self::skills::{DriftReport, LiveSet, SkillEntry, SkillStatus, Survey};
+pub(crate) use self::skills::{shown_state, skill_entry, skill_status};
+pub(crate) use self::version::{defect_of, diff_files, lint_version, lint_warnings};
+pub use self::when::{Moment, When};
+pub(crate) use self::when::{moment_at, seq_range};
+pub use self::why::Why;
 
 /// Which skill something is about.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]

@@ -2,15 +2,21 @@
 
 use std::collections::BTreeMap;
 
+use evoledger_formats::evals::only;
 use evoledger_projections::{Action, Fact, Root};
 use evoledger_schemas::outside::CommitId;
 use evoledger_schemas::{Place, Timestamp, VersionHash};
 
 use super::SkillRef;
-use crate::context::Context;
-use crate::git::Repo;
-use crate::select::only;
-use crate::{AuditEntry, Error, Moment, Result, SkillEntry, When, Why};
+use super::audit::{AuditEntry, audit_entry};
+use super::claims::fact_of;
+use super::skills::SkillEntry;
+use super::when::{Moment, When, moment_at};
+use super::why::Why;
+use crate::error::{Error, ErrorCode, Result};
+use crate::interop::Imported;
+use crate::project::{Snapshot, at_most_one};
+use crate::worktree::Repo;
 
 /// A moment, with the roots that only imported history speaks for then.
 pub(super) struct Past<'a> {
@@ -44,205 +50,212 @@ impl<'a> Past<'a> {
     }
 }
 
-impl<'a> Context<'a> {
-    /// A commit that is on record is exact. Any other that git knows stands for its second.
-    fn named(&self, revision: &str) -> Result<Named<'a>> {
-        let on_record = |start: &str| -> Result<Option<Named<'a>>> {
-            let merges = self
-                .state
-                .merges()
-                .map(|merge| (&merge.claim.commit, Named::Other(merge.seq.into())));
-            let commits = self.state.all_roots().iter().flat_map(|root| self.state.commits(root));
-            let all = commits
-                .filter_map(|fact| Some((commit_of(fact)?, Named::Imported(fact))))
-                .chain(merges);
-            let mut found: BTreeMap<_, _> =
-                all.filter(|(id, _)| start.len() >= 4 && id.as_str().starts_with(start)).collect();
-            match (found.pop_first(), found.is_empty()) {
-                (_, false) => Err(Error::input(
-                    "ambiguous",
-                    format!("several commits start with {start}"),
-                    "give more of its id",
-                )),
-                (only, true) => Ok(only.map(|(_, named)| named)),
-            }
-        };
-        if let Some(named) = on_record(&revision.to_lowercase())? {
-            return Ok(named);
+/// A commit that is on record is exact. Any other that git knows stands for its second.
+fn find_commit<'a>(snapshot: &Snapshot<'a>, revision: &str) -> Result<Named<'a>> {
+    let on_record = |start: &str| -> Result<Option<Named<'a>>> {
+        let merges = snapshot
+            .state
+            .merges()
+            .map(|merge| (&merge.claim.commit, Named::Other(merge.seq.into())));
+        let commits =
+            snapshot.state.all_roots().iter().flat_map(|root| snapshot.state.commits(root));
+        let all = commits
+            .filter_map(|fact| Some((commit_of(fact)?, Named::Imported(fact))))
+            .chain(merges);
+        let mut found: BTreeMap<_, _> =
+            all.filter(|(id, _)| start.len() >= 4 && id.as_str().starts_with(start)).collect();
+        match (found.pop_first(), found.is_empty()) {
+            (_, false) => Err(Error::input(
+                ErrorCode::Ambiguous,
+                format!("several commits start with {start}"),
+                "give more of its id",
+            )),
+            (only, true) => Ok(only.map(|(_, named)| named)),
         }
-        let commit = Repo::open(self.project.dir())
-            .and_then(|repo| repo.commit(revision))
-            .map_err(|_| {
-                let message = format!(
-                    "the commit {revision} is neither on record nor in this project's repository"
-                );
-                Error::input(
-                    "not_found",
-                    message,
-                    "bring its history in with `evoledger import git`, or give its time",
-                )
-            })?;
-        let end = Timestamp::from_millis(commit.at.millis() + 999);
-        Ok(on_record(commit.id.as_str())?.unwrap_or(Named::Other(end.into())))
+    };
+    if let Some(named) = on_record(&revision.to_lowercase())? {
+        return Ok(named);
     }
+    let commit = Repo::open(snapshot.project.dir())
+        .and_then(|repo| repo.commit(revision))
+        .map_err(|_| {
+            let message = format!(
+                "the commit {revision} is neither on record nor in this project's repository"
+            );
+            Error::input(
+                ErrorCode::NotFound,
+                message,
+                "bring its history in with `evoledger import git`, or give its time",
+            )
+        })?;
+    let end = Timestamp::from_millis(commit.at.millis() + 999);
+    Ok(on_record(commit.id.as_str())?.unwrap_or(Named::Other(end.into())))
+}
 
-    /// `when` as a record or a time.
-    pub(crate) fn placed(&self, when: Option<When>) -> Result<Option<When>> {
-        Ok(
-            match when
-                .as_ref()
-                .and_then(When::revision)
-                .map(|revision| self.named(revision))
-                .transpose()?
-            {
-                Some(Named::Imported(fact)) => fact.claim.at.map(When::from),
-                Some(Named::Other(placed)) => Some(placed),
-                None => when,
-            },
-        )
-    }
-
-    pub(super) fn past(&self, when: Option<When>) -> Result<Past<'a>> {
-        let (commit, when) = match when
+/// `when` as a record or a time.
+pub(super) fn resolve_git_revision(
+    snapshot: &Snapshot<'_>,
+    when: Option<When>,
+) -> Result<Option<When>> {
+    Ok(
+        match when
             .as_ref()
             .and_then(When::revision)
-            .map(|revision| self.named(revision))
+            .map(|revision| find_commit(snapshot, revision))
             .transpose()?
         {
-            Some(Named::Imported(fact)) => (commit_of(fact), fact.claim.at.map(When::from)),
-            Some(Named::Other(placed)) => (None, Some(placed)),
-            None => (None, when),
-        };
-        let mut roots = Vec::new();
-        let moment = when.and_then(When::end).map(|at| Moment { seq: self.state.seq_at(at), at });
-        for (root, Moment { seq, at }) in
-            self.state.all_roots().iter().filter_map(|root| Some((root, moment?)))
-        {
-            if root.added <= seq
-                || self.state.roots_at(seq).any(|tracked| tracked.name == root.name)
-            {
-                continue;
-            }
-            let mut commits = self.state.commits(root);
-            let exact =
-                commits.iter().position(|fact| commit.is_some() && commit_of(fact) == commit);
-            // As in git, the last commit that is no later; so of those in one second, the last.
-            if let Some(last) =
-                exact.or_else(|| commits.iter().rposition(|fact| fact.claim.at <= Some(at)))
-            {
-                commits.truncate(last + 1);
-                roots.push((root, commits));
-            }
-        }
-        let moment = moment.filter(|_| !roots.is_empty()).map_or_else(|| self.moment(when), Ok)?;
-        Ok(Past { moment, roots })
-    }
+            Some(Named::Imported(fact)) => fact.claim.at.map(When::from),
+            Some(Named::Other(placed)) => Some(placed),
+            None => when,
+        },
+    )
+}
 
-    pub(super) fn imported_entries(&self, past: &Past<'a>) -> Result<Vec<SkillEntry>> {
-        let entries = past.skills().into_iter().map(|(place, (hash, fact))| {
-            let root = past.roots.iter().find(|(root, _)| root.name == place.root);
-            Ok(SkillEntry {
-                skill: SkillRef::new(self.state.skill_for(place).map(|skill| skill.id), place),
-                personality: root
-                    .and_then(|(root, _)| Some(root.personality.as_ref()?.to_string())),
-                hash,
-                seq: fact.seq,
-                at: fact.claim.at.ok_or_else(Error::inconsistent)?,
-                actor: self.signer_of(fact.seq)?,
-                action: Action::Import,
-                can_roll_back: false,
-                rollback_to: None,
-            })
-        });
-        entries.collect()
-    }
-
-    /// What an import says of a skill at a moment before its root was adopted, if any does.
-    pub(super) fn imported_why(&self, selector: &str, when: When) -> Result<Option<Why>> {
-        let (past, placed) = (self.past(Some(when)).ok(), self.placed(Some(when))?);
-        let Some(at) = placed.and_then(When::end) else { return Ok(None) };
-        let asked = Moment { seq: self.state.seq_at(at), at };
-        let is_untracked = |place: &Place| {
-            self.state.roots_at(asked.seq).all(|root| root.name != place.root)
-                && self
-                    .state
-                    .all_roots()
-                    .iter()
-                    .any(|root| root.name == place.root && root.added > asked.seq)
-        };
-        let decisions = self
-            .state
-            .facts()
-            .filter(|fact| fact.claim.kind.is_live() && fact.claim.lineage.is_none());
-        let mut decisions: Vec<_> =
-            decisions.filter(|fact| fact.claim.at.is_some_and(|then| then <= at)).collect();
-        decisions.sort_by_key(|fact| fact.claim.at);
-        let mut latest: BTreeMap<&Place, (Option<VersionHash>, &Fact)> = BTreeMap::new();
-        for fact in past
-            .iter()
-            .flat_map(|past| &past.roots)
-            .flat_map(|(_, commits)| commits)
-            .chain(&decisions)
+pub(super) fn past_at<'a>(snapshot: &Snapshot<'a>, when: Option<When>) -> Result<Past<'a>> {
+    let (commit, when) = match when
+        .as_ref()
+        .and_then(When::revision)
+        .map(|revision| find_commit(snapshot, revision))
+        .transpose()?
+    {
+        Some(Named::Imported(fact)) => (commit_of(fact), fact.claim.at.map(When::from)),
+        Some(Named::Other(placed)) => (None, Some(placed)),
+        None => (None, when),
+    };
+    let mut roots = Vec::new();
+    let moment = when.and_then(When::end).map(|at| Moment { seq: snapshot.state.seq_at(at), at });
+    for (root, Moment { seq, at }) in
+        snapshot.state.all_roots().iter().filter_map(|root| Some((root, moment?)))
+    {
+        if root.added <= seq
+            || snapshot.state.roots_at(seq).any(|tracked| tracked.name == root.name)
         {
-            for claimed in fact
-                .claim
-                .versions
-                .iter()
-                .filter(|v| self.means(selector, &v.place) && is_untracked(&v.place))
-            {
-                let known = latest.entry(&claimed.place).or_insert((claimed.version, fact));
-                if fact.claim.lineage.is_some() || fact.claim.at >= known.1.claim.at {
-                    *known = (claimed.version, fact);
-                }
-            }
+            continue;
         }
-        let last_gone = latest
-            .iter()
-            .max_by_key(|(_, (_, fact))| fact.claim.at)
-            .map(|(place, known)| (*place, *known));
-        let live = latest.into_iter().filter(|(_, (version, _))| version.is_some()).collect();
-        let Some((place, (hash, fact))) = only(selector, live, |(place, _)| place)?.or(last_gone)
-        else {
-            return Ok(None);
-        };
-        let is_its = |row: &&_| self.fact_of(row).is_some_and(|other| std::ptr::eq(other, fact));
-        let row = self.state.audit_from(fact.seq).find(is_its).ok_or_else(Error::inconsistent)?;
-        let decision = AuditEntry {
-            at: fact.claim.at.unwrap_or(at),
-            skill: Some(place.name().to_owned()),
-            skill_id: self.state.skill_for(place).map(|skill| skill.id),
-            root: Some(place.root.to_string()),
-            path: Some(place.path.to_string()),
+        let mut commits = snapshot.state.commits(root);
+        let exact = commits.iter().position(|fact| commit.is_some() && commit_of(fact) == commit);
+        // As in git, the last commit that is no later; so of those in one second, the last.
+        if let Some(last) =
+            exact.or_else(|| commits.iter().rposition(|fact| fact.claim.at <= Some(at)))
+        {
+            commits.truncate(last + 1);
+            roots.push((root, commits));
+        }
+    }
+    let moment =
+        moment.filter(|_| !roots.is_empty()).map_or_else(|| moment_at(snapshot, when), Ok)?;
+    Ok(Past { moment, roots })
+}
+
+pub(super) fn imported_entries<'a>(
+    snapshot: &Snapshot<'a>,
+    past: &Past<'a>,
+) -> Result<Vec<SkillEntry>> {
+    let entries = past.skills().into_iter().map(|(place, (hash, fact))| {
+        let root = past.roots.iter().find(|(root, _)| root.name == place.root);
+        Ok(SkillEntry {
+            skill: SkillRef::new(snapshot.state.skill_for(place).map(|skill| skill.id), place),
+            personality: root.and_then(|(root, _)| Some(root.personality.as_ref()?.to_string())),
             hash,
-            ..self.audit_entry(row)?
-        };
-        let (until, earlier, source, rationale, story) = Default::default();
-        let (evidence, scorecards, upheld, drift) = Default::default();
-        Ok(Some(Why {
-            decision,
-            asked,
-            until,
-            earlier,
-            source,
-            rationale,
-            evidence,
-            scorecards,
-            story,
-            upheld,
-            drift,
-            differs_on_disk: false,
-        }))
-    }
+            seq: fact.seq,
+            at: fact.claim.at.ok_or_else(Error::inconsistent)?,
+            actor: snapshot.signer_of(fact.seq)?,
+            action: Action::Import,
+            can_roll_back: false,
+            rollback_to: None,
+        })
+    });
+    entries.collect()
+}
 
-    /// Every skill at a moment, on record or imported.
-    pub(super) fn versions_at(&self, past: &Past<'a>) -> BTreeMap<&'a Place, VersionHash> {
-        let seq = past.moment.seq;
-        let periods =
-            self.state.skills().iter().filter_map(|skill| self.state.period_at(skill.id, seq));
-        let imported = past.skills().into_iter().map(|(place, (version, _))| (place, version));
-        periods
-            .filter_map(|period| Some((&period.place, period.version?)))
-            .chain(imported)
-            .collect()
+/// What an import says of a skill at a moment before its root was adopted, if any does.
+pub(super) fn imported_why(
+    snapshot: &Snapshot<'_>,
+    selector: &str,
+    when: When,
+) -> Result<Option<Why>> {
+    let (past, placed) =
+        (past_at(snapshot, Some(when)).ok(), resolve_git_revision(snapshot, Some(when))?);
+    let Some(at) = placed.and_then(When::end) else { return Ok(None) };
+    let asked = Moment { seq: snapshot.state.seq_at(at), at };
+    let is_untracked = |place: &Place| {
+        snapshot.state.roots_at(asked.seq).all(|root| root.name != place.root)
+            && snapshot
+                .state
+                .all_roots()
+                .iter()
+                .any(|root| root.name == place.root && root.added > asked.seq)
+    };
+    let decisions = snapshot
+        .state
+        .facts()
+        .filter(|fact| fact.claim.kind.is_live() && fact.claim.lineage.is_none());
+    let mut decisions: Vec<_> =
+        decisions.filter(|fact| fact.claim.at.is_some_and(|then| then <= at)).collect();
+    decisions.sort_by_key(|fact| fact.claim.at);
+    let mut latest: BTreeMap<&Place, (Option<VersionHash>, &Fact)> = BTreeMap::new();
+    for fact in
+        past.iter().flat_map(|past| &past.roots).flat_map(|(_, commits)| commits).chain(&decisions)
+    {
+        for claimed in fact
+            .claim
+            .versions
+            .iter()
+            .filter(|v| snapshot.means(selector, &v.place) && is_untracked(&v.place))
+        {
+            let known = latest.entry(&claimed.place).or_insert((claimed.version, fact));
+            if fact.claim.lineage.is_some() || fact.claim.at >= known.1.claim.at {
+                *known = (claimed.version, fact);
+            }
+        }
     }
+    let last_gone = latest
+        .iter()
+        .max_by_key(|(_, (_, fact))| fact.claim.at)
+        .map(|(place, known)| (*place, *known));
+    let live = latest.into_iter().filter(|(_, (version, _))| version.is_some()).collect();
+    let Some((place, (hash, fact))) =
+        at_most_one(selector, live, |(place, _)| place)?.or(last_gone)
+    else {
+        return Ok(None);
+    };
+    let is_its = |row: &&_| fact_of(snapshot, row).is_some_and(|other| std::ptr::eq(other, fact));
+    let row = snapshot.state.audit_from(fact.seq).find(is_its).ok_or_else(Error::inconsistent)?;
+    let decision = AuditEntry {
+        at: fact.claim.at.unwrap_or(at),
+        skill: Some(place.name().to_owned()),
+        skill_id: snapshot.state.skill_for(place).map(|skill| skill.id),
+        root: Some(place.root.to_string()),
+        path: Some(place.path.to_string()),
+        hash,
+        ..audit_entry(snapshot, row)?
+    };
+    let (until, earlier, source, rationale, story) = Default::default();
+    let (evidence, scorecards, upheld, drift) = Default::default();
+    Ok(Some(Why {
+        decision,
+        asked,
+        until,
+        earlier,
+        source,
+        rationale,
+        evidence,
+        scorecards,
+        story,
+        upheld,
+        drift,
+        differs_on_disk: false,
+    }))
+}
+
+/// Every skill at a moment, on record or imported.
+pub(super) fn versions_at<'a>(
+    snapshot: &Snapshot<'a>,
+    past: &Past<'a>,
+) -> BTreeMap<&'a Place, VersionHash> {
+    let seq = past.moment.seq;
+    let periods =
+        snapshot.state.skills().iter().filter_map(|skill| snapshot.state.period_at(skill.id, seq));
+    let imported = past.skills().into_iter().map(|(place, (version, _))| (place, version));
+    periods.filter_map(|period| Some((&period.place, period.version?))).chain(imported).collect()
 }

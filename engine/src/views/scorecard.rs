@@ -5,7 +5,8 @@ use evoledger_schemas::evidence::{Finding, Judgement, PoolKey, Slice, Verdict};
 use evoledger_schemas::{BlobHash, CaseId, Policy, Rule, Seq, Timestamp};
 use serde::Serialize;
 
-use crate::EvidenceItem;
+use super::attachments::EvidenceItem;
+use crate::worktree::LeftOut;
 
 /// Up to this many cases, the paired rule can show only a very large gain.
 const SMALL_SUITE: usize = 10;

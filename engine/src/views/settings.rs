@@ -3,7 +3,8 @@
 use evoledger_schemas::Policy;
 use serde::Serialize;
 
-use crate::{Project, Result};
+use crate::error::{Error, ErrorCode, Result};
+use crate::project::Project;
 
 /// A tracked directory.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -33,12 +34,12 @@ pub struct PolicyEntry {
 impl Project {
     /// The tracked roots, oldest first.
     pub fn roots(&self) -> Result<Vec<RootEntry>> {
-        self.read(|context| {
-            let entries = context.state.roots().map(|root| RootEntry {
+        self.read(|snapshot| {
+            let entries = snapshot.state.roots().map(|root| RootEntry {
                 name: root.name.to_string(),
                 path: root.path.to_string(),
                 personality: root.personality.as_ref().map(ToString::to_string),
-                skills: context.state.live().filter(|skill| skill.place.root == root.name).count(),
+                skills: snapshot.state.live().filter(|skill| skill.place.root == root.name).count(),
             });
             Ok(entries.collect())
         })
@@ -46,8 +47,8 @@ impl Project {
 
     /// The policies that have been set. The first that matches a skill applies.
     pub fn policies(&self) -> Result<Vec<PolicyEntry>> {
-        self.read(|context| {
-            let mut policies = context.state.policies().to_vec();
+        self.read(|snapshot| {
+            let mut policies = snapshot.state.policies().to_vec();
             policies.sort_by_key(|(pattern, _)| pattern.specificity());
             let entries = policies.into_iter().rev();
             Ok(entries
@@ -58,6 +59,13 @@ impl Project {
 
     /// The ignore list.
     pub fn ignored(&self) -> Result<Vec<String>> {
-        self.read(|context| Ok(context.state.ignore().to_vec()))
+        self.read(|snapshot| Ok(snapshot.state.ignore().to_vec()))
     }
+}
+
+/// Fails if a policy's settings are out of range, or contradict each other.
+pub(crate) fn check_policy(policy: &Policy) -> Result<()> {
+    policy.fault().map_or(Ok(()), |fault| {
+        Err(Error::input(ErrorCode::BadPolicy, fault, "see `evoledger policy set --help`"))
+    })
 }

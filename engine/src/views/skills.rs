@@ -1,19 +1,24 @@
 //! The live set at any moment, and the disk against it.
 
+use evoledger_formats::skill::FileDiff;
 use evoledger_projections::{Action, Drift, Skill};
 use evoledger_schemas::{Place, Seq, Timestamp, VersionHash};
 use serde::Serialize;
 
 use super::SkillRef;
-use crate::context::Context;
-use crate::disk::{Install, Standing};
-use crate::skill::diff_files;
-use crate::{DiskState, FileDiff, Moment, Project, Result, When};
+use super::audit::actor;
+use super::left_out::{newly_left_out, stored_credentials};
+use super::past::{imported_entries, past_at};
+use super::version::diff_files;
+use super::when::{Moment, When, moment_at};
+use crate::error::Result;
+use crate::project::{Project, Snapshot};
+use crate::worktree::{DiskState, Install, SurveyEntry, Worktree};
 
 /// The live set at one moment.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Snapshot {
+pub struct LiveSet {
     /// The moment.
     pub moment: Moment,
     /// The skills, by name.
@@ -97,113 +102,126 @@ pub struct SkillStatus {
 
 impl Project {
     /// The live set, now or at a past moment.
-    pub fn skills(&self, at: Option<When>) -> Result<Snapshot> {
-        self.read(|context| context.snapshot(at))
+    pub fn skills(&self, at: Option<When>) -> Result<LiveSet> {
+        self.read(|snapshot| live_set_at(snapshot, at))
     }
 
     /// The disk against the record: for the named skills, or for all.
     pub fn status(&self, skills: &[String]) -> Result<Survey> {
-        self.read(|context| {
-            let (mut standings, mut warnings) = context.survey()?;
-            context.narrow(&mut standings, skills)?;
+        self.read(|snapshot| {
+            let worktree = Worktree::new(snapshot);
+            let (mut surveyed, mut warnings) = worktree.survey()?;
+            worktree.narrow(&mut surveyed, skills)?;
             let skills =
-                standings.iter().map(|s| context.skill_status(s)).collect::<Result<_>>()?;
+                surveyed.iter().map(|s| skill_status(&worktree, s)).collect::<Result<_>>()?;
             let unjoined = self.require_not_shared_by_another().err();
             warnings.extend(unjoined.iter().map(|error| format!("{error}; {}", error.hint())));
-            warnings.extend(context.newly_left_out(&standings));
-            warnings.extend(context.stored_credentials(&standings)?);
+            warnings.extend(newly_left_out(snapshot, &surveyed));
+            warnings.extend(stored_credentials(&worktree, &surveyed)?);
             let (unfinished, only_here) =
-                (Install::is_unfinished(context), self.is_only_here() && unjoined.is_none());
+                (Install::is_unfinished(&worktree), self.is_only_here() && unjoined.is_none());
             Ok(Survey { skills, unfinished, only_here, warnings })
         })
     }
 }
 
-impl Context<'_> {
-    pub(super) fn snapshot(&self, at: Option<When>) -> Result<Snapshot> {
-        let past = self.past(at)?;
-        let (moment, mut skills, mut drift) =
-            (past.moment, self.imported_entries(&past)?, Vec::new());
-        for skill in self.state.skills() {
-            skills.extend(self.skill_entry(skill, moment.seq)?);
-            if at.is_some() && moment.seq >= Seq::FIRST {
-                let period = self.state.period_at(skill.id, moment.seq);
-                let (place, seen) =
-                    period.map_or((&skill.place, &skill.early_drift), |p| (&p.place, &p.drift));
-                drift.extend(self.drift(place, seen)?);
-            }
-        }
-        skills.sort_by_cached_key(|SkillEntry { skill, .. }| {
-            (skill.name.clone(), skill.root.clone(), skill.path.clone())
-        });
-        Ok(Snapshot { moment, skills, drift })
-    }
-
-    /// A skill as it was after a record, if it was live.
-    pub(crate) fn skill_entry(&self, skill: &Skill, seq: Seq) -> Result<Option<SkillEntry>> {
-        let period = self.state.period_at(skill.id, seq);
-        let Some((period, hash)) = period.and_then(|period| Some((period, period.version?))) else {
-            return Ok(None);
-        };
-        let (mark, member) = self.mark(period.seq)?;
-        let root = self.state.roots_at(seq).find(|root| root.name == period.place.root);
-        let rollback = self.state.rollback_target_in(skill.id, period);
-        Ok(Some(SkillEntry {
-            skill: SkillRef::new(skill.id, &period.place),
-            personality: root.and_then(|root| Some(root.personality.as_ref()?.to_string())),
-            hash,
-            seq: period.seq,
-            at: mark.at,
-            actor: super::audit::actor(period.action, member),
-            action: period.action,
-            can_roll_back: rollback.is_some(),
-            rollback_to: rollback.and_then(|target| target.change.version),
-        }))
-    }
-
-    pub(super) fn drift(&self, place: &Place, seen: &[Drift]) -> Result<Vec<DriftReport>> {
-        let moment = |seq: Seq| self.moment(Some(seq.into()));
-        let reports = seen.iter().map(|drift| {
-            let (after, seen) = (moment(drift.after)?, moment(drift.seen)?);
-            Ok(DriftReport { skill: place.name().to_owned(), after, seen, hash: drift.version })
-        });
-        reports.collect()
-    }
-
-    /// For deciding, a branch's own change is an edit like any other. People are told which it is.
-    pub(crate) fn shown_state(&self, standing: &Standing<'_>) -> DiskState {
-        match (standing.state, &standing.seen) {
-            (DiskState::LiveEdited | DiskState::Missing | DiskState::Untracked, Ok(seen))
-                if self.is_own_to_branch(&standing.place, *seen) =>
-            {
-                DiskState::OnBranch
-            }
-            (state, _) => state,
+pub(super) fn live_set_at(snapshot: &Snapshot<'_>, at: Option<When>) -> Result<LiveSet> {
+    let past = past_at(snapshot, at)?;
+    let (moment, mut skills, mut drift) =
+        (past.moment, imported_entries(snapshot, &past)?, Vec::new());
+    for skill in snapshot.state.skills() {
+        skills.extend(skill_entry(snapshot, skill, moment.seq)?);
+        if at.is_some() && moment.seq >= Seq::FIRST {
+            let period = snapshot.state.period_at(skill.id, moment.seq);
+            let (place, seen) =
+                period.map_or((&skill.place, &skill.early_drift), |p| (&p.place, &p.drift));
+            drift.extend(drift_reports(snapshot, place, seen)?);
         }
     }
+    skills.sort_by_cached_key(|SkillEntry { skill, .. }| {
+        (skill.name.clone(), skill.root.clone(), skill.path.clone())
+    });
+    Ok(LiveSet { moment, skills, drift })
+}
 
-    pub(crate) fn skill_status(&self, standing: &Standing<'_>) -> Result<SkillStatus> {
-        let disk_hash = standing.seen.clone().ok().flatten();
-        let mut files = Vec::new();
-        if standing.state == DiskState::LiveEdited && disk_hash.is_some() {
-            let recorded =
-                self.visible(self.content.manifest(standing.on_record())?, &standing.place)?;
-            files = diff_files(
-                &self.content,
-                &standing.place,
-                &recorded,
-                &self.content.manifest(disk_hash)?,
-            )?;
+/// A skill as it was after a record, if it was live.
+pub(crate) fn skill_entry(
+    snapshot: &Snapshot<'_>,
+    skill: &Skill,
+    seq: Seq,
+) -> Result<Option<SkillEntry>> {
+    let period = snapshot.state.period_at(skill.id, seq);
+    let Some((period, hash)) = period.and_then(|period| Some((period, period.version?))) else {
+        return Ok(None);
+    };
+    let (mark, member) = snapshot.mark(period.seq)?;
+    let root = snapshot.state.roots_at(seq).find(|root| root.name == period.place.root);
+    let rollback = snapshot.state.rollback_target_in(skill.id, period);
+    Ok(Some(SkillEntry {
+        skill: SkillRef::new(skill.id, &period.place),
+        personality: root.and_then(|root| Some(root.personality.as_ref()?.to_string())),
+        hash,
+        seq: period.seq,
+        at: mark.at,
+        actor: actor(period.action, member),
+        action: period.action,
+        can_roll_back: rollback.is_some(),
+        rollback_to: rollback.and_then(|target| target.change.version),
+    }))
+}
+
+pub(super) fn drift_reports(
+    snapshot: &Snapshot<'_>,
+    place: &Place,
+    seen: &[Drift],
+) -> Result<Vec<DriftReport>> {
+    let moment = |seq: Seq| moment_at(snapshot, Some(seq.into()));
+    let reports = seen.iter().map(|drift| {
+        let (after, seen) = (moment(drift.after)?, moment(drift.seen)?);
+        Ok(DriftReport { skill: place.name().to_owned(), after, seen, hash: drift.version })
+    });
+    reports.collect()
+}
+
+/// For deciding, a branch's own change is an edit like any other. People are told which it is.
+pub(crate) fn shown_state(worktree: &Worktree<'_>, entry: &SurveyEntry<'_>) -> DiskState {
+    match (entry.state, &entry.seen) {
+        (DiskState::LiveEdited | DiskState::Missing | DiskState::Untracked, Ok(seen))
+            if worktree.is_own_to_branch(&entry.place, *seen) =>
+        {
+            DiskState::OnBranch
         }
-        Ok(SkillStatus {
-            skill: SkillRef::new(standing.skill.map(|skill| skill.id), &standing.place),
-            state: self.shown_state(standing),
-            hash: standing.on_record(),
-            disk_hash,
-            files,
-            problem: standing.seen.as_ref().err().map(|error| {
-                format!("{error}; {}", error.hint().lines().next().unwrap_or_default())
-            }),
-        })
+        (state, _) => state,
     }
+}
+
+pub(crate) fn skill_status(
+    worktree: &Worktree<'_>,
+    entry: &SurveyEntry<'_>,
+) -> Result<SkillStatus> {
+    let snapshot = worktree.snapshot;
+    let disk_hash = entry.seen.clone().ok().flatten();
+    let mut files = Vec::new();
+    if entry.state == DiskState::LiveEdited && disk_hash.is_some() {
+        let recorded =
+            worktree.visible(snapshot.content.manifest(entry.on_record())?, &entry.place)?;
+        files = diff_files(
+            &snapshot.content,
+            &entry.place,
+            &recorded,
+            &snapshot.content.manifest(disk_hash)?,
+        )?;
+    }
+    Ok(SkillStatus {
+        skill: SkillRef::new(entry.skill.map(|skill| skill.id), &entry.place),
+        state: shown_state(worktree, entry),
+        hash: entry.on_record(),
+        disk_hash,
+        files,
+        problem: entry
+            .seen
+            .as_ref()
+            .err()
+            .map(|error| format!("{error}; {}", error.hint().lines().next().unwrap_or_default())),
+    })
 }

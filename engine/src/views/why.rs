@@ -1,15 +1,22 @@
 //! Who made a version live, when, why, and on what evidence.
 
+use evoledger_formats::message::quoted;
 use evoledger_projections::{Action, Period};
 use evoledger_schemas::{Seq, SkillId};
 use serde::Serialize;
 
-use crate::context::Context;
-use crate::error::quoted;
-use crate::{
-    AuditEntry, CandidateSummary, DriftReport, EpisodeDetail, Error, EvidenceItem, Moment, Project,
-    Result, Scorecard, When,
-};
+use super::attachments::{EvidenceItem, evidence_items};
+use super::audit::{AuditEntry, audit_entry};
+use super::episodes::{EpisodeDetail, episode_detail};
+use super::inbox::{CandidateSummary, candidate_summary};
+use super::past::{imported_why, past_at};
+use super::pools::pool_scorecards;
+use super::scorecard::Scorecard;
+use super::skills::{DriftReport, drift_reports};
+use super::when::{Moment, When, moment_at};
+use crate::error::{Error, ErrorCode, Result};
+use crate::project::{Project, Snapshot};
+use crate::worktree::Worktree;
 
 /// The answer for one skill at one moment.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -45,13 +52,13 @@ pub struct Why {
 impl Project {
     /// Why a skill is as it is, now or at a past moment.
     pub fn why(&self, skill: &str, at: Option<When>) -> Result<Why> {
-        self.read(|context| {
-            let imported = at.map(|at| context.imported_why(skill, at)).transpose()?.flatten();
+        self.read(|snapshot| {
+            let imported = at.map(|at| imported_why(snapshot, skill, at)).transpose()?.flatten();
             if let Some(why) = imported {
                 return Ok(why);
             }
-            let (state, asked) = (context.state, context.past(at)?.moment);
-            let found = context.find_skill_at(skill, asked.seq)?;
+            let (state, asked) = (snapshot.state, past_at(snapshot, at)?.moment);
+            let found = snapshot.find_skill_at(skill, asked.seq)?;
             let next = state.periods_after(found.id, asked.seq).next();
             let period = state.period_at(found.id, asked.seq).ok_or_else(|| {
                 let hint = match next {
@@ -63,71 +70,79 @@ impl Project {
                     None => "it has only been proposed; see `evoledger list --all`".into(),
                 };
                 Error::input(
-                    "not_found",
+                    ErrorCode::NotFound,
                     format!("{skill} had not been live by seq {}", asked.seq),
                     hint,
                 )
             })?;
 
-            let origin = context.origin(found.id, period);
+            let origin = original_period(snapshot, found.id, period);
             let source = origin.candidate.filter(|_| origin.action != Action::Rollback);
-            let source = source.map(|id| context.candidate(id)).transpose()?;
+            let source = source.map(|id| snapshot.candidate(id)).transpose()?;
             let tracked = at.is_none() && state.root(&found.place.root).is_some();
             Ok(Why {
-                decision: context.decision(found.id, period)?,
+                decision: decision_of(snapshot, found.id, period)?,
                 asked,
-                until: next.map(|next| context.moment(Some(next.seq.into()))).transpose()?,
+                until: next.map(|next| moment_at(snapshot, Some(next.seq.into()))).transpose()?,
                 earlier: (origin.seq != period.seq)
-                    .then(|| context.decision(found.id, origin))
+                    .then(|| decision_of(snapshot, found.id, origin))
                     .transpose()?,
-                source: source.map(|candidate| context.summary(candidate)).transpose()?,
-                rationale: context.content.optional_prose(source.and_then(|c| c.rationale))?,
+                source: source
+                    .map(|candidate| candidate_summary(snapshot, candidate))
+                    .transpose()?,
+                rationale: snapshot.content.optional_prose(source.and_then(|c| c.rationale))?,
                 evidence: source
-                    .map(|c| context.evidence_items(&c.evidence))
+                    .map(|c| evidence_items(snapshot, &c.evidence))
                     .transpose()?
                     .unwrap_or_default(),
-                scorecards: source.map(|c| context.scorecards(c)).transpose()?.unwrap_or_default(),
+                scorecards: source
+                    .map(|c| pool_scorecards(snapshot, c))
+                    .transpose()?
+                    .unwrap_or_default(),
                 story: source
                     .and_then(|c| c.remit.as_ref())
-                    .map(|remit| context.story(context.episode(remit.episode)?))
+                    .map(|remit| episode_detail(snapshot, snapshot.episode(remit.episode)?))
                     .transpose()?,
-                upheld: context.upheld(found.id, period.seq, asked.seq)?,
-                drift: context.drift(&period.place, &period.drift)?,
+                upheld: upheld_by(snapshot, found.id, period.seq, asked.seq)?,
+                drift: drift_reports(snapshot, &period.place, &period.drift)?,
                 differs_on_disk: tracked
                     && found.version.is_some()
-                    && !context.holds(&found.place, found.version),
+                    && !Worktree::new(snapshot).holds(&found.place, found.version),
             })
         })
     }
 }
 
-impl<'a> Context<'a> {
-    /// The period whose decision this one's version goes back to.
-    fn origin(&self, skill: SkillId, period: &'a Period) -> &'a Period {
-        let in_force = self.state.in_force(skill, period).unwrap_or(period);
-        let decided = |earlier: &&Period| {
-            earlier.seq < in_force.seq
-                && earlier.version == period.version
-                && !matches!(earlier.action, Action::Rollback | Action::Restore)
-        };
-        match in_force.action {
-            Action::Restore => self.state.periods(skill).rev().find(decided).unwrap_or(in_force),
-            _ => in_force,
-        }
+/// The period whose decision this one's version goes back to.
+fn original_period<'a>(snapshot: &Snapshot<'a>, skill: SkillId, period: &'a Period) -> &'a Period {
+    let in_force = snapshot.state.in_force(skill, period).unwrap_or(period);
+    let decided = |earlier: &&Period| {
+        earlier.seq < in_force.seq
+            && earlier.version == period.version
+            && !matches!(earlier.action, Action::Rollback | Action::Restore)
+    };
+    match in_force.action {
+        Action::Restore => snapshot.state.periods(skill).rev().find(decided).unwrap_or(in_force),
+        _ => in_force,
     }
+}
 
-    fn upheld(&self, skill: SkillId, from: Seq, to: Seq) -> Result<Vec<AuditEntry>> {
-        let seqs = self.state.upheld(skill).filter(|seq| (from..=to).contains(seq));
-        seqs.filter_map(|seq| self.state.audit_from(seq).next())
-            .map(|row| self.audit_entry(row))
-            .collect()
-    }
+fn upheld_by(
+    snapshot: &Snapshot<'_>,
+    skill: SkillId,
+    from: Seq,
+    to: Seq,
+) -> Result<Vec<AuditEntry>> {
+    let seqs = snapshot.state.upheld(skill).filter(|seq| (from..=to).contains(seq));
+    seqs.filter_map(|seq| snapshot.state.audit_from(seq).next())
+        .map(|row| audit_entry(snapshot, row))
+        .collect()
+}
 
-    fn decision(&self, skill: SkillId, period: &Period) -> Result<AuditEntry> {
-        let mut rows = self.state.audit_from(period.seq).take_while(|row| row.seq == period.seq);
-        let row = rows.find(|row| {
-            row.action == period.action && row.change.as_ref().is_some_and(|c| c.skill == skill)
-        });
-        self.audit_entry(row.ok_or_else(Error::inconsistent)?)
-    }
+fn decision_of(snapshot: &Snapshot<'_>, skill: SkillId, period: &Period) -> Result<AuditEntry> {
+    let mut rows = snapshot.state.audit_from(period.seq).take_while(|row| row.seq == period.seq);
+    let row = rows.find(|row| {
+        row.action == period.action && row.change.as_ref().is_some_and(|c| c.skill == skill)
+    });
+    audit_entry(snapshot, row.ok_or_else(Error::inconsistent)?)
 }

@@ -3,7 +3,8 @@
 use std::path::Path;
 use std::time::Duration;
 
-use evoledger_engine::*;
+use evoledger_engine::types::{Action, CandidateKind, Origin, Rule, Status, StepKind};
+use evoledger_engine::{Approval, Proposal};
 
 use crate::world::{DAY_MS, World, at, refusal, skill_md, strings};
 

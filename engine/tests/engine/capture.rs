@@ -1,6 +1,8 @@
 //! Capturing edits made in place, and what a page or an agent's server needs of the engine.
 
-use evoledger_engine::*;
+use evoledger_engine::skills::{Capture, Captured, Decision};
+use evoledger_engine::types::{CandidateKind, FileChange, Status};
+use evoledger_engine::{Approval, Proposal, Receipt, Result};
 
 use crate::world::{World, refusal};
 

@@ -1,6 +1,7 @@
 //! What a confirmed contract holds a candidate to.
 
-use evoledger_engine::*;
+use evoledger_engine::Approval;
+use evoledger_engine::types::{Action, Contract, Finding, Phase, Policy, Rule, Status, Verdict};
 
 use crate::episodes::{CONTRACT, attribution};
 use crate::evidence::table;

@@ -1,6 +1,13 @@
 //! From a request to one of the four actions.
 
-use evoledger_engine::*;
+use evoledger_engine::learning::{Party, Wanted, WorkRequest};
+use evoledger_engine::transaction::Attachments;
+use evoledger_engine::types::{
+    Action, Answer, Attribution, Cause, Contract, EpisodeId, Intake, Phase, Policy, Question,
+    Stage, StepKind, Suspicion,
+};
+use evoledger_engine::views::{CandidateSummary, EpisodeEvent};
+use evoledger_engine::{Approval, ErrorKind, Receipt, Result};
 
 use crate::world::{World, refusal};
 
@@ -247,7 +254,7 @@ fn an_action_must_follow_from_what_is_blamed() {
         "invalid_input",
     );
     let error = refusal(
-        Attribution::parse(b"causes: {skill: {finding: blamed, evidence: e}}"),
+        Attribution::parse(b"causes: {skill: {finding: blamed, evidence: e}}").map_err(Into::into),
         "invalid_input",
     );
     assert!(error.to_string().contains("causes, routing, finding"), "{error}");

@@ -1,8 +1,15 @@
 //! Erasing a secret.
 
+use evoledger_engine::audit::verify_bundle;
+
 use std::path::Path;
 
-use evoledger_engine::*;
+use evoledger_engine::audit::{Anchors, ExportFormat};
+use evoledger_engine::learning::Wanted;
+use evoledger_engine::skills::Restoration;
+use evoledger_engine::types::Action;
+use evoledger_engine::views::{AuditFilter, Exception};
+use evoledger_engine::{EvalFiles, Receipt, Result, Seq};
 
 use crate::eval_files::fixture;
 use crate::world::{World, at, refusal, strings};

@@ -1,9 +1,13 @@
 //! Other tools' files, and the plain table however it is saved.
 
+use evoledger_engine::evidence::gate;
+
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use evoledger_engine::*;
+use evoledger_engine::types::{Finding, Policy};
+use evoledger_engine::views::{CaseState, Scorecard};
+use evoledger_engine::{EvalFiles, Result};
 use serde_json::{Value, json};
 
 use crate::world::{World, refusal};

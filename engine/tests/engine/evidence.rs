@@ -1,6 +1,11 @@
 //! Scorecards on the ledger, and what they allow.
 
-use evoledger_engine::*;
+use evoledger_engine::evidence::Scored;
+use evoledger_engine::team::{NewMember, NewRoot};
+use evoledger_engine::types::{
+    Action, CaseSettings, Finding, Policy, Role, Rule, Slice, Status, Verdict,
+};
+use evoledger_engine::{Approval, CandidateId, EvalFiles, Project, Proposal, Receipt, Result, Seq};
 
 use crate::eval_files::fixture;
 use crate::world::{World, refusal, skill_md, strings};

@@ -1,11 +1,18 @@
 //! Our own parsers on damaged copies of good input. None may panic, and none may accept a change to
 //! what is signed. `EVOLEDGER_FUZZ` multiplies the rounds; a failure names its round, which is its seed.
 
+use evoledger_engine::evidence::gate;
+
+use evoledger_engine::audit::verify_bundle;
+
 use std::io::{Cursor, Read, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
-use evoledger_engine::*;
+use evoledger_engine::audit::{Anchors, ExportFormat};
+use evoledger_engine::types::{BlobHash, Policy, Timestamp};
+use evoledger_engine::views::AuditFilter;
+use evoledger_engine::{EvalFiles, When};
 use evoledger_ledger::{Checkpoint, Proof, Signer, open_alone};
 use evoledger_schemas::{Body, Manifest};
 use rand::rngs::StdRng;

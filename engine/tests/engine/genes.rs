@@ -1,6 +1,8 @@
 //! Genes and capsules.
 
-use evoledger_engine::*;
+use evoledger_engine::transaction::Attachments;
+use evoledger_engine::types::Gene;
+use evoledger_engine::{Approval, Proposal};
 
 use crate::world::{World, refusal, strings};
 

@@ -3,7 +3,12 @@
 use std::path::Path;
 use std::time::Duration;
 
-use evoledger_engine::*;
+use evoledger_engine::audit::ExportFormat;
+use evoledger_engine::skills::Restoration;
+use evoledger_engine::types::{Action, FileChange, Status, Timestamp};
+use evoledger_engine::views::AuditFilter;
+use evoledger_engine::worktree::DiskState;
+use evoledger_engine::{Result, Seq};
 
 use crate::world::{DAY_MS, World, at, refusal, skill_md, strings};
 

@@ -3,7 +3,10 @@
 use std::path::Path;
 use std::process::Command;
 
-use evoledger_engine::*;
+use evoledger_engine::interop::{GitHistory, Imported};
+use evoledger_engine::transaction::Attachments;
+use evoledger_engine::types::{Action, CandidateKind, ClaimKind, Gene, Origin, Status, Timestamp};
+use evoledger_engine::{Proposal, When};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 

@@ -3,7 +3,10 @@
 use std::fs;
 use std::path::Path;
 
-use evoledger_engine::*;
+use evoledger_engine::audit::{Anchors, ExportFormat};
+use evoledger_engine::types::{Action, Rule, Status};
+use evoledger_engine::views::AuditFilter;
+use evoledger_engine::{ErrorKind, EvalFiles, Init, Project, Proposal, Seq};
 use evoledger_ledger::Signer;
 use rayon::prelude::*;
 use serde_json::{Value, json};

@@ -1,6 +1,6 @@
 //! One ledger on several machines, as git would carry it.
 
-use evoledger_engine::*;
+use evoledger_engine::worktree::DiskState;
 
 use crate::world::{World, refusal, strings};
 

@@ -14,6 +14,7 @@ mod genes;
 mod history;
 mod imports;
 mod integrity;
+mod layers;
 mod losses;
 mod machines;
 mod model;

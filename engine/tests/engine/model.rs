@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use evoledger_engine::*;
+use evoledger_engine::skills::Restoration;
+use evoledger_engine::types::{BlobHash, Status, VersionHash};
+use evoledger_engine::worktree::DiskState;
+use evoledger_engine::{CandidateId, Proposal, Receipt, Result, Seq};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 

@@ -1,12 +1,19 @@
 //! Checkpoints, the remembered head, receipts and bundles.
 
+use evoledger_engine::audit::verify_proof;
+
+use evoledger_engine::audit::verify_bundle;
+
 use std::collections::BTreeMap;
 use std::io::{Cursor, Read, Write};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use base64::prelude::*;
-use evoledger_engine::*;
+use evoledger_engine::audit::{Anchors, ExportFormat, VerifiedBundle};
+use evoledger_engine::types::{Action, Rule};
+use evoledger_engine::views::AuditFilter;
+use evoledger_engine::{Approval, Environment, ErrorKind, Project, Result, Seq, When};
 
 use crate::integrity::{LOG, busy};
 use crate::world::{DAY_MS, World, at, refusal};

@@ -4,7 +4,12 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
 use std::sync::{Arc, Mutex};
 
-use evoledger_engine::*;
+use evoledger_engine::evidence::{Replay, Replayed};
+use evoledger_engine::learning::{NewPattern, StatsQuery};
+use evoledger_engine::team::NewMember;
+use evoledger_engine::types::{Finding, Role, Verdict};
+use evoledger_engine::views::Scorecard;
+use evoledger_engine::{CandidateId, EvalFiles, Project, Receipt, Result};
 use serde_json::{Value, json};
 
 use crate::world::{World, refusal, skill_md, strings};

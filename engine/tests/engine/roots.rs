@@ -2,7 +2,10 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use evoledger_engine::*;
+use evoledger_engine::team::NewRoot;
+use evoledger_engine::types::Action;
+use evoledger_engine::views::AuditFilter;
+use evoledger_engine::{ErrorKind, Init, Project, Seq};
 
 use crate::world::{World, refusal, strings};
 

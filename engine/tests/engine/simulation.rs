@@ -7,7 +7,10 @@ use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
-use evoledger_engine::*;
+use evoledger_engine::types::Action;
+use evoledger_engine::views::AuditEntry;
+use evoledger_engine::worktree::DiskState;
+use evoledger_engine::{Approval, ErrorKind, Project, Proposal, Receipt, Result, Seq};
 use evoledger_ledger::Call;
 use rand::Rng;
 use rayon::prelude::*;

@@ -3,7 +3,10 @@
 use std::fs;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
-use evoledger_engine::*;
+use evoledger_engine::skills::Restoration;
+use evoledger_engine::types::{CandidateKind, Status};
+use evoledger_engine::worktree::DiskState;
+use evoledger_engine::{Approval, ErrorKind, Init, Project, Proposal, Seq};
 
 use crate::world::{World, refusal, skill_md, strings};
 

@@ -1,6 +1,8 @@
 //! The statistics.
 
-use evoledger_engine::*;
+use evoledger_engine::learning::{Label, Stats, StatsQuery};
+use evoledger_engine::types::{Intervention, Status};
+use evoledger_engine::{Approval, CandidateId};
 
 use crate::episodes::attribution;
 use crate::world::{DAY_MS, World, refusal};

@@ -1,6 +1,14 @@
 //! Members, safeguards, motions, and records that break them.
 
-use evoledger_engine::*;
+use evoledger_engine::audit::verify_proof;
+
+use evoledger_engine::audit::Anchors;
+use evoledger_engine::evidence::Scored;
+use evoledger_engine::skills::Restoration;
+use evoledger_engine::team::{NewMember, NewRoot};
+use evoledger_engine::types::{Action, Channel, Policy, Role, Rule, Verdict};
+use evoledger_engine::views::{AuditEntry, CandidateSummary, Exception};
+use evoledger_engine::{Approval, CandidateId, EvalFiles, Project, Proposal, Receipt, Result, Seq};
 use serde_json::{Value, json};
 
 use crate::evidence::table;

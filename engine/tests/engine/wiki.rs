@@ -1,6 +1,8 @@
 //! The wiki, and what a work request carries.
 
-use evoledger_engine::*;
+use evoledger_engine::learning::NewPattern;
+use evoledger_engine::transaction::Attachments;
+use evoledger_engine::{Project, Receipt, Result};
 
 use crate::world::{World, refusal, strings};
 

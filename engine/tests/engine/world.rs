@@ -8,7 +8,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
-use evoledger_engine::*;
+use evoledger_engine::team::NewMember;
+use evoledger_engine::types::{Role, Status, Timestamp};
+use evoledger_engine::views::{AuditEntry, AuditFilter, CandidateSummary};
+use evoledger_engine::worktree::DiskState;
+use evoledger_engine::{
+    Approval, CandidateId, Environment, Error, Init, Project, Proposal, Receipt, Result, Seq, When,
+};
 use tempfile::TempDir;
 
 pub(crate) const DAY_MS: i64 = 86_400_000;

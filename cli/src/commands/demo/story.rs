@@ -1,5 +1,7 @@
 //! What happens in the demo.
 
+use evoledger_engine::ErrorCode;
+
 use super::Stage;
 use crate::failure::Outcome;
 
@@ -99,14 +101,17 @@ fn diagnose(stage: &Stage) -> Outcome {
     )?;
     stage.run("episode answer e-1 --file drafts/facts.yaml --as example-agent")?;
     stage.refused(
-        "not_permitted",
+        ErrorCode::NotPermitted,
         "episode answer e-1 purpose 'To be thorough.' --as example-agent",
     )?;
     stage.run("episode answer e-1 --file drafts/judgements.yaml")?;
     stage.run("episode attribute e-1 drafts/causes.yaml --as example-agent")?;
 
     stage.scene("So: repair the tool, leave the skill")?;
-    stage.refused("wrong_component", "propose drafts/pdf.md --episode e-1 --as example-agent")?;
+    stage.refused(
+        ErrorCode::WrongComponent,
+        "propose drafts/pdf.md --episode e-1 --as example-agent",
+    )?;
     stage.run("episode repaired e-1 --link https://example.com/tools/pull/7")?;
     stage.run("why e-1")
 }
@@ -148,12 +153,12 @@ pub(super) fn tell(stage: &Stage) -> Outcome {
     stage.run("approve c-1 --reason 'Read the diff; this is how we order them.'")?;
 
     stage.scene("The other draft of that skill is now stale, and no flag gets it through")?;
-    stage.refused("stale", "approve c-2 --override 'Looks fine.'")?;
+    stage.refused(ErrorCode::Stale, "approve c-2 --override 'Looks fine.'")?;
     stage.run("rebase c-2")?;
 
     stage.scene("Without evidence, a change goes live only by override, and the record says so")?;
     stage.run("show c-3")?;
-    stage.refused("override_required", "approve c-3")?;
+    stage.refused(ErrorCode::OverrideRequired, "approve c-3")?;
     stage.run("approve c-3 --override 'A customer is blocked; evals to follow.'")?;
 
     stage.scene("It was a mistake, so it is rolled back")?;

@@ -1,8 +1,9 @@
 //! Leading a person through an episode. What they type fills in the same forms as a file would.
 
-use evoledger_engine::{
-    Answer, Attachments, Attribution, Cause, Contract, Intake, Phase, Receipt, WorkRequest,
-};
+use evoledger_engine::learning::WorkRequest;
+use evoledger_engine::transaction::Attachments;
+use evoledger_engine::types::{Answer, Attribution, Cause, Contract, Intake, Phase};
+use evoledger_engine::{ErrorCode, Receipt};
 use serde_json::{Map, Value, json};
 
 use crate::app::App;
@@ -15,7 +16,7 @@ impl Prompts<'_> {
     fn line(&self, prompt: &str) -> Outcome<String> {
         let ended = || {
             Failure::input(
-                "invalid_input",
+                ErrorCode::InvalidInput,
                 "the input ended before this step was complete",
                 "every step before it is on record",
             )
@@ -145,9 +146,9 @@ impl Prompts<'_> {
     fn filled<T>(
         &self,
         form: &Value,
-        parse: impl Fn(&[u8]) -> evoledger_engine::Result<T>,
+        parse: impl Fn(&[u8]) -> evoledger_formats::error::Result<T>,
     ) -> Outcome<T> {
-        self.keeping(form, parse(form.to_string().as_bytes()))
+        self.keeping(form, parse(form.to_string().as_bytes()).map_err(Into::into))
     }
 
     /// A refusal must not cost the person all that they have typed.

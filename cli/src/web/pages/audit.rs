@@ -1,7 +1,11 @@
 //! Who decided what, in rows and in figures, and whether the record holds.
 
 use axum::response::Response;
-use evoledger_engine::{AuditFilter, ExportFormat, Measure, Phase, Stats, StatsQuery, Verified};
+use evoledger_engine::ErrorCode;
+use evoledger_engine::audit::{ExportFormat, Verified};
+use evoledger_engine::learning::{Measure, Stats, StatsQuery};
+use evoledger_engine::types::Phase;
+use evoledger_engine::views::AuditFilter;
 use maud::{Markup, html};
 
 use super::skills::WHEN;
@@ -50,7 +54,7 @@ fn filter(site: &Site, params: &Params) -> Outcome<AuditFilter> {
     for action in params.get("action").into_iter().flat_map(|actions| actions.split(',')) {
         let unknown = |_| {
             Failure::input(
-                "invalid_input",
+                ErrorCode::InvalidInput,
                 format!("there is no action {action}"),
                 "choose one from the list",
             )
@@ -204,7 +208,7 @@ fn figures(stats: &Stats) -> Markup {
 pub(in crate::web) fn export(site: &Site, params: &Params) -> Outcome<Response> {
     let unknown = || {
         Failure::input(
-            "invalid_input",
+            ErrorCode::InvalidInput,
             "there is no such format",
             "follow a link on the audit page",
         )

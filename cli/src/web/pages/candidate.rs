@@ -1,7 +1,8 @@
 //! One candidate: all that a reviewer needs, and the buttons.
 
 use axum::response::Response;
-use evoledger_engine::{CandidateDetail, CandidateId, EpisodeDetail, Scorecard};
+use evoledger_engine::CandidateId;
+use evoledger_engine::views::{CandidateDetail, EpisodeDetail, Scorecard};
 use maud::{Markup, html};
 
 use crate::args;

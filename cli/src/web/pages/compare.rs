@@ -1,6 +1,6 @@
 //! The live set at one moment against another.
 
-use evoledger_engine::{Moment, SkillDiff};
+use evoledger_engine::views::{Moment, SkillDiff};
 use maud::{Markup, html};
 
 use super::skills::WHEN;

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use evoledger_engine::{CandidateSummary, MotionEntry, Status};
+use evoledger_engine::types::Status;
+use evoledger_engine::views::{CandidateSummary, MotionEntry};
 use maud::{Markup, html};
 
 use crate::failure::Outcome;

@@ -1,6 +1,6 @@
 //! A command that waits for more people.
 
-use evoledger_engine::MotionId;
+use evoledger_engine::types::MotionId;
 use maud::html;
 
 use crate::failure::Outcome;
@@ -36,7 +36,7 @@ pub(in crate::web) fn render(site: &Site, params: &Params) -> Outcome<View> {
                             (diff::files(&change.diff))
                         }
                     }
-                    @let agree = Button::new("approve", "Agree", "primary", site.allows(evoledger_engine::Decision::Agree(id)));
+                    @let agree = Button::new("approve", "Agree", "primary", site.allows_motion(id));
                     aside {
                         (form(&[("id", id.to_string())], &[agree, Button::new("reject", "Reject", "danger", site.require_person())], params))
                     }

@@ -1,6 +1,9 @@
 //! One skill: what is live and why, any hand edit, and its history.
 
-use evoledger_engine::{Action, AuditFilter, DiskState, When, Why};
+use evoledger_engine::types::Action;
+use evoledger_engine::views::AuditFilter;
+use evoledger_engine::worktree::DiskState;
+use evoledger_engine::{ErrorCode, When, Why};
 use maud::{Markup, html};
 
 use crate::app::when;
@@ -21,7 +24,7 @@ pub(in crate::web) fn render(site: &Site, params: &Params) -> Outcome<View> {
         site.project.audit_page(&filter, skipped(params, PAGE_ROWS), PAGE_ROWS)?;
     // A skill that has only been proposed has a history, but nothing in force.
     let why = match site.project.why(id, at) {
-        Err(error) if error.code() == "not_found" && at.is_none() => None,
+        Err(error) if error.is(ErrorCode::NotFound) && at.is_none() => None,
         why => Some(why?),
     };
     let name = why
@@ -59,7 +62,7 @@ fn in_force(site: &Site, params: &Params, why: &Why, at: Option<When>) -> Outcom
     };
     let file = match site.project.skill_file(&id, at, params.get("file")) {
         _ if why.decision.action == Action::Import => None,
-        Err(error) if error.code() == "not_found" => None,
+        Err(error) if error.is(ErrorCode::NotFound) => None,
         file => Some(file?),
     };
     Ok(html! {

@@ -1,6 +1,8 @@
 //! The live set, now or at a past moment.
 
-use evoledger_engine::{Action, DiskState, Moment, SkillEntry, SkillStatus, Snapshot};
+use evoledger_engine::types::Action;
+use evoledger_engine::views::{LiveSet, Moment, SkillEntry, SkillStatus};
+use evoledger_engine::worktree::DiskState;
 use maud::{Markup, html};
 
 use crate::app::when;
@@ -72,7 +74,7 @@ pub(super) fn on_disk(status: &SkillStatus) -> Markup {
     }
 }
 
-fn table(snapshot: &Snapshot, disk: &[SkillStatus], at: Option<Moment>) -> Markup {
+fn table(snapshot: &LiveSet, disk: &[SkillStatus], at: Option<Moment>) -> Markup {
     let untracked: Vec<_> =
         disk.iter().filter(|status| status.state == DiskState::Untracked).collect();
     let address = |entry: &SkillEntry| {

@@ -1,0 +1,75 @@
+//! CSV that a spreadsheet opens as it is.
+
+use std::io::Write;
+
+use evoledger_formats::document::json_text;
+use evoledger_formats::text::inert;
+use serde_json::Value;
+
+use super::{each_entry, unwritten};
+use crate::error::Result;
+use crate::views::AuditEntry;
+
+/// The fields of [`AuditEntry`], in order. Programs read these by position, so new ones go last.
+const COLUMNS: &[&str] = &[
+    "seq",
+    "at",
+    "actor",
+    "action",
+    "skill",
+    "reason",
+    "detail",
+    "candidate",
+    "author",
+    "skill_id",
+    "root",
+    "path",
+    "base",
+    "hash",
+    "channel",
+    "claimed_at",
+    "key",
+    "record",
+    "verdict",
+    "scorecard",
+    "episode",
+    "motion",
+    "approvers",
+    "exceptions",
+    "claim",
+];
+
+/// Excel spills a cell of more than 32,767 UTF-16 units into the next row.
+const CELL_UNITS: usize = 32_000;
+
+fn cell(value: &Value) -> String {
+    let text = inert(&value.as_array().map_or_else(
+        || json_text(value),
+        |items| items.iter().map(json_text).collect::<Vec<_>>().join(", "),
+    ));
+    let mut units = 0;
+    let kept: String = text
+        .chars()
+        .take_while(|c| {
+            units += c.len_utf16();
+            units <= CELL_UNITS
+        })
+        .collect();
+    if kept.len() == text.len() { text } else { kept + " [cut here; JSON Lines has all of it]" }
+}
+
+pub(super) fn write_csv(
+    each_entry: impl FnOnce(&mut dyn FnMut(AuditEntry) -> Result<()>) -> Result<()>,
+    out: &mut dyn Write,
+) -> Result<()> {
+    // Without the mark, Excel reads UTF-8 in the system's old code page.
+    out.write_all("\u{feff}".as_bytes()).map_err(unwritten)?;
+    let mut table = csv::WriterBuilder::new().terminator(csv::Terminator::CRLF).from_writer(out);
+    table.write_record(COLUMNS).map_err(unwritten)?;
+    each_entry(&mut |entry| {
+        let mut fields = serde_json::to_value(&entry).map_err(unwritten)?;
+        fields["claim"] = entry.claim.map(|claim| claim.to_string()).into();
+        table.write_record(COLUMNS.iter().map(|column| cell(&fields[column]))).map_err(unwritten)
+    })?;
+    table.flush().map_err(unwritten)
+}

@@ -1,0 +1,157 @@
+//! Signing a checkpoint, and holding a log to one.
+
+use std::path::Path;
+
+use evoledger_ledger::merkle::{self, Node};
+use evoledger_ledger::{Checkpoint, Claim, Lock, Proof};
+use evoledger_projections::{Member, State, Violation};
+use evoledger_schemas::payload::Role;
+use evoledger_schemas::{PublicKey, RecordHash, Seq};
+use serde::Serialize;
+
+use super::{mismatch, read_checkpoint};
+use crate::error::{Error, Refusal, Result};
+use crate::project::{Access, Project, Snapshot, require_cache_intact, stretches};
+
+/// A checkpoint that has just been signed.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct SignedCheckpoint {
+    /// It, as a C2SP signed note.
+    pub checkpoint: String,
+    /// The ledger's id.
+    pub ledger: RecordHash,
+    /// How many records it covers.
+    pub records: u64,
+    /// The hash of the last.
+    pub head: RecordHash,
+    /// The key that signed.
+    pub key: PublicKey,
+    /// The same, as other signed-note tools take it.
+    pub verifier_key: String,
+    /// If an earlier checkpoint was given: this one, with the proof that it extends that.
+    pub proof: Option<String>,
+}
+
+/// The tree's leaves for the first `size` records.
+pub(super) fn leaves(state: &State, size: u64) -> Vec<Node> {
+    let mut leaves = Vec::with_capacity(size.min(state.seq().0) as usize);
+    for (first, last) in stretches(size.min(state.seq().0)) {
+        let twin = state.twin();
+        let hashes =
+            (first.0..=last.0).filter_map(|seq| twin.as_ref().unwrap_or(state).hash(Seq(seq)));
+        leaves.extend(hashes.map(|hash| merkle::leaf(hash.as_bytes())));
+    }
+    leaves
+}
+
+/// Checks that a log begins with the records of a checkpoint. Returns the member who signed that.
+pub(super) fn hold_to<'a>(state: &'a State, checkpoint: &Checkpoint) -> Result<&'a Member> {
+    let (head, size) = (state.head().ok_or_else(Error::inconsistent)?, checkpoint.size);
+    if checkpoint.ledger != head.ledger {
+        return Err(mismatch(format!(
+            "the checkpoint is of the ledger {}, and this is {}",
+            checkpoint.ledger.short(),
+            head.ledger.short()
+        )));
+    } else if size > head.seq.0 {
+        let message = format!(
+            "the log fails at seq {}: it ends there, and the checkpoint has {size} records",
+            head.seq.next()
+        );
+        return Err(mismatch(message).at(head.seq.next()));
+    } else if merkle::root(&leaves(state, size)) != checkpoint.root {
+        return Err(mismatch(format!(
+            "the log was rewritten at or before seq {size}: its first {size} records are not the \
+             checkpoint's"
+        ))
+        .at(Seq(size)));
+    }
+    let could_sign = |member: &&Member| {
+        member.since.0 <= size
+            && member.until.is_none_or(|until| until.0 > size)
+            && may_sign(member)
+    };
+    let signer = state
+        .all_members()
+        .iter()
+        .filter(could_sign)
+        .find(|member| checkpoint.is_signed_by(member.key));
+    signer.ok_or_else(|| {
+        mismatch(format!(
+            "the checkpoint has no valid signature of anyone who could sign one at seq {size}"
+        ))
+    })
+}
+
+fn may_sign(member: &Member) -> bool {
+    !member.roles.contains(&Role::Agent)
+}
+
+impl Project {
+    /// Signs a checkpoint of the log as it is, replayed without the cache. With `since`, the file of
+    /// an earlier one, it also proves that this one extends that.
+    pub fn checkpoint(&self, since: Option<&Path>) -> Result<SignedCheckpoint> {
+        let earlier = since.map(|path| read_checkpoint(&self.env, path)).transpose()?;
+        let _lock = lock_to_sign(self)?;
+        let state = self.fold_and_validate_log(Access::Write, |_, _| ())?;
+        earlier.iter().try_for_each(|earlier| hold_to(&state, earlier).map(drop))?;
+        let (checkpoint, key) = sign_checkpoint(&Snapshot::new(self, &state))?;
+        let proof = earlier.map(|earlier| {
+            let nodes =
+                merkle::prove_consistency(&leaves(&state, checkpoint.size), earlier.size as usize);
+            Proof { claim: Claim::Extends(earlier.size), nodes, checkpoint: checkpoint.clone() }
+                .to_string()
+        });
+        Ok(SignedCheckpoint {
+            ledger: checkpoint.ledger,
+            records: checkpoint.size,
+            head: state.head().ok_or_else(Error::inconsistent)?.hash,
+            key,
+            verifier_key: checkpoint.verifier_key(key),
+            checkpoint: checkpoint.to_string(),
+            proof,
+        })
+    }
+}
+
+pub(crate) fn lock_to_sign(project: &Project) -> Result<Lock> {
+    project.unlock_key()?;
+    // Signing appends nothing, so a shared ledger's copy will do when the remote is out of reach.
+    project.fetch_to_read()?;
+    project.shared_branch().map_or_else(|| project.lock(), |shared| Ok(shared.store.hold()?))
+}
+
+/// No flag lets a key sign two histories. The caller holds the lock.
+pub(crate) fn sign_checkpoint(snapshot: &Snapshot<'_>) -> Result<(Checkpoint, PublicKey)> {
+    let (state, env) = (snapshot.state, &snapshot.project.env);
+    let (identity, head) =
+        (snapshot.project.signing_identity(state)?, state.head().ok_or_else(Error::inconsistent)?);
+    if !state.member(identity.name.as_str()).is_some_and(may_sign) {
+        return Err(Refusal::Forbidden(Violation::NotPermitted {
+            actor: identity.name,
+            event: "a checkpoint",
+        })
+        .into());
+    }
+    let last =
+        env.config("checkpoints").join(format!("{}-{}", head.ledger, identity.key.public.short()));
+    if last.exists() {
+        hold_to(state, &read_checkpoint(env, &last)?).map_err(|error| {
+            let hint = format!(
+                "restore the log that {} is of, since this key signs no other history\nif \
+                     that is gone for good, take a new key with `evoledger \
+                     member rotate NAME`",
+                last.display()
+            );
+            error
+                .within("this log does not extend the last checkpoint that you signed")
+                .with_hint(hint)
+        })?;
+    }
+    let root = merkle::root(&leaves(state, head.seq.0));
+    require_cache_intact(state)?;
+    let checkpoint = Checkpoint::sign(head.ledger, head.seq.0, root, &identity.key.signer(env)?)?;
+    env.durability().replace(&last, checkpoint.to_string().as_bytes())?;
+    Ok((checkpoint, identity.key.public))
+}

@@ -1,0 +1,257 @@
+//! A receipt for one record, and checking it, or a checkpoint's descent, with no ledger.
+
+use std::path::Path;
+
+use evoledger_ledger::{Claim, Proof, merkle, open_alone};
+use evoledger_schemas::{
+    BlobHash, Event, Prose, PublicKey, RecordHash, Seq, Timestamp, VersionHash,
+};
+use serde::{Deserialize, Serialize};
+
+use super::checkpoint::{hold_to, leaves, lock_to_sign, sign_checkpoint};
+use super::{Anchors, mismatch, read_checkpoint, read_text_or_field};
+use crate::error::{Error, ErrorCode, Result};
+use crate::project::{Access, Environment, Project, Snapshot};
+
+/// What a receipt carries beside its proof.
+#[derive(Serialize, Deserialize)]
+struct Extra {
+    /// The record's line.
+    record: String,
+    /// The key that signed the checkpoint.
+    key: PublicKey,
+    /// The blobs of the record's reasons.
+    reasons: Vec<String>,
+}
+
+/// A proof that holds.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct VerifiedProof {
+    /// The ledger's id.
+    pub ledger: RecordHash,
+    /// How many records the proof's checkpoint covers.
+    pub records: u64,
+    /// For a proof of descent, how many the earlier one does.
+    pub extends: Option<u64>,
+    /// For a receipt, the record's events.
+    pub events: Vec<ProvenEvent>,
+    /// What could not be ruled out.
+    pub caveats: Vec<String>,
+}
+
+/// One event of a receipt's record.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct ProvenEvent {
+    /// The record.
+    pub seq: Seq,
+    /// The time that it claims.
+    pub at: Timestamp,
+    /// Who signed.
+    pub actor: String,
+    /// With which key.
+    pub key: PublicKey,
+    /// The type of event.
+    #[serde(rename = "type")]
+    pub kind: String,
+    /// For an approval, its grounds.
+    pub basis: Option<String>,
+    /// The skill.
+    pub skill: Option<String>,
+    /// Its version.
+    pub hash: Option<VersionHash>,
+    /// The reason, unless none was given or the receipt lacks it.
+    pub reason: Option<String>,
+}
+
+impl Project {
+    /// A receipt for one record, as a C2SP `tlog-proof`: against the checkpoint in a file, which needs
+    /// no key, or else against a new one.
+    pub fn prove(&self, seq: Seq, checkpoint: Option<&Path>) -> Result<String> {
+        let given = checkpoint.map(|path| read_checkpoint(&self.env, path)).transpose()?;
+        let _lock = given.is_none().then(|| lock_to_sign(self)).transpose()?;
+        let mut reasons = Vec::new();
+        let access = if given.is_none() { Access::Write } else { Access::Read };
+        let state = self.fold_and_validate_log(access, |own, events| {
+            let events = events.iter().filter(|_| own == seq).flat_map(with_moved);
+            reasons.extend(events.filter_map(|event| event.reason()))
+        })?;
+        let (snapshot, size) =
+            (Snapshot::new(self, &state), given.as_ref().map_or(state.seq().0, |given| given.size));
+        let (checkpoint, key) = match given {
+            Some(given) => hold_to(&state, &given).map(|signer| (given.clone(), signer.key))?,
+            None => sign_checkpoint(&snapshot)?,
+        };
+        if seq.0 > size || state.mark(seq).is_none() {
+            let hint = format!(
+                "give a seq from 1 to {size} that was not voided; `evoledger audit` lists the \
+                 decisions"
+            );
+            return Err(Error::input(
+                ErrorCode::NotFound,
+                format!("the checkpoint has no valid record at seq {seq}"),
+                hint,
+            ));
+        }
+        let (index, text) =
+            (seq.0 - 1, |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned());
+        let line = self
+            .store
+            .read(Default::default())?
+            .nth(index as usize)
+            .ok_or_else(Error::inconsistent)??;
+        reasons.dedup();
+        reasons.retain(|reason| !snapshot.content.is_gone(*reason));
+        let reasons = reasons
+            .into_iter()
+            .map(|reason| snapshot.content.blob(reason.into()).map(text))
+            .collect::<Result<_>>()?;
+        let extra = serde_json::to_vec(&Extra { record: text(line.bytes), key, reasons })
+            .unwrap_or_default();
+        let nodes = merkle::prove_inclusion(&leaves(&state, size), index as usize);
+        Ok(Proof { claim: Claim::Includes { index, extra }, nodes, checkpoint }.to_string())
+    }
+}
+
+fn bad_proof(why: &str) -> Error {
+    Error::integrity(ErrorCode::BadProof, why)
+        .with_hint("do not rely on it; ask for another, or for a bundle")
+}
+
+/// Checks a receipt, or the proof that one checkpoint extends another. It needs no ledger.
+pub fn verify_proof(env: &Environment, path: &Path, anchors: &Anchors) -> Result<VerifiedProof> {
+    let Proof { claim, nodes, checkpoint } = Proof::parse(&read_text_or_field(env, path, "proof")?)
+        .ok_or_else(|| {
+            Error::input(
+                ErrorCode::InvalidInput,
+                format!("{} is not a proof", path.display()),
+                "give all that `evoledger prove` or `checkpoint --since` printed",
+            )
+        })?;
+    let (brought, ledger, records) = (anchors.read(env)?, checkpoint.ledger, checkpoint.size);
+    anchors.require_ledger(ledger)?;
+    anchors.require_signer(env, &checkpoint)?;
+    let own = |size| brought.iter().find(|own| own.ledger == ledger && own.size == size);
+    let mut verified =
+        VerifiedProof { ledger, records, extends: None, events: Vec::new(), caveats: Vec::new() };
+    let is_anchored = match claim {
+        Claim::Extends(size) => {
+            let hint = "give it with --checkpoint FILE";
+            let old = own(size).ok_or_else(|| {
+                Error::input(
+                    ErrorCode::InvalidInput,
+                    format!("the proof starts from a checkpoint of {size} records"),
+                    hint,
+                )
+            })?;
+            if !merkle::is_consistent((size, &old.root), (records, &checkpoint.root), &nodes) {
+                return Err(mismatch("the new checkpoint does not extend yours"));
+            }
+            verified.extends = Some(size);
+            false
+        }
+        Claim::Includes { index, extra } => {
+            let extra: Extra = serde_json::from_slice(&extra)
+                .map_err(|_| bad_proof("the receipt holds no record"))?;
+            let (hash, body) = open_alone(extra.record.as_bytes())
+                .map_err(|_| bad_proof("the record's signature does not hold"))?;
+            let body = body.filter(|body| {
+                body.seq.previous().0 == index && body.ledger.unwrap_or(hash) == ledger
+            });
+            let is_included = merkle::is_included(
+                &merkle::leaf(hash.as_bytes()),
+                index,
+                records,
+                &nodes,
+                &checkpoint.root,
+            );
+            let body = body
+                .filter(|_| is_included)
+                .ok_or_else(|| bad_proof("the record is not in the checkpoint"))?;
+            if !checkpoint.is_signed_by(extra.key) {
+                return Err(bad_proof("the checkpoint's signature does not hold"));
+            } else if !brought.is_empty()
+                && own(records).is_none_or(|own| own.root != checkpoint.root)
+            {
+                let hint =
+                    "ask for a receipt against yours: `evoledger prove SEQ --checkpoint FILE`";
+                return Err(mismatch("the receipt is against another checkpoint than yours")
+                    .with_hint(hint));
+            }
+            let (events, lacks_reason) = events(&body, &extra.reasons)?;
+            verified.events = events;
+            verified.caveats.push(
+                "that the signer had no right to this, or that it was undone later; a bundle \
+                 shows both"
+                    .into(),
+            );
+            verified.caveats.extend(lacks_reason.then(|| {
+                "that a reason was left out on purpose: the record has one that this receipt lacks"
+                    .into()
+            }));
+            !brought.is_empty()
+        }
+    };
+    if !is_anchored && anchors.key.is_none() {
+        verified.caveats.insert(
+            0,
+            "that anyone at all made the proof's checkpoint; bring that, or its signer's key"
+                .into(),
+        );
+    }
+    Ok(verified)
+}
+
+/// An event, and after a motion those that it would record.
+fn with_moved(event: &Event) -> Vec<Event> {
+    let moved = if let Event::MotionMade(made) = event { made.decoded() } else { Vec::new() };
+    [event.clone()].into_iter().chain(moved).collect()
+}
+
+/// The record's events, and whether any has a reason that is not among `reasons`.
+fn events(body: &evoledger_schemas::Body, reasons: &[String]) -> Result<(Vec<ProvenEvent>, bool)> {
+    let mut decoded = Vec::new();
+    for raw in &body.events {
+        let event = raw.decode().ok();
+        let moved = event.iter().flat_map(with_moved).skip(1).map(|event| {
+            let mut raw = event.encode();
+            raw.kind = format!("moved {}", raw.kind);
+            (raw, Some(event))
+        });
+        decoded.extend([(raw.clone(), event.clone())].into_iter().chain(moved));
+    }
+    let is_of = |blob: &String, event: &Option<Event>| {
+        event.as_ref().and_then(Event::reason).map(BlobHash::from)
+            == Some(BlobHash::of(blob.as_bytes()))
+    };
+    if !reasons.iter().all(|blob| decoded.iter().any(|(_, event)| is_of(blob, event))) {
+        return Err(bad_proof("a reason in the receipt is not the record's"));
+    }
+    let events = decoded.iter().map(|(raw, event)| {
+        let (change, data) = (
+            event.as_ref().and_then(Event::change),
+            serde_json::from_str::<serde_json::Value>(raw.data.get()).unwrap_or_default(),
+        );
+        ProvenEvent {
+            seq: body.seq,
+            at: body.at,
+            actor: body.actor.to_string(),
+            key: body.key,
+            kind: raw.kind.clone(),
+            basis: data["basis"].as_str().map(Into::into),
+            skill: change.map(|change| change.place.name().to_owned()),
+            hash: change.and_then(|change| change.version),
+            reason: reasons
+                .iter()
+                .find(|blob| is_of(blob, event))
+                .and_then(|blob| Prose::text(blob.as_bytes()).ok())
+                .map(Into::into),
+        }
+    });
+    let lacks_reason = decoded.iter().any(|(_, event)| {
+        event.as_ref().and_then(Event::reason).is_some()
+            && !reasons.iter().any(|blob| is_of(blob, event))
+    });
+    Ok((events.collect(), lacks_reason))
+}

@@ -1,0 +1,285 @@
+//! The next step after each refusal.
+
+use evoledger_formats::message::quoted;
+use evoledger_projections::{Misstep, Phase, Premise, Status, Unmet, Violation};
+use evoledger_schemas::{CandidateId, EpisodeId};
+
+use super::refusal::{DiskConflict, Refusal};
+
+impl Refusal {
+    pub(crate) fn hint(&self) -> String {
+        let spaced =
+            |ids: &[CandidateId]| ids.iter().map(|id| format!("{id} ")).collect::<String>();
+        match self {
+            Self::StaleOnRecord { id, .. } => {
+                format!("merge it onto the live version with `evoledger rebase {id}`, or reject it")
+            }
+            Self::StaleOnDisk { skill, conflict, .. } | Self::LiveEdited { skill, conflict } => {
+                conflict_hint(&quoted(skill), conflict)
+            }
+            Self::Rivals { first, second, .. } => {
+                format!("approve {first}, then run `evoledger rebase {second}`")
+            }
+            Self::OverrideRequired { id, ids, pattern, finding } => {
+                let anyway = format!(
+                    "approve it anyway with `evoledger approve {}--override REASON`",
+                    spaced(ids)
+                );
+                let review = format!(
+                    "for a skill with no evals, choose the review rule: `evoledger policy set {} \
+                     --rule review`",
+                    quoted(pattern)
+                );
+                match finding {
+                    None => format!(
+                        "give evidence with `evoledger score {id} FILE` or `evoledger replay \
+                         {id}`\n{anyway}\n{review}"
+                    ),
+                    Some(_) => format!("see why with `evoledger show {id}`\n{anyway}"),
+                }
+            }
+            Self::PastLimit { id, .. } => format!(
+                "propose a draft that keeps the limit\nor, where policy allows it, run `evoledger approve \
+                 {id} --override REASON`"
+            ),
+            Self::Episode(id, misstep) => misstep_hint(*id, misstep),
+            Self::Redrafted { id, seq } => {
+                format!("read it with `evoledger next {id}`, then confirm it with --draft {seq}")
+            }
+            Self::AttestedToFail { seq, .. } => format!(
+                "if that was a mistake, a person can run `evoledger void {seq} --reason REASON`"
+            ),
+            Self::Looser { name, .. } => {
+                format!("leave out {name}, or have an admin change the policy")
+            }
+            Self::Unmapped { choices, .. } => format!(
+                "add --addresses ID for every change, or --addresses 'WHERE=ID' for one\n{}",
+                choices.join("\n")
+            ),
+            Self::NoPremise { id, premise } => {
+                let proper = match premise {
+                    Premise::NoContract => "start with `evoledger episode open`, and propose it \
+                                            again with --episode ID"
+                        .into(),
+                    Premise::Withdrawn(episode) => {
+                        format!("see where that stands with `evoledger next {episode}`")
+                    }
+                };
+                format!(
+                    "{proper}\napprove it anyway with `evoledger approve {id} --override REASON`"
+                )
+            }
+            Self::ContractRequired(_) => {
+                "start with `evoledger episode open`, and add --episode ID".into()
+            }
+            Self::OldEvidence(_) => {
+                "a contract needs fresh evidence; if this is another run, add --separate-run".into()
+            }
+            Self::AlreadyVoid { .. } => "to count it after all, score its file again".into(),
+            Self::CaseFixed { skill, case, .. } => format!(
+                "give it the same, or have a person change them: `evoledger cases set {} {} \
+                 --slice SLICE --reason REASON`",
+                quoted(skill),
+                quoted(case)
+            ),
+            Self::CaseAltered(_) => "cases may be added, never changed: put it back, or give the \
+                                     new task a new name"
+                .into(),
+            Self::Locked(_) => "a locked case is run only by `evoledger replay ID --audit NAME`; \
+                                give other cases other ids"
+                .into(),
+            Self::AuditUsed { .. } => "lock fresh cases under another name".into(),
+            Self::ScorerAltered { recorded, .. } => match recorded {
+                Some(seq) => format!(
+                    "put the scorer back, or withdraw its evidence: `evoledger void {seq} \
+                     --reason REASON`"
+                ),
+                None => {
+                    "put the scorer back, or score the saved answers afresh with --rescore".into()
+                }
+            },
+            Self::NothingToReplay(id) => format!(
+                "see its verdict with `evoledger show {id}`; for more evidence, add cases or \
+                 raise --trials"
+            ),
+            Self::Untrusted { fingerprint, .. } => {
+                format!("read what it runs; then, if you trust it, add --trust {fingerprint}")
+            }
+            Self::ReviewRequired { ids, .. } => {
+                format!("run `evoledger approve {}--reason REASON`", spaced(ids))
+            }
+            Self::Invalid { .. } => "correct the draft and propose it again".into(),
+            Self::Decided { id, status: Status::Promoted } => {
+                format!("undo it with `evoledger rollback {id}`")
+            }
+            Self::Decided { id, .. } => format!(
+                "a decision stands, but the draft can be proposed again; get it with `evoledger \
+                 checkout --candidate {id} --to DIR`"
+            ),
+            Self::NotPromoted { id, .. } => format!("see its timeline with `evoledger show {id}`"),
+            Self::NotStale { .. } => "only a stale candidate is rebased; if a hand edit is in its \
+                                      way, record that first"
+                .into(),
+            Self::Superseded { skill, by, .. } => {
+                let later = by.map_or_else(|| quoted(skill), |id| id.to_string());
+                format!("roll the later change back first: `evoledger rollback {later}`")
+            }
+            Self::NothingToRollBack(skill) | Self::WasNotLive(skill) => {
+                format!("see its history with `evoledger audit --skill {}`", quoted(skill))
+            }
+            Self::NoChange(_) => {
+                "a candidate must differ from its base and from the live version".into()
+            }
+            Self::NotLive(skill) | Self::NeverPromoted(skill) => {
+                format!("see why with `evoledger why {}`", quoted(skill))
+            }
+            Self::AlreadyLive(_) => "choose another with --at WHEN or --version HASH".into(),
+            Self::RestoreNeedsReason(_) => "give one with --reason REASON".into(),
+            Self::Conflict { id, .. } => format!(
+                "write the merge out with `evoledger rebase {id} --to DIR`, settle it there, and \
+                 propose it"
+            ),
+            Self::PlaceTaken { holder, .. } => {
+                format!("choose another name, or first run `evoledger archive {}`", quoted(holder))
+            }
+            Self::RootRemoved(root) => {
+                format!("track it again with `evoledger root add PATH --name {}`", quoted(root))
+            }
+            Self::ClockBehind { .. } => "set this machine's clock; if the record's time is the \
+                                         wrong one, an admin can run `evoledger correct-time \
+                                         --reason REASON`"
+                .into(),
+            Self::NoKey { members, .. } => format!(
+                "to join, run `evoledger key` and send its line to an admin; the members are \
+                 {members}\nif you are one, set EVOLEDGER_HOME to the directory that has your keys/\n\
+                 if every admin's key is lost, `evoledger init --restart` starts a new ledger, which \
+                 takes this one in as imported history"
+            ),
+            Self::Unmet(Unmet::Quorum { .. }) => "add --motion to put it to the others; it takes \
+                                                  effect when enough have approved"
+                .into(),
+            Self::Unmet(Unmet::SelfApproval(_, id)) => {
+                format!("ask another reviewer to run `evoledger approve {id}`")
+            }
+            Self::Unmet(Unmet::Twice(_)) => {
+                "it waits for someone else; a person counts once, whatever keys they have".into()
+            }
+            Self::Unmet(Unmet::Channel) => {
+                "run it at a terminal outside CI, or on the page of `evoledger serve`".into()
+            }
+            Self::Unmet(Unmet::Evaluator(_)) => {
+                "have one of them give it; `evoledger policy` names them".into()
+            }
+            Self::Unmet(Unmet::Override) => "propose the change, and give evidence for it".into(),
+            Self::NotAccepted { id, .. } => format!("see what it lacks with `evoledger show {id}`"),
+            Self::KeyEnded { .. } => "sign with your present key, or send a new one from \
+                                      `evoledger key` to an admin"
+                .into(),
+            Self::Erased(seq) => format!(
+                "it is never stored again, so take it out or use another version; if a live skill \
+                 holds it on disk, delete that copy and run `evoledger restore SKILL`. See \
+                 `evoledger audit --since {seq} --until {seq}`"
+            ),
+            Self::Lost(_) => "use another version: propose the draft again, or `evoledger restore \
+                              SKILL --at WHEN`\nto be rid of it, reject the candidate or archive \
+                              the skill"
+                .into(),
+            Self::LabelErased { skill, case } => format!(
+                "have a person run `evoledger cases set {} {case} --retired --reason REASON`, \
+                 then mark the critical cases again",
+                quoted(skill)
+            ),
+            Self::StillLive(_) => "first promote or record a version without it, or archive the \
+                                   skill; or erase only the other blobs, with --blob"
+                .into(),
+            Self::UnapprovedBelow { skill, approved } => format!(
+                "go back to the last one that was with `evoledger restore {} --at {approved} \
+                 --reason REASON`",
+                quoted(skill)
+            ),
+            Self::NoAgent(_) => "deciding is for a person; to set an agent up, a person runs \
+                                 `evoledger agent NAME`"
+                .into(),
+            Self::Unseen(_) => "nothing was recorded; look at it again, then decide".into(),
+            Self::Forbidden(Violation::NotPermitted { .. }) => {
+                "ask a person whose role allows it; `evoledger member` lists them".into()
+            }
+            Self::MotionClosed(_) => "see those that wait with `evoledger motion`".into(),
+            Self::Forbidden(Violation::LastAdmin) => "make someone else an admin first; if the \
+                                                      key is the trouble, rotate it first"
+                .into(),
+            Self::Forbidden(Violation::TooFewPeople { .. }) => {
+                "first add more people, with `evoledger member add NAME --role reviewer --key \
+                 KEY`; if a key was stolen, rotate it before you report it"
+                    .into()
+            }
+            Self::Forbidden(Violation::Overtaken(id, _)) => {
+                format!("turn it down with `evoledger reject {id}`, and have it moved again")
+            }
+            Self::Forbidden(_) => {
+                "ask an admin, or sign with another of your keys using --as NAME".into()
+            }
+        }
+    }
+}
+
+fn conflict_hint(skill: &str, conflict: &DiskConflict) -> String {
+    match conflict {
+        DiskConflict::Behind => "install what is on record with `evoledger sync`".into(),
+        DiskConflict::Deleted => format!(
+            "put it back with `evoledger restore {skill}`, or keep the deletion with `evoledger \
+             record {skill} --reason REASON`"
+        ),
+        DiskConflict::Changed(_) => format!(
+            "see the edit with `evoledger diff {skill}`\nkeep it with `evoledger record {skill} \
+             --reason REASON`, or move it to the inbox with `evoledger propose {skill} --restore`"
+        ),
+        DiskConflict::Blocked(_) => "put that right, then run the command again".into(),
+        DiskConflict::Occupied(..) => {
+            "move what is in the way, or put it on record; `evoledger status` \
+                               shows what is on disk"
+                .into()
+        }
+    }
+}
+
+fn misstep_hint(id: EpisodeId, misstep: &Misstep) -> String {
+    let next = format!("see `evoledger next {id}`");
+    match misstep {
+        Misstep::OutOfOrder { phase, .. } if phase.is_end() => {
+            "it has ended; start another with `evoledger episode open`, or a person can reopen it"
+                .into()
+        }
+        Misstep::OutOfOrder { phase, .. } => {
+            let need = match phase {
+                Phase::Clarify => "answers to its questions",
+                Phase::Attribute => "an attribution",
+                Phase::Repair => "its repair",
+                Phase::Contract => "a contract",
+                Phase::Confirm => "a person to confirm its contract",
+                Phase::Propose => "a candidate",
+                Phase::Validate => "evidence on its candidate",
+                _ => "a decision on its candidate",
+            };
+            format!("it needs {need}; {next}")
+        }
+        Misstep::BlamesAnother(_) => format!(
+            "if the diagnosis was wrong, run `evoledger episode reopen {id} --reason REASON`"
+        ),
+        Misstep::OtherSkill => format!(
+            "`evoledger episode show {id}` names its skill; one that names none is for a new skill"
+        ),
+        Misstep::Cycle(_) => "take one of the prerequisites away".into(),
+        Misstep::Settled(key) => format!(
+            "on new evidence, run `evoledger episode reopen {id} {} --reason REASON`",
+            quoted(key)
+        ),
+        Misstep::Premature { first, .. } => format!("settle {first} first; {next}"),
+        Misstep::ForAPerson(_) => {
+            format!("leave it to a person, who is asked by `evoledger next {id} --for person`")
+        }
+        Misstep::NoSuchQuestion(_) => format!("`evoledger episode show {id}` lists its questions"),
+        Misstep::Open(_) => format!("answer it; {next}"),
+        Misstep::Unsound(_) => "correct that, and run the command again".into(),
+    }
+}

@@ -1,0 +1,262 @@
+//! Every reason that a rule gives for saying no, with its code.
+
+use std::fmt;
+
+use evoledger_formats::message::listed;
+use evoledger_formats::skill::describe_defect;
+use evoledger_projections::{Episode, Misstep, Premise, Status, Unmet, Violation};
+use evoledger_schemas::evidence::{Finding, Traits, Verdict};
+use evoledger_schemas::payload::{Defect, RootRemoved};
+use evoledger_schemas::{CandidateId, EpisodeId, Invalid, Name, Place, Seq, Timestamp};
+
+use super::code::ErrorCode;
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum Refusal {
+    #[error("{id} is stale: {skill} has changed since it was drafted")]
+    StaleOnRecord { id: CandidateId, skill: String },
+    #[error("{id} is stale: {skill} {conflict}")]
+    StaleOnDisk { id: CandidateId, skill: String, conflict: DiskConflict },
+    #[error("{first} and {second} both change {skill}, so one would make the other stale")]
+    Rivals { first: CandidateId, second: CandidateId, skill: String },
+    #[error("{skill} {conflict}")]
+    LiveEdited { skill: String, conflict: DiskConflict },
+    #[error("{id} {}", short_of_accept(*finding))]
+    OverrideRequired {
+        id: CandidateId,
+        ids: Vec<CandidateId>,
+        pattern: String,
+        finding: Option<Finding>,
+    },
+    #[error("{id} passes a limit as this release measures it: {limit}")]
+    PastLimit { id: CandidateId, limit: String },
+    #[error("seq {scorecard} was withdrawn already, at seq {by}")]
+    AlreadyVoid { scorecard: Seq, by: Seq },
+    #[error("the case {case} is on record as {}, critical: {}, deterministic: {}", traits.slice, traits.critical, traits.deterministic)]
+    CaseFixed { skill: String, case: String, traits: Traits },
+    #[error("the case {0} is not the task that it was")]
+    CaseAltered(String),
+    #[error("only an agent may sign here, and {}", .0.as_ref().map_or("you hold no agent's key".into(), |name| format!("{name} is not one whose key you hold")))]
+    NoAgent(Option<String>),
+    #[error("{0} has changed since you looked at it")]
+    Unseen(String),
+    #[error("the version of {skill} before this one was never approved")]
+    UnapprovedBelow { skill: String, approved: Seq },
+    #[error(
+        "the critical case {case} has a label that was erased or lost, so it may be one of these"
+    )]
+    LabelErased { skill: String, case: evoledger_schemas::CaseId },
+    #[error("the case {0} would be both in a locked set and outside it")]
+    Locked(String),
+    #[error("the locked set {set} was used at seq {seq}, so it is no longer an independent audit")]
+    AuditUsed { set: Name, seq: Seq },
+    #[error("this comparison began with the scorer {was}, and this one is {now}")]
+    ScorerAltered { was: String, now: String, recorded: Option<Seq> },
+    #[error("{0} has every trial that was asked for")]
+    NothingToReplay(CandidateId),
+    #[error("this would {actions}, and you have not trusted that")]
+    Untrusted { actions: String, fingerprint: String },
+    #[error("{id} is under the review rule, which wants the reviewer's reason")]
+    ReviewRequired { id: CandidateId, ids: Vec<CandidateId> },
+    #[error("{id} is invalid: {}", describe_defect(*defect))]
+    Invalid { id: CandidateId, defect: Defect },
+    #[error("{id} is {} already", in_words(*status))]
+    Decided { id: CandidateId, status: Status },
+    #[error("{id} is {}, so there is nothing to undo", in_words(*status))]
+    NotPromoted { id: CandidateId, status: Status },
+    #[error("{id} is {}, not stale", in_words(*status))]
+    NotStale { id: CandidateId, status: Status },
+    #[error("{id} is no longer live: {skill} was changed again at seq {seq}")]
+    Superseded { id: CandidateId, skill: String, seq: Seq, by: Option<CandidateId> },
+    #[error("{0} has no change to roll back")]
+    NothingToRollBack(String),
+    #[error("that would not change {0}")]
+    NoChange(String),
+    #[error("{0} is not live")]
+    NotLive(String),
+    #[error("the live version of {0} did not come from a promoted candidate")]
+    NeverPromoted(String),
+    #[error("{0} was not live then")]
+    WasNotLive(String),
+    #[error("that version of {0} is live already")]
+    AlreadyLive(String),
+    #[error("making that version of {0} live again needs a reason")]
+    RestoreNeedsReason(String),
+    #[error("{id} and the live version both changed {}", listed(paths))]
+    Conflict { id: CandidateId, paths: Vec<String> },
+    #[error("{wanted} would overlap the skill at {holder}")]
+    PlaceTaken { wanted: Place, holder: Place },
+    #[error("the root {0} is no longer tracked")]
+    RootRemoved(Name),
+    #[error("this machine's clock says {now}, but the last record is from {last}")]
+    ClockBehind { now: Timestamp, last: Timestamp },
+    #[error("{dir} holds no key {}", actor.as_ref().map_or("of a member".into(), |a| format!("of a member called {a}")))]
+    NoKey { actor: Option<String>, dir: String, members: String },
+    #[error("{0}: {1}")]
+    Episode(EpisodeId, Misstep),
+    #[error("the contract of {id} has been drafted again, at seq {seq}")]
+    Redrafted { id: EpisodeId, seq: Seq },
+    #[error("a contract can only tighten policy, and its {name} is looser than {limit}")]
+    Looser { name: String, limit: String },
+    #[error("nothing says what these changes are for: {}", listed(changes))]
+    Unmapped { changes: Vec<String>, choices: Vec<String> },
+    #[error("{id} {}", without(*premise))]
+    NoPremise { id: CandidateId, premise: Premise },
+    #[error("these scores were given at seq {0}, under another contract or none")]
+    OldEvidence(Seq),
+    #[error("seq {seq} says that {id} breaks an invariant")]
+    AttestedToFail { id: CandidateId, seq: Seq },
+    #[error("policy requires a contract for {0}")]
+    ContractRequired(String),
+    #[error(transparent)]
+    Unmet(Unmet),
+    #[error("{id} {}, and policy forbids an override", short_of_accept(*finding))]
+    NotAccepted { id: CandidateId, finding: Option<Finding> },
+    #[error("the key of {name} has not been valid since seq {seq}")]
+    KeyEnded { name: Name, seq: Seq },
+    #[error("that content was erased at seq {0}")]
+    Erased(Seq),
+    #[error("it was written off as lost at seq {0}")]
+    Lost(Seq),
+    #[error("that is still live: {}", listed(.0))]
+    StillLive(Vec<String>),
+    #[error("{0} has been decided already")]
+    MotionClosed(evoledger_schemas::MotionId),
+    #[error("the record would not be allowed: {0}")]
+    Forbidden(Violation),
+}
+
+fn short_of_accept(finding: Option<Finding>) -> String {
+    match finding.map(|finding| (finding.verdict(), finding)) {
+        None => "has no evidence, and its rule wants a verdict of accept".into(),
+        Some((Verdict::Accept, _)) => "has a verdict of accept that does not count: it would move \
+                                       the skill to another policy, or not all of its evidence is \
+                                       from a named evaluator"
+            .into(),
+        Some((verdict, finding)) => format!("has the verdict {verdict} ({finding}), not accept"),
+    }
+}
+
+fn without(premise: Premise) -> String {
+    match premise {
+        Premise::NoContract => "has no episode, and policy requires a contract".into(),
+        Premise::Withdrawn(episode) => {
+            format!("belongs to {episode}, which no longer calls for a change to the skill")
+        }
+    }
+}
+
+fn in_words(status: Status) -> &'static str {
+    match status {
+        Status::Promoted => "promoted",
+        Status::Rejected => "rejected",
+        Status::RolledBack => "rolled back",
+        Status::Stale => "stale",
+        Status::Invalid => "invalid",
+        _ => "pending",
+    }
+}
+
+impl From<Violation> for Refusal {
+    fn from(violation: Violation) -> Self {
+        match violation {
+            Violation::PlaceTaken { wanted, holder } => Self::PlaceTaken { wanted, holder },
+            Violation::NoSuchRoot(root) => Self::RootRemoved(root),
+            Violation::Episode(id, misstep) => Self::Episode(id, misstep),
+            Violation::Unmet(unmet) => Self::Unmet(unmet),
+            other => Self::Forbidden(other),
+        }
+    }
+}
+
+impl Refusal {
+    pub(crate) fn behind(skill: String) -> Self {
+        Self::LiveEdited { skill, conflict: DiskConflict::Behind }
+    }
+
+    pub(crate) fn code(&self) -> ErrorCode {
+        match self {
+            Self::StaleOnRecord { .. } | Self::StaleOnDisk { .. } | Self::Rivals { .. } => {
+                ErrorCode::Stale
+            }
+            Self::LiveEdited { conflict: DiskConflict::Behind, .. } => ErrorCode::Behind,
+            Self::LiveEdited { .. } => ErrorCode::LiveEdited,
+            Self::OverrideRequired { .. } | Self::PastLimit { .. } => ErrorCode::OverrideRequired,
+            Self::ReviewRequired { .. } | Self::RestoreNeedsReason(_) => ErrorCode::ReasonRequired,
+            Self::Invalid { .. } => ErrorCode::Invalid,
+            Self::AlreadyVoid { .. } | Self::NothingToReplay(_) => ErrorCode::NoChange,
+            Self::CaseFixed { .. } => ErrorCode::CaseFixed,
+            Self::CaseAltered(_) => ErrorCode::CaseAltered,
+            Self::Locked(_) => ErrorCode::Locked,
+            Self::AuditUsed { .. } => ErrorCode::AuditUsed,
+            Self::ScorerAltered { .. } => ErrorCode::ScorerAltered,
+            Self::Untrusted { .. } => ErrorCode::Untrusted,
+            Self::Decided { .. } => ErrorCode::AlreadyDecided,
+            Self::NotPromoted { .. } | Self::NeverPromoted(_) => ErrorCode::NotPromoted,
+            Self::NotStale { .. } => ErrorCode::NotStale,
+            Self::Superseded { .. } => ErrorCode::Superseded,
+            Self::NothingToRollBack(_) => ErrorCode::NothingToRollBack,
+            Self::NoChange(_) | Self::AlreadyLive(_) => ErrorCode::NoChange,
+            Self::NotLive(_) | Self::WasNotLive(_) | Self::RootRemoved(_) => ErrorCode::NotLive,
+            Self::Conflict { .. } => ErrorCode::Conflict,
+            Self::PlaceTaken { .. } => ErrorCode::PlaceTaken,
+            Self::ClockBehind { .. } => ErrorCode::ClockBehind,
+            Self::UnapprovedBelow { .. } | Self::Unmet(Unmet::Quorum { .. }) => {
+                ErrorCode::QuorumRequired
+            }
+            Self::Unmet(Unmet::Twice(_)) => ErrorCode::AlreadyApproved,
+            Self::Unmet(Unmet::Override) | Self::NotAccepted { .. } => ErrorCode::OverrideForbidden,
+            Self::Forbidden(Violation::LastAdmin | Violation::TooFewPeople { .. }) => {
+                ErrorCode::WouldLockOut
+            }
+            Self::Unseen(_) | Self::Forbidden(Violation::Overtaken(..)) => ErrorCode::Stale,
+            Self::Erased(_) | Self::LabelErased { .. } => ErrorCode::Erased,
+            Self::Lost(_) => ErrorCode::Lost,
+            Self::StillLive(_) => ErrorCode::StillLive,
+            Self::MotionClosed(_) | Self::AttestedToFail { .. } => ErrorCode::AlreadyDecided,
+            Self::Unmet(_)
+            | Self::KeyEnded { .. }
+            | Self::NoAgent(_)
+            | Self::NoKey { .. }
+            | Self::Forbidden(_)
+            | Self::Episode(_, Misstep::ForAPerson(_)) => ErrorCode::NotPermitted,
+            Self::Episode(_, Misstep::Cycle(_)) => ErrorCode::Cycle,
+            Self::Episode(_, Misstep::BlamesAnother(_) | Misstep::OtherSkill) => {
+                ErrorCode::WrongComponent
+            }
+            Self::Episode(_, Misstep::Unsound(_) | Misstep::NoSuchQuestion(_)) => {
+                ErrorCode::Invalid
+            }
+            Self::Episode(..) => ErrorCode::OutOfOrder,
+            Self::Redrafted { .. } => ErrorCode::Stale,
+            Self::Looser { .. } => ErrorCode::LooserThanPolicy,
+            Self::Unmapped { .. } => ErrorCode::Unmapped,
+            Self::NoPremise { .. } | Self::ContractRequired(_) => ErrorCode::ContractRequired,
+            Self::OldEvidence(_) => ErrorCode::OldEvidence,
+        }
+    }
+}
+
+/// How the disk differs from what a change expects.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum DiskConflict {
+    Behind,
+    Deleted,
+    Changed(Vec<String>),
+    Occupied(Place, Vec<String>),
+    Blocked(String),
+}
+
+impl fmt::Display for DiskConflict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Behind => write!(f, "is behind the record on this machine"),
+            Self::Deleted => write!(f, "is missing from the disk"),
+            Self::Changed(paths) => write!(f, "was edited on disk ({})", listed(paths)),
+            Self::Occupied(place, paths) => {
+                write!(f, "would replace other files at {place} ({})", listed(paths))
+            }
+            Self::Blocked(why) => write!(f, "cannot be put in its place: {why}"),
+        }
+    }
+}

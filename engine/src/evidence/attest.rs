@@ -1,0 +1,103 @@
+//! Saying whether a contract's invariants hold, where no case tests them.
+
+use std::collections::BTreeMap;
+
+use evoledger_formats::message::listed;
+use evoledger_schemas::CandidateId;
+use evoledger_schemas::evidence::{Addition, PoolKey};
+
+use super::score::{Scored, submit_evidence};
+use super::submission::Submission;
+use crate::error::{Error, ErrorCode, Refusal, Result};
+use crate::project::Project;
+use crate::transaction::subject;
+
+impl Project {
+    /// Says whether invariants of a candidate's contract hold, and judges its evidence again. Each is
+    /// named like `invariant-2`.
+    pub fn attest(
+        &self,
+        id: CandidateId,
+        invariants: &[(String, bool)],
+        reason: &str,
+    ) -> Result<Scored> {
+        submit_evidence(
+            self,
+            id,
+            &subject("attest", invariants.iter().map(|(name, _)| name)),
+            |snapshot, candidate| {
+                let state = snapshot.state;
+                if let Some(seq) = state.failed_attestation(candidate) {
+                    return Err(Refusal::AttestedToFail { id, seq }.into());
+                }
+                let mut pools: Vec<_> = state
+                    .comparison(candidate)
+                    .into_iter()
+                    .flat_map(|comparison| &comparison.pools)
+                    .collect();
+                pools.sort_by_key(|pool| pool.decided);
+                // Under the review rule there may never be any scores.
+                let unscored = PoolKey { scorer: "attestation".into(), ..PoolKey::default() };
+                let unscored = Some(&unscored).filter(|_| {
+                    pools.is_empty()
+                        && state.policy_for(candidate).rule == evoledger_schemas::Rule::Review
+                });
+                let tallies = pools
+                    .iter()
+                    .map(|pool| &pool.key)
+                    .chain(unscored)
+                    .map(|key| (key, state.tally(candidate, key, None).attested));
+                let wanting = tallies.filter(|(_, attested)| !attested.is_empty());
+                let (key, attested) = wanting
+                    .max_by_key(|(_, attested)| attested.values().any(Option::is_none))
+                    .ok_or_else(|| {
+                        let hint = "an invariant is attested once there are scores, and only if \
+                                    the contract names no cases for it";
+                        Error::input(
+                            ErrorCode::NotFound,
+                            format!("{id} has nothing to attest"),
+                            hint,
+                        )
+                    })?;
+                let mut found = BTreeMap::new();
+                for (name, holds) in invariants {
+                    let number = name
+                        .trim()
+                        .to_lowercase()
+                        .trim_start_matches("invariant-")
+                        .parse::<u32>()
+                        .ok();
+                    let index = number
+                        .and_then(|number| number.checked_sub(1))
+                        .filter(|index| attested.contains_key(index));
+                    let index = index.filter(|index| found.insert(*index, *holds).is_none());
+                    index.ok_or_else(|| {
+                        let names =
+                            listed(attested.keys().map(|index| format!("invariant-{}", index + 1)));
+                        Error::input(
+                            ErrorCode::NotFound,
+                            format!("{name} is not to be attested, or comes twice"),
+                            format!("name any of {names}"),
+                        )
+                    })?;
+                }
+                found.retain(|index, holds| attested.get(index) != Some(&Some(*holds)));
+                if found.is_empty() {
+                    let pool =
+                        state.comparison(candidate).and_then(|comparison| comparison.pool(key));
+                    return pool
+                        .and_then(|pool| state.scorecards(pool).last())
+                        .map(Err)
+                        .ok_or_else(Error::inconsistent);
+                }
+                let addition = Addition::Attestation(found.into_iter().collect());
+                Ok(Ok(Submission::of_judgement(
+                    candidate,
+                    key,
+                    addition,
+                    snapshot.content.add_prose("reason", reason)?,
+                )))
+            },
+        )
+    }
+}

@@ -1,0 +1,182 @@
+//! Freezing a skill's test cases, and changing their slices and flags.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use evoledger_formats::cases::{CaseSettings, NewCase, Task, parse_cases};
+use evoledger_formats::evals::{Declared, cases_matching};
+use evoledger_projections::Case;
+use evoledger_schemas::evidence::{
+    CaseChange, CasesChanged, CasesFrozen, FrozenCase, NewCases, Traits,
+};
+use evoledger_schemas::{CaseId, Name, SkillId};
+
+use crate::error::{Error, ErrorCode, Refusal, Result};
+use crate::interop::Item;
+use crate::project::{Project, Snapshot, read_file, skill_label};
+use crate::transaction::{Plan, Receipt, write_one};
+use crate::views::case_labels;
+
+impl Project {
+    /// Reads a cases file: YAML, JSON, JSON Lines or a table.
+    pub fn read_cases(&self, path: &Path) -> Result<Vec<NewCase>> {
+        Ok(parse_cases(&read_file(&self.absolute(path))?)
+            .map_err(|error| error.within(path.display()))?)
+    }
+
+    /// Freezes cases into a skill's pool, or into a locked set that is kept for a final audit.
+    /// Those that are frozen already must be unchanged, and are passed over.
+    pub fn freeze_cases(
+        &self,
+        skill: &str,
+        cases: &[NewCase],
+        audit: Option<&str>,
+    ) -> Result<Receipt> {
+        let audit: Option<Name> = audit.map(str::parse).transpose()?;
+        cases
+            .iter()
+            .try_for_each(|case| case.task.check().map_err(|error| error.within(&case.id)))?;
+        write_one(self, &format!("cases freeze\n{skill}\n{audit:?}"), |snapshot| {
+            let (state, skill) = (snapshot.state, snapshot.find_skill(skill)?.id);
+            // Whoever scored a case first chose its slice, and that may have been an agent. So a case
+            // is frozen only as the person who freezes it has it, defaults included.
+            let frozen: BTreeSet<_> = state
+                .cases(skill)
+                .zip(case_labels(snapshot, skill)?)
+                .filter(|(c, _)| c.content.is_some())
+                .map(|(_, label)| label)
+                .collect();
+            let declared = |case: &NewCase| {
+                let stated = case.settings.declared();
+                if frozen.contains(case.id.trim()) {
+                    stated
+                } else {
+                    stated.over(Traits::default()).into()
+                }
+            };
+            let (ids, new_cases) =
+                case_ids(snapshot, skill, cases.iter().map(|c| (c.id.trim(), declared(c))))?;
+            let mut frozen = Vec::new();
+            for (id, case) in ids.into_iter().zip(cases) {
+                let known = state.case(skill, id);
+                if known.is_some_and(|known| known.audit != audit) {
+                    return Err(Refusal::Locked(case.id.clone()).into());
+                }
+                match known
+                    .and_then(|known| known.content)
+                    .map(|task| snapshot.content.document::<Task>(task))
+                    .transpose()?
+                {
+                    Some(task) if task != case.task => {
+                        return Err(Refusal::CaseAltered(case.id.clone()).into());
+                    }
+                    Some(_) => {}
+                    None => frozen.push(FrozenCase {
+                        case: id,
+                        content: snapshot.content.add_answer(&case.id, &case.task)?,
+                    }),
+                }
+            }
+            frozen.sort_by_key(|case| case.case);
+            if frozen.is_empty() {
+                return Ok(Plan::default());
+            }
+            if let Some(set) = &audit
+                && let Some(seq) = state.audit_used(skill, set)
+            {
+                return Err(Refusal::AuditUsed { set: set.clone(), seq }.into());
+            }
+            Ok(Plan::of(CasesFrozen { skill, new_cases, cases: frozen, audit: audit.clone() }))
+        })
+    }
+
+    /// Changes the slice or flags of the cases that `patterns` match, for all evidence from now on.
+    pub fn change_cases(
+        &self,
+        skill: &str,
+        patterns: &[String],
+        to: CaseSettings,
+        reason: &str,
+    ) -> Result<Receipt> {
+        write_one(self, &format!("cases set\n{skill}\n{to:?}"), |snapshot| {
+            let skill = snapshot.find_skill(skill)?.id;
+            let labels = case_labels(snapshot, skill)?;
+            let named = patterns
+                .iter()
+                .map(|pattern| cases_matching(labels.iter(), pattern))
+                .collect::<Result<Vec<_>, _>>()?;
+            let named: BTreeSet<_> = named.into_iter().flatten().collect();
+            let cases = snapshot
+                .state
+                .cases(skill)
+                .zip(&labels)
+                .filter(|(_, label)| named.contains(*label));
+            let changes = cases.filter_map(|(case, _)| {
+                let (traits, retired) =
+                    (to.declared().over(case.traits), to.retired.unwrap_or(case.retired));
+                ((traits, retired) != (case.traits, case.retired)).then_some(CaseChange {
+                    case: case.id,
+                    traits,
+                    retired,
+                })
+            });
+            let changes: Vec<_> = changes.collect();
+            let reason = snapshot.content.add_prose("reason", reason)?;
+            Ok(Plan::of_all((!changes.is_empty()).then_some(CasesChanged {
+                skill,
+                changes,
+                reason,
+            })))
+        })
+    }
+}
+
+/// The id of each label, and the entry for those that are new. A known case keeps its slice.
+pub(crate) fn case_ids<'l>(
+    snapshot: &Snapshot<'_>,
+    skill: SkillId,
+    cases: impl Iterator<Item = (&'l str, Declared)>,
+) -> Result<(Vec<CaseId>, Option<NewCases>)> {
+    let known: BTreeMap<_, _> =
+        case_labels(snapshot, skill)?.into_iter().zip(snapshot.state.cases(skill)).collect();
+    let (mut ids, mut labels, mut traits) = (Vec::new(), Vec::new(), Vec::new());
+    let mut seen = BTreeSet::new();
+    for (label, declared) in cases {
+        if label.is_empty() || !seen.insert(label) {
+            return Err(Error::input(
+                ErrorCode::InvalidInput,
+                format!("the id {label:?} is empty or comes twice"),
+                "give each case an id of its own",
+            ));
+        }
+        ids.push(match known.get(label) {
+            Some(case) if declared.over(case.traits) != case.traits => {
+                let skill = skill_label(snapshot.state, &snapshot.skill(skill)?.place);
+                return Err(Refusal::CaseFixed {
+                    skill,
+                    case: label.to_owned(),
+                    traits: case.traits,
+                }
+                .into());
+            }
+            Some(case) => case.id,
+            None => {
+                labels.push(label);
+                traits.push(declared.over(Traits::default()));
+                CaseId::from_index(snapshot.state.case_count(skill) + labels.len() - 1)
+            }
+        });
+    }
+    // A new label may be that of a critical case which can no longer be recognised.
+    let is_orphan = |case: &&Case| {
+        case.traits.is_critical() && !case.retired && snapshot.content.is_gone(case.label.0)
+    };
+    if let Some(orphan) = snapshot.state.cases(skill).find(is_orphan).filter(|_| !labels.is_empty())
+    {
+        let skill = skill_label(snapshot.state, &snapshot.skill(skill)?.place);
+        return Err(Refusal::LabelErased { skill, case: orphan.id }.into());
+    }
+    let labels =
+        (!labels.is_empty()).then(|| snapshot.content.add_document(&labels)).transpose()?;
+    Ok((ids, labels.map(|labels| NewCases { labels, traits })))
+}

@@ -1,0 +1,69 @@
+//! The gate without a ledger.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use evoledger_formats::evals::EvalFiles;
+use evoledger_projections::gate::{self, Tally};
+use evoledger_schemas::evidence::{Addition, Judgement, PoolKey, Run, Traits};
+use evoledger_schemas::{CaseId, Policy};
+
+use super::pooling::{read_runs, repeats, require_pairs, without_repeats};
+use crate::error::{Error, ErrorCode, Result};
+use crate::views::{Scorecard, check_policy};
+
+/// Judges eval files as a ledger would, and records nothing. Several files are successive runs.
+///
+/// Relative paths start from `cwd`. Limits on growth are not checked, since there is no skill.
+pub fn gate(cwd: &Path, files: &EvalFiles, policy: &Policy) -> Result<Scorecard> {
+    check_policy(policy)?;
+    let (mut labels, mut traits): (Vec<String>, Vec<Traits>) = Default::default();
+    let (mut runs, mut result): (Vec<Run>, Option<Judgement>) = Default::default();
+    let (mut tally, mut key, mut caveats, mut sources) =
+        (Tally::default(), None, Vec::new(), Vec::new());
+    for run in read_runs(cwd, files, None)? {
+        let own = PoolKey { model: run.model.clone(), scorer: run.scorer.clone(), audit: None };
+        let first = key.get_or_insert(own.clone());
+        if first.scorer != own.scorer
+            || first.model.as_ref().zip(own.model.as_ref()).is_some_and(|(a, b)| a != b)
+        {
+            return Err(Error::input(
+                ErrorCode::InvalidInput,
+                "the files differ in model or scorer, so they are not pooled",
+                "judge each on its own",
+            ));
+        }
+        let mut known: BTreeMap<_, _> = labels.iter().cloned().zip(0..).collect();
+        let ids = run.cases.iter().map(|(label, case)| {
+            CaseId::from_index(*known.entry(label.clone()).or_insert_with(|| {
+                labels.push(label.clone());
+                traits.push(case.declared.over(Traits::default()));
+                labels.len() - 1
+            }))
+        });
+        let whole = run.under(&ids.collect::<Vec<_>>());
+        let earlier = if files.separate_run { &[][..] } else { &runs };
+        let again = earlier
+            .iter()
+            .any(|old| repeats(&whole.rows, old, |case| traits[case.index()].is_critical()));
+        let fresh = without_repeats(whole, earlier);
+        if again || (fresh.rows.is_empty() && !runs.is_empty()) {
+            caveats.push(format!("{} repeats an earlier run, and counts once", run.files[0].0));
+            continue;
+        }
+        runs.push(fresh);
+        let additions: Vec<_> = runs.iter().map(|run| Addition::Run(run.clone().into())).collect();
+        tally = Tally::of(&additions, |case| traits[case.index()]);
+        require_pairs(&tally, &run)?;
+        result = Some(gate::judge(policy, &tally, true, result.as_ref()));
+        caveats.extend(run.caveats);
+        sources = run.sources;
+    }
+    let (result, key) = result.zip(key).ok_or_else(Error::inconsistent)?;
+    let cost = runs.iter().filter_map(|run| run.cost.total()).reduce(|a, b| a + b);
+    Ok(Scorecard {
+        cost,
+        sources,
+        ..Scorecard::new(policy, &key, &tally, result, &labels, caveats)
+    })
+}

@@ -1,0 +1,26 @@
+//! Evidence on candidates: test cases, eval results, replays and attestations.
+
+mod attest;
+mod cases;
+mod gate;
+mod pooling;
+mod replay;
+mod score;
+mod submission;
+
+pub(crate) use self::cases::case_ids;
+pub use self::gate::gate;
+pub(crate) use self::pooling::{read_runs, submission_for};
+pub use self::replay::Replayed;
+pub(crate) use self::replay::bench::{cost_cap, frozen_tasks, journal_for, write_out};
+pub(crate) use self::replay::drive::{Bench, Done, agent_in};
+pub(crate) use self::replay::harvest::agents;
+pub(crate) use self::replay::journal::{Attempt, Entry, Journal};
+pub(crate) use self::replay::process::{Program, block_on};
+pub(crate) use self::replay::ratings::write;
+pub(crate) use self::replay::run_replay;
+pub use self::replay::settings::Replay;
+pub use self::replay::trust::Trust;
+pub(crate) use self::replay::trust::require_trust;
+pub use self::score::Scored;
+pub(crate) use self::submission::{judge_submission, plan_submission};

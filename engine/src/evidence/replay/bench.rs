@@ -1,0 +1,155 @@
+//! Setting up what runs the cases: the runner, the scorer, the tasks and the skill's files.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use evoledger_formats::cases::Task;
+use evoledger_formats::message::quoted;
+use evoledger_formats::text::decode_lossy;
+use evoledger_ledger::Durability;
+use evoledger_schemas::{BlobHash, CaseId, Name, Policy, SkillId, VersionHash};
+use serde_json::{Value, json};
+
+use super::drive::{Bench, Runner, Scorer, SkillCopy};
+use super::endpoint::Endpoint;
+use super::process::Program;
+use super::settings::Replay;
+use super::trust::command_print;
+use crate::error::{Error, ErrorCode, Result};
+use crate::project::{Project, Snapshot, skill_label};
+use crate::views::case_labels;
+use crate::worktree::materialise;
+
+const DEFAULT_CAP: f64 = 1.0;
+
+/// The most that may be spent, and what to say when it has been.
+pub(crate) fn cost_cap(settings: &Replay, policy: &Policy) -> (f64, String) {
+    let limit = policy.max_replay_cost;
+    let cap = settings.max_cost.into_iter().chain(limit).reduce(f64::min).unwrap_or(DEFAULT_CAP);
+    let how = if limit == Some(cap) { "the policy's --max-replay-cost" } else { "--max-cost" };
+    (cap, format!("the cost cap of {cap} was reached; to go on, raise {how} and run it again"))
+}
+
+/// The script that a command runs, or else its program.
+pub(super) fn program_name(project: &Project, words: &[String]) -> Option<String> {
+    let word = words.iter().rfind(|word| project.dir().join(word).is_file()).or(words.first());
+    word.map(|word| word.rsplit('/').next().unwrap_or(word).to_owned())
+}
+
+impl Bench {
+    /// With no cases, skills or budget yet.
+    pub(crate) fn new(project: &Project, settings: &Replay) -> Result<Self> {
+        let (scorer, scorer_name) =
+            match (program_name(project, &settings.scorer), &settings.ratings) {
+                (Some(name), _) => {
+                    let print = command_print(project.dir(), &settings.scorer).short();
+                    (
+                        Scorer::Command(Program::new(&settings.scorer, project, settings)),
+                        format!("{name} {print}"),
+                    )
+                }
+                (None, Some(_)) => (Scorer::Person, "ratings".into()),
+                (None, None) => (Scorer::Checks, "checks".into()),
+            };
+        let runner = match &settings.endpoint {
+            Some(url) => Runner::Endpoint(Box::new(Endpoint::new(
+                url,
+                settings,
+                settings.patience(),
+                &project.env,
+            )?)),
+            None => Runner::Command(Program::new(&settings.command, project, settings)),
+        };
+        Ok(Self {
+            runner,
+            scorer,
+            scorer_name,
+            cases: BTreeMap::new(),
+            skills: [None, None],
+            model: settings.model.clone(),
+            seed: settings.seed.unwrap_or_default(),
+            concurrency: settings.concurrency.unwrap_or(4),
+            budget: 0.0,
+        })
+    }
+}
+
+/// Where the journal of some work is, and what stands for this runner in it.
+pub(crate) fn journal_for(
+    snapshot: &Snapshot<'_>,
+    work: &Value,
+    settings: &Replay,
+) -> (PathBuf, String) {
+    let name = |parts: Value| BlobHash::of(parts.to_string().as_bytes()).short();
+    let file = name(json!([snapshot.state.head().map(|head| head.ledger), work]));
+    let Replay { command, endpoint, model, temperature, max_tokens, seed, .. } = settings;
+    let runner = json!([
+        file,
+        command_print(snapshot.project.dir(), command),
+        endpoint,
+        model,
+        temperature,
+        max_tokens,
+        seed
+    ]);
+    (snapshot.project.machine_file("replay").join(format!("{file}.jsonl")), name(runner))
+}
+
+pub(crate) fn frozen_tasks(
+    snapshot: &Snapshot<'_>,
+    skill: SkillId,
+    audit: Option<&Name>,
+    scorer: &Scorer,
+) -> Result<BTreeMap<CaseId, (String, Task)>> {
+    let (skill, mut tasks) = (snapshot.skill(skill)?, BTreeMap::new());
+    let labels = case_labels(snapshot, skill.id)?;
+    for case in snapshot.state.frozen_cases(skill.id, audit) {
+        let name = &labels[case.id.index()];
+        let task: Task = snapshot
+            .content
+            .true_document(case.content.ok_or_else(Error::inconsistent)?)
+            .map_err(|error| {
+                error
+                    .within(format!("the case {name}"))
+                    .with_hint("retire it with `evoledger cases set`")
+            })?;
+        if matches!(scorer, Scorer::Checks) && task.score("").is_none() {
+            return Err(Error::input(
+                ErrorCode::InvalidInput,
+                format!("the case {name} has no checks"),
+                "score it with --scorer COMMAND or --ratings FILE",
+            ));
+        }
+        tasks.insert(case.id, (name.clone(), task));
+    }
+    let (name, locked) = (
+        skill_label(snapshot.state, &skill.place),
+        audit.map_or(String::new(), |set| format!(" --lock {}", quoted(set))),
+    );
+    let hint = format!("freeze some with `evoledger cases freeze {} FILE{locked}`", quoted(&name));
+    Some(tasks).filter(|tasks| !tasks.is_empty()).ok_or_else(|| {
+        Error::input(ErrorCode::NotFound, format!("{name} has no frozen cases to run"), hint)
+    })
+}
+
+pub(crate) fn write_out(
+    snapshot: &Snapshot<'_>,
+    name: &str,
+    version: VersionHash,
+    scratch: &Path,
+) -> Result<SkillCopy> {
+    let manifest = snapshot.content.true_manifest(version.into())?;
+    let inner = Path::new(&version.short()).join(name);
+    if !scratch.join(&inner).exists() {
+        materialise(
+            &snapshot.content,
+            &manifest,
+            evoledger_schemas::Form::Folder,
+            (scratch, &inner),
+            None,
+            Durability::Unsynced,
+        )?;
+    }
+    let text = decode_lossy(&snapshot.content.main_file(&manifest)?.unwrap_or_default());
+    Ok(SkillCopy { name: name.to_owned(), path: scratch.join(inner).display().to_string(), text })
+}

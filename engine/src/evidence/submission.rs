@@ -1,0 +1,103 @@
+//! From evidence to the scorecard that records it, and to an automatic promotion.
+
+use evoledger_projections::{Candidate, State, gate};
+use evoledger_schemas::evidence::{Addition, NewCases, PoolKey, ScorecardRecorded, Verdict};
+use evoledger_schemas::payload::{Basis, CandidatePromoted};
+use evoledger_schemas::{BlobHash, ProseHash};
+
+use crate::error::{Error, Refusal, Result};
+use crate::project::Snapshot;
+use crate::transaction::Plan;
+use crate::views::understated_limit;
+use crate::worktree::{Tolerance, Worktree, find_conflict};
+
+/// Evidence that has not been judged yet.
+#[derive(Clone)]
+pub(crate) struct Submission {
+    pub(crate) candidate: Candidate,
+    pub(crate) pool: PoolKey,
+    pub(crate) new_cases: Option<NewCases>,
+    pub(crate) addition: Addition,
+    pub(crate) files: Vec<BlobHash>,
+    pub(crate) notes: Option<ProseHash>,
+    pub(crate) reason: Option<ProseHash>,
+}
+
+impl Submission {
+    /// Evidence that is a person's word, with no files: an exclusion or an attestation.
+    pub(crate) fn of_judgement(
+        candidate: &Candidate,
+        pool: &PoolKey,
+        addition: Addition,
+        reason: ProseHash,
+    ) -> Self {
+        let (candidate, pool, reason) = (candidate.clone(), pool.clone(), Some(reason));
+        Self { candidate, pool, new_cases: None, addition, files: Vec::new(), notes: None, reason }
+    }
+}
+
+/// The scorecard that `submission` comes to.
+pub(crate) fn judge_submission(
+    state: &State,
+    submission: &Submission,
+) -> Result<ScorecardRecorded, Refusal> {
+    let Submission { candidate, pool, new_cases, addition, files, notes, reason } =
+        submission.clone();
+    if let Some(defect) = candidate.defect {
+        return Err(Refusal::Invalid { id: candidate.id, defect });
+    }
+    let assessed = state.assess(&candidate, &pool, &addition, new_cases.as_ref());
+    Ok(ScorecardRecorded {
+        candidate: candidate.id,
+        skill: candidate.change.skill,
+        base: candidate.change.base,
+        version: candidate.change.version,
+        contract: state.contract_of(&candidate).map(|contract| contract.seq),
+        pool,
+        new_cases,
+        addition,
+        files,
+        notes,
+        reason,
+        gate: gate::VERSION,
+        case_set: assessed.tally.case_set(),
+        policy: Box::new(assessed.policy),
+        result: assessed.result,
+    })
+}
+
+/// Plans the scorecard, and the candidate's promotion with it if policy makes that automatic.
+pub(crate) fn plan_submission(snapshot: &Snapshot<'_>, submission: &Submission) -> Result<Plan> {
+    let state = snapshot.state;
+    let candidate = &submission.candidate;
+    let card = judge_submission(state, submission)?;
+    if !(state.policy_for(candidate).auto
+        && card.result.verdict == Verdict::Accept
+        && state.status(candidate).is_pending())
+    {
+        return Ok(Plan::of(card));
+    }
+
+    let change = state.promotion(candidate);
+    snapshot.content.require_change_not_lost(&change)?;
+    let disk = Worktree::new(snapshot).sight([&change])?;
+    let signer = snapshot.signer.as_ref().ok_or_else(Error::inconsistent)?;
+    let obstacle = if let Some(why) = state.why_not_automatic(candidate, &card, signer) {
+        Some(why.to_string())
+    } else if let Some(conflict) = find_conflict(state, &disk, &change, Tolerance::Done) {
+        Some(format!("the skill {conflict}"))
+    } else {
+        understated_limit(snapshot, candidate)?
+    };
+    let mut plan = Plan { disk, ..Plan::of(card) };
+    match obstacle {
+        Some(why) => {
+            plan.warnings.push(format!("{} was not promoted automatically: {why}", candidate.id))
+        }
+        None => plan.events.push(
+            CandidatePromoted { candidate: candidate.id, change, basis: Basis::Auto, reason: None }
+                .into(),
+        ),
+    }
+    Ok(plan)
+}

@@ -1,0 +1,135 @@
+//! Judging a branch before it is merged, with no key, and by the ledger of the branch that it is for.
+
+use std::fs::{self, File};
+use std::path::Path;
+
+use evoledger_formats::evals::EvalFiles;
+use evoledger_formats::message::listed;
+use evoledger_ledger::IoContext;
+use evoledger_ledger::git::Kind;
+use evoledger_schemas::outside::CommitId;
+use evoledger_schemas::payload::Role;
+
+use super::review::{ChangedSkills, Review};
+use crate::audit::{Anchors, verify_state};
+use crate::error::{Error, Result};
+use crate::project::{Pointer, Project, address_in, ledger_in_folder, scratch_dir};
+use crate::transaction::{Request, Transaction};
+use crate::worktree::{Repo, Worktree};
+
+impl Project {
+    /// What merging `HEAD` into `base` would come to, given enough approvers. Nothing is written.
+    ///
+    /// Each of `evidence`'s files is for the changed skill that it or its folder is named after, or
+    /// for the only one. `SKILL=FILE` says which.
+    pub fn check_branch(&self, base: &str, evidence: &EvalFiles) -> Result<Review> {
+        let (repo, scratch) = (Repo::open(self.dir())?, scratch_dir()?);
+        let (target, head) = (repo.commit(base)?.id, repo.commit("HEAD")?.id);
+        let fork = repo.merge_base(&target, &head)?;
+        let mut env = self.env.clone();
+        // What this user has seen of other branches has no bearing, and this leaves no trace there.
+        env.config_dir = scratch.path().join("config");
+        let (mut project, mut objections) = (Self::at(env, &self.folder), Vec::new());
+        // The base says which ledger judges. Whatever the branch names is never connected to.
+        let mut folder = self.folder.clone();
+        if let Some(path) = repo.name_of(&self.folder) {
+            let [of_base, of_fork] = ["base", "fork"].map(|name| scratch.path().join(name));
+            if repo.unpack(&target, &path, &of_base)? {
+                repo.unpack(&fork, &path, &of_fork)?;
+                objections.extend(is_repointed(self, &of_fork).then(|| {
+                    format!(
+                        "the branch changes {path}/, which only the main branch may; take that out \
+                         with `git restore --source {} --staged --worktree {path}`",
+                        fork.short()
+                    )
+                }));
+                folder = of_base;
+            }
+        }
+        project = project.located(&folder, address_in(self.env.ledger.as_deref())?)?;
+        if !project.is_shared() && project.is_empty() {
+            project = project.on_fetched_branch().unwrap_or(project);
+        }
+        let (_, state) = verify_state(&project, &Anchors::default())?;
+        let job = state.members().find(|member| member.roles.contains(&Role::Ci));
+        let signer = job
+            .or(state.members().find(|member| member.is_person()))
+            .ok_or_else(Error::inconsistent)?;
+        let (signer, has_job) = ((signer.name.clone(), signer.key), job.is_some());
+        let mut request = Request::of_several();
+        let transaction = &mut Transaction::dry_run(&project, &mut request, state, signer);
+        let mut edits = ChangedSkills::between(&transaction.snapshot(), &repo, Some(&fork), &head)?;
+        edits.read_evidence(&transaction.snapshot(), evidence)?;
+        edits.submit(transaction, "A pull request.")?;
+        let snapshot = transaction.snapshot();
+        let (_, skills) = edits.judge(
+            &snapshot,
+            (u32::MAX, false),
+            snapshot.content.add_prose("reason", "Approved.")?,
+        )?;
+        let roots = Worktree::new(&snapshot).roots_in(&repo);
+        let dirty = repo.uncommitted(
+            &roots
+                .iter()
+                .map(|(_, path)| if path.is_empty() { "." } else { path })
+                .collect::<Vec<_>>(),
+        )?;
+        edits.warnings.extend((!dirty.is_empty()).then(|| {
+            format!("only commits are checked, and these are not committed: {}", listed(dirty))
+        }));
+        edits.warnings.extend((!has_job && !skills.is_empty()).then(|| {
+            "no member could record the merge; add one with `evoledger member add ci --role ci`"
+                .into()
+        }));
+        edits.warnings.iter().for_each(|warning| (self.env.warn)(warning));
+        Ok(Review::new(Some(&fork), &head, objections, skills))
+    }
+}
+
+/// Whether `.evoledger/` names another ledger or place than its copy in `before` does. Moving a
+/// committed ledger out of the working tree, or adding a first pointer, changes neither.
+fn is_repointed(project: &Project, before: &Path) -> bool {
+    let log = |dir: &Path| fs::read(dir.join("log.jsonl")).ok();
+    match (Pointer::read(before).ok().flatten(), Pointer::read(&project.folder).ok().flatten()) {
+        (Some(old), new) => new != Some(old),
+        (None, Some(new)) => ledger_in_folder(before).is_some_and(|id| id != new.ledger()),
+        (None, None) => log(before) != log(&project.folder),
+    }
+}
+
+impl Repo {
+    fn uncommitted(&self, paths: &[&str]) -> Result<Vec<String>> {
+        let status =
+            self.run(&[&["status", "--porcelain", "--no-renames", "-z", "--"], paths].concat())?;
+        Ok(status.split('\0').filter_map(|entry| Some(entry.get(3..)?.to_owned())).collect())
+    }
+
+    /// Writes out the plain files of a commit's folder. Returns whether it has that folder.
+    fn unpack(&self, commit: &CommitId, path: &str, to: &Path) -> Result<bool> {
+        let Some(tree) = self.find(commit, path)?.filter(|found| found.is_tree) else {
+            return Ok(false);
+        };
+        let mut waiting = vec![(to.to_owned(), tree.id)];
+        while let Some((dir, tree)) = waiting.pop() {
+            fs::create_dir_all(&dir).while_trying("create", &dir)?;
+            for (name, entry) in self.entries(&tree)? {
+                let Some(name) =
+                    name.ok().filter(|name| !name.starts_with('.') && !name.contains('/'))
+                else {
+                    continue;
+                };
+                let path = dir.join(name);
+                match entry.kind {
+                    Kind::Folder => waiting.push((path, entry.id)),
+                    Kind::File { .. } => drop(self.copy(
+                        &entry.id,
+                        u64::MAX,
+                        &mut File::create(&path).while_trying("write", &path)?,
+                    )?),
+                    Kind::Link | Kind::Submodule => {}
+                }
+            }
+        }
+        Ok(true)
+    }
+}

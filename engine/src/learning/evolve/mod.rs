@@ -1,0 +1,282 @@
+//! The improvement loop: baseline, then rounds of training, wiki, proposal, validation and gate.
+//!
+//! Each finished step is a record, so the ledger alone says where to go on from.
+
+pub(super) mod measure;
+pub(super) mod report;
+pub(super) mod roles;
+
+use std::path::Path;
+
+use evoledger_projections::{Loop, LoopStep, State};
+use evoledger_schemas::evidence::{Finding, Verdict};
+use evoledger_schemas::learning::{LoopStarted, RoundEnded, Turn};
+use evoledger_schemas::{CandidateId, EpisodeId, SkillId, limits};
+use serde_json::json;
+
+use self::measure::bench_for;
+use self::report::{Evolved, LoopEntry, last_loop_entry, loop_result};
+use crate::error::{Error, ErrorCode, ErrorKind, Refusal, Result};
+use crate::evidence::{Journal, Replay, Replayed, journal_for, require_trust, run_replay};
+use crate::project::{Keyring, Project, Snapshot, scratch_dir, skill_label};
+use crate::skills::Approval;
+use crate::transaction::{Plan, write_one};
+use crate::views::{candidate_summary, scorecard_notes};
+
+/// How to run a loop.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Evolve {
+    /// The skill. By default, the episode's.
+    pub skill: Option<String>,
+    /// The episode that its candidates belong to. The loop ends when that does.
+    pub episode: Option<EpisodeId>,
+    /// How many rounds.
+    pub rounds: u32,
+    /// Whether to approve, as the signer, what the gate accepts. If not, the loop waits there.
+    pub approve: bool,
+    /// Whether to start again, though the last loop is unfinished.
+    pub fresh: bool,
+    /// The executor, the scorer, the maintainer and the proposer.
+    pub roles: Replay,
+}
+
+/// A loop under way.
+struct Driver<'a> {
+    project: &'a Project,
+    skill: SkillId,
+    how: &'a Evolve,
+    settings: Replay,
+    scratch: &'a Path,
+    warnings: Vec<String>,
+}
+
+/// What a loop does now.
+enum Due {
+    Step(u32, LoopStep),
+    Wait(CandidateId),
+    Nothing,
+}
+
+impl Project {
+    /// Runs a skill's loop, or goes on with it. `on_step` is told of each step as it is finished.
+    pub fn evolve(&self, how: &Evolve, mut on_step: impl FnMut(&LoopEntry)) -> Result<Evolved> {
+        // Each step is its own request, and the ledger already keeps it from being taken twice.
+        let project = &self.without_request_id();
+        let settings = Replay { ratings: None, audit: None, ..how.roles.completed(project)? };
+        if settings.maintainer.is_empty() || settings.proposer.is_empty() {
+            let hint = "give --maintainer COMMAND and --proposer COMMAND, or those keys in \
+                        evoledger-replay.yaml";
+            return Err(Error::input(
+                ErrorCode::InvalidInput,
+                "a loop needs a maintainer and a proposer",
+                hint,
+            ));
+        } else if !(1..=limits::ROUNDS).contains(&how.rounds) {
+            return Err(Error::input(
+                ErrorCode::InvalidInput,
+                format!("a loop has 1 to {} rounds", limits::ROUNDS),
+                "give --rounds N",
+            ));
+        }
+        let (skill, (path, _)) = project.read(|snapshot| {
+            let skill = skill_to_evolve(snapshot, how, &settings)?;
+            Ok((skill, journal_for(snapshot, &json!(["loop", skill]), &settings)))
+        })?;
+        require_trust(project, &settings)?;
+        let _only_loop = Journal::open(&path, String::new(), project.env.durability())?;
+        let resumed =
+            !write_one(project, "evolve", |snapshot| start_loop(snapshot, skill, how))?.recorded;
+
+        let scratch = scratch_dir()?;
+        let mut driver =
+            Driver { project, skill, how, settings, scratch: scratch.path(), warnings: Vec::new() };
+        let waiting = loop {
+            match project.read(|snapshot| next_due(snapshot, skill))? {
+                Due::Step(round, step) => driver.take(round, step)?,
+                Due::Wait(id) if driver.approve(id)? => continue,
+                Due::Wait(id) => break Some(id),
+                Due::Nothing => break None,
+            }
+            project
+                .read(|snapshot| last_loop_entry(snapshot, skill))?
+                .iter()
+                .for_each(&mut on_step);
+        };
+        project.read(|snapshot| {
+            loop_result(snapshot, skill, resumed, waiting, driver.warnings.clone())
+        })
+    }
+}
+
+impl Driver<'_> {
+    fn take(&mut self, round: u32, step: LoopStep) -> Result<()> {
+        // One role could have rewritten another's script, the scorer's for instance.
+        require_trust(self.project, &self.settings)?;
+        match step {
+            LoopStep::Baseline | LoopStep::Training => self.measure(round),
+            LoopStep::Wiki => self.maintain(round),
+            LoopStep::Proposal => self.propose(round),
+            _ => self.validate(round),
+        }
+    }
+
+    fn validate(&mut self, round: u32) -> Result<()> {
+        let id = self.project.read(|snapshot| {
+            Ok(own_loop(snapshot, self.skill)?.latest(LoopStep::Proposal).and_then(|p| p.candidate))
+        })?;
+        if let Some(id) = id {
+            self.gather_evidence(id)?;
+            self.follow_the_gate(id)?;
+        }
+        let ended = write_one(self.project, "evolve", |snapshot| {
+            let pools = id
+                .and_then(|id| snapshot.state.comparison(snapshot.state.candidate(id)?))
+                .into_iter()
+                .flat_map(|c| &c.pools);
+            let mut agents = Vec::new();
+            for card in pools.flat_map(|pool| snapshot.state.scorecards(pool)) {
+                agents.extend(scorecard_notes(snapshot, card.recorded.notes)?.agents);
+            }
+            Ok(Plan::of(RoundEnded { turn: loop_turn(snapshot, self.skill, round, agents)? }))
+        });
+        ended.map(drop)
+    }
+
+    /// A second replay settles a critical drop, or a trial that failed.
+    fn gather_evidence(&mut self, id: CandidateId) -> Result<()> {
+        for _ in 0..2 {
+            let candidate = self
+                .project
+                .read(|snapshot| candidate_summary(snapshot, snapshot.candidate(id)?))?;
+            let lacks = candidate.verdict_reason.is_none_or(|why| {
+                matches!(why, Finding::CriticalUnconfirmed | Finding::IncompleteCases)
+            });
+            if !(lacks && candidate.status.is_pending()) {
+                break;
+            }
+            match run_replay(self.project, id, &self.settings) {
+                Ok(Replayed::Scored(scored)) => self.warnings.extend(scored.receipt.warnings),
+                Err(error) if !error.is(ErrorCode::NoChange) => return Err(error),
+                _ => break,
+            }
+        }
+        Ok(())
+    }
+
+    /// A person's loop clears a rejected candidate from the inbox. An agent's may not.
+    fn follow_the_gate(&mut self, id: CandidateId) -> Result<()> {
+        let finding = self.project.read(|snapshot| {
+            let (state, candidate) = (snapshot.state, snapshot.candidate(id)?);
+            let signer = Keyring::new(&self.project.env).member(state)?.name;
+            let may = candidate.outcome.is_none()
+                && state.safeguards(&candidate.change).allows(self.project.env.channel)
+                && state.members().any(|m| m.name == signer && m.is_person());
+            Ok(state
+                .standing(candidate)
+                .map(|standing| standing.reason)
+                .filter(|why| may && why.verdict() == Verdict::Reject))
+        })?;
+        let reason = finding.map(|finding| format!("The gate's verdict is reject ({finding})."));
+        reason.map_or(Ok(()), |reason| self.project.reject(&[id], Some(&reason)).map(drop))
+    }
+
+    /// Whether the candidate went live. It takes the path of any other approval.
+    fn approve(&mut self, id: CandidateId) -> Result<bool> {
+        match self.how.approve.then(|| self.project.approve(&Approval::of([id]))).transpose() {
+            Ok(receipt) => Ok(receipt
+                .is_some_and(|receipt| receipt.candidates.iter().all(|c| !c.status.is_pending()))),
+            Err(error) if error.kind() == ErrorKind::Refused => {
+                self.warnings.push(format!("{id} was not approved: {error}"));
+                Ok(false)
+            }
+            Err(error) => Err(error),
+        }
+    }
+}
+
+/// The loop's latest candidate, if only an approval or an attestation is wanting. A further round would be
+/// drafted on a version that is about to go.
+fn awaited(state: &State, run: &Loop) -> Option<CandidateId> {
+    let candidate = state.candidate(run.latest(LoopStep::Proposal)?.candidate?)?;
+    let is_ready = state.is_accepted(candidate)
+        || state.is_reviewable(candidate)
+        || state.is_promising(candidate) == Some(true);
+    (is_ready && state.status(candidate).is_pending()).then_some(candidate.id)
+}
+
+fn own_loop<'a>(snapshot: &Snapshot<'a>, skill: SkillId) -> Result<&'a Loop> {
+    snapshot.state.last_loop(skill).ok_or_else(Error::inconsistent)
+}
+
+/// Finds whatever would stop the loop, before anything is paid for.
+fn skill_to_evolve(snapshot: &Snapshot<'_>, how: &Evolve, settings: &Replay) -> Result<SkillId> {
+    let episode = how.episode.map(|id| snapshot.episode(id)).transpose()?;
+    let id = snapshot
+        .optional_skill(how.skill.as_deref())?
+        .or(episode.and_then(|episode| episode.skill));
+    let skill = snapshot.skill(id.ok_or_else(|| {
+        Error::input(ErrorCode::InvalidInput, "no skill was named", "name a live one")
+    })?)?;
+    let name = skill_label(snapshot.state, &skill.place);
+    match episode {
+        _ if skill.version.is_none() => return Err(Refusal::NotLive(name).into()),
+        Some(episode) => snapshot
+            .state
+            .takes_candidate(episode, id)
+            .map_err(|why| Refusal::Episode(episode.id, why))?,
+        None if snapshot.state.policy(&skill.place).require_contract => {
+            return Err(Refusal::ContractRequired(name).into());
+        }
+        None => {}
+    }
+    (0..=1).try_for_each(|round| bench_for(snapshot, skill.id, round, settings).map(drop))?;
+    Ok(skill.id)
+}
+
+fn start_loop(snapshot: &Snapshot<'_>, skill: SkillId, how: &Evolve) -> Result<Plan> {
+    let last = snapshot
+        .state
+        .last_loop(skill)
+        .filter(|run| !how.fresh && run.started.episode == how.episode);
+    let (rounds, episode) = (how.rounds, how.episode);
+    Ok(match last {
+        Some(run) if run.next_step().is_some() && run.started.rounds != rounds => {
+            let message = format!(
+                "the loop from seq {} has {} rounds, and is unfinished",
+                run.seq, run.started.rounds
+            );
+            let hint =
+                format!("go on with --rounds {}, or start again with --fresh", run.started.rounds);
+            return Err(Error::input(ErrorCode::InvalidInput, message, hint));
+        }
+        Some(run) if run.next_step().is_some() || awaited(snapshot.state, run).is_some() => {
+            Plan::default()
+        }
+        _ => Plan::of(LoopStarted { skill, episode, rounds }),
+    })
+}
+
+fn next_due(snapshot: &Snapshot<'_>, skill: SkillId) -> Result<Due> {
+    let (state, run) = (snapshot.state, own_loop(snapshot, skill)?);
+    let episode = run.started.episode.and_then(|id| state.episode(id));
+    Ok(match (run.next_step(), awaited(state, run)) {
+        (Some((round, step @ LoopStep::Validation)), _) => Due::Step(round, step),
+        (_, Some(id)) => Due::Wait(id),
+        _ if episode.is_some_and(|episode| !state.takes_candidates(episode)) => Due::Nothing,
+        (next, _) => next.map_or(Due::Nothing, |(round, step)| Due::Step(round, step)),
+    })
+}
+
+fn loop_turn(
+    snapshot: &Snapshot<'_>,
+    skill: SkillId,
+    round: u32,
+    mut agents: Vec<String>,
+) -> Result<Turn> {
+    agents.sort();
+    agents.dedup();
+    let agents =
+        (!agents.is_empty()).then(|| snapshot.content.add_document(&agents)).transpose()?;
+    Ok(Turn { skill, round, agents })
+}

@@ -1,0 +1,318 @@
+//! How the changes of a period went, and whether the right ones were made.
+
+pub(super) mod label;
+pub(super) mod measures;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use evoledger_projections::gate::mean;
+use evoledger_projections::{
+    Action, AuditRow, Candidate, Episode, Labels, Outcome, Phase, State, Status,
+};
+use evoledger_schemas::Name;
+use evoledger_schemas::episode::Intervention;
+use evoledger_schemas::evidence::Addition;
+use evoledger_schemas::learning::LockedResult;
+use serde::Serialize;
+
+use self::measures::{Measure, Trial};
+use crate::error::{Error, ErrorCode, Result};
+use crate::interop::Item;
+use crate::project::Project;
+use crate::views::{When, seq_range};
+
+/// Which statistics to give. The weights are this project's; their source names none.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct StatsQuery {
+    /// From the start of this on.
+    pub since: Option<When>,
+    /// Up to the end of this.
+    pub until: Option<When>,
+    /// Whether to give each condition's too.
+    pub by_condition: bool,
+    /// How far a promotion must fall on its locked test to count as harmful.
+    pub harm_margin: f64,
+    /// In net utility, what a unit of regression takes away.
+    pub regression_weight: f64,
+    /// What a unit of the evidence's cost does.
+    pub cost_weight: f64,
+    /// What one question to a person does.
+    pub question_weight: f64,
+}
+
+impl Default for StatsQuery {
+    fn default() -> Self {
+        Self {
+            since: None,
+            until: None,
+            by_condition: false,
+            harm_margin: 0.02,
+            regression_weight: 1.0,
+            cost_weight: 0.01,
+            question_weight: 0.005,
+        }
+    }
+}
+
+/// The statistics of a period, or of one condition in it.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Stats {
+    /// The condition, for one of `conditions` that has a label.
+    pub condition: Option<String>,
+    /// The episodes that were opened, by where they stand now.
+    pub episodes: BTreeMap<Phase, usize>,
+    /// The candidates that were proposed, by where they stand now.
+    pub candidates: BTreeMap<Status, usize>,
+    /// The share of promotions that were overrides.
+    pub override_rate: Measure,
+    /// The share of promotions that have been rolled back since.
+    pub rollback_rate: Measure,
+    /// Edits that were recorded, or seen on disk, without having passed the gate.
+    pub bypassed: usize,
+    /// Seconds from proposal to promotion or rejection: the median.
+    pub time_to_decision: Measure,
+    /// The same at the 90th percentile.
+    pub time_to_decision_p90: Measure,
+    /// Macro-F1 of the first action taken against the oracle's.
+    pub decision_accuracy: Measure,
+    /// The mean locked gain, less regression, cost and questions.
+    pub net_utility: Measure,
+    /// The share of promotions that did worse on their locked test.
+    pub harmful_rate: Measure,
+    /// Where the skill should have been left alone, the share of requests that changed it.
+    pub unnecessary_rate: Measure,
+    /// The same for each condition, if that was asked for.
+    pub conditions: Vec<Stats>,
+}
+
+/// All that happened in a period.
+struct Sample<'a> {
+    state: &'a State,
+    episodes: Vec<&'a Episode>,
+    candidates: Vec<&'a Candidate>,
+    rows: Vec<&'a AuditRow>,
+}
+
+impl Project {
+    /// The statistics of a period. A request counts in the period in which it began, and a
+    /// decision in that in which it was made.
+    pub fn stats(&self, query: &StatsQuery) -> Result<Stats> {
+        let numbers =
+            [query.harm_margin, query.regression_weight, query.cost_weight, query.question_weight];
+        if !numbers.iter().all(|number| number.is_finite() && *number >= 0.0) {
+            return Err(Error::input(
+                ErrorCode::InvalidInput,
+                "a weight or margin must be at least 0",
+                "correct it",
+            ));
+        }
+        self.read(|snapshot| {
+            let (state, (first, last)) =
+                (snapshot.state, seq_range(snapshot, query.since, query.until)?);
+            let sample = Sample {
+                state,
+                episodes: state
+                    .episodes_from(first)
+                    .take_while(|episode| episode.opened <= last)
+                    .collect(),
+                candidates: state
+                    .candidates_from(first)
+                    .take_while(|candidate| candidate.proposed <= last)
+                    .collect(),
+                rows: state.audit_from(first).take_while(|row| row.seq <= last).collect(),
+            };
+            let mut stats = sample.stats(query);
+            for condition in sample.conditions().into_iter().filter(|_| query.by_condition) {
+                stats.conditions.push(Stats {
+                    condition: condition.map(ToString::to_string),
+                    ..sample.under(condition).stats(query)
+                });
+            }
+            Ok(stats)
+        })
+    }
+}
+
+fn tallied<T: Ord>(items: impl Iterator<Item = T>) -> BTreeMap<T, usize> {
+    items.fold(BTreeMap::new(), |mut counts, item| {
+        *counts.entry(item).or_default() += 1;
+        counts
+    })
+}
+
+fn was_promoted(candidate: &Candidate) -> bool {
+    matches!(candidate.outcome, Some((Outcome::Promoted | Outcome::RolledBack, _)))
+}
+
+impl<'a> Sample<'a> {
+    /// A candidate has its episode's labels, or those of the draft that it was first rebased from.
+    fn labels(&self, candidate: &'a Candidate) -> &'a Labels {
+        let episode = candidate.remit.as_ref().and_then(|remit| self.state.episode(remit.episode));
+        let lineage =
+            std::iter::successors(Some(candidate), |c| self.state.candidate(c.rebased_from?));
+        let labelled = lineage
+            .map(|c| &c.labels)
+            .find(|labels| labels.oracle.is_some() || labels.condition.is_some());
+        episode.map(|episode| &episode.labels).or(labelled).unwrap_or(&candidate.labels)
+    }
+
+    fn condition_of(&self, row: &AuditRow) -> Option<&'a Name> {
+        self.labels(self.state.candidate(row.candidate?)?).condition.as_ref()
+    }
+
+    fn conditions(&self) -> BTreeSet<Option<&'a Name>> {
+        let episodes = self.episodes.iter().map(|episode| episode.labels.condition.as_ref());
+        let candidates =
+            self.candidates.iter().map(|candidate| self.labels(candidate).condition.as_ref());
+        let decided = self.rows.iter().filter_map(|row| self.condition_of(row)).map(Some);
+        episodes.chain(candidates).chain(decided).collect()
+    }
+
+    fn under(&self, condition: Option<&Name>) -> Self {
+        Self {
+            state: self.state,
+            episodes: self
+                .episodes
+                .iter()
+                .copied()
+                .filter(|episode| episode.labels.condition.as_ref() == condition)
+                .collect(),
+            candidates: self
+                .candidates
+                .iter()
+                .copied()
+                .filter(|c| self.labels(c).condition.as_ref() == condition)
+                .collect(),
+            rows: self
+                .rows
+                .iter()
+                .copied()
+                .filter(|row| self.condition_of(row) == condition)
+                .collect(),
+        }
+    }
+
+    fn stats(&self, query: &StatsQuery) -> Stats {
+        let state = self.state;
+        let decisions =
+            self.rows.iter().filter_map(|row| Some((row, state.candidate(row.candidate?)?)));
+        let is_promotion = |action| {
+            matches!(
+                action,
+                Action::Approve | Action::AutoPromote | Action::Override | Action::Merge
+            )
+        };
+        let promotions = decisions.clone().filter(|(row, _)| is_promotion(row.action));
+        let waits =
+            decisions.filter(|(row, _)| is_promotion(row.action) || row.action == Action::Reject);
+        let waits = waits.filter_map(|(row, c)| {
+            Some((state.time(row.seq)?.millis() - state.time(c.proposed)?.millis()) as f64 / 1000.0)
+        });
+        let mut waits: Vec<_> = waits.collect();
+        waits.sort_by(f64::total_cmp);
+        let wait =
+            |share| Measure::new(measures::quantile(&waits, share), waits.len(), "decisions");
+        // An edit that was first seen as drift and then recorded is one edit.
+        let bypasses =
+            self.rows.iter().filter(|row| matches!(row.action, Action::Record | Action::Drift));
+        let bypasses = bypasses.filter_map(|row| {
+            row.change.as_ref().map(|c| {
+                (c.skill, state.period_at(c.skill, row.seq.previous()).map(|p| p.seq), c.version)
+            })
+        });
+        let trials = self.trials();
+        Stats {
+            condition: None,
+            episodes: tallied(self.episodes.iter().map(|episode| state.phase(episode))),
+            candidates: tallied(self.candidates.iter().map(|candidate| state.status(candidate))),
+            override_rate: Measure::rate(
+                promotions.clone().map(|(row, _)| row.action == Action::Override),
+                "promotions",
+            ),
+            rollback_rate: Measure::rate(
+                promotions.map(|(_, c)| state.status(c) == Status::RolledBack),
+                "promotions",
+            ),
+            bypassed: bypasses.collect::<BTreeSet<_>>().len(),
+            time_to_decision: wait(0.5),
+            time_to_decision_p90: wait(0.9),
+            decision_accuracy: measures::decision_accuracy(&trials),
+            net_utility: measures::net_utility(&trials, query),
+            harmful_rate: measures::harmful_rate(&trials, query),
+            unnecessary_rate: measures::unnecessary_rate(&trials),
+            conditions: Vec::new(),
+        }
+    }
+
+    /// Each episode, and each candidate without one, which has chosen to revise by existing.
+    fn trials(&self) -> Vec<Trial> {
+        let state = self.state;
+        let episodes = self.episodes.iter().map(|episode| {
+            let candidates: Vec<_> = state.candidates_of(episode).collect();
+            let phase = state.phase(episode);
+            let trial = self.outcome_of(&candidates);
+            let settled = !trial.promotions.is_empty() || phase.is_end() || phase == Phase::Repair;
+            Trial {
+                action: episode.first_action(),
+                oracle: episode.labels.oracle,
+                settled,
+                questions: episode.asked,
+                ..trial
+            }
+        });
+        let carried: BTreeSet<_> =
+            self.candidates.iter().filter_map(|candidate| candidate.rebased_from).collect();
+        let alone =
+            self.candidates.iter().filter(|c| c.remit.is_none() && !carried.contains(&c.id)).map(
+                |&candidate| Trial {
+                    action: Some(Intervention::Revise),
+                    oracle: self.labels(candidate).oracle,
+                    settled: candidate.outcome.is_some() || candidate.defect.is_some(),
+                    ..self.outcome_of(&[candidate])
+                },
+            );
+        episodes.chain(alone).collect()
+    }
+
+    /// What some candidates' evidence cost, and what became of those that were promoted.
+    fn outcome_of(&self, candidates: &[&Candidate]) -> Trial {
+        let cards = candidates
+            .iter()
+            .flat_map(|candidate| self.state.timeline(candidate))
+            .filter_map(|step| self.state.scorecard(step.seq));
+        let costs: BTreeMap<_, _> = cards
+            .filter_map(|card| match &card.recorded.addition {
+                Addition::Run(run) if card.recorded.pool.audit.is_none() => {
+                    Some((card.seq, run.cost.total()?))
+                }
+                _ => None,
+            })
+            .collect();
+        let promoted = candidates.iter().filter(|candidate| was_promoted(candidate));
+        Trial {
+            promotions: promoted.map(|c| self.locked_result(c)).collect(),
+            cost: costs.values().sum(),
+            ..Trial::default()
+        }
+    }
+
+    /// The latest final audit on record, or else a result that was brought in by a label.
+    fn locked_result(&self, candidate: &Candidate) -> Option<LockedResult> {
+        let pools =
+            self.state.comparison(candidate).into_iter().flat_map(|comparison| &comparison.pools);
+        let audit = pools.filter(|pool| pool.key.audit.is_some()).max_by_key(|pool| pool.decided);
+        let result =
+            audit.map(|pool| self.state.tally(candidate, &pool.key, None)).and_then(|tally| {
+                let critical = tally.cases.iter().filter(|case| case.traits.is_critical());
+                let losses: Vec<_> =
+                    critical.filter_map(|case| Some((-case.gain()?).max(0.0))).collect();
+                Some(LockedResult {
+                    gain: mean(&tally.gains())?,
+                    regression: mean(&losses).unwrap_or_default(),
+                })
+            });
+        result.or(candidate.labels.locked)
+    }
+}

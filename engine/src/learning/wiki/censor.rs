@@ -1,0 +1,50 @@
+//! Keeping the answers of held-out and locked cases out of what a proposer is told.
+//!
+//! No work request is made from those cases. But a person's reason or an agent's pattern may quote
+//! one, and then the gate would measure memory.
+
+use std::collections::BTreeSet;
+
+use evoledger_formats::cases::Task;
+use evoledger_formats::text::decode_lossy;
+use evoledger_schemas::SkillId;
+use evoledger_schemas::evidence::Slice;
+
+use crate::error::Result;
+use crate::project::{Censor, Snapshot};
+
+/// A shorter answer, such as "yes" or "42", cannot be told from ordinary words.
+const SHORTEST_CHARS: usize = 6;
+
+/// From here on, no prose holds an answer of a skill's that is not in the skill itself or among
+/// its training cases. With no skill, that goes for every skill.
+pub(crate) fn withhold_answers(snapshot: &Snapshot<'_>, skill: Option<SkillId>) -> Result<()> {
+    let mut withheld = Vec::new();
+    for skill in
+        snapshot.state.skills().iter().filter(|known| skill.is_none_or(|id| id == known.id))
+    {
+        let (mut secret, mut open) = (BTreeSet::new(), BTreeSet::new());
+        for (case, task) in
+            snapshot.state.cases(skill.id).filter_map(|case| Some((case, case.content?)))
+        {
+            let Task { expected, equals, contains, regex, .. } = snapshot.content.document(task)?;
+            let is_training = case.traits.slice == Slice::Trigger && case.audit.is_none();
+            let answers = expected.into_iter().chain(equals).chain(contains).chain(regex);
+            if is_training { &mut open } else { &mut secret }.extend(answers);
+        }
+        if !secret.is_empty() {
+            let own = decode_lossy(
+                &snapshot
+                    .content
+                    .main_file(&snapshot.content.manifest(skill.version)?)?
+                    .unwrap_or_default(),
+            );
+            let secret =
+                secret.difference(&open).filter(|answer| answer.chars().count() >= SHORTEST_CHARS);
+            withheld.extend(secret.filter(|answer| !own.contains(*answer)).cloned());
+        }
+    }
+    let censor = Censor::of(withheld)?;
+    snapshot.content.censor.get_or_init(|| censor);
+    Ok(())
+}

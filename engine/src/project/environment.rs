@@ -1,0 +1,131 @@
+//! What the engine needs to know about its surroundings.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use evoledger_ledger::{Durability, Signer, Simulator};
+use evoledger_schemas::{Channel, Timestamp};
+
+use crate::error::{Error, ErrorCode, Result};
+
+/// How far a long piece of work has come.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub struct Progress {
+    /// What is being done, such as "checking blobs".
+    pub task: &'static str,
+    /// How many items are done.
+    pub done: u64,
+    /// How many there are, if that is known.
+    pub total: Option<u64>,
+}
+
+type Lookup = dyn Fn(&str) -> Option<String> + Send + Sync;
+type Ask = dyn Fn(&Path) -> Option<String> + Send + Sync;
+
+/// Where the engine runs, and for whom.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Environment {
+    /// The absolute directory that relative paths start from.
+    pub cwd: PathBuf,
+    /// Where the user's keys are kept.
+    pub config_dir: PathBuf,
+    /// What `~` stands for in a root's path.
+    pub home: Option<PathBuf>,
+    /// The ledger, the project that holds it, or a `postgres://` address. By default, the nearest
+    /// from `cwd` upwards.
+    pub ledger: Option<PathBuf>,
+    /// Which of the user's keys signs. By default, the one that belongs to a person on the ledger.
+    pub actor: Option<String>,
+    /// Whether only an agent's key may sign, so that no choice of `actor` makes a person of the caller.
+    pub agent_only: bool,
+    /// The text of an OpenSSH private key, which then signs in place of any of the user's own.
+    pub key: Option<String>,
+    /// The user's login name, which names their first key if nothing else does.
+    pub login: Option<String>,
+    /// How commands arrive.
+    pub channel: Channel,
+    /// The time.
+    pub clock: Arc<dyn Fn() -> Timestamp + Send + Sync>,
+    /// Told of long work, from any thread.
+    pub progress: Arc<dyn Fn(Progress) + Send + Sync>,
+    /// Looks up the variable that holds an endpoint's key, and libpq's, such as `PGPASSWORD`.
+    pub secret: Arc<Lookup>,
+    /// The socket of an ssh-agent, which signs for keys that have a passphrase.
+    pub ssh_agent: Option<PathBuf>,
+    /// Failing that, gives the passphrase of the key at a path.
+    pub passphrase: Arc<Ask>,
+    /// Told of what a read cannot return, such as that the log has been rewritten.
+    pub warn: Arc<dyn Fn(&str) + Send + Sync>,
+    /// Whether to go on with a log that lacks the last record that this user saw.
+    pub accept_head: bool,
+    /// Whether to store what looks like a secret, and to share a skill that git does not have. It
+    /// counts only when a person signs.
+    pub not_secret: bool,
+    /// The keys whose passphrases have been given.
+    pub(crate) unlocked: Arc<Mutex<Vec<Signer>>>,
+    /// Whether writes wait for the disk. Turn it off only for a ledger that you will throw away.
+    pub durable: bool,
+    /// For this project's own tests.
+    #[doc(hidden)]
+    pub simulator: Option<&'static dyn Simulator>,
+}
+
+impl Environment {
+    /// A script working in `cwd`, with the system clock and no progress reports.
+    pub fn new(cwd: impl Into<PathBuf>, config_dir: impl Into<PathBuf>) -> Self {
+        Self {
+            cwd: cwd.into(),
+            config_dir: config_dir.into(),
+            home: None,
+            ledger: None,
+            actor: None,
+            agent_only: false,
+            key: None,
+            login: None,
+            channel: Channel::Script,
+            clock: Arc::new(|| Timestamp::from_millis(chrono::Utc::now().timestamp_millis())),
+            progress: Arc::new(|_| ()),
+            secret: Arc::new(|_| None),
+            durable: true,
+            simulator: None,
+            ssh_agent: None,
+            passphrase: Arc::new(|_| None),
+            warn: Arc::new(|_| ()),
+            accept_head: false,
+            not_secret: false,
+            unlocked: Arc::default(),
+        }
+    }
+
+    /// Something that this user keeps outside any project.
+    pub(crate) fn config(&self, name: &str) -> PathBuf {
+        self.cwd.join(&self.config_dir).join(name)
+    }
+
+    pub(crate) fn durability(&self) -> Durability {
+        self.simulator.map_or(
+            if self.durable { Durability::Synced } else { Durability::Unsynced },
+            Durability::Simulated,
+        )
+    }
+
+    pub(crate) fn report(&self, task: &'static str, done: usize, total: Option<usize>) {
+        (self.progress)(Progress { task, done: done as u64, total: total.map(|n| n as u64) });
+    }
+
+    /// Bytes from the operating system's generator.
+    pub(crate) fn random<const N: usize>(&self) -> Result<[u8; N]> {
+        let mut bytes = [0; N];
+        if let Some(simulator) = self.simulator {
+            simulator.fill(&mut bytes);
+            return Ok(bytes);
+        }
+        getrandom::fill(&mut bytes).map_err(|error| {
+            let message = format!("the system gave no random bytes: {error}");
+            Error::input(ErrorCode::Io, message, "allow this process to call getrandom")
+        })?;
+        Ok(bytes)
+    }
+}

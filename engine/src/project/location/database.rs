@@ -1,0 +1,53 @@
+//! A project whose ledger is in a database.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use evoledger_ledger::{Address, PostgresStore};
+use evoledger_schemas::RecordHash;
+
+use super::pointer::Pointer;
+use super::{Location, ledger_in};
+use crate::error::Result;
+use crate::project::Project;
+
+/// The address that a ledger is named by, unless it is named by a path.
+pub(crate) fn address_in(named: Option<&Path>) -> Result<Option<Address>> {
+    Ok(named
+        .map(Path::to_string_lossy)
+        .filter(|text| Address::is_meant(text))
+        .map(|text| Address::parse(&text))
+        .transpose()?)
+}
+
+impl Project {
+    /// The same project on the database at `address`, which the user has typed or a pointer has given.
+    pub(crate) fn on_database(&self, address: Address, is_typed: bool) -> Self {
+        let mut whole = address.clone();
+        whole.start_from(if is_typed { &self.env.cwd } else { self.dir() });
+        let whole = whole.completed(!is_typed, &*self.env.secret, self.env.home.as_deref());
+        let location = Location::Database(address);
+        Self { location, ..self.with_store(Arc::new(PostgresStore::new(whole))) }
+    }
+
+    /// A clone from before the move to a database goes there for good once it has synced from it.
+    pub(crate) fn follow(&self, ledger: RecordHash) -> Result<()> {
+        let is_known = matches!(Pointer::read(&self.ledger_dir)?, Some(Pointer::Database { .. }));
+        if matches!(self.location, Location::Database(_)) && !is_known {
+            self.point_here(ledger)?;
+            (self.env.warn)(&format!(
+                "this folder now uses the ledger {ledger}; compare that id with an admin's"
+            ));
+        }
+        Ok(())
+    }
+
+    /// Makes a folder that has no ledger yet a project of the database's.
+    pub(crate) fn join_database(mut self) -> Result<Self> {
+        if matches!(self.location, Location::Database(_)) && self.expected.is_none() {
+            self.expected = ledger_in(&*self.store)?;
+            self.expected.map(|ledger| self.follow(ledger)).transpose()?;
+        }
+        Ok(self)
+    }
+}

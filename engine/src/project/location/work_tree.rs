@@ -1,0 +1,76 @@
+//! The git working tree around a project, found without running git.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use evoledger_schemas::BlobHash;
+
+use crate::interop::Item;
+use crate::project::paths::real_path;
+
+/// A working tree, and the directories in which git keeps what belongs to it.
+#[derive(Debug, Clone)]
+pub(crate) struct GitWorkTree {
+    pub(crate) top: PathBuf,
+    /// Its own: `.git`, or a folder in `.git/worktrees`.
+    pub(crate) git_dir: PathBuf,
+    /// The one that all of the repository's working trees share.
+    pub(crate) common_dir: PathBuf,
+}
+
+/// The path that is written in a file of git's, which starts from the file's folder.
+fn path_in(file: &Path, label: &str) -> Option<PathBuf> {
+    let text = fs::read_to_string(file).ok()?;
+    Some(real_path(&file.parent()?.join(text.strip_prefix(label)?.trim_end_matches(['\n', '\r']))))
+}
+
+impl GitWorkTree {
+    /// The innermost one that holds the real path `dir`. Git's own directory is in none.
+    pub(crate) fn around(dir: &Path) -> Option<Self> {
+        let at = |top: &Path| {
+            let entry = top.join(".git");
+            let git_dir =
+                if entry.is_dir() { real_path(&entry) } else { path_in(&entry, "gitdir: ")? };
+            let common_dir = path_in(&git_dir.join("commondir"), "").unwrap_or(git_dir.clone());
+            git_dir.join("HEAD").exists().then(|| Self { top: top.to_owned(), git_dir, common_dir })
+        };
+        dir.ancestors().find_map(at).filter(|found| !dir.starts_with(&found.git_dir))
+    }
+
+    /// What tells the project in `dir` from any other in the repository. At the top it is nothing.
+    fn key(&self, dir: &Path) -> String {
+        let inner = dir.strip_prefix(&self.top).unwrap_or(dir).as_os_str();
+        if inner.is_empty() {
+            return String::new();
+        }
+        format!("-{}", BlobHash::of(inner.as_encoded_bytes()).short())
+    }
+
+    /// Where the project in `dir` keeps its ledger.
+    pub(crate) fn ledger_dir(&self, dir: &Path) -> PathBuf {
+        self.common_dir.join(format!("evoledger{}", self.key(dir)))
+    }
+
+    /// The ledger folders of all of the repository's projects.
+    pub(crate) fn ledger_dirs(&self) -> impl Iterator<Item = PathBuf> {
+        let entries = fs::read_dir(&self.common_dir).into_iter().flatten().flatten();
+        entries
+            .filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b"evoledger"))
+            .map(|entry| entry.path())
+    }
+
+    /// Whether any remote's `branch` may have been fetched. It costs far less than asking git.
+    pub(crate) fn may_have_fetched(&self, branch: &str) -> bool {
+        let mut remotes =
+            fs::read_dir(self.common_dir.join("refs/remotes")).into_iter().flatten().flatten();
+        let packed = || fs::read(self.common_dir.join("packed-refs")).unwrap_or_default();
+        remotes.any(|remote| remote.path().join(branch).exists())
+            || memchr::memmem::find(&packed(), format!("/{branch}\n").as_bytes()).is_some()
+            || self.common_dir.join("reftable").exists()
+    }
+
+    /// Where this working tree alone keeps what it knows of the ledger in `ledger_dir`.
+    pub(crate) fn worktree_dir(&self, ledger_dir: &Path) -> PathBuf {
+        self.git_dir.join(ledger_dir.file_name().unwrap_or_default())
+    }
+}

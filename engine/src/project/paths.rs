@@ -1,0 +1,153 @@
+//! Paths and files on this machine, and where the roots are.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Component, Path, PathBuf};
+
+use evoledger_formats::text::decode;
+use evoledger_ledger::IoContext;
+use evoledger_projections::Root;
+use evoledger_schemas::{Place, RootPath, limits};
+
+use super::Project;
+use super::snapshot::Snapshot;
+use crate::error::{Error, ErrorCode, Refusal, Result};
+
+/// The real path of `path`, with every link followed, even if its end does not exist.
+pub(crate) fn real_path(path: &Path) -> PathBuf {
+    fn follow(path: &Path, links_left: u8) -> PathBuf {
+        if let Ok(real) = fs::canonicalize(path) {
+            return real;
+        }
+        let Some((parent, last)) = path.parent().zip(path.components().next_back()) else {
+            return path.to_owned();
+        };
+        let parent = follow(parent, links_left);
+        if last == Component::ParentDir {
+            return parent.parent().unwrap_or(&parent).to_owned();
+        }
+        match fs::read_link(parent.join(last)) {
+            Ok(target) if links_left > 0 => follow(&parent.join(target), links_left - 1),
+            _ => parent.join(last),
+        }
+    }
+    follow(path, 8)
+}
+
+/// Reads a regular file that is within the size limit.
+pub(crate) fn read_file(path: &Path) -> Result<Vec<u8>> {
+    // Looked at first because opening a pipe would wait for a writer.
+    let metadata = path.metadata().while_trying("read", path)?;
+    if !metadata.is_file() {
+        let message = format!("{} is not a regular file", path.display());
+        return Err(Error::input(
+            ErrorCode::InvalidInput,
+            message,
+            "save it to a file, and name that",
+        ));
+    }
+    let mut bytes = Vec::new();
+    if metadata.len() <= limits::FILE_BYTES {
+        bytes.reserve(metadata.len() as usize);
+        let file = File::open(path).while_trying("read", path)?;
+        file.take(limits::FILE_BYTES + 1).read_to_end(&mut bytes).while_trying("read", path)?;
+    }
+    check_size(path, metadata.len().max(bytes.len() as u64))?;
+    Ok(bytes)
+}
+
+/// Reads a text file that a person or a tool saved.
+pub(crate) fn read_text(path: &Path) -> Result<String> {
+    Ok(decode(&read_file(path)?).map_err(|error| error.within(path.display()))?)
+}
+
+pub(crate) fn check_size(path: &Path, bytes: u64) -> Result<()> {
+    let message = || {
+        let (size, limit) = (bytes.div_ceil(1 << 20), limits::FILE_BYTES >> 20);
+        format!("{} has {size} MiB, and the limit for one file is {limit} MiB", path.display())
+    };
+    let too_large = || Error::input(ErrorCode::TooLarge, message(), "use a smaller file");
+    (bytes <= limits::FILE_BYTES).then_some(()).ok_or_else(too_large)
+}
+
+/// A temporary folder, away from where any agent loads skills.
+pub(crate) fn scratch_dir() -> Result<tempfile::TempDir> {
+    tempfile::Builder::new().prefix("evoledger-").tempdir().map_err(|error| {
+        Error::input(
+            ErrorCode::Io,
+            format!("cannot make a temporary folder: {error}"),
+            "set TMPDIR",
+        )
+    })
+}
+
+impl Project {
+    /// How the ledger names a directory, so that a clone on another machine finds its own.
+    pub(crate) fn root_path(&self, dir: &Path) -> Result<RootPath> {
+        let real = real_path(dir);
+        let under = |dir: &Path, top: &Path| dir.strip_prefix(top).ok().map(Path::to_owned);
+        // A link inside the project is named as it is, since its target may differ in a clone.
+        let as_given = under(dir, self.dir()).filter(|path| path.iter().all(|part| part != ".."));
+        let in_home = self.env.home.as_deref().and_then(|home| under(&real, &real_path(home)));
+        let path = match (as_given.or_else(|| under(&real, self.dir())), in_home) {
+            (Some(path), _) if path.starts_with("~") || path.as_os_str().is_empty() => {
+                Path::new(".").join(path)
+            }
+            (Some(path), _) => path,
+            (None, Some(path)) => Path::new("~").join(path),
+            (None, None) => pathdiff::diff_paths(&real, self.dir()).unwrap_or_default(),
+        };
+        let text = path.to_str().ok_or_else(|| {
+            Error::input(
+                ErrorCode::InvalidInput,
+                format!("{} is not UTF-8", dir.display()),
+                "rename it",
+            )
+        })?;
+        Ok(text.trim_end_matches('/').parse()?)
+    }
+
+    /// The real directory that a root's path stands for on this machine.
+    pub(crate) fn root_dir(&self, path: &RootPath) -> Result<PathBuf> {
+        let dir = match Path::new(path.as_str()).strip_prefix("~") {
+            Err(_) => self.dir().join(path.as_str()),
+            Ok(rest) => self.env.home.as_ref().map(|home| home.join(rest)).ok_or_else(|| {
+                let message = format!("the root {path} is in a home directory, and none is known");
+                Error::input(ErrorCode::NoHome, message, "set HOME")
+            })?,
+        };
+        Ok(real_path(&dir))
+    }
+}
+
+impl Snapshot<'_> {
+    pub(crate) fn root_dir(&self, root: &Root) -> Result<PathBuf> {
+        self.project.root_dir(&root.path)
+    }
+
+    /// The real directory of the root that `place` is in.
+    pub(crate) fn root_dir_of(&self, place: &Place) -> Result<PathBuf> {
+        let root = self.state.root(&place.root);
+        self.root_dir(root.ok_or_else(|| Refusal::RootRemoved(place.root.clone()))?)
+    }
+
+    /// The entry in its root that is the skill at `place`. That entry may be a link.
+    pub(crate) fn path_of(&self, place: &Place) -> Result<PathBuf> {
+        Ok(self.root_dir_of(place)?.join(place.path.as_str()))
+    }
+
+    /// Refuses a destination for files that lies in the ledger or, unless allowed, in a root.
+    pub(crate) fn require_outside(&self, path: &Path, roots_too: bool) -> Result<()> {
+        let real = real_path(path);
+        let holds = |root: &&Root| self.root_dir(root).is_ok_and(|dir| real.starts_with(dir));
+        let ledger = [&self.project.ledger_dir, &self.project.folder];
+        let within = match self.state.roots().find(holds).filter(|_| roots_too) {
+            _ if ledger.iter().any(|dir| real.starts_with(dir)) => "the ledger".to_owned(),
+            Some(root) => format!("the root {}, where agents would load it", root.name),
+            None => return Ok(()),
+        };
+        let message = format!("{} is inside {within}", self.project.shown(path));
+        Err(Error::input(ErrorCode::InvalidInput, message, "choose a path outside it"))
+    }
+}

@@ -1,0 +1,202 @@
+//! Approving candidates, which makes them live once enough people have.
+
+use std::collections::BTreeMap;
+
+use evoledger_projections::{Candidate, State, Status, Unmet};
+use evoledger_schemas::payload::{ApprovalGiven, Basis, CandidatePromoted};
+use evoledger_schemas::{BlobHash, CandidateId, Event, Name, ProseHash};
+
+use crate::error::{Error, Refusal, Result};
+use crate::interop::Item;
+use crate::project::{Project, Snapshot, skill_label};
+use crate::transaction::{Plan, Receipt, Request, Transaction, subject};
+use crate::views::{bypassed_episodes, candidate_fingerprint, understated_limit};
+use crate::worktree::{Sightings, Tolerance, Worktree, find_conflict};
+
+/// A request to promote candidates: all of them, or none.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Approval {
+    /// The candidates to promote.
+    pub candidates: Vec<CandidateId>,
+    /// The reviewer's reason, which is what the `review` rule asks for.
+    pub reason: Option<String>,
+    /// The reason for promoting any candidate that its rule does not accept.
+    pub override_reason: Option<String>,
+    /// The `fingerprint` that each candidate was shown with. One that has another by now is refused.
+    pub seen: BTreeMap<CandidateId, BlobHash>,
+}
+
+impl Approval {
+    /// An approval of these candidates, with no reason yet.
+    pub fn of(candidates: impl IntoIterator<Item = CandidateId>) -> Self {
+        Self { candidates: candidates.into_iter().collect(), ..Self::default() }
+    }
+
+    /// Adds the reviewer's reason.
+    #[must_use]
+    pub fn because(self, reason: impl Into<String>) -> Self {
+        Self { reason: Some(reason.into()), ..self }
+    }
+
+    /// Promotes the candidates even against their rule, for this reason.
+    #[must_use]
+    pub fn overriding(self, reason: impl Into<String>) -> Self {
+        Self { override_reason: Some(reason.into()), ..self }
+    }
+}
+
+impl Project {
+    /// Promotes candidates and installs them. If policy wants more approvers, this approval is recorded
+    /// and waits for theirs.
+    pub fn approve(&self, approval: &Approval) -> Result<Receipt> {
+        let mut request = Request::new(self, &subject("approve", &approval.candidates))?;
+        loop {
+            let transaction = Transaction::begin(self, &mut request)?;
+            let plan = plan_approval(&transaction.snapshot(), approval);
+            if let Some(receipt) = transaction.commit(plan)? {
+                return Ok(receipt);
+            }
+        }
+    }
+}
+
+/// The reasons that came with an approval, as the record names them.
+struct Reasons {
+    review: Option<ProseHash>,
+    overriding: Option<ProseHash>,
+}
+
+/// Decides what an approval comes to, and looks at the places on disk that it would change.
+pub(crate) fn plan_approval(snapshot: &Snapshot<'_>, approval: &Approval) -> Result<Plan> {
+    let state = snapshot.state;
+    let candidates = snapshot.candidates(&approval.candidates)?;
+    let reasons = Reasons {
+        review: snapshot.content.add_reason(approval.reason.as_deref())?,
+        overriding: snapshot.content.add_reason(approval.override_reason.as_deref())?,
+    };
+    let mut changes = Vec::new();
+    for candidate in candidates.iter().filter(|candidate| state.status(candidate).is_pending()) {
+        if let Some(seen) = approval.seen.get(&candidate.id)
+            && *seen != candidate_fingerprint(snapshot, candidate)?
+        {
+            return Err(Refusal::Unseen(candidate.id.to_string()).into());
+        }
+        snapshot.content.require_version_not_erased(candidate.change.version)?;
+        snapshot.content.require_change_not_lost(&candidate.change)?;
+        changes.push(state.promotion(candidate));
+    }
+    let disk = Worktree::new(snapshot).sight(&changes)?;
+
+    // What no option can get past is said first, so that no hint leads to a second refusal.
+    require_promotable(state, &disk, &candidates)?;
+    let mut promotions = Vec::new();
+    for candidate in &candidates {
+        let (basis, reason) = grounds(snapshot, candidate, &reasons, &candidates)?;
+        let change = state.promotion(candidate);
+        promotions.push((
+            *candidate,
+            CandidatePromoted { candidate: candidate.id, change, basis, reason },
+        ));
+    }
+    let approver = snapshot.signing_member().ok_or_else(Error::inconsistent)?.person();
+    let events = promote_or_wait(state, approver, promotions)?;
+    let warnings =
+        candidates.iter().flat_map(|candidate| bypassed_episodes(snapshot, candidate)).collect();
+    Ok(Plan { events, disk, warnings, ..Plan::default() })
+}
+
+/// Refuses candidates that are not pending, that change the same skill, or that would overwrite a hand edit.
+fn require_promotable(
+    state: &State,
+    disk: &Sightings,
+    candidates: &[&Candidate],
+) -> Result<(), Refusal> {
+    let mut by_skill = BTreeMap::new();
+    for candidate in candidates {
+        let id = candidate.id;
+        let change = state.promotion(candidate);
+        let skill = skill_label(
+            state,
+            state.skill(change.skill).map_or(&change.place, |skill| &skill.place),
+        );
+        match (state.status(candidate), candidate.defect) {
+            (Status::Invalid, Some(defect)) => return Err(Refusal::Invalid { id, defect }),
+            (Status::Stale, _) => return Err(Refusal::StaleOnRecord { id, skill }),
+            (status, _) if !status.is_pending() => return Err(Refusal::Decided { id, status }),
+            _ => {}
+        }
+        if let Some(first) = by_skill.insert(change.skill, id) {
+            return Err(Refusal::Rivals { first, second: id, skill });
+        }
+        if let Some(conflict) = find_conflict(state, disk, &change, Tolerance::Done) {
+            return Err(Refusal::StaleOnDisk { id, skill, conflict });
+        }
+    }
+    Ok(())
+}
+
+/// The grounds on which one of `all` goes live, and the reason to record: its evidence if that is
+/// enough, else a review if its rule is review, else an override.
+fn grounds(
+    snapshot: &Snapshot<'_>,
+    candidate: &Candidate,
+    reasons: &Reasons,
+    all: &[&Candidate],
+) -> Result<(Basis, Option<ProseHash>)> {
+    let state = snapshot.state;
+    let understated = understated_limit(snapshot, candidate)?;
+    let basis = if understated.is_some() { Basis::Override } else { state.basis(candidate) };
+    match (basis, reasons.review, reasons.overriding) {
+        (Basis::Evidence, review, overriding) => return Ok((basis, review.or(overriding))),
+        (Basis::Review, review @ Some(_), _) => return Ok((basis, review)),
+        (_, _, overriding @ Some(_)) => return Ok((Basis::Override, overriding)),
+        _ => {}
+    }
+
+    let id = candidate.id;
+    let ids = all.iter().map(|candidate| candidate.id).collect();
+    let change = state.promotion(candidate);
+    let finding = state.standing(candidate).map(|verdict| verdict.reason);
+    let refusal = if let Some(limit) = understated {
+        Refusal::PastLimit { id, limit }
+    } else if basis == Basis::Review {
+        Refusal::ReviewRequired { id, ids }
+    } else if state.safeguards(&change).no_override {
+        Refusal::NotAccepted { id, finding }
+    } else if let Some(premise) = state.missing_premise(candidate) {
+        Refusal::NoPremise { id, premise }
+    } else {
+        Refusal::OverrideRequired { id, ids, pattern: change.place.name().to_owned(), finding }
+    };
+    Err(refusal.into())
+}
+
+/// The promotions, if `approver` is the last person that each of them needs. Otherwise each candidate
+/// gets an approval that waits, since all go live together or none does.
+fn promote_or_wait(
+    state: &State,
+    approver: &Name,
+    promotions: Vec<(&Candidate, CandidatePromoted)>,
+) -> Result<Vec<Event>> {
+    let is_last_needed = promotions.iter().all(|(candidate, promoted)| {
+        state.approvals_wanting(candidate, promoted.basis, approver) == 0
+    });
+    let mut events = Vec::new();
+    for (candidate, promoted) in promotions {
+        if is_last_needed {
+            events.push(promoted.into());
+        } else if state
+            .approvals(candidate, promoted.basis)
+            .iter()
+            .all(|(_, person)| *person != approver)
+        {
+            let CandidatePromoted { candidate, change, basis, reason } = promoted;
+            events.push(ApprovalGiven { candidate, change, basis, reason }.into());
+        }
+    }
+    if events.is_empty() && !is_last_needed {
+        return Err(Refusal::Unmet(Unmet::Twice(approver.clone())).into());
+    }
+    Ok(events)
+}

@@ -1,0 +1,27 @@
+//! Changing skills: proposing, approving, rejecting, rolling back, and recording what was edited by hand.
+
+mod approve;
+mod archive;
+mod capture;
+mod check;
+mod drafts;
+mod merge;
+mod propose;
+mod rebase;
+mod record;
+mod reject;
+mod restore;
+mod rollback;
+mod sync;
+
+pub use self::approve::Approval;
+pub(crate) use self::approve::plan_approval;
+pub use self::capture::{Capture, Captured};
+pub use self::check::Decision;
+pub(crate) use self::drafts::{Draft, Proposals};
+pub use self::propose::Proposal;
+pub(crate) use self::propose::source::with_main_file;
+pub(crate) use self::propose::{bare_draft, plan_proposal};
+pub(crate) use self::reject::plan_rejection;
+pub use self::restore::Restoration;
+pub(crate) use self::rollback::plan_rollback;

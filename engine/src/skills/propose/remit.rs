@@ -1,0 +1,109 @@
+//! A draft's place in an episode: whether it keeps to the contract, and what each edit is for.
+
+use evoledger_formats::message::listed;
+use evoledger_projections::Episode;
+use evoledger_schemas::episode::Remit;
+
+use crate::error::{Error, ErrorCode, Refusal, Result};
+use crate::project::Snapshot;
+use crate::skills::drafts::Draft;
+use crate::views::{
+    EditedPart, MappedChange, Requirement, edits_between, requirements_of, scope_in,
+};
+
+/// A draft's place in an episode, and the ways in which it leaves the scope. With no `addresses`,
+/// one that is `carried` from an earlier candidate keeps that one's map.
+pub(crate) fn remit_for(
+    snapshot: &Snapshot<'_>,
+    episode: &Episode,
+    draft: &Draft,
+    addresses: &[String],
+    carried: Option<&Remit>,
+) -> Result<(Remit, Vec<String>)> {
+    snapshot
+        .state
+        .takes_candidate(episode, draft.skill)
+        .map_err(|why| Refusal::Episode(episode.id, why))?;
+    let scope = episode
+        .contracts
+        .last()
+        .map(|contract| scope_in(snapshot, contract.draft.text))
+        .transpose()?
+        .unwrap_or_default();
+    let edits = edits_between(snapshot, &draft.place, draft.base, draft.version)?;
+    let live =
+        draft.skill.and_then(|id| snapshot.state.skill(id)).filter(|skill| skill.version.is_some());
+
+    let breaches = edits.breaches(&scope, live.is_some_and(|skill| skill.place != draft.place));
+    let map = match carried.filter(|earlier| addresses.is_empty() && earlier.episode == episode.id)
+    {
+        Some(earlier) => earlier.map,
+        None => snapshot.content.add_document(&map_edits(
+            &edits.parts,
+            addresses,
+            &requirements_of(snapshot, episode)?,
+        )?)?,
+    };
+    Ok((Remit { episode: episode.id, map, in_scope: breaches.is_empty() }, breaches))
+}
+
+/// Each of `addresses` is `ID`, for every change, or `WHERE=ID`. One defect alone needs no naming.
+fn map_edits(
+    edits: &[EditedPart],
+    addresses: &[String],
+    known: &[Requirement],
+) -> Result<Vec<MappedChange>> {
+    let choices = || {
+        known
+            .iter()
+            .map(|known| format!("{}: {}", known.id, known.text.replace('\n', " ")))
+            .collect::<Vec<_>>()
+    };
+    let defects: Vec<_> =
+        known.iter().map(|known| known.id.clone()).filter(|id| id.starts_with("defect")).collect();
+    let addresses = if addresses.is_empty() && defects.len() == 1 { &defects } else { addresses };
+    let mut mapped: Vec<_> = edits
+        .iter()
+        .map(|edit| MappedChange { change: edit.to_string(), addresses: Vec::new() })
+        .collect();
+    for claim in addresses {
+        let (place, id) = claim
+            .rsplit_once('=')
+            .map_or((None, claim.as_str()), |(place, id)| (Some(place.trim()), id));
+        let requirement = known
+            .iter()
+            .find(|known| known.id.eq_ignore_ascii_case(id.trim()))
+            .ok_or_else(|| {
+                Error::input(
+                    ErrorCode::NotFound,
+                    format!("there is no defect or requirement called {id}"),
+                    choices().join("\n"),
+                )
+            })?;
+        let is_meant = |edit: &EditedPart| {
+            place.is_none_or(|place| edit.is_in_file(place) || edit.is_in_section(place))
+        };
+        if let Some(place) = place.filter(|_| !edits.iter().any(is_meant)) {
+            return Err(Error::input(
+                ErrorCode::NotFound,
+                format!("the draft does not change {place}"),
+                format!("it changes {}", listed(edits)),
+            ));
+        }
+        for (_, change) in edits.iter().zip(&mut mapped).filter(|(edit, _)| is_meant(edit)) {
+            change
+                .addresses
+                .extend((!change.addresses.contains(requirement)).then(|| requirement.clone()));
+        }
+    }
+    let changes: Vec<_> = mapped
+        .iter()
+        .filter(|change| change.addresses.is_empty())
+        .map(|change| change.change.clone())
+        .collect();
+    if changes.is_empty() {
+        Ok(mapped)
+    } else {
+        Err(Refusal::Unmapped { changes, choices: choices() }.into())
+    }
+}

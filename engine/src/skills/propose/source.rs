@@ -1,0 +1,443 @@
+//! Working out which skill a draft is for, and what the skill would become.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use evoledger_formats::message::{listed, quoted};
+use evoledger_formats::skill::FrontMatter;
+use evoledger_ledger::IoContext;
+use evoledger_projections::{Root, Skill};
+use evoledger_schemas::{
+    BlobHash, Form, MAIN_FILE, Manifest, Name, Node, Place, RelPath, VersionHash, is_main_file,
+};
+
+use super::Proposal;
+use crate::audit::parse;
+use crate::error::{Error, ErrorCode, Result};
+use crate::project::{Snapshot, at_most_one, read_file, real_path};
+use crate::worktree::{ScannedSkill, Worktree, is_litter, main_file_in, with_skill_name};
+
+/// The skill that a proposal is about.
+pub(super) struct Target<'a> {
+    /// `None` if the ledger has not seen it.
+    pub(super) skill: Option<&'a Skill>,
+    /// Whether the draft is at `place` already.
+    pub(super) in_place: bool,
+    /// Where it would be, after any rename.
+    place: Place,
+    draft: Option<PathBuf>,
+}
+
+pub(super) fn find_target<'a>(
+    snapshot: &Snapshot<'a>,
+    proposal: &Proposal,
+    warnings: &mut Vec<String>,
+) -> Result<Target<'a>> {
+    let earlier = proposal.rebased_from.map(|id| snapshot.candidate(id)).transpose()?;
+    let selector = proposal.skill.clone().or_else(|| Some(earlier?.change.skill.to_string()));
+    let episode = proposal.episode.map(|id| snapshot.episode(id)).transpose()?;
+    let is_draft =
+        proposal.path.as_ref().is_some_and(|path| snapshot.project.absolute(path).exists());
+    // A draft that goes by no live skill's name is for the episode's.
+    let is_nameless = || {
+        !proposal
+            .path
+            .iter()
+            .flat_map(|path| names_of(&snapshot.project.absolute(path)))
+            .flatten()
+            .any(|name| !snapshot.skills_called(&name).is_empty())
+    };
+    let selector = selector
+        .or_else(|| Some(episode.filter(|_| is_draft && is_nameless())?.skill?.to_string()));
+    if !proposal.files.is_empty() {
+        return written_target(
+            snapshot,
+            proposal,
+            selector.or_else(|| Some(episode?.skill?.to_string())),
+        );
+    }
+    if let Some(draft) = draft_path(snapshot, proposal, selector.is_some())? {
+        return drafted_target(snapshot, proposal, selector, draft, warnings);
+    }
+    let selector =
+        selector.or_else(|| Some(proposal.path.as_ref()?.to_string_lossy().into_owned()));
+    let nothing = || {
+        Error::input(
+            ErrorCode::InvalidInput,
+            "nothing was proposed",
+            "give a draft's path, or a skill",
+        )
+    };
+    named_target(snapshot, proposal, &selector.ok_or_else(nothing)?)
+}
+
+/// The draft's path, unless what was given is the name of a skill: one to be renamed, removed or
+/// taken as it lies. A bare name means the skill unless a draft of it is in the working directory.
+fn draft_path(
+    snapshot: &Snapshot<'_>,
+    proposal: &Proposal,
+    skill_is_named: bool,
+) -> Result<Option<PathBuf>> {
+    let Some(given) = proposal.path.as_ref().filter(|_| !proposal.remove) else {
+        return Ok(None);
+    };
+    let (path, name) = (snapshot.project.absolute(given), given.to_string_lossy());
+    if skill_is_named {
+        path.metadata().while_trying("read", &path)?;
+    }
+    let no_draft = proposal.restore || (path.is_dir() && main_file_in(&path).is_none());
+    let means_skill = no_draft && !name.contains('/') && !snapshot.skills_called(&name).is_empty();
+    Ok((path.exists() && !means_skill).then_some(path))
+}
+
+fn drafted_target<'a>(
+    snapshot: &Snapshot<'a>,
+    proposal: &Proposal,
+    selector: Option<String>,
+    draft: PathBuf,
+    warnings: &mut Vec<String>,
+) -> Result<Target<'a>> {
+    require_skill_folder(snapshot, &draft)?;
+
+    // An edit made in place is the whole skill as it lies, whichever of its files was named.
+    let real = real_path(&draft);
+    let is_whole =
+        |skill: &Path| real == skill || (real.parent() == Some(skill) && is_main(&draft));
+    let in_root = Worktree::new(snapshot).discover(&[])?.skills.into_iter().find(|found| {
+        is_whole(&found.real) || (selector.is_none() && real.starts_with(&found.real))
+    });
+    let (skill, place) = match (&selector, &in_root) {
+        (Some(selector), Some(found)) if snapshot.means(selector, &found.place) => {
+            at_place(snapshot, &found.place)
+        }
+        (Some(selector), _) => {
+            by_names(snapshot, proposal, std::slice::from_ref(selector), form_of(&draft))?
+        }
+        (None, Some(found)) => at_place(snapshot, &found.place),
+        (None, None) => by_names(snapshot, proposal, &names_of(&draft)?, form_of(&draft))?,
+    };
+    let place =
+        proposal.rename.as_deref().map_or(Ok(place.clone()), |to| renamed(&place, to, skill))?;
+    let in_place = in_root.as_ref().is_some_and(|found| found.place == place);
+    if in_root.is_some() && !in_place {
+        warnings.push(format!(
+            "the draft is in a root, so agents load it as a skill of its own: {}",
+            snapshot.project.shown(&draft)
+        ));
+    }
+    let draft = Some(in_root.filter(|_| in_place).map_or(draft, |found| found.real));
+    Ok(Target { skill, in_place, place, draft })
+}
+
+fn written_target<'a>(
+    snapshot: &Snapshot<'a>,
+    proposal: &Proposal,
+    selector: Option<String>,
+) -> Result<Target<'a>> {
+    let selector =
+        selector.filter(|_| proposal.path.is_none() && !proposal.remove).ok_or_else(|| {
+            Error::input(
+                ErrorCode::InvalidInput,
+                "files go with a skill's name, and with neither a path nor a removal",
+                "give the skill and the files alone",
+            )
+        })?;
+    let (skill, place) = by_names(snapshot, proposal, &[selector], Form::Folder)?;
+    let place =
+        proposal.rename.as_deref().map_or(Ok(place.clone()), |to| renamed(&place, to, skill))?;
+    Ok(Target { skill, in_place: false, place, draft: None })
+}
+
+/// A slip such as `propose .` must not put a whole project in the ledger for good.
+fn require_skill_folder(snapshot: &Snapshot<'_>, draft: &Path) -> Result<()> {
+    let (real, shown) = (real_path(draft), snapshot.project.shown(draft));
+    let has_entries = std::fs::read_dir(draft).is_ok_and(|mut entries| entries.next().is_some());
+    let message = if snapshot.project.folder.starts_with(&real) {
+        format!("{shown} holds the ledger itself")
+    } else if has_entries && main_file_in(draft).is_none() {
+        format!("{shown} has no SKILL.md")
+    } else {
+        return Ok(());
+    };
+    Err(Error::input(ErrorCode::InvalidInput, message, "give the folder of one skill"))
+}
+
+fn named_target<'a>(
+    snapshot: &Snapshot<'a>,
+    proposal: &Proposal,
+    selector: &str,
+) -> Result<Target<'a>> {
+    if proposal.remove || proposal.rename.is_some() {
+        let skill = snapshot.find_skill(selector)?;
+        let place = proposal
+            .rename
+            .as_deref()
+            .map_or(Ok(skill.place.clone()), |to| renamed(&skill.place, to, Some(skill)))?;
+        return Ok(Target { skill: Some(skill), in_place: false, place, draft: None });
+    }
+    let mut on_disk = Worktree::new(snapshot).discover(&[])?.skills;
+    on_disk.retain(|found| snapshot.means(selector, &found.place));
+    let found = at_most_one(selector, on_disk, |found| &found.place)?.ok_or_else(|| {
+        let message = format!("there is no file, folder or skill on disk called {selector}");
+        Error::input(
+            ErrorCode::NotFound,
+            message,
+            "check the path; to propose taking a skill away, add --remove",
+        )
+    })?;
+    let (skill, place) = at_place(snapshot, &found.place);
+    Ok(Target { skill, in_place: true, place, draft: Some(found.real) })
+}
+
+fn at_place<'a>(snapshot: &Snapshot<'a>, place: &Place) -> (Option<&'a Skill>, Place) {
+    (snapshot.state.skill_for(place), place.clone())
+}
+
+/// The skill that has the first of `names` that any has; failing that, a new one with the first.
+fn by_names<'a>(
+    snapshot: &Snapshot<'a>,
+    proposal: &Proposal,
+    names: &[String],
+    form: Form,
+) -> Result<(Option<&'a Skill>, Place)> {
+    let root = chosen_root(snapshot, proposal)?;
+    let in_reach = |skill: &&Skill| {
+        root.map_or(snapshot.state.root(&skill.place.root).is_some(), |r| {
+            r.name == skill.place.root
+        })
+    };
+    let called = |name: &String, live: bool| -> Vec<&'a Skill> {
+        let is_it =
+            |skill: &&Skill| snapshot.means(name, &skill.place) || skill.id.to_string() == *name;
+        snapshot
+            .state
+            .skills()
+            .iter()
+            .filter(|s| s.version.is_some() == live)
+            .filter(in_reach)
+            .filter(is_it)
+            .collect()
+    };
+    for name in names {
+        if let Some(skill) = at_most_one(name, called(name, true), |skill| &skill.place)? {
+            return Ok((Some(skill), skill.place.clone()));
+        }
+    }
+    if let Some(skill) = called(&names[0], false).pop() {
+        return Ok((Some(skill), skill.place.clone()));
+    }
+    let default = snapshot.state.roots().min_by_key(|root| root.personality.is_some());
+    let root = root.or(default).ok_or_else(|| {
+        Error::input(
+            ErrorCode::NotFound,
+            "no root is tracked",
+            "add one with `evoledger root add PATH`",
+        )
+    })?;
+    Ok((None, place_for(&root.name, &names[0], form)?))
+}
+
+fn chosen_root<'a>(snapshot: &Snapshot<'a>, proposal: &Proposal) -> Result<Option<&'a Root>> {
+    let Some(personality) = &proposal.personality else {
+        return proposal.root.as_ref().map(|root| snapshot.find_root(root)).transpose();
+    };
+    let own = |root: &&Root| root.personality.as_ref().is_some_and(|p| p.as_str() == personality);
+    snapshot.state.roots().find(own).map(Some).ok_or_else(|| {
+        let hint =
+            format!("add one with `evoledger root add PATH --personality {}`", quoted(personality));
+        Error::input(ErrorCode::NotFound, format!("no root belongs to {personality}"), hint)
+    })
+}
+
+/// Where the skill would be, and its version, if the proposal were approved.
+pub(super) fn drafted_version(
+    snapshot: &Snapshot<'_>,
+    proposal: &Proposal,
+    target: &Target<'_>,
+    base: Option<VersionHash>,
+    warnings: &mut Vec<String>,
+) -> Result<(Place, Option<VersionHash>)> {
+    let worktree = Worktree::new(snapshot);
+    let mut place = target.place.clone();
+    let manifest = match (&target.draft, target.skill.zip(base)) {
+        _ if !proposal.files.is_empty() => with_files(snapshot, base, target, &proposal.files)?,
+        (None, Some((skill, base))) if !proposal.remove => snapshot
+            .content
+            .manifest(with_skill_name(snapshot, base, skill.place.name(), place.name())?)?,
+        (None, _) => return Ok((place, None)),
+        (Some(file), _) if !target.in_place && !file.is_dir() => {
+            with_main_file(snapshot, base, snapshot.content.add_file(file.to_owned())?)?
+        }
+        (Some(draft), _) => {
+            let form = if draft.is_dir() { Form::Folder } else { Form::File };
+            let tree = worktree.scan(draft, &Place { form, ..place.clone() })?;
+            if let Some(tree) = &tree {
+                warnings.extend(left_out(tree));
+            }
+            let version =
+                tree.map(|tree| worktree.version_of(&tree, &place, &[base])).transpose()?;
+            snapshot.content.manifest(version.flatten())?
+        }
+    };
+    // A flat skill becomes a folder once it is more than one file.
+    let is_flat = matches!(manifest.main_file(), Some((path, Node::File { .. })) if path.as_str() == MAIN_FILE);
+    if place.form == Form::File && !(is_flat && manifest.entries().len() == 1) {
+        place = place_for(&place.root, place.name(), Form::Folder)?;
+    }
+    if let Some(why) = worktree.hidden_because(&place)? {
+        let message = format!("a skill cannot be at {place}: {why}");
+        return Err(Error::input(ErrorCode::InvalidInput, message, "choose another name"));
+    }
+    Ok((place, Some(snapshot.content.add_manifest(&manifest))))
+}
+
+/// The base with some files written or deleted. A file keeps its execute bit.
+fn with_files(
+    snapshot: &Snapshot<'_>,
+    base: Option<VersionHash>,
+    target: &Target<'_>,
+    files: &BTreeMap<String, Option<String>>,
+) -> Result<Manifest> {
+    let (base, place) = (
+        snapshot.content.true_manifest(base)?,
+        target.skill.map_or(&target.place, |skill| &skill.place),
+    );
+    let mut entries = base.entries().clone();
+    for (name, text) in files {
+        let is_main =
+            is_main_file(name) || (place.form == Form::File && place.path.as_str() == name);
+        let path: RelPath = match base.main_file().filter(|_| is_main) {
+            Some((path, _)) => path.clone(),
+            None => name.parse()?,
+        };
+        match (text, entries.remove(&path)) {
+            (Some(text), old) => {
+                let exec = old.map_or(text.starts_with("#!"), |old| {
+                    matches!(old, Node::File { exec: true, .. })
+                });
+                entries.insert(
+                    path,
+                    Node::File {
+                        blob: snapshot.content.add_bytes(text.clone().into_bytes()),
+                        exec,
+                    },
+                );
+            }
+            (None, Some(_)) => {}
+            (None, None) => {
+                return Err(Error::input(
+                    ErrorCode::NotFound,
+                    format!("there is no file {name} to delete"),
+                    "give its path inside the skill",
+                ));
+            }
+        }
+    }
+    let whole = Manifest::new(entries)?;
+    let visible = Worktree::new(snapshot).visible(whole.clone(), &target.place)?;
+    match whole.differences(&visible).into_iter().find(|path| files.contains_key(path.as_str())) {
+        Some(path) => Err(Error::input(
+            ErrorCode::InvalidInput,
+            format!("{path} is ignored, or is a file for credentials"),
+            "leave it out; `evoledger ignore` shows the list",
+        )),
+        None => Ok(whole),
+    }
+}
+
+/// The base with `blob` as its `SKILL.md`.
+pub(crate) fn with_main_file(
+    snapshot: &Snapshot<'_>,
+    base: Option<VersionHash>,
+    blob: BlobHash,
+) -> Result<Manifest> {
+    let base = snapshot.content.true_manifest(base)?;
+    let path = base.main_file().map_or_else(|| MAIN_FILE.parse(), |(path, _)| Ok(path.clone()))?;
+    let exec = matches!(base.main_file(), Some((_, Node::File { exec: true, .. })));
+    let mut entries = base.entries().clone();
+    entries.insert(path, Node::File { blob, exec });
+    Ok(Manifest::new(entries)?)
+}
+
+/// A warning about the ignored files in a draft, other than the usual litter.
+fn left_out(tree: &ScannedSkill) -> Option<String> {
+    let paths =
+        listed(tree.loose.iter().filter(|path| !is_litter(path)).map(|path| path.display()));
+    (!paths.is_empty()).then(|| format!("ignored, and so left out of the draft: {paths}"))
+}
+
+fn is_main(path: &Path) -> bool {
+    path.file_name().and_then(|name| name.to_str()).is_some_and(is_main_file)
+}
+
+/// The form that a new skill takes from its draft.
+fn form_of(draft: &Path) -> Form {
+    if draft.is_dir() || is_main(draft) { Form::Folder } else { Form::File }
+}
+
+/// The names that a draft goes by, the likeliest first.
+fn names_of(draft: &Path) -> Result<Vec<String>> {
+    let is_markdown =
+        draft.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md"));
+    if !draft.is_dir() && !is_markdown {
+        let message = format!("{} is neither a folder nor a Markdown file", draft.display());
+        let hint = "propose the skill's whole folder; if this is its SKILL.md, add --skill NAME";
+        return Err(Error::input(ErrorCode::InvalidInput, message, hint));
+    }
+    let main = if draft.is_dir() {
+        main_file_in(draft).filter(|main| !main.is_symlink())
+    } else {
+        Some(draft.to_owned())
+    };
+    let front =
+        main.map(|main| read_file(&main)).transpose()?.and_then(|bytes| FrontMatter::parse(&bytes));
+    let declared = front
+        .as_ref()
+        .and_then(|front| front.text("name"))
+        .filter(|name| name.parse::<Name>().is_ok());
+    let declared = declared.map(str::to_owned);
+
+    let draft = if draft.file_name().is_some() { draft.to_owned() } else { real_path(draft) };
+    let text = |name: Option<&std::ffi::OsStr>| Some(name?.to_string_lossy().into_owned());
+    let names = match form_of(&draft) {
+        Form::File => [text(draft.file_stem()), declared],
+        Form::Folder if draft.is_dir() => [text(draft.file_name()), declared],
+        Form::Folder => [declared, text(draft.parent().and_then(Path::file_name))],
+    };
+    let names: Vec<_> = names.into_iter().flatten().collect();
+    Some(names).filter(|names| !names.is_empty()).ok_or_else(|| {
+        Error::input(
+            ErrorCode::InvalidInput,
+            "the draft does not say which skill it is",
+            "add --skill NAME",
+        )
+    })
+}
+
+/// Where a skill called `name` goes. A name with slashes is a path, and so a folder.
+fn place_for(root: &Name, name: &str, form: Form) -> Result<Place> {
+    let hint = "a skill's name is a folder's name, or a path inside the root such as team/pdf";
+    let parse =
+        |text: &str| text.parse::<RelPath>().map_err(|why| Error::from(why).with_hint(hint));
+    let path = parse(name.strip_suffix('/').unwrap_or(name))?;
+    Ok(if form == Form::File && path.folders().next().is_none() {
+        let stem = path.as_str().strip_suffix(".md").unwrap_or(path.as_str());
+        Place { root: root.clone(), path: parse(&format!("{stem}.md"))?, form }
+    } else {
+        Place { root: root.clone(), path, form: Form::Folder }
+    })
+}
+
+/// A plain name keeps the skill in the folder that it is in.
+fn renamed(place: &Place, to: &str, skill: Option<&Skill>) -> Result<Place> {
+    if skill.is_none_or(|skill| skill.version.is_none()) {
+        let message = format!("{} is not live, so it cannot be renamed", place.name());
+        return Err(Error::input(ErrorCode::NotFound, message, "name the live skill with --skill"));
+    }
+    let folder = place.path.folders().last().filter(|_| !to.contains('/'));
+    place_for(
+        &place.root,
+        &folder.map_or(to.to_owned(), |folder| format!("{folder}/{to}")),
+        place.form,
+    )
+}

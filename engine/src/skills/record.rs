@@ -1,0 +1,64 @@
+//! Putting on record what was changed outside the ledger.
+
+use evoledger_formats::message::quoted;
+use evoledger_schemas::payload::{Change, EditRecorded};
+
+use crate::error::Result;
+use crate::project::{Project, skill_label};
+use crate::transaction::{NewSkillIds, Plan, Receipt, subject, write_one};
+use crate::views::lint_warnings;
+use crate::worktree::{DiskState, SurveyEntry, Worktree, find_moves};
+
+impl Project {
+    /// Records the edits, additions, moves and deletions on disk, marked as not gated: of the named
+    /// skills, or of all.
+    pub fn record(&self, skills: &[String], reason: &str) -> Result<Receipt> {
+        write_one(self, &subject("record", skills), |snapshot| {
+            let worktree = Worktree::new(snapshot);
+            let reason = snapshot.content.add_prose("reason", reason)?;
+            let (mut surveyed, mut warnings) = worktree.survey()?;
+            let moves = find_moves(snapshot, &surveyed)?;
+            let all = surveyed.clone();
+            worktree.narrow(&mut surveyed, skills)?;
+            // Either end of a move stands for the whole of it.
+            let ends = |s: &SurveyEntry<'_>| {
+                s.skill.map(|skill| skill.id).or(moves.get(&s.place).copied())
+            };
+            let chosen = |entry: &&SurveyEntry<'_>| {
+                surveyed.iter().any(|s| {
+                    s.place == entry.place || ends(s).is_some_and(|id| Some(id) == ends(entry))
+                })
+            };
+
+            let mut edits = Vec::new();
+            let mut new_ids = NewSkillIds::after(snapshot.state);
+            for entry in all.iter().filter(|s| s.state != DiskState::Clean).filter(chosen) {
+                let (place, id) = (entry.place.clone(), ends(entry));
+                if entry.state == DiskState::Behind && skills.is_empty() {
+                    let name = quoted(skill_label(snapshot.state, &place));
+                    warnings.push(format!(
+                        "{name} is only behind; install the latest with `evoledger sync`, or name \
+                         it to record what is on disk"
+                    ));
+                    continue;
+                } else if entry.state == DiskState::Missing
+                    && moves.values().any(|moved| Some(*moved) == id)
+                {
+                    continue;
+                }
+                let version = entry.seen.clone()?;
+                if let Some(version) = version {
+                    warnings.extend(lint_warnings(snapshot, &place, version)?);
+                }
+                // A skill that comes back where it was carries on its history.
+                let returning =
+                    snapshot.state.skill_for(&place).filter(|skill| skill.version.is_none());
+                let known = id.or(returning.map(|skill| skill.id));
+                let base = known.and_then(|id| snapshot.state.skill(id)?.version);
+                let skill = known.unwrap_or_else(|| new_ids.take());
+                edits.push(EditRecorded { change: Change { skill, place, base, version }, reason });
+            }
+            Ok(Plan { warnings, ..Plan::of_all(edits) })
+        })
+    }
+}

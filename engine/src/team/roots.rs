@@ -1,0 +1,171 @@
+//! Adding and removing roots.
+
+use std::path::{Path, PathBuf};
+
+use evoledger_projections::State;
+use evoledger_schemas::payload::{Change, RootAdded, RootRemoved, SkillAdopted, SkillReleased};
+use evoledger_schemas::{Event, Name, Place, VersionHash};
+
+use crate::error::{Error, ErrorCode, Result};
+use crate::project::{Project, Snapshot, real_path};
+use crate::transaction::{NewSkillIds, Plan, Receipt, subject, write_one};
+use crate::views::{left_out_warnings, lint_warnings};
+use crate::worktree::{Worktree, default_root_name, main_file_in, personality_of};
+
+/// A directory to track.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct NewRoot {
+    /// Where it is.
+    pub path: PathBuf,
+    /// What to call it. By default, a name is made from the path.
+    pub name: Option<String>,
+    /// The personality that it belongs to. By default it is shared, unless the path is like
+    /// `personalities/NAME/skills`.
+    pub personality: Option<String>,
+    /// Why.
+    pub reason: Option<String>,
+}
+
+impl NewRoot {
+    /// The directory at `path`.
+    pub fn at(path: impl Into<PathBuf>) -> Self {
+        Self { path: path.into(), ..Self::default() }
+    }
+}
+
+impl Project {
+    /// Tracks one more directory, and adopts the skills in it.
+    pub fn add_root(&self, root: &NewRoot) -> Result<Receipt> {
+        let mut receipt =
+            write_one(self, &subject("root add", [root.path.display()]), |snapshot| {
+                let (roots, warnings) =
+                    find_adoptions(&Worktree::new(snapshot), std::slice::from_ref(root))?;
+                if roots.is_empty() {
+                    return Err(Error::input(
+                        ErrorCode::AlreadyExists,
+                        warnings.join("; "),
+                        "see the roots with `evoledger root`",
+                    ));
+                }
+                Ok(Plan { warnings, ..Plan::of_all(adoption_events(snapshot.state, roots)) })
+            })?;
+        receipt.warnings.extend(left_out_warnings(self));
+        Ok(receipt)
+    }
+
+    /// Stops tracking a root. Its skills leave the live set, and their files stay where they are.
+    pub fn remove_root(&self, root: &str, reason: Option<&str>) -> Result<Receipt> {
+        write_one(self, &subject("root remove", [root]), |snapshot| {
+            let root = &snapshot.find_root(root)?.name;
+            let mut plan = Plan::of(RootRemoved {
+                root: root.clone(),
+                reason: snapshot.content.add_reason(reason)?,
+            });
+            let skills = snapshot.state.live().filter(|skill| skill.place.root == *root);
+            plan.events.extend(
+                skills.map(|skill| Event::from(SkillReleased { change: skill.change_to(None) })),
+            );
+            Ok(plan)
+        })
+    }
+}
+
+/// The roots to add, each with its skills, and warnings. A second path to one root is dropped.
+pub(super) fn find_adoptions(
+    worktree: &Worktree<'_>,
+    requests: &[NewRoot],
+) -> Result<(Vec<Adoption>, Vec<String>)> {
+    let snapshot = worktree.snapshot;
+    let mut requests: Vec<_> =
+        requests.iter().map(|r| (snapshot.project.absolute(&r.path), r)).collect();
+    requests.sort_by_key(|(path, _)| path.is_symlink());
+    let tracked =
+        snapshot.state.roots().map(|root| Ok((root.name.clone(), snapshot.root_dir(root)?)));
+    let mut dirs: Vec<(Name, PathBuf)> = tracked.collect::<Result<_>>()?;
+    let (already, mut roots, mut warnings) = (dirs.len(), Vec::new(), Vec::new());
+
+    for (path, request) in requests {
+        let real = real_path(&path);
+        if let Some((name, _)) = dirs.iter().find(|(_, dir)| *dir == real) {
+            warnings.push(format!(
+                "{} is tracked already, as the root {name}",
+                snapshot.project.shown(&path)
+            ));
+            continue;
+        }
+        check_root(snapshot, &path, &dirs)?;
+        let root_path = snapshot.project.root_path(&path)?;
+        let taken = |name: &Name| dirs.iter().any(|(other, _)| other == name);
+        let root = match &request.name {
+            Some(name) => name.parse()?,
+            None => default_root_name(&root_path, taken),
+        };
+        if taken(&root) {
+            let message = format!("there is a root called {root} already");
+            return Err(Error::input(
+                ErrorCode::AlreadyExists,
+                message,
+                "choose another with --name NAME",
+            ));
+        }
+        let personality = request.personality.as_deref().map(str::parse).transpose()?;
+        let personality = personality.or_else(|| personality_of(&path));
+        let reason = snapshot.content.add_reason(request.reason.as_deref())?;
+        dirs.push((root.clone(), real));
+        roots.push((RootAdded { root, path: root_path, personality, reason }, Vec::new()));
+    }
+
+    let discovery = worktree.discover(&dirs[already..])?;
+    warnings.extend(discovery.warnings);
+    for (done, found) in (1..).zip(&discovery.skills) {
+        snapshot.project.env.report("reading skills", done, Some(discovery.skills.len()));
+        if let Some((_, skills)) =
+            roots.iter_mut().find(|(added, _)| added.root == found.place.root)
+            && let Some(tree) = worktree.scan(&found.real, &found.place)?
+        {
+            let version = tree.add_to(&snapshot.content);
+            warnings.extend(lint_warnings(snapshot, &found.place, version)?);
+            skills.push((found.place.clone(), version));
+        }
+    }
+    Ok((roots, warnings))
+}
+
+fn check_root(snapshot: &Snapshot<'_>, path: &Path, others: &[(Name, PathBuf)]) -> Result<()> {
+    let (real, shown) = (real_path(path), snapshot.project.shown(path));
+    let overlap = others.iter().find(|(_, dir)| dir.starts_with(&real) || real.starts_with(dir));
+    let (message, hint) = if !path.is_dir() {
+        (format!("{shown} is not a directory"), "give the folder that holds your skills")
+    } else if main_file_in(path).is_some() {
+        (format!("{shown} is one skill, not a folder of skills"), "give the folder above it")
+    } else if let Some((name, _)) = overlap {
+        (format!("{shown} is inside or around the root {name}"), "track only the outer one")
+    } else {
+        return snapshot.require_outside(path, false);
+    };
+    Err(Error::input(ErrorCode::InvalidInput, message, hint))
+}
+
+/// A root to track, with the skills that are in it.
+pub(super) type Adoption = (RootAdded, Vec<(Place, VersionHash)>);
+
+/// The events that add roots, each followed by those that adopt its skills.
+pub(super) fn adoption_events(state: &State, roots: Vec<Adoption>) -> Vec<Event> {
+    let mut events = Vec::new();
+    let mut new_ids = NewSkillIds::after(state);
+    for (root, skills) in roots {
+        events.push(root.into());
+        for (place, version) in skills {
+            // A root that was tracked before carries on its skills' histories.
+            let skill = state.skill_for(&place).map_or_else(|| new_ids.take(), |known| known.id);
+            events.push(
+                SkillAdopted {
+                    change: Change { skill, place, base: None, version: Some(version) },
+                }
+                .into(),
+            );
+        }
+    }
+    events
+}

@@ -1,0 +1,181 @@
+//! Changing policy, the ignore list and the clock.
+
+use evoledger_formats::message::{listed, quoted};
+use evoledger_schemas::payload::{IgnoreSet, PolicySet, Role, TimeCorrected};
+use evoledger_schemas::{Policy, Seq, SkillPattern, Timestamp};
+
+use crate::error::{Error, ErrorCode, Result};
+use crate::project::{Project, Snapshot};
+use crate::transaction::{Plan, Receipt, subject, write_one};
+use crate::views::check_policy;
+use crate::worktree::{Ignore, Worktree};
+
+impl Project {
+    /// Sets the policy for the skills that `pattern` matches: by name, or by `root/path` if it has a
+    /// slash, with `*` and `?` as wildcards. The most specific pattern applies.
+    pub fn set_policy(
+        &self,
+        pattern: &str,
+        policy: impl Into<Policy>,
+        reason: Option<&str>,
+    ) -> Result<Receipt> {
+        let (pattern, policy): (SkillPattern, Policy) = (pattern.parse()?, policy.into());
+        check_policy(&policy)?;
+        write_one(self, &format!("policy set\n{pattern}\n{policy}"), |snapshot| {
+            let is_member =
+                |name: &&String| snapshot.state.members().any(|m| m.name.as_str() == *name);
+            if let Some(name) = policy.evaluators.iter().find(|name| !is_member(name)) {
+                let hint = format!(
+                    "add them with `evoledger member add {} --role evaluator`",
+                    quoted(name)
+                );
+                return Err(Error::input(
+                    ErrorCode::NotFound,
+                    format!("no member is called {name}"),
+                    hint,
+                ));
+            }
+            let idle = !snapshot.state.skills().iter().any(|skill| pattern.matches(&skill.place));
+            let quorum =
+                evoledger_projections::Safeguards::of([&policy].into_iter()).quorum() as usize;
+            let admins =
+                snapshot.state.members().filter(|m| m.roles.contains(&Role::Admin)).count();
+            let is_brittle = quorum > 1 && (admins < 2 || snapshot.state.people().len() <= quorum);
+            let brittle = is_brittle.then(|| {
+                format!(
+                    "one lost key could lock these rules for good; keep two admins, and more than \
+                     {quorum} people"
+                )
+            });
+            let warnings = idle
+                .then(|| format!("{pattern} matches no skill yet"))
+                .into_iter()
+                .chain(brittle)
+                .collect();
+            let reason = snapshot.content.add_reason(reason)?;
+            let is_change = !snapshot
+                .state
+                .policies()
+                .iter()
+                .any(|(set, old)| (set, old) == (&pattern, &policy));
+            let set = PolicySet { pattern: pattern.clone(), policy: Some(policy.clone()), reason };
+            Ok(Plan { warnings, ..Plan::of_all(is_change.then_some(set)) })
+        })
+    }
+
+    /// Withdraws the policy that was set for exactly this pattern.
+    pub fn unset_policy(&self, pattern: &str, reason: Option<&str>) -> Result<Receipt> {
+        write_one(self, &subject("policy unset", [pattern]), |snapshot| {
+            let set = snapshot.state.policies().iter().find(|(set, _)| set.as_str() == pattern);
+            let (pattern, _) = set.cloned().ok_or_else(|| {
+                let message = format!("no policy is set for {pattern}");
+                Error::input(
+                    ErrorCode::NotFound,
+                    message,
+                    "see the patterns with `evoledger policy`",
+                )
+            })?;
+            let reason = snapshot.content.add_reason(reason)?;
+            Ok(Plan::of(PolicySet { pattern, policy: None, reason }))
+        })
+    }
+
+    /// Adds patterns to the ignore list, which works like a `.gitignore` at the top of every root.
+    pub fn add_ignore(&self, patterns: &[String], reason: Option<&str>) -> Result<Receipt> {
+        write_one(self, &subject("ignore add", patterns), |snapshot| {
+            let mut list = snapshot.state.ignore().to_vec();
+            for pattern in patterns {
+                if !list.contains(pattern) {
+                    list.push(pattern.clone());
+                }
+            }
+            plan_ignore(snapshot, list, reason)
+        })
+    }
+
+    /// Takes patterns off the ignore list.
+    pub fn remove_ignore(&self, patterns: &[String], reason: Option<&str>) -> Result<Receipt> {
+        write_one(self, &subject("ignore remove", patterns), |snapshot| {
+            let mut list = snapshot.state.ignore().to_vec();
+            for pattern in patterns {
+                let alike =
+                    |other: &String| other.trim_end_matches('/') == pattern.trim_end_matches('/');
+                let position = list.iter().position(alike).ok_or_else(|| {
+                    let message = format!("{pattern} is not on the ignore list");
+                    Error::input(
+                        ErrorCode::NotFound,
+                        message,
+                        "see the list with `evoledger ignore`",
+                    )
+                })?;
+                list.remove(position);
+            }
+            plan_ignore(snapshot, list, reason)
+        })
+    }
+
+    /// Says that the records from `from` on were signed by a wrong clock, and count as made at `at`.
+    /// By default these are the records from the future, and now.
+    pub fn correct_time(
+        &self,
+        from: Option<Seq>,
+        at: Option<Timestamp>,
+        reason: &str,
+    ) -> Result<Receipt> {
+        write_one(self, &subject("correct-time", from), |snapshot| {
+            let (state, now) = (snapshot.state, (self.env.clock)());
+            let (from, at) = (from.unwrap_or(state.seq_at(now).next()), at.unwrap_or(now));
+            let earliest = state.time(from.previous()).unwrap_or(Timestamp::from_millis(i64::MIN));
+            if state.time(from).is_none() {
+                let hint =
+                    format!("name the first wrong one with --from, from 1 to {}", state.seq());
+                return Err(Error::input(ErrorCode::NotFound, "no record needs correcting", hint));
+            } else if at < earliest || at > now {
+                let message = format!("{at} is not between the record before seq {from} and now");
+                return Err(Error::input(
+                    ErrorCode::InvalidInput,
+                    message,
+                    format!("give a time from {earliest} to {now}"),
+                ));
+            }
+            let reason = snapshot.content.add_prose("reason", reason)?;
+            Ok(Plan::of(TimeCorrected { from, through: state.seq(), at, reason }))
+        })
+    }
+}
+
+fn plan_ignore(
+    snapshot: &Snapshot<'_>,
+    patterns: Vec<String>,
+    reason: Option<&str>,
+) -> Result<Plan> {
+    let (ignore, mut warnings) = (Ignore::new(&patterns)?, Vec::new());
+    let worktree = Worktree::new(snapshot);
+    let changed = Worktree::ignoring(snapshot, ignore.clone());
+    for skill in snapshot.state.live() {
+        let (place, manifest) = (&skill.place, snapshot.content.manifest(skill.version)?);
+        let after = changed.visible(manifest.clone(), place)?;
+        if ignore.hides(place) || after.main_file().is_none() {
+            let hint =
+                format!("narrow the pattern, or first run `evoledger archive {}`", quoted(place));
+            return Err(Error::input(
+                ErrorCode::InvalidInput,
+                format!("that would hide the skill {place}"),
+                hint,
+            ));
+        }
+        let before = worktree.visible(manifest, place)?;
+        let hidden: Vec<_> =
+            before.entries().keys().filter(|p| !after.entries().contains_key(*p)).collect();
+        if !hidden.is_empty() {
+            warnings.push(format!(
+                "{}: changes to {} will no longer be seen",
+                place.path,
+                listed(hidden)
+            ));
+        }
+    }
+    let reason = snapshot.content.add_reason(reason)?;
+    let is_change = snapshot.state.ignore() != patterns;
+    Ok(Plan { warnings, ..Plan::of_all(is_change.then_some(IgnoreSet { patterns, reason })) })
+}

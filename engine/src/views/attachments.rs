@@ -1,0 +1,51 @@
+//! Reading the files and remarks that came with an event.
+
+use evoledger_schemas::BlobHash;
+use evoledger_schemas::payload::Evidence;
+use serde::Serialize;
+
+use crate::error::{Error, ErrorCode, Result};
+use crate::project::Snapshot;
+
+/// One piece of evidence on record.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct EvidenceItem {
+    /// The note, or the file's name.
+    pub label: String,
+    /// The file's blob, if it is a file.
+    pub blob: Option<BlobHash>,
+}
+
+pub(crate) fn evidence_items(
+    snapshot: &Snapshot<'_>,
+    evidence: &[Evidence],
+) -> Result<Vec<EvidenceItem>> {
+    evidence
+        .iter()
+        .map(|item| {
+            Ok(EvidenceItem { label: snapshot.content.prose(item.label)?, blob: item.file })
+        })
+        .collect()
+}
+
+/// The bytes of the last file with this name or hash. `listing` is the command that lists them.
+pub(super) fn file_among(
+    snapshot: &Snapshot<'_>,
+    items: &[EvidenceItem],
+    name: &str,
+    listing: &str,
+) -> Result<Vec<u8>> {
+    let named = |item: &&EvidenceItem| {
+        item.label == name
+            || item.blob.is_some_and(|blob| name.len() >= 8 && blob.to_string().starts_with(name))
+    };
+    let blob = items.iter().rev().filter(named).find_map(|item| item.blob).ok_or_else(|| {
+        Error::input(
+            ErrorCode::NotFound,
+            format!("there is no evidence file called {name}"),
+            format!("`evoledger {listing}` lists them"),
+        )
+    })?;
+    snapshot.content.blob(blob)
+}

@@ -1,0 +1,100 @@
+//! The motions that wait for more people.
+
+use evoledger_formats::skill::FileDiff;
+use evoledger_projections::{Action, Motion};
+use evoledger_schemas::{Event, MotionId, Seq, Timestamp};
+use serde::Serialize;
+
+use super::version::diff_files;
+use crate::error::{Error, Result};
+use crate::project::{Project, Snapshot};
+
+/// A command that one person may not give alone.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct MotionEntry {
+    /// Its id.
+    pub id: MotionId,
+    /// Whether it still waits.
+    pub open: bool,
+    /// Who moved it.
+    pub author: String,
+    /// In which record.
+    pub moved_seq: Seq,
+    /// When.
+    pub moved_at: Timestamp,
+    /// Why.
+    pub reason: Option<String>,
+    /// The people who stand behind it, its mover first.
+    pub approvers: Vec<String>,
+    /// How many it needs.
+    pub needs: u32,
+    /// While it waits, what it would do.
+    pub changes: Vec<MovedChange>,
+}
+
+/// One thing that a motion would do.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct MovedChange {
+    /// What.
+    pub action: Action,
+    /// To which skill.
+    pub skill: Option<String>,
+    /// What else there is to say, as in the audit view.
+    pub detail: Option<String>,
+    /// For a skill, the files that would differ.
+    pub diff: Vec<FileDiff>,
+}
+
+impl Project {
+    /// The motions that wait, oldest first.
+    pub fn motions(&self) -> Result<Vec<MotionEntry>> {
+        self.read(|snapshot| {
+            snapshot.state.open_motions().map(|motion| motion_entry(snapshot, motion)).collect()
+        })
+    }
+}
+
+pub(crate) fn motion_entry(snapshot: &Snapshot<'_>, motion: &Motion) -> Result<MotionEntry> {
+    let (events, made) =
+        (motion.events(), *motion.records.first().ok_or_else(Error::inconsistent)?);
+    let mut changes = Vec::new();
+    for (event, (action, detail)) in events
+        .iter()
+        .filter(|_| motion.is_open)
+        .filter_map(|event| Some((event, snapshot.state.describe(event)?)))
+    {
+        let diff = event.change().map(|change| {
+            diff_files(
+                &snapshot.content,
+                &change.place,
+                &snapshot.content.manifest(change.base)?,
+                &snapshot.content.manifest(change.version)?,
+            )
+        });
+        let skill = event.change().map(|change| change.place.to_string());
+        changes.push(MovedChange {
+            action,
+            skill,
+            detail,
+            diff: diff.transpose()?.unwrap_or_default(),
+        });
+    }
+    Ok(MotionEntry {
+        id: motion.id,
+        open: motion.is_open,
+        author: snapshot.signer_of(made)?,
+        moved_seq: made,
+        moved_at: snapshot.mark(made)?.0.at,
+        reason: snapshot.content.optional_prose(events.iter().find_map(Event::reason))?,
+        approvers: snapshot
+            .state
+            .backers(motion)
+            .iter()
+            .map(|(_, person)| person.to_string())
+            .collect(),
+        needs: snapshot.state.need(&events).people,
+        changes,
+    })
+}

@@ -1,0 +1,283 @@
+//! What a candidate edits: whether its contract allows that, and what each edit is for.
+
+use std::rc::Rc;
+
+use evoledger_formats::episode::{Contract, Scope};
+use evoledger_formats::skill::{Trail, changed_sections, sections, shown_path, text_of};
+use evoledger_formats::text::with_line_feeds;
+use evoledger_projections::{Candidate, Episode};
+use evoledger_schemas::{MAIN_FILE, Node, Place, RelPath, VersionHash, is_main_file};
+use serde::{Deserialize, Serialize};
+use similar::{ChangeTag, TextDiff};
+use wildmatch::WildMatch;
+
+use super::episodes::attribution_findings;
+use crate::error::{Error, Result};
+use crate::project::Snapshot;
+
+/// One of a candidate's changes, and what it is for.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct MappedChange {
+    /// A file, or `FILE#HEADING`.
+    pub change: String,
+    /// The defects and requirements that it answers.
+    pub addresses: Vec<Requirement>,
+}
+
+/// A diagnosed defect, or something that a contract requires.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Requirement {
+    /// Such as `defect-1`, `target` or `invariant-2`.
+    pub id: String,
+    /// What it says.
+    pub text: String,
+}
+
+/// A changed file, or a changed section of a Markdown file.
+pub(crate) struct EditedPart {
+    path: RelPath,
+    section: Option<Trail>,
+    /// Where the skill is, since a flat one's file goes by its own name.
+    place: Place,
+    /// The sections that the file had before.
+    before: Rc<[Trail]>,
+}
+
+/// All that a version changes.
+pub(crate) struct EditedParts {
+    pub(crate) parts: Vec<EditedPart>,
+    /// How many lines are added and removed, unless a binary file or a link changes too.
+    lines: Option<u64>,
+}
+
+/// The file and the heading that a section's name stands for.
+pub(crate) fn split_section(name: &str) -> (&str, &str) {
+    let (file, heading) = name
+        .split_once('#')
+        .filter(|(file, _)| file.to_lowercase().ends_with(".md"))
+        .unwrap_or((MAIN_FILE, name));
+    (file, heading.trim_start_matches('#').trim())
+}
+
+pub(crate) fn is_under(trail: &[String], heading: &str) -> bool {
+    trail.iter().any(|title| title.to_lowercase() == heading.to_lowercase())
+}
+
+/// Whether a pattern matches a file of the skill at `place`, or a folder that it is in.
+pub(crate) fn names_file(pattern: &str, path: &RelPath, place: Option<&Place>) -> bool {
+    let pattern = pattern.trim_start_matches("./").trim_end_matches('/');
+    let mut names =
+        path.folders().chain([path.as_str()]).chain(place.map(|place| shown_path(place, path)));
+    names.any(|name| WildMatch::new(pattern).matches(name))
+        || (is_main_file(path.as_str()) && is_main_file(pattern))
+}
+
+impl EditedPart {
+    pub(crate) fn is_in_file(&self, pattern: &str) -> bool {
+        names_file(pattern, &self.path, Some(&self.place))
+    }
+
+    /// A heading that the file has means that section, and not a namesake that is added elsewhere.
+    pub(crate) fn is_in_section(&self, name: &str) -> bool {
+        let (file, heading) = split_section(name);
+        let mut known = self
+            .before
+            .iter()
+            .filter(|trail| is_under(&trail[trail.len().saturating_sub(1)..], heading))
+            .peekable();
+        self.is_in_file(file)
+            && match &self.section {
+                None => true,
+                Some(trail) if known.peek().is_none() => is_under(trail, heading),
+                Some(trail) => known.any(|section| trail.starts_with(section)),
+            }
+    }
+
+    /// A file that has sections named for it is in scope only there.
+    fn is_in(&self, scope: &Scope) -> bool {
+        let mut sections =
+            scope.sections.iter().filter(|name| self.is_in_file(split_section(name).0)).peekable();
+        if sections.peek().is_some() {
+            return sections.any(|name| self.is_in_section(name));
+        }
+        (scope.files.is_empty() && scope.sections.is_empty())
+            || scope.files.iter().any(|file| self.is_in_file(file))
+    }
+}
+
+impl std::fmt::Display for EditedPart {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.section.as_ref().and_then(|trail| trail.last()) {
+            Some(heading) => write!(f, "{}#{heading}", shown_path(&self.place, &self.path)),
+            None => f.write_str(shown_path(&self.place, &self.path)),
+        }
+    }
+}
+
+impl EditedParts {
+    pub(crate) fn breaches(&self, scope: &Scope, moves: bool) -> Vec<String> {
+        let outside = self.parts.iter().filter(|edit| !edit.is_in(scope));
+        let mut breaches: Vec<_> =
+            outside.map(|edit| format!("{edit} is outside the contract's scope")).collect();
+        breaches.extend(scope.max_lines.and_then(|limit| {
+            match self.lines {
+                Some(lines) => (lines > limit)
+                    .then(|| format!("{lines} lines change, and the contract allows {limit}")),
+                None => Some(
+                    "the contract limits the lines that change, and a binary file or a link does"
+                        .into(),
+                ),
+            }
+        }));
+        let is_bounded = !(scope.files.is_empty() && scope.sections.is_empty());
+        breaches.extend(
+            (moves && is_bounded)
+                .then(|| "it moves the skill, which is outside the contract's scope".into()),
+        );
+        breaches
+    }
+}
+
+pub(crate) fn edits_between(
+    snapshot: &Snapshot<'_>,
+    place: &Place,
+    base: Option<VersionHash>,
+    version: Option<VersionHash>,
+) -> Result<EditedParts> {
+    let manifests = [snapshot.content.manifest(base)?, snapshot.content.manifest(version)?];
+    let mut edits = EditedParts { parts: Vec::new(), lines: Some(0) };
+    for path in manifests[0].differences(&manifests[1]) {
+        let [old, new] = manifests.each_ref().map(|manifest| match manifest.entries().get(path) {
+            Some(Node::File { blob, .. }) => {
+                Ok(text_of(path, &snapshot.content.blob_or_nothing(*blob)?)
+                    .map(|text| with_line_feeds(&text).into_owned()))
+            }
+            Some(Node::Link(_)) => Ok(None),
+            None => Ok::<_, Error>(Some(String::new())),
+        });
+        let (old, new) = (old?, new?);
+        let lines = old.as_ref().zip(new.as_ref()).map(|(old, new)| {
+            TextDiff::from_lines(old, new)
+                .iter_all_changes()
+                .filter(|change| change.tag() != ChangeTag::Equal)
+                .count() as u64
+        });
+        edits.lines = edits.lines.zip(lines).map(|(sum, lines)| sum + lines);
+        let (mut changed, mut before) = (Vec::new(), Rc::default());
+        if path.as_str().to_lowercase().ends_with(".md") {
+            let (old, new) = (old.unwrap_or_default(), new.unwrap_or_default());
+            changed.extend(changed_sections(&old, &new).into_iter().map(Some));
+            before = sections(&old).into_iter().map(|(trail, _)| trail).collect();
+        }
+        changed.extend(changed.is_empty().then_some(None));
+        edits.parts.extend(changed.into_iter().map(|section| EditedPart {
+            path: path.clone(),
+            section,
+            place: place.clone(),
+            before: Rc::clone(&before),
+        }));
+    }
+    Ok(edits)
+}
+
+/// The ways in which a candidate would leave a scope.
+pub(crate) fn scope_breaches(
+    snapshot: &Snapshot<'_>,
+    candidate: &Candidate,
+    scope: &Scope,
+) -> Result<Vec<String>> {
+    Ok(edits_between(
+        snapshot,
+        &candidate.change.place,
+        candidate.change.base,
+        candidate.change.version,
+    )?
+    .breaches(scope, candidate.moves))
+}
+
+/// The ways in which it leaves its own contract's.
+pub(super) fn contract_breaches(
+    snapshot: &Snapshot<'_>,
+    candidate: &Candidate,
+) -> Result<Vec<String>> {
+    contract_text_of(snapshot, candidate)?
+        .map_or(Ok(Vec::new()), |contract| scope_breaches(snapshot, candidate, &contract.scope))
+}
+
+/// Nothing is taken to keep to a scope that cannot be read.
+pub(crate) fn scope_in(
+    snapshot: &Snapshot<'_>,
+    contract: evoledger_schemas::ProseHash,
+) -> Result<Scope> {
+    let hint = "amend it with `evoledger episode contract`";
+    snapshot
+        .content
+        .true_document(contract)
+        .map(|contract: Contract| contract.scope)
+        .map_err(|error| error.within("the contract").with_hint(hint))
+}
+
+pub(crate) fn contract_text_of(
+    snapshot: &Snapshot<'_>,
+    candidate: &Candidate,
+) -> Result<Option<Contract>> {
+    snapshot
+        .state
+        .contract_of(candidate)
+        .map(|contract| snapshot.content.document(contract.draft.text))
+        .transpose()
+}
+
+fn contract_in_force(snapshot: &Snapshot<'_>, episode: &Episode) -> Result<Option<Contract>> {
+    episode
+        .contracts
+        .last()
+        .map(|contract| snapshot.content.document(contract.draft.text))
+        .transpose()
+}
+
+/// What the approver of a candidate that has no episode should know of its skill's.
+pub(crate) fn bypassed_episodes(snapshot: &Snapshot<'_>, candidate: &Candidate) -> Vec<String> {
+    if candidate.remit.is_some() || candidate.outcome.is_some() {
+        return Vec::new();
+    }
+    let open = snapshot
+        .state
+        .open_episodes()
+        .filter(|episode| episode.skill == Some(candidate.change.skill));
+    let warning = |episode: &Episode| {
+        let blamed = episode.attribution.as_ref().and_then(|(_, found)| found.blamed().next());
+        let state = match blamed {
+            _ if !episode.contracts.is_empty() => "has a contract for this skill".to_owned(),
+            Some(cause) => format!("blames the {cause}"),
+            None => "is still diagnosing this skill".to_owned(),
+        };
+        format!("{} is no part of {}, which {state}", candidate.id, episode.id)
+    };
+    open.map(warning).collect()
+}
+
+/// What an episode's candidates may say that they are for.
+pub(crate) fn requirements_of(
+    snapshot: &Snapshot<'_>,
+    episode: &Episode,
+) -> Result<Vec<Requirement>> {
+    let numbered = |kind: &'static str| {
+        move |(number, text)| Requirement { id: format!("{kind}-{number}"), text }
+    };
+    let mut all: Vec<_> = (1_u32..)
+        .zip(attribution_findings(snapshot, episode)?.defects)
+        .map(numbered("defect"))
+        .collect();
+    if let Some(Contract { target, invariants, .. }) = contract_in_force(snapshot, episode)? {
+        all.push(Requirement { id: "target".into(), text: target });
+        all.extend(
+            (1..)
+                .zip(invariants.into_iter().map(|invariant| invariant.text))
+                .map(numbered("invariant")),
+        );
+    }
+    Ok(all)
+}

@@ -1,0 +1,66 @@
+//! What is in the files of a stored version, and how two versions differ.
+
+use evoledger_formats::skill::{FileDiff, find_defect, lint, shown_path};
+use evoledger_schemas::payload::Defect;
+use evoledger_schemas::{Form, Manifest, Node, Place, RelPath, VersionHash, is_main_file};
+
+use crate::error::Result;
+use crate::project::{Content, Snapshot, UNKNOWN};
+
+pub(crate) fn diff_files(
+    content: &Content<'_>,
+    place: &Place,
+    old: &Manifest,
+    new: &Manifest,
+) -> Result<Vec<FileDiff>> {
+    let diff = |path: &RelPath| {
+        let nodes = [old, new].map(|manifest| manifest.entries().get(path));
+        let mut file = FileDiff::of_entries(shown_path(place, path), nodes);
+        let bytes = |node| match node {
+            Some(&Node::File { blob, .. }) => content.blob(blob),
+            _ => Ok(Vec::new()),
+        };
+        let gone = nodes.iter().find_map(|node| match node {
+            Some(Node::File { blob, .. }) => Some(*blob).filter(|blob| content.is_gone(*blob)),
+            _ => None,
+        });
+        if let Some(blob) = gone {
+            file.notes.push(if content.is_erased(blob) { "erased" } else { "lost" }.into());
+        } else {
+            file.compare(path, &bytes(nodes[0])?, &bytes(nodes[1])?);
+        }
+        Ok(file)
+    };
+    // Which other files a lost version had is not known.
+    let is_unknown = old.blobs().chain(new.blobs()).any(|(_, blob)| blob == UNKNOWN);
+    let paths = old.differences(new).into_iter();
+    paths.filter(|path| !is_unknown || is_main_file(path.as_str())).map(diff).collect()
+}
+
+/// Why a version can never go live, if it cannot.
+pub(crate) fn defect_of(
+    content: &Content<'_>,
+    manifest: &Manifest,
+    form: Form,
+) -> Result<Option<Defect>> {
+    Ok(find_defect(manifest, content.main_file(manifest)?.as_deref(), form))
+}
+
+/// Everything that may keep an agent from loading a version as its author meant.
+pub(crate) fn lint_version(
+    content: &Content<'_>,
+    manifest: &Manifest,
+    place: &Place,
+) -> Result<Vec<String>> {
+    Ok(lint(manifest, content.main_file(manifest)?.as_deref(), place))
+}
+
+/// A warning for each problem with a version, naming the skill.
+pub(crate) fn lint_warnings(
+    snapshot: &Snapshot<'_>,
+    place: &Place,
+    version: VersionHash,
+) -> Result<Vec<String>> {
+    let problems = lint_version(&snapshot.content, &snapshot.content.manifest(version)?, place)?;
+    Ok(problems.iter().map(|problem| format!("{}: {problem}", place.path)).collect())
+}

@@ -1,0 +1,197 @@
+//! A repository, read through git's plumbing, which runs no hook, filter or pager and fetches nothing.
+
+use std::ffi::OsStr;
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path, PathBuf};
+use std::process::Command;
+
+use evoledger_ledger::git::{self, Entry, Object, Objects};
+use evoledger_schemas::outside::CommitId;
+use evoledger_schemas::{Timestamp, limits};
+use tempfile::TempDir;
+
+use crate::error::{Error, ErrorCode, Result};
+use crate::project::{real_path, scratch_dir};
+
+pub(crate) struct Repo {
+    /// The top of its work tree, or the repository itself if it has none.
+    top: PathBuf,
+    objects: Objects,
+    /// Where a bundle was unpacked.
+    _unpacked: Option<TempDir>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Commit {
+    pub(crate) id: CommitId,
+    /// The committer's date.
+    pub(crate) at: Timestamp,
+    pub(crate) author: String,
+    pub(crate) message: String,
+}
+
+fn git(dir: &Path) -> Command {
+    let mut git = git::command(dir);
+    git.envs([("GIT_NO_LAZY_FETCH", "1"), ("GIT_ALLOW_PROTOCOL", "")]);
+    git
+}
+
+fn output(git: &mut Command) -> Result<Vec<u8>> {
+    Ok(git::output(git)?)
+}
+
+impl Repo {
+    /// The repository that `path` is in, or the bundle that it is.
+    pub(crate) fn open(path: &Path) -> Result<Self> {
+        let unpacked = path.is_file().then(scratch_dir).transpose()?;
+        if let Some(dir) = &unpacked {
+            let mut clone = git(dir.path());
+            clone.env("GIT_ALLOW_PROTOCOL", "file").args([
+                "clone",
+                "--quiet",
+                "--bare",
+                "--template=",
+                "--",
+            ]);
+            output(clone.arg(path).arg(".")).map_err(|error| {
+                error.with_hint("give a repository, or a file from `git bundle create`")
+            })?;
+        }
+        let dir = unpacked.as_ref().map_or(path, TempDir::path);
+        let ask = |what| output(git(dir).args(["rev-parse", what]));
+        let top = ask("--show-toplevel").or_else(|_| ask("--absolute-git-dir"));
+        let top = top.map_err(|error| {
+            error.within(path.display()).with_hint("this needs git, and a git repository")
+        })?;
+        let top = real_path(Path::new(OsStr::from_bytes(top.strip_suffix(b"\n").unwrap_or(&top))));
+        Ok(Self { objects: Objects::open(git(&top))?, top, _unpacked: unpacked })
+    }
+
+    pub(crate) fn run(&self, args: &[&str]) -> Result<String> {
+        Ok(String::from_utf8_lossy(&output(git(&self.top).args(args))?).into_owned())
+    }
+
+    /// What git calls an absolute path, if that is in the work tree. The top is the empty path.
+    pub(crate) fn name_of(&self, path: &Path) -> Option<String> {
+        let is_plain =
+            |inner: &&Path| inner.components().all(|part| matches!(part, Component::Normal(_)));
+        let real = real_path(path);
+        let inner = path
+            .strip_prefix(&self.top)
+            .ok()
+            .filter(is_plain)
+            .or(real.strip_prefix(&self.top).ok())?;
+        Some(inner.components().collect::<PathBuf>().to_str()?.to_owned())
+    }
+
+    pub(crate) fn is_shallow(&self) -> Result<bool> {
+        Ok(self.run(&["rev-parse", "--is-shallow-repository"])?.trim() == "true")
+    }
+
+    /// A shallow clone would credit its oldest commit with all that came before.
+    pub(crate) fn require_history(&self) -> Result<()> {
+        let hint = "run `git fetch --unshallow`; in a job, check out with fetch-depth: 0";
+        if self.is_shallow()? {
+            Err(Error::input(
+                ErrorCode::GitFailed,
+                "the clone is shallow, so it lacks the history",
+                hint,
+            ))
+        } else {
+            Ok(())
+        }
+    }
+
+    pub(crate) fn commit(&self, revision: &str) -> Result<Commit> {
+        let id = self.run(&[
+            "rev-parse",
+            "--verify",
+            "--end-of-options",
+            &format!("{revision}^{{commit}}"),
+        ]);
+        let commit = id.ok().map(|id| self.commits(&["--max-count=1", id.trim()])).transpose()?;
+        commit.and_then(|mut commit| commit.pop()).ok_or_else(|| {
+            let hint = "check its spelling, and fetch it; in a job, check out with fetch-depth: 0";
+            Error::input(ErrorCode::NotFound, format!("git has no commit called {revision}"), hint)
+        })
+    }
+
+    pub(crate) fn merge_base(&self, a: &CommitId, b: &CommitId) -> Result<CommitId> {
+        let base = self
+            .run(&["merge-base", a.as_str(), b.as_str()])
+            .ok()
+            .and_then(|id| id.trim().parse().ok());
+        base.ok_or_else(|| {
+            let message = format!("{} and {} have no commit in common here", a.short(), b.short());
+            Error::input(
+                ErrorCode::NotFound,
+                message,
+                "fetch the whole history; in a job, check out with fetch-depth: 0",
+            )
+        })
+    }
+
+    /// Whether `later` is `earlier`, or comes after it.
+    pub(crate) fn leads_to(&self, earlier: &CommitId, later: &str) -> bool {
+        self.run(&["merge-base", "--is-ancestor", earlier.as_str(), later]).is_ok()
+    }
+
+    /// The commits that `rev-list` gives, oldest first.
+    pub(crate) fn commits(&self, which: &[&str]) -> Result<Vec<Commit>> {
+        let format = "--format=%x00%H%x00%ct%x00%an <%ae>%x00%B%x00";
+        let text = self.run(
+            &[&["rev-list", "--reverse", "--encoding=UTF-8", format], which, &["--"]].concat(),
+        )?;
+        let fields: Vec<_> = text.split('\0').collect();
+        let commit = |[_, id, time, author, message]: &[&str; 5]| {
+            let at = Timestamp::from_millis(
+                time.parse::<i64>().unwrap_or_default().saturating_mul(1000),
+            );
+            Ok(Commit {
+                id: id.parse()?,
+                at,
+                author: (*author).to_owned(),
+                message: message.trim().to_owned(),
+            })
+        };
+        fields.as_chunks().0.iter().map(commit).collect()
+    }
+
+    /// See [`Objects::copy`].
+    pub(crate) fn copy(
+        &self,
+        name: &str,
+        limit: u64,
+        out: &mut dyn Write,
+    ) -> Result<Option<Object>> {
+        Ok(self.objects.copy(name, limit, out)?)
+    }
+
+    /// A name that is not UTF-8 is an error in its place.
+    pub(crate) fn entries(&self, tree: &str) -> Result<Vec<(Result<String, String>, Entry)>> {
+        Ok(git::entries(tree, &self.read(tree)?))
+    }
+
+    pub(crate) fn find(&self, commit: &CommitId, path: &str) -> Result<Option<Object>> {
+        self.copy(&format!("{commit}:{path}"), 0, &mut io::sink())
+    }
+
+    /// An object that must be there.
+    pub(super) fn read(&self, id: &str) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        match self.copy(id, limits::FILE_BYTES, &mut bytes)? {
+            Some(object) if object.size <= limits::FILE_BYTES => Ok(bytes),
+            Some(_) => Err(Error::input(
+                ErrorCode::TooLarge,
+                format!("it is larger than the limit of {} MiB", limits::FILE_BYTES >> 20),
+                "ignore it with `evoledger ignore add PATTERN`",
+            )),
+            None => Err(Error::input(
+                ErrorCode::GitFailed,
+                format!("cannot read from git: it lacks the object {id}"),
+                "use a whole clone, made without --filter",
+            )),
+        }
+    }
+}

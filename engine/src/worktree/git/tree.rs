@@ -1,0 +1,316 @@
+//! The skills in a commit, found by the same rules as those on disk. Nothing is checked out.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use evoledger_ledger::git::{Entry, Kind};
+use evoledger_ledger::open_alone;
+use evoledger_projections::Root;
+use evoledger_schemas::outside::CommitId;
+use evoledger_schemas::{
+    Form, MAIN_FILE, Manifest, Name, Node, Place, VersionHash, is_main_file, limits,
+};
+
+use super::repo::{Commit, Repo};
+use crate::error::{Error, ErrorCode, Result};
+use crate::interop::Item;
+use crate::project::{LEDGER_DIR, POINTER};
+use crate::worktree::Worktree;
+use crate::worktree::discover::{is_flat_skill, is_working_copy};
+use crate::worktree::ignore::Ignore;
+use crate::worktree::left_out::Filter;
+
+/// The skills of some roots in one commit, not yet read.
+#[derive(Default)]
+pub(crate) struct Listing {
+    pub(crate) skills: BTreeMap<Place, Entry>,
+    /// The paths that could not be looked at, and why.
+    pub(crate) passed_over: Vec<(String, String)>,
+    /// Differs whenever anything in those roots does, skill or not.
+    pub(crate) trees: Vec<String>,
+    linked: Vec<Place>,
+    folders: usize,
+}
+
+pub(crate) fn too_large(what: impl std::fmt::Display) -> Error {
+    Error::input(
+        ErrorCode::TooLarge,
+        format!("it is past the limit of {what}"),
+        "ignore the large part with `evoledger ignore add PATTERN`",
+    )
+}
+
+fn join(folder: &str, name: &str) -> String {
+    if folder.is_empty() { name.to_owned() } else { format!("{folder}/{name}") }
+}
+
+struct Search<'a> {
+    repo: &'a Repo,
+    commit: &'a CommitId,
+    root: &'a Name,
+    top: &'a str,
+    ignore: &'a Ignore,
+    found: &'a mut Listing,
+}
+
+impl Search<'_> {
+    /// `trail` holds the trees of `folder` and of the folders that led to it.
+    fn enter(&mut self, folder: &str, trail: &mut Vec<String>, linked: bool) -> Result<()> {
+        self.found.folders += 1;
+        if self.found.folders > limits::ROOT_FOLDERS {
+            return Err(too_large(format!("{} folders", limits::ROOT_FOLDERS)).within(self.top));
+        }
+        let entries = self.repo.entries(trail.last().ok_or_else(Error::inconsistent)?)?;
+        let is_main = |(name, entry): &(Result<String, String>, Entry)| {
+            entry.kind != Kind::Folder && name.as_deref().is_ok_and(is_main_file)
+        };
+        if trail.len() > 1 && entries.iter().any(is_main) {
+            let id = trail.last().cloned().unwrap_or_default();
+            self.add(folder, Entry { kind: Kind::Folder, id }, linked);
+            return Ok(());
+        }
+        for (name, mut entry) in entries {
+            let inner = join(folder, name.as_ref().unwrap_or_else(|shown| shown));
+            let linked = linked || entry.kind == Kind::Link;
+            if self.ignore.matches(Path::new(&inner), entry.kind == Kind::Folder)
+                || is_working_copy(Path::new(&inner))
+                || name.as_deref() == Ok(LEDGER_DIR)
+            {
+                continue;
+            } else if entry.kind == Kind::Link
+                && let Some(target) = self.repo.find(self.commit, &join(self.top, &inner))?
+            {
+                entry = Entry {
+                    kind: if target.is_tree { Kind::Folder } else { Kind::File { exec: false } },
+                    id: target.id,
+                };
+            }
+            match entry.kind {
+                _ if name.is_err() => self.pass_over(&inner, "its name is not UTF-8"),
+                Kind::Link => self.pass_over(&inner, "it is a link to nothing in the repository"),
+                Kind::Submodule => self.pass_over(&inner, "it is a submodule"),
+                Kind::File { .. } if folder.is_empty() && is_flat_skill(&inner) => {
+                    self.add(&inner, entry, linked)
+                }
+                Kind::Folder if trail.len() > limits::PATH_DEPTH => {
+                    self.pass_over(&inner, "it lies too deep")
+                }
+                Kind::Folder if !trail.contains(&entry.id) => {
+                    trail.push(entry.id);
+                    self.enter(&inner, trail, linked)?;
+                    trail.pop();
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, inner: &str, entry: Entry, linked: bool) {
+        let form = if entry.kind == Kind::Folder { Form::Folder } else { Form::File };
+        match inner.parse().map(|path| Place { root: self.root.clone(), path, form }) {
+            Ok(place) if self.ignore.hides(&place) => {}
+            Ok(place) => {
+                self.found.linked.extend(linked.then(|| place.clone()));
+                self.found.skills.insert(place, entry);
+            }
+            Err(why) => self.pass_over(inner, why),
+        }
+    }
+
+    fn pass_over(&mut self, inner: &str, why: impl ToString) {
+        self.found.passed_over.push((join(self.top, inner), why.to_string()));
+    }
+}
+
+impl<'a> Worktree<'a> {
+    /// The tracked roots that lie in a repository, each with its path there.
+    pub(crate) fn roots_in(&self, repo: &Repo) -> Vec<(&'a Root, String)> {
+        let path = |root: &Root| match root.path.as_str().starts_with('~') {
+            true => self.snapshot.root_dir(root).ok(),
+            false => Some(self.project.dir().join(root.path.as_str())),
+        };
+        self.state.roots().filter_map(|root| Some((root, repo.name_of(&path(root)?)?))).collect()
+    }
+
+    /// The same, for a command that has nothing to do without them.
+    pub(crate) fn required_roots_in(&self, repo: &Repo) -> Result<Vec<(&'a Root, String)>> {
+        Some(self.roots_in(repo)).filter(|roots| !roots.is_empty()).ok_or_else(|| {
+            Error::input(
+                ErrorCode::NotFound,
+                "no tracked root is in this git repository",
+                "see the roots with `evoledger root`",
+            )
+        })
+    }
+
+    /// How many of a history's commits can be from before a root was adopted. A date is anyone's to set,
+    /// so none counts that follows a later one, or the first that knows of the adoption: by the
+    /// pointer to a ledger that began with it, or by its record in a log that was committed.
+    pub(crate) fn before_adoption(
+        &self,
+        repo: &Repo,
+        commits: &[&Commit],
+        root: &Root,
+    ) -> Result<usize> {
+        let adoption = self.snapshot.mark(root.added)?.0;
+        let dated = commits.iter().take_while(|commit| commit.at <= adoption.at).count();
+        let Some(folder) = repo.name_of(&self.project.folder) else { return Ok(dated) };
+        let read = |commit: &Commit, file: &str| {
+            let mut bytes = Vec::new();
+            let _ = repo.copy(&format!("{}:{folder}/{file}", commit.id), u64::MAX, &mut bytes);
+            bytes
+        };
+        let lacks_it = |commit: &&Commit| {
+            let log = read(commit, "log.jsonl");
+            let line = log.split(|byte| *byte == b'\n').nth(root.added.previous().0 as usize);
+            let has_record = line
+                .is_some_and(|line| open_alone(line).is_ok_and(|(hash, _)| hash == adoption.hash));
+            let id = adoption.hash.to_string();
+            !has_record && memchr::memmem::find(&read(commit, POINTER), id.as_bytes()).is_none()
+        };
+        Ok(dated.min(commits[..dated].partition_point(lacks_it) + 1))
+    }
+
+    pub(crate) fn list_commit(
+        &self,
+        repo: &Repo,
+        commit: Option<&CommitId>,
+        roots: &[(&Root, String)],
+    ) -> Result<Listing> {
+        let mut found = Listing::default();
+        for (commit, (root, top)) in
+            commit.into_iter().flat_map(|commit| roots.iter().map(move |root| (commit, root)))
+        {
+            if let Some(tree) = repo.find(commit, top)?.filter(|found| found.is_tree) {
+                found.trees.push(tree.id.clone());
+                let mut search = Search {
+                    repo,
+                    commit,
+                    root: &root.name,
+                    top,
+                    ignore: self.ignore()?,
+                    found: &mut found,
+                };
+                search.enter("", &mut vec![tree.id], false)?;
+            }
+        }
+        // What links make reachable by several paths is one skill: where it is on record, else where it is.
+        let on_record = |place: &Place| {
+            self.state.skill_for(place).is_some_and(|skill| skill.version.is_some())
+        };
+        for link in std::mem::take(&mut found.linked) {
+            let twin = found
+                .skills
+                .iter()
+                .find(|(place, entry)| **place != link && Some(*entry) == found.skills.get(&link));
+            match twin.map(|(place, _)| (place.clone(), on_record(place), on_record(&link))) {
+                Some((twin, false, true)) => found.skills.remove(&twin),
+                Some((_, _, false)) => found.skills.remove(&link),
+                _ => None,
+            };
+        }
+        Ok(found)
+    }
+
+    /// Reads a listed skill, less what `ignore` covers. Returns its version, and its size in bytes.
+    pub(crate) fn read_listed(
+        &self,
+        repo: &Repo,
+        place: &Place,
+        entry: &Entry,
+        ignore: &Ignore,
+    ) -> Result<(VersionHash, u64)> {
+        let (mut nodes, mut size, mut seen) = (BTreeMap::new(), 0, 0);
+        let filter = Filter::for_committed(ignore, place);
+        let mut waiting = vec![(
+            if place.form == Form::File { MAIN_FILE.to_owned() } else { String::new() },
+            entry.clone(),
+        )];
+        while let Some((path, Entry { kind, id })) = waiting.pop() {
+            let node = match kind {
+                Kind::Submodule => {
+                    return Err(Error::input(
+                        ErrorCode::InvalidInput,
+                        format!("{path} is a submodule"),
+                        "ignore it with `evoledger ignore add PATTERN`",
+                    ));
+                }
+                Kind::Link => Node::Link(String::from_utf8_lossy(&repo.read(&id)?).into_owned()),
+                Kind::File { exec } => {
+                    let bytes = repo.read(&id).map_err(|error| error.within(&path))?;
+                    if filter.by_content(Path::new(&path), &bytes).is_some() {
+                        continue;
+                    }
+                    size += bytes.len() as u64;
+                    Node::File { blob: self.content.add_bytes(bytes), exec }
+                }
+                Kind::Folder => {
+                    for (name, entry) in repo.entries(&id)? {
+                        let name = name.map_err(|shown| {
+                            Error::input(
+                                ErrorCode::InvalidInput,
+                                format!("the name {shown} is not UTF-8"),
+                                "rename it",
+                            )
+                        })?;
+                        let inner = join(&path, &name);
+                        if filter.by_name(Path::new(&inner), entry.kind == Kind::Folder).is_none() {
+                            waiting.push((inner, entry));
+                        }
+                    }
+                    // A few small trees can name each other millions of times over.
+                    seen += 1;
+                    if seen > limits::ROOT_FOLDERS {
+                        return Err(too_large(format!("{} folders", limits::ROOT_FOLDERS)));
+                    }
+                    continue;
+                }
+            };
+            nodes.insert(path.parse()?, node);
+            if size > limits::SKILL_BYTES || nodes.len() > limits::SKILL_FILES {
+                return Err(too_large(format!(
+                    "{} files or {} MiB",
+                    limits::SKILL_FILES,
+                    limits::SKILL_BYTES >> 20
+                )));
+            }
+        }
+        Ok((self.content.add_manifest(&Manifest::new(nodes)?), size))
+    }
+
+    /// The version that a scan would find at `place` if a listing were on disk.
+    pub(crate) fn version_in(
+        &self,
+        repo: &Repo,
+        listing: &Listing,
+        place: &Place,
+    ) -> Result<Option<VersionHash>> {
+        let Some(entry) = listing.skills.get(place) else { return Ok(None) };
+        let (version, _) = self
+            .read_listed(repo, place, entry, self.ignore()?)
+            .map_err(|error| error.within(place))?;
+        let live = self
+            .state
+            .skill_for(place)
+            .and_then(|skill| skill.version)
+            .filter(|live| *live != version);
+        let is_same = live.is_some()
+            && self.visible(self.content.manifest(live)?, place)?.version() == version;
+        Ok(if is_same { live } else { Some(version) })
+    }
+}
+
+impl Listing {
+    /// The places at which two listings differ.
+    pub(crate) fn differences<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = &'a Place> {
+        let gone = self.skills.keys().filter(|place| !other.skills.contains_key(*place));
+        gone.chain(
+            other
+                .skills
+                .iter()
+                .filter(|(place, entry)| self.skills.get(*place) != Some(entry))
+                .map(|(place, _)| place),
+        )
+    }
+}

@@ -1,0 +1,87 @@
+//! The skill folders on disk: finding them, reading them, and changing them without losing anything.
+
+mod discover;
+mod git;
+mod guard;
+mod ignore;
+mod install;
+mod installed;
+mod left_out;
+mod materialise;
+mod moves;
+mod roots;
+mod scan;
+mod sight;
+mod survey;
+mod swap;
+
+use std::cell::OnceCell;
+
+use evoledger_projections::State;
+
+pub(crate) use self::discover::is_flat_skill;
+use self::git::checked_out::CheckedOut;
+pub(crate) use self::git::repo::{Commit, Repo};
+pub(crate) use self::git::tree::{Listing, too_large};
+pub(crate) use self::guard::{Tolerance, find_conflict, require_unedited};
+pub(crate) use self::ignore::{Ignore, default_ignore, is_litter};
+pub(crate) use self::install::{Install, InstallStep};
+use self::installed::Installed;
+pub(crate) use self::left_out::LeftOut;
+use self::left_out::PatternsByFolder;
+pub(crate) use self::materialise::materialise;
+pub(crate) use self::moves::{find_moves, with_skill_name};
+pub(crate) use self::roots::{default_root_name, personality_of, usual_roots};
+pub(crate) use self::scan::{ScannedSkill, main_file_in};
+pub(crate) use self::sight::{Found, Sightings};
+pub use self::survey::DiskState;
+pub(crate) use self::survey::SurveyEntry;
+use crate::error::Result;
+use crate::project::{Content, Project, Snapshot};
+
+/// The skill folders of a project, as one command finds them.
+///
+/// It keeps whatever is slow to find out, so a command makes one and passes it along.
+pub(crate) struct Worktree<'a> {
+    pub(crate) snapshot: &'a Snapshot<'a>,
+    project: &'a Project,
+    state: &'a State,
+    content: &'a Content<'a>,
+    ignore: OnceCell<Ignore>,
+    installed: OnceCell<Installed>,
+    gitignores: PatternsByFolder,
+    checked_out: OnceCell<Option<CheckedOut>>,
+}
+
+impl<'a> Worktree<'a> {
+    pub(crate) fn new(snapshot: &'a Snapshot<'a>) -> Self {
+        Self {
+            snapshot,
+            project: snapshot.project,
+            state: snapshot.state,
+            content: &snapshot.content,
+            ignore: OnceCell::new(),
+            installed: OnceCell::new(),
+            gitignores: PatternsByFolder::default(),
+            checked_out: OnceCell::new(),
+        }
+    }
+
+    /// The folders as they look under an ignore list that is not on record yet.
+    pub(crate) fn ignoring(snapshot: &'a Snapshot<'a>, ignore: Ignore) -> Self {
+        Self { ignore: ignore.into(), ..Self::new(snapshot) }
+    }
+
+    fn ignore(&self) -> Result<&Ignore> {
+        if let Some(ignore) = self.ignore.get() {
+            return Ok(ignore);
+        }
+        let ignore = Ignore::cached(self.state.ignore())?;
+        Ok(self.ignore.get_or_init(|| ignore))
+    }
+
+    /// What this working tree last installed.
+    pub(crate) fn installed(&self) -> &Installed {
+        self.installed.get_or_init(|| Installed::load(self.project))
+    }
+}

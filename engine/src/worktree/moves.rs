@@ -1,0 +1,104 @@
+//! Recognising a skill that was moved or renamed by hand.
+
+use std::collections::BTreeMap;
+
+use evoledger_formats::skill::with_name;
+use evoledger_schemas::{Name, Node, Place, SkillId, VersionHash};
+
+use super::survey::{DiskState, SurveyEntry};
+use crate::error::Result;
+use crate::interop::Version;
+use crate::project::Snapshot;
+
+/// For each untracked place that a missing skill was moved to, that skill. A pair counts only if
+/// neither side has another that is just as alike.
+pub(crate) fn find_moves(
+    snapshot: &Snapshot<'_>,
+    surveyed: &[SurveyEntry<'_>],
+) -> Result<BTreeMap<Place, SkillId>> {
+    let mut moves: BTreeMap<Place, SkillId> = BTreeMap::new();
+    let any = |state| surveyed.iter().any(|entry| entry.state == state);
+    if !(any(DiskState::Missing) && any(DiskState::Untracked)) {
+        return Ok(moves);
+    }
+    // Where another skill once was, a mere likeness is more likely that skill coming back.
+    let had_a_skill = |place| {
+        snapshot
+            .state
+            .skill_for(place)
+            .is_some_and(|skill| snapshot.state.period(skill.id).is_some())
+    };
+    for likeness in [Likeness::Version, Likeness::Name, Likeness::AllButTheName] {
+        let mut alike: BTreeMap<String, (Vec<SkillId>, Vec<&Place>)> = BTreeMap::new();
+        for SurveyEntry { skill, place, state, seen, .. } in surveyed {
+            match (state, skill.and_then(|skill| Some((skill.id, skill.version?))), seen) {
+                (DiskState::Missing, Some((id, version)), _)
+                    if !moves.values().any(|m| *m == id) =>
+                {
+                    alike
+                        .entry(likeness_key(snapshot, likeness, place, version)?)
+                        .or_default()
+                        .0
+                        .push(id);
+                }
+                (DiskState::Untracked, _, Ok(Some(version)))
+                    if !moves.contains_key(place)
+                        && (likeness == Likeness::Version || !had_a_skill(place)) =>
+                {
+                    alike
+                        .entry(likeness_key(snapshot, likeness, place, *version)?)
+                        .or_default()
+                        .1
+                        .push(place);
+                }
+                _ => {}
+            }
+        }
+        for (missing, untracked) in alike.values() {
+            if let ([id], [place]) = (&missing[..], &untracked[..]) {
+                moves.insert((*place).clone(), *id);
+            }
+        }
+    }
+    Ok(moves)
+}
+
+fn likeness_key(
+    snapshot: &Snapshot<'_>,
+    likeness: Likeness,
+    place: &Place,
+    version: VersionHash,
+) -> Result<String> {
+    Ok(match likeness {
+        Likeness::Version => version.to_string(),
+        Likeness::Name => place.name().to_owned(),
+        Likeness::AllButTheName => {
+            with_skill_name(snapshot, version, place.name(), "")?.to_string()
+        }
+    })
+}
+
+/// A version with the name in its front matter changed, if that name was `from`.
+pub(crate) fn with_skill_name(
+    snapshot: &Snapshot<'_>,
+    version: VersionHash,
+    from: &str,
+    to: &str,
+) -> Result<VersionHash> {
+    let manifest = snapshot.content.true_manifest(Some(version))?;
+    let Some((path, &Node::File { blob, exec })) = manifest.main_file() else {
+        return Ok(version);
+    };
+    let blob = snapshot.content.add_bytes(with_name(&snapshot.content.blob(blob)?, from, to));
+    let mut entries = manifest.entries().clone();
+    entries.insert(path.clone(), Node::File { blob, exec });
+    Ok(snapshot.content.add_manifest(&evoledger_schemas::Manifest::new(entries)?))
+}
+
+/// One way of telling that two skills are the same. Each is tried only on those still unpaired.
+#[derive(Clone, Copy, PartialEq)]
+enum Likeness {
+    Version,
+    Name,
+    AllButTheName,
+}

@@ -1,0 +1,190 @@
+//! Reading one skill from disk.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs::{self, Metadata};
+use std::io::{self, Read};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use evoledger_formats::document::weight;
+use evoledger_formats::message::quoted;
+use evoledger_ledger::IoContext;
+use evoledger_schemas::{
+    BlobHash, Form, MAIN_FILE, Manifest, Node, RelPath, VersionHash, is_main_file, limits,
+};
+
+use super::left_out::{Filter, LeftOut};
+use crate::error::{Error, ErrorCode, Result};
+use crate::project::{Content, check_size, read_file};
+
+/// What is at one path on disk.
+pub(crate) struct ScannedSkill {
+    pub(crate) manifest: Manifest,
+    /// What no manifest holds, relative to the folder: ignored entries, pipes and sockets.
+    pub(crate) loose: Vec<PathBuf>,
+    /// Why each of those was left out, unless it is a pipe or a socket.
+    pub(crate) left_out: Vec<(PathBuf, LeftOut)>,
+    /// Relative to the folder too.
+    pub(crate) empty_folders: Vec<PathBuf>,
+    path: PathBuf,
+    form: Form,
+}
+
+impl ScannedSkill {
+    /// Lets the command read and store this version. Returns its hash.
+    pub(crate) fn add_to(&self, content: &Content<'_>) -> VersionHash {
+        for (path, blob) in self.manifest.blobs() {
+            content.add_hashed_file(blob, self.path_of(path));
+        }
+        content.add_manifest(&self.manifest)
+    }
+
+    /// Where an entry of the manifest was read from.
+    pub(crate) fn path_of(&self, entry: &RelPath) -> PathBuf {
+        match self.form {
+            Form::Folder => self.path.join(entry.as_str()),
+            Form::File => self.path.clone(),
+        }
+    }
+}
+
+/// The `SKILL.md` in `dir`, in whatever case it is spelled.
+pub(crate) fn main_file_in(dir: &Path) -> Option<PathBuf> {
+    let is_main = |entry: &fs::DirEntry| entry.file_name().to_str().is_some_and(is_main_file);
+    let entries = fs::read_dir(dir).ok()?.flatten().filter(is_main);
+    entries
+        .filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_dir()))
+        .map(|e| e.path())
+        .min()
+}
+
+/// Reads `path` as the skill at the filter's place would be read. `path` may be a link; links inside it are
+/// recorded and never followed. `None` means that there is nothing of the place's form.
+pub(super) fn scan_path(path: &Path, filter: &Filter<'_>) -> Result<Option<ScannedSkill>> {
+    let place = filter.place;
+    let metadata = match path.metadata() {
+        Err(e) if matches!(e.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
+            return Ok(None);
+        }
+        metadata => metadata.while_trying("read", path)?,
+    };
+    let mut listing = Listing::new(path, filter);
+    match place.form {
+        Form::Folder if metadata.is_dir() => listing.add_folder(Path::new(""))?,
+        Form::File if metadata.is_file() => listing.entries.push((MAIN_FILE.parse()?, metadata)),
+        _ => return Ok(None),
+    }
+
+    // Nothing is opened until the whole listing is known to be within the limits.
+    let Listing { entries, loose, left_out, empty_folders, .. } = listing;
+    let (manifest, path) = (Manifest::default(), path.to_owned());
+    let mut tree =
+        ScannedSkill { manifest, loose, left_out, empty_folders, path, form: place.form };
+    let mut nodes = BTreeMap::new();
+    for (entry, metadata) in entries {
+        let (path, inner) = (tree.path_of(&entry), PathBuf::from(entry.as_str()));
+        if metadata.is_symlink() {
+            let target = fs::read_link(&path).while_trying("read", &path)?.into_os_string();
+            nodes.insert(entry, Node::Link(target.into_string().map_err(|_| not_utf8(&path))?));
+            continue;
+        }
+        let (bytes, exec) = (read_file(&path)?, metadata.permissions().mode() & 0o100 != 0);
+        if let Some(why) = filter.by_content(&inner, &bytes) {
+            tree.loose.push(inner.clone());
+            tree.left_out.push((inner, why));
+        } else {
+            nodes.insert(entry, Node::File { blob: BlobHash::of(&bytes), exec });
+        }
+    }
+    tree.loose.sort();
+    tree.left_out.sort();
+    tree.manifest = Manifest::new(nodes)?;
+    Ok(Some(tree))
+}
+
+fn not_utf8(path: &Path) -> Error {
+    let message = format!("the name or link target of {} is not UTF-8", path.display());
+    Error::input(ErrorCode::InvalidInput, message, "rename it")
+}
+
+struct Listing<'a> {
+    top: &'a Path,
+    filter: &'a Filter<'a>,
+    entries: Vec<(RelPath, Metadata)>,
+    loose: Vec<PathBuf>,
+    left_out: Vec<(PathBuf, LeftOut)>,
+    empty_folders: Vec<PathBuf>,
+    bytes: u64,
+}
+
+impl<'a> Listing<'a> {
+    fn new(top: &'a Path, filter: &'a Filter<'a>) -> Self {
+        let (entries, loose, left_out, empty_folders) = Default::default();
+        Self { top, filter, entries, loose, left_out, empty_folders, bytes: 0 }
+    }
+
+    fn add_folder(&mut self, folder: &Path) -> Result<()> {
+        let dir = self.top.join(folder);
+        let mut is_empty = true;
+        for entry in fs::read_dir(&dir).while_trying("list", &dir)? {
+            is_empty = false;
+            let entry = entry.while_trying("list", &dir)?;
+            let (inner, path) = (folder.join(entry.file_name()), entry.path());
+            let kind = entry.file_type().while_trying("read", &path)?;
+            let why = self.filter.by_name(&inner, kind.is_dir());
+            let special = !(kind.is_dir() || kind.is_file() || kind.is_symlink());
+            if special || why.is_some() {
+                self.left_out.extend(why.map(|why| (inner.clone(), why)));
+                self.loose.push(inner);
+                continue;
+            }
+            let name: RelPath =
+                inner.to_str().ok_or_else(|| not_utf8(&path))?.parse().map_err(|why| {
+                    let top = inner.iter().next().unwrap_or_default();
+                    self.past_limit(Path::new(top), format!("in {}, {why}", self.top.display()))
+                })?;
+            if kind.is_dir() {
+                self.add_folder(&inner)?;
+            } else {
+                self.add_entry(name, entry.metadata().while_trying("read", &path)?)?;
+            }
+        }
+        if is_empty && folder.file_name().is_some() {
+            self.empty_folders.push(folder.to_owned());
+        }
+        Ok(())
+    }
+
+    fn add_entry(&mut self, name: RelPath, metadata: Metadata) -> Result<()> {
+        check_size(&self.top.join(name.as_str()), metadata.len())
+            .map_err(|error| self.past_limit(Path::new(name.as_str()), error.to_string()))?;
+        self.bytes += metadata.len();
+        self.entries.push((name, metadata));
+        let (limit, weight): (_, fn(&Metadata) -> u64) = if self.bytes > limits::SKILL_BYTES {
+            (format!("{} MiB", limits::SKILL_BYTES >> 20), Metadata::len)
+        } else if self.entries.len() > limits::SKILL_FILES {
+            (format!("{} files", limits::SKILL_FILES), |_| 1)
+        } else {
+            return Ok(());
+        };
+        let mut shares: BTreeMap<OsString, u64> = BTreeMap::new();
+        for (name, metadata) in &self.entries {
+            let top = Path::new(name.as_str()).iter().next().unwrap_or_default();
+            *shares.entry(top.to_owned()).or_default() += weight(metadata);
+        }
+        let largest = shares.into_iter().max_by_key(|(_, share)| *share).unwrap_or_default().0;
+        let culprit = self.top.join(&largest);
+        let message = format!("{} takes the skill past the limit of {limit}", culprit.display());
+        Err(self.past_limit(Path::new(&largest), message))
+    }
+
+    fn past_limit(&self, culprit: &Path, message: String) -> Error {
+        let pattern = quoted(Path::new(self.filter.place.path.as_str()).join(culprit).display());
+        let hint = format!(
+            "move it out of the skill, or ignore it: `evoledger ignore add {pattern}` (for a new \
+             ledger, `evoledger init --ignore {pattern}`)"
+        );
+        Error::input(ErrorCode::TooLarge, message, hint)
+    }
+}

@@ -1,0 +1,142 @@
+//! What is at a place on disk, in the terms that the rules use.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use evoledger_formats::skill::shown_path;
+use evoledger_schemas::payload::Change;
+use evoledger_schemas::{Place, VersionHash};
+
+use super::Worktree;
+use super::left_out::LeftOut;
+use super::scan::ScannedSkill;
+use crate::error::Result;
+use crate::interop::Item;
+use crate::project::Content;
+
+impl Worktree<'_> {
+    /// The version that `tree` is. It is one of `known` if it differs only in ignored files.
+    pub(crate) fn version_of(
+        &self,
+        tree: &ScannedSkill,
+        place: &Place,
+        known: &[Option<VersionHash>],
+    ) -> Result<Option<VersionHash>> {
+        if tree.manifest.entries().is_empty() {
+            return Ok(None);
+        }
+        let version = Some(tree.add_to(self.content));
+        if !known.contains(&version) {
+            for other in known.iter().flatten() {
+                if self.visible(self.content.manifest(*other)?, place)? == tree.manifest {
+                    return Ok(Some(*other));
+                }
+            }
+        }
+        Ok(version)
+    }
+
+    /// What is at `path`, read as the skill at `place`. Ignored files alone are nothing.
+    pub(crate) fn look(
+        &self,
+        path: &Path,
+        place: &Place,
+        known: &[Option<VersionHash>],
+    ) -> Result<Found> {
+        Ok(match self.scan(path, place)? {
+            Some(tree) => Found::Content(self.version_of(&tree, place, known)?),
+            None if path.exists() => Found::Obstacle(format!("{} is in the way", place.path)),
+            None => Found::Content(None),
+        })
+    }
+
+    /// What is at `place`.
+    pub(crate) fn look_at(&self, place: &Place, known: &[Option<VersionHash>]) -> Result<Found> {
+        match self.hidden_because(place)? {
+            Some(why) => Ok(Found::Obstacle(why)),
+            None => self.look(&self.snapshot.path_of(place)?, place, known),
+        }
+    }
+
+    /// Looks at every place that `changes` would touch.
+    pub(crate) fn sight<'c>(
+        &self,
+        changes: impl IntoIterator<Item = &'c Change>,
+    ) -> Result<Sightings> {
+        let mut sightings = Sightings::new();
+        for change in changes {
+            let skill = self.snapshot.skill(change.skill)?;
+            let current = skill.version.map(|_| &skill.place);
+            for place in current.into_iter().chain([&change.place]) {
+                if sightings.contains_key(place) {
+                    continue;
+                }
+                let on_record = skill.version.filter(|_| *place == skill.place);
+                let found =
+                    match current.map(|from| self.exposed(from, place)).transpose()?.flatten() {
+                        Some(why) => Found::Obstacle(why),
+                        None => self.look_at(place, &[on_record, change.version])?,
+                    };
+                let differences = self.differences(place, on_record, &found)?;
+                let behind = found != Found::Content(on_record) && self.behind(skill).is_some();
+                sightings.insert(place.clone(), Sighting { found, differences, behind });
+            }
+        }
+        Ok(sightings)
+    }
+
+    /// Why a skill must not move: a file that is kept off the record by its path would go with it.
+    fn exposed(&self, from: &Place, to: &Place) -> Result<Option<String>> {
+        let (dir, mut staying) = (self.snapshot.path_of(from)?, Vec::new());
+        let tree = if from == to { None } else { self.scan(&dir, from)? };
+        let left_out = tree.map(|tree| tree.left_out).unwrap_or_default();
+        if !left_out.is_empty() {
+            staying = self.scan(&dir, to)?.map(|tree| tree.loose).unwrap_or_default();
+        }
+        let exposed =
+            left_out.iter().find(|(entry, _)| !staying.iter().any(|s| entry.starts_with(s)));
+        Ok(exposed.map(|(entry, why)| {
+            let list =
+                if *why == LeftOut::Listed { "on the ignore list" } else { "in a .gitignore" };
+            format!("{}/{} is not {list} yet", to.path, entry.display())
+        }))
+    }
+
+    fn differences(
+        &self,
+        place: &Place,
+        on_record: Option<VersionHash>,
+        found: &Found,
+    ) -> Result<Vec<String>> {
+        match found {
+            Found::Content(seen @ Some(_)) if *seen != on_record => {
+                let before = self.visible(self.content.manifest(on_record)?, place)?;
+                let after = self.content.manifest(*seen)?;
+                let paths = before.differences(&after).into_iter();
+                Ok(paths.map(|path| shown_path(place, path).to_owned()).collect())
+            }
+            _ => Ok(Vec::new()),
+        }
+    }
+}
+
+/// What is at a place on disk.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Found {
+    /// A version, or nothing.
+    Content(Option<VersionHash>),
+    /// Something that keeps any skill from being there.
+    Obstacle(String),
+}
+
+/// One look at a place, taken under the lock.
+#[derive(Debug, Clone)]
+pub(crate) struct Sighting {
+    pub(crate) found: Found,
+    /// The paths at which that differs from the record.
+    pub(crate) differences: Vec<String>,
+    /// Whether it differs only because this machine has not installed the latest decision.
+    pub(crate) behind: bool,
+}
+
+pub(crate) type Sightings = BTreeMap<Place, Sighting>;

@@ -1,0 +1,158 @@
+//! The disk against the record, for every skill at once.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use evoledger_projections::Skill;
+use evoledger_schemas::{Place, VersionHash};
+use serde::Serialize;
+
+use super::Worktree;
+use super::left_out::LeftOut;
+use crate::error::Result;
+use crate::project::at_most_one;
+
+/// How a skill on disk compares with the record.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum DiskState {
+    /// It equals the record.
+    Clean,
+    /// It is an earlier version that this machine installed or git checked out, and the record has
+    /// moved on.
+    Behind,
+    /// It was edited outside the ledger.
+    LiveEdited,
+    /// The git branch that is checked out has committed a change to it, and has not been merged.
+    OnBranch,
+    /// It is on record and not on disk.
+    Missing,
+    /// It is on disk and not on record.
+    Untracked,
+}
+
+/// One skill, or one thing that looks like a skill.
+#[derive(Clone)]
+pub(crate) struct SurveyEntry<'a> {
+    /// `None` if it is untracked.
+    pub(crate) skill: Option<&'a Skill>,
+    pub(crate) place: Place,
+    pub(crate) state: DiskState,
+    /// The version on disk. One skill that cannot be read does not hide the state of the others.
+    pub(crate) seen: Result<Option<VersionHash>>,
+    /// If it is behind, what is on disk in its stead.
+    pub(crate) had: Option<(Place, VersionHash)>,
+    /// Whether it has every file of the version on record, and no other.
+    pub(crate) is_exact: bool,
+    /// What its folder holds besides.
+    pub(crate) left_out: Vec<(PathBuf, LeftOut)>,
+}
+
+impl<'a> SurveyEntry<'a> {
+    pub(crate) fn new(
+        skill: Option<&'a Skill>,
+        place: Place,
+        state: DiskState,
+        seen: Result<Option<VersionHash>>,
+    ) -> Self {
+        Self { skill, place, state, seen, had: None, is_exact: false, left_out: Vec::new() }
+    }
+
+    pub(crate) fn on_record(&self) -> Option<VersionHash> {
+        self.skill.and_then(|skill| skill.version)
+    }
+}
+
+impl<'a> Worktree<'a> {
+    /// Every skill that is live or on disk, by name, and what had to be passed over.
+    pub(crate) fn survey(&self) -> Result<(Vec<SurveyEntry<'a>>, Vec<String>)> {
+        let discovery = self.discover(&[])?;
+        let mut on_disk: BTreeMap<_, _> =
+            discovery.skills.into_iter().map(|found| (found.place, found.real)).collect();
+        let total = on_disk.len();
+        let read = |skill: Option<&'a Skill>, place: &Place, path: Option<PathBuf>, left: usize| {
+            self.project.env.report("reading skills", total - left, Some(total));
+            let (known, mut left_out) = (skill.and_then(|skill| skill.version), Vec::new());
+            let mut is_exact = false;
+            let tree = path.map(|path| self.scan_for(&path, place, &path)).transpose();
+            let seen = tree.and_then(|tree| {
+                let Some(mut tree) = tree.flatten() else { return Ok(None) };
+                is_exact = Some(tree.manifest.version()) == known;
+                left_out = std::mem::take(&mut tree.left_out);
+                self.version_of(&tree, place, &[known])
+            });
+            let state = match (skill, &seen) {
+                (None, _) => DiskState::Untracked,
+                (_, Ok(seen)) if *seen == known => DiskState::Clean,
+                (_, Ok(None)) => DiskState::Missing,
+                _ => DiskState::LiveEdited,
+            };
+            SurveyEntry {
+                is_exact,
+                left_out,
+                ..SurveyEntry::new(skill, place.clone(), state, seen)
+            }
+        };
+
+        let mut surveyed = Vec::new();
+        for skill in self.state.live() {
+            let path = on_disk.remove(&skill.place);
+            surveyed.push(read(Some(skill), &skill.place, path, on_disk.len()));
+        }
+        // What a skill that is behind has left at its old place is not a new skill.
+        for entry in surveyed.iter_mut().filter(|s| s.state != DiskState::Clean) {
+            if let Some(had) = entry.skill.and_then(|skill| self.behind(skill)) {
+                had.iter().for_each(|(place, _)| _ = on_disk.remove(place));
+                (entry.state, entry.had) = (DiskState::Behind, had);
+            }
+        }
+        for skill in self.state.skills().iter().filter(|skill| skill.version.is_none()) {
+            let is_there =
+                self.installed().get(skill.id).is_some() || on_disk.contains_key(&skill.place);
+            if let Some((place, version)) = is_there.then(|| self.behind(skill)).flatten().flatten()
+            {
+                on_disk.remove(&place);
+                let behind = SurveyEntry::new(
+                    Some(skill),
+                    place.clone(),
+                    DiskState::Behind,
+                    Ok(Some(version)),
+                );
+                surveyed.push(SurveyEntry { had: Some((place, version)), ..behind });
+            }
+        }
+        while let Some((place, path)) = on_disk.pop_first() {
+            surveyed.push(read(None, &place, Some(path), on_disk.len()));
+        }
+        surveyed.sort_by(|a, b| (a.place.name(), &a.place).cmp(&(b.place.name(), &b.place)));
+        Ok((surveyed, discovery.warnings))
+    }
+
+    /// Keeps the standings that `selectors` name; with no selectors, all.
+    pub(crate) fn narrow(
+        &self,
+        surveyed: &mut Vec<SurveyEntry<'_>>,
+        selectors: &[String],
+    ) -> Result<()> {
+        let mut chosen = Vec::new();
+        for selector in selectors {
+            let named = |entry: &&SurveyEntry<'_>| {
+                self.snapshot.means(selector, &entry.place)
+                    || entry.skill.is_some_and(|skill| skill.id.to_string() == *selector)
+            };
+            let mut matches: Vec<_> = surveyed.iter().filter(named).collect();
+            // A skill that was moved by hand is missing in one place and untracked in another.
+            let moved = |a: &SurveyEntry<'_>, b: &SurveyEntry<'_>| {
+                a.state == DiskState::Missing && b.state == DiskState::Untracked
+            };
+            if !matches!(matches[..], [a, b] if moved(a, b) || moved(b, a)) {
+                let one = at_most_one(selector, matches, |entry| &entry.place)?;
+                matches = vec![one.ok_or_else(|| self.snapshot.no_such_skill(selector))?];
+            }
+            chosen.extend(matches.iter().map(|entry| entry.place.clone()));
+        }
+        surveyed.retain(|entry| selectors.is_empty() || chosen.contains(&entry.place));
+        Ok(())
+    }
+}

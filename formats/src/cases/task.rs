@@ -1,0 +1,72 @@
+//! What a frozen case asks, and the built-in way of checking an answer.
+
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Problem, Result};
+
+/// One task. Its built-in score is the share of its checks that an answer passes.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Task {
+    /// What the agent is asked.
+    pub input: String,
+    /// A reference answer for a scorer or a person. With no other check, it is taken as `equals`.
+    pub expected: Option<String>,
+    /// The answer must be this, apart from space around it.
+    pub equals: Option<String>,
+    /// It must hold each of these.
+    pub contains: Vec<String>,
+    /// It must match each of these, anywhere in it.
+    pub regex: Vec<String>,
+    /// It must be valid JSON.
+    pub json: bool,
+}
+
+impl Task {
+    pub fn check(&self) -> Result<()> {
+        if self.input.trim().is_empty()
+            || self.contains.iter().chain(&self.regex).any(String::is_empty)
+        {
+            return Err(Error::new(
+                Problem::Invalid,
+                "its input or one of its checks is empty",
+                "fill it in",
+            ));
+        }
+        let bad = self
+            .regex
+            .iter()
+            .find_map(|pattern| Some((pattern, Regex::new(pattern).err()?.to_string())));
+        bad.map_or(Ok(()), |(pattern, why)| {
+            let message = format!(
+                "{pattern:?} is not a regular expression ({})",
+                why.lines().last().unwrap_or_default()
+            );
+            Err(Error::new(
+                Problem::Invalid,
+                message,
+                "correct it; look-around and back-references are not supported",
+            ))
+        })
+    }
+
+    /// `None` if the task has no checks.
+    pub fn score(&self, output: &str) -> Option<f64> {
+        let (output, same) = (output.trim(), |text: &String| text.trim() == output.trim());
+        let mut checks: Vec<bool> = self.equals.iter().map(same).collect();
+        checks.extend(self.contains.iter().map(|part| output.contains(part)));
+        checks.extend(
+            self.regex
+                .iter()
+                .map(|pattern| Regex::new(pattern).is_ok_and(|regex| regex.is_match(output))),
+        );
+        checks.extend(
+            self.json.then(|| serde_json::from_str::<serde::de::IgnoredAny>(output).is_ok()),
+        );
+        if checks.is_empty() {
+            checks.push(same(self.expected.as_ref()?));
+        }
+        Some(checks.iter().filter(|passed| **passed).count() as f64 / checks.len() as f64)
+    }
+}

@@ -1,0 +1,214 @@
+//! A filled-in form: YAML or JSON, with forgiving keys, in which nothing is passed over unread.
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::json::json_text;
+use super::yaml::parse_yaml;
+use crate::error::{Error, Problem, Result};
+use crate::message::listed;
+use crate::table::{Reading, parse_flag, parse_score};
+use crate::text::{bare_name, decode};
+
+const HINT: &str = "correct it, and run the command again";
+
+/// One value, and where it is.
+#[derive(Debug, Clone)]
+pub struct Field {
+    at: String,
+    value: Value,
+}
+
+/// A mapping whose keys are taken one at a time.
+pub struct Form {
+    at: String,
+    rest: Vec<(String, Value)>,
+    known: Vec<&'static str>,
+}
+
+impl Field {
+    /// Reads a whole file, which must not be empty.
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        Self::parse_unless_empty(bytes)?
+            .ok_or_else(|| Error::new(Problem::Invalid, "it is empty", HINT))
+    }
+
+    /// Reads a whole file. A Markdown code fence around it, as a model may write one, is passed over.
+    pub fn parse_unless_empty(bytes: &[u8]) -> Result<Option<Self>> {
+        let text = decode(bytes)?;
+        let fenced = text
+            .trim()
+            .strip_prefix("```")
+            .and_then(|rest| rest.split_once('\n')?.1.strip_suffix("```"));
+        let text = fenced.unwrap_or(&text);
+        let mut documents = match serde_json::from_str::<Value>(text) {
+            Ok(value) => vec![value],
+            Err(_) => parse_yaml(text)?.documents,
+        };
+        documents.retain(|document| !document.is_null());
+        match <[Value; 1]>::try_from(documents) {
+            Ok([value]) => Ok(Some(Self { at: String::new(), value })),
+            Err(all) if all.is_empty() => Ok(None),
+            Err(_) => Err(Error::new(Problem::Invalid, "it holds several documents", "keep one")),
+        }
+    }
+
+    pub(crate) fn fault(&self, problem: impl std::fmt::Display) -> Error {
+        Error::at(if self.at.is_empty() { "at the top" } else { &self.at }, problem, HINT)
+    }
+
+    pub(crate) fn is_mapping(&self) -> bool {
+        self.value.is_object()
+    }
+
+    pub fn form(self) -> Result<Form> {
+        let rest = match &self.value {
+            Value::Object(fields) => fields.clone().into_iter().collect(),
+            Value::Null => Vec::new(),
+            _ => return Err(self.fault("expected keys and values")),
+        };
+        Ok(Form { at: self.at, rest, known: Vec::new() })
+    }
+
+    /// The text, unless it is blank.
+    pub fn optional(&self) -> Result<Option<String>> {
+        if self.value.is_array() || self.value.is_object() {
+            return Err(self.fault(
+                "expected text; put quotes around text that holds a colon or begins with a bracket",
+            ));
+        }
+        Ok(Some(json_text(&self.value).trim().to_owned()).filter(|text| !text.is_empty()))
+    }
+
+    pub(crate) fn text(&self) -> Result<String> {
+        self.optional()?.ok_or_else(|| self.fault("it is missing or blank"))
+    }
+
+    /// A list's items. One item may stand without a list.
+    pub(crate) fn items(self) -> Vec<Self> {
+        let Value::Array(items) = self.value else {
+            return if self.value.is_null() { Vec::new() } else { vec![self] };
+        };
+        let items = (1..).zip(items).filter(|(_, value)| !value.is_null());
+        items
+            .map(|(number, value)| Self {
+                at: format!("{} item {number}", self.at).trim().to_owned(),
+                value,
+            })
+            .collect()
+    }
+
+    pub fn texts(self) -> Result<Vec<String>> {
+        self.items().iter().filter_map(|item| item.optional().transpose()).collect()
+    }
+
+    /// A command: a list of words, or one line that is split as a shell would split it.
+    pub fn words(&self) -> Result<Vec<String>> {
+        match &self.value {
+            Value::Array(words) => Ok(words.iter().map(json_text).collect()),
+            _ => shlex::split(&self.optional()?.unwrap_or_default())
+                .ok_or_else(|| self.fault("a quote is not closed")),
+        }
+    }
+
+    /// A number, or a percentage as a share.
+    pub fn number(&self) -> Result<Option<f64>> {
+        let read = |text: String| match parse_score(&text) {
+            Some(Reading::Number(number) | Reading::Share(number))
+                if text.contains(|c: char| c.is_ascii_digit()) =>
+            {
+                Ok(number)
+            }
+            _ => Err(self.fault(format!("{text:?} is not a number"))),
+        };
+        self.optional()?.map(read).transpose()
+    }
+
+    pub fn count<T: std::str::FromStr>(&self) -> Result<Option<T>> {
+        let read = |text: String| {
+            text.parse().map_err(|_| self.fault(format!("{text:?} is not a whole number")))
+        };
+        self.optional()?.map(read).transpose()
+    }
+
+    pub(crate) fn flag(&self) -> Result<bool> {
+        let text = self.optional()?.unwrap_or_default();
+        parse_flag(&text)
+            .map(Option::unwrap_or_default)
+            .ok_or_else(|| self.fault("expected true or false"))
+    }
+
+    /// One of a closed set. Each choice is its word in JSON, then any others for it.
+    pub(crate) fn choice<T: DeserializeOwned>(&self, choices: &[&[&str]]) -> Result<T> {
+        let text = self.optional()?.unwrap_or_default();
+        let chosen = choices
+            .iter()
+            .find(|words| words.iter().any(|word| bare_name(word) == bare_name(&text)));
+        chosen.and_then(|words| serde_json::from_value(words[0].into()).ok()).ok_or_else(|| {
+            self.fault(format!(
+                "expected one of {}, not {text:?}",
+                listed(choices.iter().map(|words| words[0]))
+            ))
+        })
+    }
+}
+
+impl Form {
+    fn field(&self, key: &str, value: Value) -> Field {
+        Field {
+            at: if self.at.is_empty() { key.to_owned() } else { format!("{}, {key}", self.at) },
+            value,
+        }
+    }
+
+    /// The value under any of a key's names; null if there is none, or it is typed as `null`.
+    pub fn take(&mut self, names: &[&'static str]) -> Result<Field> {
+        self.known.push(names[0]);
+        let is_it = |(key, _): &mut (String, Value)| {
+            names.iter().any(|name| bare_name(name) == bare_name(key))
+        };
+        let mut found: Vec<_> = self
+            .rest
+            .extract_if(.., is_it)
+            .filter(|(_, value)| !value.is_null() && value != "null")
+            .collect();
+        let field = self.field(names[0], found.pop().unwrap_or_default().1);
+        if found.is_empty() { Ok(field) } else { Err(field.fault("it is given twice")) }
+    }
+
+    /// Takes the keys that are grouped under `name` as if they stood beside it.
+    pub(crate) fn lift(&mut self, name: &str) {
+        let groups: Vec<_> = self
+            .rest
+            .extract_if(.., |(key, value)| bare_name(key) == bare_name(name) && value.is_object())
+            .collect();
+        self.rest.extend(
+            groups
+                .into_iter()
+                .flat_map(|(_, group)| group.as_object().cloned().unwrap_or_default()),
+        );
+    }
+
+    /// Every key that is left, as it was typed.
+    pub(crate) fn entries(self) -> Vec<(String, Field)> {
+        self.rest.iter().map(|(key, value)| (key.clone(), self.field(key, value.clone()))).collect()
+    }
+
+    /// Fails if any key is left.
+    pub fn finish(self) -> Result<()> {
+        self.rest.first().map_or(Ok(()), |(key, value)| {
+            let error = self.field(key, value.clone()).fault("there is no such key");
+            Err(error.with_hint(format!("the keys here are {}", self.known.join(", "))))
+        })
+    }
+}
+
+/// Text as a YAML value that reads back the same.
+pub fn yaml_scalar(text: &str) -> String {
+    let is_plain = |c: char| c.is_alphanumeric() || " .,;-_/()'?!%→".contains(c);
+    if text.is_empty() || (text.starts_with(char::is_alphanumeric) && text.chars().all(is_plain)) {
+        text.to_owned()
+    } else {
+        Value::from(text).to_string()
+    }
+}

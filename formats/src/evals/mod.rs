@@ -1,0 +1,259 @@
+//! Other tools' eval results, recognised by content. Summaries in them are never used.
+
+mod arms;
+mod columns;
+mod inspect;
+mod junit;
+mod pair;
+mod promptfoo;
+mod skill_creator;
+mod table;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use evoledger_schemas::BlobHash;
+use evoledger_schemas::evidence::{Slice, Traits};
+use serde_json::Value;
+
+pub use self::arms::{CandidateKind, File};
+pub(crate) use self::columns::is_header;
+pub use self::columns::only;
+use self::junit::read_junit;
+pub use self::pair::{Paired, PairedCase, cases_matching};
+use self::skill_creator::read_skill_creator;
+use self::table::read_table;
+use crate::document::json_values;
+use crate::error::{Error, Problem, Result};
+use crate::table::{Grid, Reading};
+use crate::text::decode;
+
+/// Eval files, and how to read them.
+#[derive(Debug, Clone, Default)]
+pub struct EvalFiles {
+    /// A file with both arms. The gate without a ledger takes several, as successive runs.
+    pub files: Vec<PathBuf>,
+    /// Or the incumbent's file...
+    pub incumbent: Option<PathBuf>,
+    /// ...and the candidate's.
+    pub candidate: Option<PathBuf>,
+    /// What the file calls the incumbent, unless that is plain from a name such as `baseline`.
+    pub incumbent_arm: Option<String>,
+    /// Likewise for the candidate.
+    pub candidate_arm: Option<String>,
+    /// Which scorer to use, if the file has several.
+    pub scorer: Option<String>,
+    /// The model, if the file does not say. Evidence is pooled by it.
+    pub model: Option<String>,
+    /// For a plain table: a role such as `case`, and the heading of its column.
+    pub columns: Vec<(String, String)>,
+    /// The lowest and highest possible score. By default, 0 and 1.
+    pub range: Option<(f64, f64)>,
+    /// Whether a lower number is the better one.
+    pub lower_is_better: bool,
+    /// Whether cases named alike but for a suffix such as `-trial2` are trials of one case.
+    pub fold_trials: bool,
+    /// Puts the cases that a pattern matches in a slice; `*` and `?` are wildcards.
+    pub slices: Vec<(Slice, String)>,
+    /// Patterns of cases that must not drop.
+    pub critical: Vec<String>,
+    /// Patterns of cases for which one run is enough to believe a drop.
+    pub deterministic: Vec<String>,
+    /// What should stand beside the numbers, such as "tools stubbed".
+    pub caveats: Vec<String>,
+    /// Whether this is another run even though its scores are just those of an earlier one.
+    pub separate_run: bool,
+}
+
+impl EvalFiles {
+    /// One file with both arms.
+    pub fn of(file: impl Into<PathBuf>) -> Self {
+        Self { files: vec![file.into()], ..Self::default() }
+    }
+
+    /// A file for each arm.
+    pub fn each(incumbent: impl Into<PathBuf>, candidate: impl Into<PathBuf>) -> Self {
+        Self {
+            incumbent: Some(incumbent.into()),
+            candidate: Some(candidate.into()),
+            ..Self::default()
+        }
+    }
+}
+
+/// As much of a case's slice and flags as someone has stated.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Declared {
+    pub slice: Option<Slice>,
+    pub critical: Option<bool>,
+    pub deterministic: Option<bool>,
+}
+
+impl From<Traits> for Declared {
+    fn from(Traits { slice, critical, deterministic }: Traits) -> Self {
+        Self { slice: Some(slice), critical: Some(critical), deterministic: Some(deterministic) }
+    }
+}
+
+impl Declared {
+    /// `traits`, with whatever is stated here in their place.
+    pub fn over(self, traits: Traits) -> Traits {
+        Traits {
+            slice: self.slice.unwrap_or(traits.slice),
+            critical: self.critical.unwrap_or(traits.critical),
+            deterministic: self.deterministic.unwrap_or(traits.deterministic),
+        }
+    }
+
+    /// Both statements as one, unless they disagree.
+    fn and(self, other: Self) -> Option<Self> {
+        fn both<T: PartialEq + Copy>(a: Option<T>, b: Option<T>) -> Option<Option<T>> {
+            (a.is_none() || b.is_none() || a == b).then_some(a.or(b))
+        }
+        let (slice, critical) =
+            (both(self.slice, other.slice)?, both(self.critical, other.critical)?);
+        Some(Self {
+            slice,
+            critical,
+            deterministic: both(self.deterministic, other.deterministic)?,
+        })
+    }
+}
+
+/// One attempt at one case.
+struct Trial {
+    /// Where it is in the file.
+    at: String,
+    case: String,
+    /// Empty if the file does not name it.
+    arm: String,
+    score: Reading,
+    cost: Option<f64>,
+    declared: Declared,
+    /// Stands for the task, so that a changed one is noticed. Only those of one kind compare.
+    print: Option<String>,
+    /// Whether the file leaves it unclear which arm failed, so that the case must be run again.
+    owed: bool,
+}
+
+impl Trial {
+    fn new(at: impl ToString, case: impl ToString, arm: impl ToString, score: Reading) -> Self {
+        let (at, case, arm) = (at.to_string(), case.to_string(), arm.to_string());
+        Self {
+            at,
+            case,
+            arm,
+            score,
+            cost: None,
+            declared: Declared::default(),
+            print: None,
+            owed: false,
+        }
+    }
+}
+
+/// All the trials in one file.
+#[derive(Default)]
+struct Results {
+    format: &'static str,
+    scorer: String,
+    trials: Vec<Trial>,
+    /// By arm.
+    models: BTreeMap<String, String>,
+    other_cost: Option<f64>,
+    /// The incumbent and the candidate, if the layout itself says which they are.
+    sides: Option<[String; 2]>,
+}
+
+fn print(kind: &str, task: &[&Value]) -> String {
+    format!("{kind}:{}", BlobHash::of(&serde_json::to_vec(task).unwrap_or_default()).short())
+}
+
+fn read_results(bytes: &[u8], how: &EvalFiles) -> Result<Results> {
+    if bytes.starts_with(b"PK") && bytes.get(2).is_some_and(|byte| *byte < 8) {
+        return inspect::read_zip(bytes, how);
+    }
+    let text = decode(bytes)?;
+    let results = match text.trim_start().chars().next() {
+        None => Some(Results::default()),
+        Some('<') => Some(read_junit(&text)?),
+        Some('{' | '[') => match json_values(&text) {
+            Ok(values) => read_json(&values, how)?,
+            // A table may begin with a title in brackets.
+            Err(error) => Some(read_grid(&text, how)?.ok_or_else(|| {
+                let hint = "if the run was cut short, run it again; a part of one is never scored";
+                Error::new(Problem::Invalid, format!("it is not whole JSON: {error}"), hint)
+            })?),
+        },
+        Some(_) => read_grid(&text, how)?,
+    };
+    let results = results.ok_or_else(table::unknown_layout)?;
+    if results.trials.is_empty() {
+        return Err(Error::new(
+            Problem::NoResults,
+            "it has no results",
+            "run the eval again, and give the file that it writes",
+        ));
+    }
+    Ok(results)
+}
+
+fn read_json(values: &[Value], how: &EvalFiles) -> Result<Option<Results>> {
+    let rows = match values {
+        [log] if log["eval"].is_object() && log["status"].is_string() => {
+            return inspect::read_json(log, how).map(Some);
+        }
+        [benchmark] if skill_creator::is_benchmark(benchmark) => {
+            return read_skill_creator(benchmark).map(Some);
+        }
+        [Value::Array(rows)] => rows,
+        [one] => {
+            let inner = [
+                &one["results"]["results"],
+                &one["results"],
+                &one["cases"],
+                &one["rows"],
+                &one["data"],
+            ];
+            inner.into_iter().find_map(Value::as_array).map_or(values, Vec::as_slice)
+        }
+        _ => values,
+    };
+    if rows.is_empty() {
+        Ok(Some(Results::default()))
+    } else if promptfoo::is_row(&rows[0]) {
+        promptfoo::read_rows(rows, how).map(Some)
+    } else {
+        let grid = Grid::from_objects(rows)?.filter(|grid| columns::is_header(&grid.header, how));
+        grid.map(|grid| read_table(&grid, how)).transpose()
+    }
+}
+
+fn read_grid(text: &str, how: &EvalFiles) -> Result<Option<Results>> {
+    let grid =
+        Grid::find(text, |header| promptfoo::is_header(header) || columns::is_header(header, how))?;
+    let read_rows = |grid: Grid| {
+        if promptfoo::is_header(&grid.header) {
+            promptfoo::read_csv(&grid, how)
+        } else {
+            read_table(&grid, how)
+        }
+    };
+    grid.map(read_rows).transpose()
+}
+
+/// The scorer that was asked for, or else the default, or else the only one.
+fn choose_scorer(choices: &[String], default: Option<&str>, how: &EvalFiles) -> Result<String> {
+    let only = choices.first().filter(|_| choices.len() == 1).map(String::as_str);
+    let wanted = how.scorer.as_deref().or(default).or(only);
+    choices.iter().find(|choice| Some(choice.as_str()) == wanted).cloned().ok_or_else(|| {
+        let problem = wanted.map_or("it has several scorers".into(), |name| {
+            format!("it has no scorer called {name}")
+        });
+        Error::new(
+            Problem::Ambiguous,
+            format!("{problem}; the choices are {}", choices.join(", ")),
+            "pick one with --scorer NAME",
+        )
+    })
+}

@@ -1,0 +1,17 @@
+//! Reading what people and other tools write: from bytes to values.
+//!
+//! Nothing here opens a file or knows of a project or a ledger. Every reader starts from
+//! [`text::decode`], so a file gives the same result however it was saved.
+
+pub mod cases;
+pub mod document;
+pub mod episode;
+pub mod error;
+pub mod evals;
+pub mod gene;
+pub mod message;
+pub mod secrets;
+pub mod skill;
+pub mod table;
+pub mod text;
+pub mod transcript;

@@ -1,0 +1,15 @@
+//! Finding tokens and credentials in bytes, and taking them out.
+
+mod blobs;
+mod files;
+mod redact;
+mod search;
+mod tokens;
+mod veil;
+
+pub use self::blobs::{FoundToken, tokens_in_blob};
+pub(crate) use self::files::NAMES;
+pub use self::files::{is_credentials_file, is_private_key};
+pub use self::redact::{REDACTED, Redactor, redacted, without_tokens};
+pub use self::search::{Hit, Needle};
+pub use self::veil::veiled;

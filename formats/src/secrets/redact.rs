@@ -1,0 +1,88 @@
+//! Taking secrets out of text that cannot be refused, because nobody is there to correct it.
+
+use std::borrow::Cow;
+
+use super::files::NAMES;
+use super::tokens::{looks_issued, tokens_in};
+
+pub const REDACTED: &str = "[redacted]";
+/// Local servers take any key, and one such as "x" must not garble the answers.
+const SHORTEST: usize = 8;
+
+/// `bytes` without the tokens that `is_kept` does not pick out.
+pub fn redacted(bytes: &[u8], is_kept: impl Fn(&[u8]) -> bool) -> Vec<u8> {
+    let (mut clean, mut done) = (Vec::new(), 0);
+    for token in tokens_in(bytes).iter().filter(|token| !is_kept(&bytes[token.at.clone()])) {
+        clean.extend([&bytes[done..token.at.start], REDACTED.as_bytes()].concat());
+        done = token.at.end;
+    }
+    [&clean, &bytes[done..]].concat()
+}
+
+pub fn without_tokens(text: &str) -> String {
+    String::from_utf8_lossy(&redacted(text.as_bytes(), |_| false)).into_owned()
+}
+
+/// Cleans what a runner, a scorer or a server says.
+pub struct Redactor {
+    /// Longest first, since one may hold another.
+    known: Vec<String>,
+}
+
+impl Redactor {
+    fn of(secrets: impl Iterator<Item = String>) -> Self {
+        let spellings = |secret: String| {
+            let json = serde_json::Value::from(secret.as_str()).to_string();
+            let json = json[1..json.len() - 1].to_owned();
+            [json.replace('/', "\\/"), json, secret]
+        };
+        let long = secrets.filter(|secret| secret.len() >= SHORTEST);
+        let mut known: Vec<_> = long.flat_map(spellings).collect();
+        known.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        Self { known }
+    }
+
+    /// For a program that is given these variables.
+    pub fn for_variables(variables: impl Iterator<Item = (String, String)>) -> Self {
+        const NAMES: [&str; 9] = [
+            "KEY",
+            "APIKEY",
+            "TOKEN",
+            "SECRET",
+            "PASSWORD",
+            "PGPASSWORD",
+            "PASS",
+            "PASSPHRASE",
+            "PAT",
+        ];
+        let secret = |(name, value): (String, String)| {
+            let is_named = name.to_uppercase().split('_').any(|part| NAMES.contains(&part));
+            let is_one_word = !value.contains([' ', ':', ',']);
+            let password = value
+                .split_once("://")
+                .and_then(|(_, rest)| Some(rest.rsplit_once('@')?.0.split_once(':')?.1.to_owned()));
+            let is_secret = is_named || (is_one_word && looks_issued(value.as_bytes()));
+            let is_path = value.starts_with('/') && std::path::Path::new(&value).exists();
+            password.or((is_secret && !is_path).then(|| value.trim().to_owned()))
+        };
+        Self::of(variables.filter_map(secret))
+    }
+
+    /// For a server that is sent this key and this address. Any value in its query may be a key too.
+    pub fn for_server(key: Option<&str>, url: &str) -> Self {
+        let query = url.split_once('?').map_or("", |(_, query)| query);
+        let pairs = query.split('&').filter(|pair| !pair.contains("version="));
+        let values = pairs.flat_map(|pair| {
+            let decoded = form_urlencoded::parse(pair.as_bytes()).map(|(_, value)| value);
+            decoded.chain(pair.split_once('=').map(|(_, value)| Cow::from(value)))
+        });
+        Self::of(values.map(Cow::into_owned).chain(key.map(Into::into)))
+    }
+
+    /// A token that was in the question is not a leak, and may be the right answer.
+    pub fn clean(&self, said: &str, question: &str) -> String {
+        let said = self.known.iter().fold(said.to_owned(), |text, key| text.replace(key, REDACTED));
+        let was_asked = |token: &[u8]| memchr::memmem::find(question.as_bytes(), token).is_some();
+        String::from_utf8_lossy(&redacted(said.as_bytes(), was_asked)).into_owned()
+    }
+}

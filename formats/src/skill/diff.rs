@@ -1,0 +1,112 @@
+//! How two versions differ, file by file.
+
+use std::time::Duration;
+
+use evoledger_schemas::{Node, RelPath, limits};
+use serde::Serialize;
+use similar::{ChangeTag, TextDiff};
+
+use super::text_of;
+use crate::text::{has_crlf, with_line_feeds};
+
+/// After this, the rest of a file is given as a plain replacement: longer, but still exact. So a
+/// diff is only ever shown, and never signed or compared.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// What happened to a file.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum FileChange {
+    /// It is new.
+    Added,
+    /// It is gone.
+    Removed,
+    /// Its content, kind or execute bit differs.
+    Modified,
+}
+
+/// The difference in one file.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct FileDiff {
+    /// Its path in the skill.
+    pub path: String,
+    /// What happened to it.
+    pub change: FileChange,
+    /// What the patch does not show, such as "line endings only" or "no longer executable".
+    pub notes: Vec<String>,
+    /// Lines added.
+    pub lines_added: usize,
+    /// Lines removed.
+    pub lines_removed: usize,
+    /// Unified hunks, with every line ending as LF. Empty if no line of text differs.
+    pub patch: String,
+}
+
+fn kind_notes([old, new]: [Option<&Node>; 2]) -> Vec<String> {
+    let link = |node, verb| match node {
+        Some(Node::Link(target)) => Some(format!("{verb} a link to {target}")),
+        _ => None,
+    };
+    let exec = |node| matches!(node, Some(&Node::File { exec: true, .. }));
+    let bit = match (exec(old), exec(new), new) {
+        (false, true, _) => Some("now executable".to_owned()),
+        (true, false, Some(Node::File { .. })) => Some("no longer executable".to_owned()),
+        _ => None,
+    };
+    [link(old.cloned(), "was"), link(new.cloned(), "now"), bit].into_iter().flatten().collect()
+}
+
+impl FileDiff {
+    /// The difference between the old and the new entry at a path, with no lines compared yet.
+    pub fn of_entries(path: &str, entries: [Option<&Node>; 2]) -> Self {
+        let change = match entries {
+            [None, _] => FileChange::Added,
+            [_, None] => FileChange::Removed,
+            _ => FileChange::Modified,
+        };
+        Self {
+            path: path.to_owned(),
+            change,
+            notes: kind_notes(entries),
+            lines_added: 0,
+            lines_removed: 0,
+            patch: String::new(),
+        }
+    }
+
+    /// Fills in how the file's old and new bytes differ.
+    pub fn compare(&mut self, path: &RelPath, old: &[u8], new: &[u8]) {
+        let sizes = format!("{} to {} bytes", old.len(), new.len());
+        if old == new {
+            return;
+        } else if old.len().max(new.len()) as u64 > limits::DIFF_BYTES {
+            return self.notes.push(format!("too large to show, {sizes}"));
+        }
+        let (Some(old), Some(new)) = (text_of(path, old), text_of(path, new)) else {
+            return self.notes.push(format!("binary, {sizes}"));
+        };
+        // Otherwise a converted file would show every line as changed, and hide the ones that are.
+        let ending = |text: &str| if has_crlf(text) { "CRLF" } else { "LF" };
+        let (from, to) = (ending(&old), ending(&new));
+        let converted = from != to && !old.is_empty() && !new.is_empty();
+        let how = if converted { format!(", {from} to {to}") } else { String::new() };
+        if old == new {
+            return self
+                .notes
+                .push("only its encoding, or bytes that are not UTF-8, differ".into());
+        }
+        let (old, new) = (with_line_feeds(&old), with_line_feeds(&new));
+        if old == new {
+            return self.notes.push(format!("line endings only{how}"));
+        } else if converted {
+            self.notes.push(format!("line endings too{how}"));
+        }
+
+        let diff = TextDiff::configure().timeout(PATIENCE).diff_lines(&*old, &*new);
+        let count = |tag| diff.iter_all_changes().filter(|change| change.tag() == tag).count();
+        (self.lines_added, self.lines_removed) =
+            (count(ChangeTag::Insert), count(ChangeTag::Delete));
+        self.patch = diff.unified_diff().to_string();
+    }
+}

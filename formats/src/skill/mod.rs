@@ -1,0 +1,36 @@
+//! What is inside a skill: its front matter, its size, and how two versions differ.
+
+mod diff;
+mod front_matter;
+mod lint;
+mod sections;
+
+use std::borrow::Cow;
+
+use evoledger_schemas::{Form, Place, RelPath};
+
+pub use self::diff::{FileChange, FileDiff};
+pub use self::front_matter::{FrontMatter, with_name};
+pub use self::lint::{describe_defect, find_defect, lint};
+pub use self::sections::{Trail, changed_sections, sections};
+use crate::text::{decode_as_saved, is_utf16};
+
+/// A path in a manifest as the user knows it: a flat skill's one file has the skill's own name.
+pub fn shown_path<'a>(place: &'a Place, path: &'a RelPath) -> &'a str {
+    match place.form {
+        Form::Folder => path.as_str(),
+        Form::File => place.path.as_str(),
+    }
+}
+
+/// A file's text, unless it is binary. Markdown never is: an agent would read it whatever is in it,
+/// so a stray NUL must not hide it from a reviewer.
+pub fn text_of<'a>(path: &RelPath, bytes: &'a [u8]) -> Option<Cow<'a, str>> {
+    let markdown = path.as_str().to_lowercase().ends_with(".md");
+    let controls = bytes.iter().filter(|byte| matches!(byte, 0..=8 | 14..=26 | 28..=31)).count();
+    (markdown || is_utf16(bytes) || controls * 50 <= bytes.len()).then(|| decode_as_saved(bytes))
+}
+
+pub fn estimate_tokens(text: &str) -> u64 {
+    text.chars().map(|c| if c.is_ascii() { 1 } else { 4 }).sum::<u64>().div_ceil(4)
+}

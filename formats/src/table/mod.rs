@@ -1,0 +1,8 @@
+//! Tables as people save them from a spreadsheet, or as eval tools write them.
+
+mod cell;
+mod grid;
+
+pub use self::cell::{Reading, parse_score};
+pub(crate) use self::cell::{parse_flag, parse_number, parse_slice};
+pub use self::grid::{Grid, Line};

@@ -1,0 +1,76 @@
+//! Counting a turn's tool calls in the transcript that a stop hook is told of.
+//!
+//! Neither client promises the layout of its transcript. One that is not recognised gives no count,
+//! so that a new layout cannot keep edits out of the inbox.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
+
+use serde_json::Value;
+
+use crate::error::Result;
+
+pub fn tool_calls(hook_input: impl Read) -> Option<u32> {
+    let input: Value =
+        serde_json::Deserializer::from_reader(hook_input).into_iter().next()?.ok()?;
+    in_last_turn(BufReader::new(File::open(input["transcript_path"].as_str()?).ok()?))
+}
+
+fn in_last_turn(transcript: impl BufRead) -> Option<u32> {
+    let entries = transcript
+        .split(b'\n')
+        .map_while(Result::ok)
+        .filter_map(|line| serde_json::from_slice::<Value>(&line).ok());
+    entries.fold(None, |so_far, entry| {
+        match (entry["type"].as_str(), entry["payload"]["type"].as_str()) {
+            // Claude Code files a tool's result, and what it injects itself, as the user's.
+            (Some("user"), _)
+                if entry["isMeta"] != true
+                    && entry["isSidechain"] != true
+                    && entry["isCompactSummary"] != true =>
+            {
+                let blocks = entry["message"]["content"].as_array().into_iter().flatten();
+                let results: Vec<_> =
+                    blocks.filter(|block| block["type"] == "tool_result").collect();
+                let succeeded =
+                    results.iter().filter(|result| result["is_error"] != true).count() as u32;
+                if results.is_empty() { Some(0) } else { so_far.map(|calls| calls + succeeded) }
+            }
+            // Codex does not mark a failed call in one way, so each counts.
+            (Some("event_msg"), Some("user_message" | "task_started")) => Some(0),
+            (Some("response_item"), Some(kind)) if kind.ends_with("_call_output") => {
+                so_far.map(|calls| calls + 1)
+            }
+            _ => so_far,
+        }
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn count(lines: &[&str]) -> Option<u32> {
+        in_last_turn(lines.join("\r\n").as_bytes())
+    }
+
+    #[test]
+    fn only_the_last_turns_successful_calls_count() {
+        let asked = r#"{"type":"user","message":{"content":"Go on."}}"#;
+        let done = r#"{"type":"user","message":{"content":[{"type":"tool_result"}]}}"#;
+        let failed =
+            r#"{"type":"user","message":{"content":[{"type":"tool_result","is_error":true}]}}"#;
+        let injected = r#"{"type":"user","isMeta":true,"message":{"content":"A skill."}}"#;
+        assert_eq!(count(&[asked, done, asked, done, injected, failed, done, "{\"cut"]), Some(2));
+
+        let asked = r#"{"type":"event_msg","payload":{"type":"user_message"}}"#;
+        let done = r#"{"type":"response_item","payload":{"type":"function_call_output"}}"#;
+        assert_eq!(count(&[asked, done, asked, done]), Some(1));
+    }
+
+    #[test]
+    fn an_unknown_layout_is_not_taken_for_an_idle_turn() {
+        assert_eq!(count(&[r#"{"role":"user"}"#, "[]"]), None);
+        assert_eq!(tool_calls(&br#"{"transcript_path":null}"#[..]), None);
+    }
+}
