@@ -1,6 +1,6 @@
-//! Format 1, frozen: a ledger with every type of event, and what the first release made of it.
+//! Format 1, frozen: two ledgers, and what the first release made of them.
 //!
-//! Nothing in `tests/fixtures/format-1/` may ever change. A later release may only add fields.
+//! Nothing in either fixture may ever change. A later release may only add fields.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -9,8 +9,23 @@ use serde_json::Value;
 
 use crate::shell::{Shell, repository, text};
 
+/// The ledger with every type of event.
+const EVENTS: &str = "format-1";
+
+/// The ledger with every reason and rule of the gate. It also has these, which must keep reading:
+///
+/// - `c-22` has CRLF line ends, `c-23` a UTF-16 file, and the pending `c-24` is Latin-1.
+/// - Record 90 is an agent's change of policy, which is forbidden. Record 91 voids it.
+/// - Under `--independent`, one person approved the captured edit `c-25`, and `c-26` is pending.
+/// - In record 98, two of three people loosen `--approvals 2 --independent`.
+const GATE: &str = "format-1-gate";
+
 pub(crate) fn opened() -> Shell {
-    let (shell, fixture) = (Shell::empty(), repository().join("tests/fixtures/format-1"));
+    copy_of(EVENTS)
+}
+
+fn copy_of(name: &str) -> Shell {
+    let (shell, fixture) = (Shell::empty(), repository().join("tests/fixtures").join(name));
     shell.sh(&format!("cp -R {}/. .; mv ledger .evoledger", fixture.display()));
     shell
 }
@@ -39,7 +54,7 @@ fn difference(then: &Value, now: &Value) -> Option<String> {
 }
 
 #[test]
-fn it_holds_every_event_of_format_1() {
+fn the_first_holds_every_event_of_format_1() {
     let (log, schemas) = (opened().json("log"), evoledger_schemas::json_schemas());
     let held: BTreeSet<_> = log
         .as_array()
@@ -52,48 +67,73 @@ fn it_holds_every_event_of_format_1() {
 }
 
 #[test]
-fn it_reads_as_it_first_did_with_and_without_a_cache() {
-    let shell = opened();
-    for line in shell.read("expected.jsonl").lines() {
-        let (command, then): (String, Value) = serde_json::from_str(line).unwrap();
-        let _ = fs::remove_dir_all(shell.path(".evoledger/cache"));
-        for now in [shell.json(&command), shell.json(&command)] {
-            assert_eq!(difference(&then, &now), None, "{command}");
+fn the_second_holds_every_reason_and_rule_of_the_gate() {
+    let log = copy_of(GATE).json("log");
+    let events = log.as_array().unwrap();
+    let schema = repository().join("schemas/json/events/scorecard_recorded.v1.json");
+    let schema: Value = serde_json::from_str(&fs::read_to_string(schema).unwrap()).unwrap();
+    for (name, pointer, count) in
+        [("Finding", "/data/result/reason", 15), ("Rule", "/data/policy/rule", 4)]
+    {
+        let variants = schema["$defs"][name]["oneOf"].as_array().unwrap();
+        let defined: BTreeSet<&str> =
+            variants.iter().map(|variant| variant["const"].as_str().unwrap()).collect();
+        let held: BTreeSet<&str> = events
+            .iter()
+            .filter(|event| event["type"] == "scorecard_recorded")
+            .map(|event| event.pointer(pointer).unwrap().as_str().unwrap())
+            .collect();
+        assert_eq!(held, defined, "{name}");
+        assert_eq!(held.len(), count, "{name}");
+    }
+}
+
+#[test]
+fn they_read_as_they_first_did_with_and_without_a_cache() {
+    for name in [EVENTS, GATE] {
+        let shell = copy_of(name);
+        for line in shell.read("expected.jsonl").lines() {
+            let (command, then): (String, Value) = serde_json::from_str(line).unwrap();
+            let _ = fs::remove_dir_all(shell.path(".evoledger/cache"));
+            for now in [shell.json(&command), shell.json(&command)] {
+                assert_eq!(difference(&then, &now), None, "{name}: {command}");
+            }
         }
     }
 }
 
 /// This is what holds the rows and the report of a bundle to their version.
 #[test]
-fn its_bundle_checkpoint_and_receipt_still_verify() {
-    let shell = opened();
-    for command in [
-        "verify --checkpoint checkpoint.txt",
-        "verify --bundle bundle.zip --checkpoint checkpoint.txt",
-        "verify --proof receipt.txt",
-    ] {
-        shell.json(command);
-    }
-    assert!(
-        shell
+fn their_bundles_and_checkpoints_still_verify() {
+    for name in [EVENTS, GATE] {
+        let shell = copy_of(name);
+        shell.json("verify --checkpoint checkpoint.txt");
+        shell.json("verify --bundle bundle.zip --checkpoint checkpoint.txt");
+        let verified = shell
             .python("verifier/verify.py")
             .args([".evoledger", "checkpoint.txt"])
             .output()
-            .unwrap()
-            .status
-            .success()
-    );
+            .unwrap();
+        assert!(verified.status.success(), "{name}: {verified:?}");
+    }
 }
 
 #[test]
-fn it_can_be_installed_and_appended_to() {
-    let shell = opened();
-    shell.json("sync");
-    shell.json("status --check");
-    // The fixture's admin goes on with the key whose seed is all zeros, which is no secret.
-    let key = text(&shell.python("clients/zero_key.py").output().unwrap().stdout).to_owned();
-    let appended =
-        shell.command("rollback docx --reason Later.").env("EVOLEDGER_KEY", key).output().unwrap();
-    assert!(appended.status.success(), "{appended:?}");
-    shell.json("verify --checkpoint checkpoint.txt");
+fn a_receipt_from_the_first_still_verifies() {
+    opened().json("verify --proof receipt.txt");
+}
+
+#[test]
+fn they_can_be_installed_and_appended_to() {
+    for (name, skill) in [(EVENTS, "docx"), (GATE, "dates")] {
+        let shell = copy_of(name);
+        shell.json("sync");
+        shell.json("status --check");
+        // Each fixture's admin goes on with the key whose seed is all zeros, which is no secret.
+        let key = text(&shell.python("clients/zero_key.py").output().unwrap().stdout).to_owned();
+        let rollback = format!("rollback {skill} --reason Later.");
+        let appended = shell.command(&rollback).env("EVOLEDGER_KEY", key).output().unwrap();
+        assert!(appended.status.success(), "{name}: {appended:?}");
+        shell.json("verify --checkpoint checkpoint.txt");
+    }
 }
