@@ -1,18 +1,18 @@
 //! Reading the log as a chain.
 
 use evoledger_schemas::{Body, FORMAT, Nonce, PublicKey, RecordHash, Seq};
-
 use serde::{Deserialize, Serialize};
 
 use crate::line::{Parts, Verifier, looks_finished, signature_digits};
-use crate::parallel::{beside, in_parallel};
+use crate::parallel::{in_parallel, run_both};
 use crate::{Error, Fault, Line, Offset, Signed, Store};
 
-/// Lines checked at once. This bounds memory and keeps every core busy.
+/// How many lines are checked at once. This bounds memory and keeps every core busy.
 const BATCH_LINES: usize = 1024;
 const BATCH_BYTES: usize = 4 * 1024 * 1024;
-/// Lines that one thread checks in a row. So few are done sooner than a thread pool starts.
-const RUN_LINES: usize = 64;
+/// How many lines one thread checks in a row. Checking this few is quicker than starting a thread
+/// pool.
+const LINES_PER_TASK: usize = 64;
 
 /// A record that has been checked, and from which reading can go on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,11 +21,11 @@ pub struct Cursor {
     pub ledger: RecordHash,
     /// The record's position.
     pub seq: Seq,
-    /// Its hash.
+    /// The record's hash.
     pub hash: RecordHash,
-    /// Where it is stored.
+    /// Where the record is stored.
     pub offset: Offset,
-    /// Covers every byte of every line up to here, signatures included.
+    /// A running hash of every byte of every line up to here, signatures included.
     pub digest: [u8; 32],
 }
 
@@ -36,7 +36,7 @@ impl Cursor {
     }
 
     fn at(head: Option<&Self>, hash: RecordHash, line: &[u8], offset: Offset) -> Self {
-        let digest = extend(head.map_or([0; 32], |head| head.digest), hash, line);
+        let digest = extend_digest(head.map_or([0; 32], |head| head.digest), hash, line);
         Self {
             ledger: head.map_or(hash, |head| head.ledger),
             seq: next_seq(head),
@@ -47,7 +47,7 @@ impl Cursor {
     }
 }
 
-fn extend(digest: [u8; 32], hash: RecordHash, line: &[u8]) -> [u8; 32] {
+fn extend_digest(digest: [u8; 32], hash: RecordHash, line: &[u8]) -> [u8; 32] {
     blake3::Hasher::new_keyed(&digest)
         .update(hash.as_bytes())
         .update(signature_digits(line))
@@ -58,26 +58,35 @@ fn extend(digest: [u8; 32], hash: RecordHash, line: &[u8]) -> [u8; 32] {
 /// A record whose signature and place in the chain hold. Its signer's authority is not checked.
 #[derive(Debug)]
 pub struct Record<T = Body> {
-    /// Where it is.
+    /// The record's place in the chain and in the store.
     pub cursor: Cursor,
     /// The key that signed it.
     pub key: PublicKey,
-    /// What it says, or the number of the later format that it is written in.
+    /// The record's body, or the number of its format if that is later than this release reads.
     pub body: Result<T, u32>,
+}
+
+/// A record whose signature holds, read apart from any chain.
+#[derive(Debug)]
+pub struct LoneRecord {
+    /// The record's hash.
+    pub hash: RecordHash,
+    /// The record's body, or `None` if its format is later than this release reads.
+    pub body: Option<Body>,
 }
 
 /// How the log ends.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub enum End {
-    /// With a whole record.
+    /// The log ends with a whole record.
     #[default]
     Clean,
-    /// With part of a line, from a write that was never acknowledged.
+    /// The log ends with part of a line, from a write that was never acknowledged.
     Interrupted,
-    /// With an unterminated line that is no valid record, and that no interruption could leave.
-    /// A writer sets it aside like any other, but an audit must not pass it.
+    /// The log ends with an unterminated line that is no valid record, and that no interruption
+    /// could leave. A writer sets it aside like an interrupted one, but an audit must not pass it.
     Altered(Fault),
-    /// With a whole, well-signed line of another ledger's, which is no link of this chain.
+    /// The log ends with this whole, well-signed line, which belongs to another ledger.
     Foreign(Vec<u8>),
 }
 
@@ -92,18 +101,33 @@ struct Link {
     key: PublicKey,
 }
 
-struct Opened<T = Body> {
+/// A line that has been parsed, but whose place in the chain has not been checked.
+struct Decoded<T = Body> {
     link: Link,
     hash: RecordHash,
+    /// This is `None` if the record's format is later than this release reads.
     body: Option<T>,
 }
 
-/// With no verifier, the signature is taken as it is.
-fn open(line: &Line, verifier: Option<&mut Verifier>) -> Result<Opened, Fault> {
+/// Lines that are checked together.
+struct Batch {
+    lines: Vec<Line>,
+    /// How many lines from the start of the batch need no check of their signatures.
+    already_verified: usize,
+}
+
+/// A record that continues a chain, in the forms for reading it and for appending it.
+pub(crate) struct NextLink {
+    pub(crate) record: Record,
+    pub(crate) signed: Signed,
+}
+
+/// Parses a line, and checks its signature if a verifier is given.
+fn decode(line: &Line, verifier: Option<&mut Verifier>) -> Result<Decoded, Fault> {
     let parts = Parts::split(&line.bytes)?;
     let (link, body) = match serde_json::from_slice::<Body>(parts.body) {
-        Ok(body @ Body { format: FORMAT, nonce, ledger, seq, prev, key, .. }) => {
-            (Link { format: FORMAT, nonce, ledger, seq, prev, key }, Some(body))
+        Ok(body @ Body { format: format @ 1..=FORMAT, nonce, ledger, seq, prev, key, .. }) => {
+            (Link { format, nonce, ledger, seq, prev, key }, Some(body))
         }
         other => match serde_json::from_slice::<Link>(parts.body) {
             Ok(link) if link.format > FORMAT => (link, None),
@@ -114,11 +138,16 @@ fn open(line: &Line, verifier: Option<&mut Verifier>) -> Result<Opened, Fault> {
         },
     };
     verifier.map_or(Ok(()), |verifier| verifier.check(&parts, link.key))?;
-    Ok(Opened { link, hash: parts.hash, body })
+    Ok(Decoded { link, hash: parts.hash, body })
 }
 
-fn follow<T>(head: Option<&Cursor>, opened: Opened<T>, line: &Line) -> Result<Record<T>, Fault> {
-    let Opened { link, hash, body } = opened;
+/// Checks that a decoded line is the record that follows `head`.
+fn check_link<T>(
+    head: Option<&Cursor>,
+    decoded: Decoded<T>,
+    line: &Line,
+) -> Result<Record<T>, Fault> {
+    let Decoded { link, hash, body } = decoded;
     let seq = next_seq(head);
     if head.is_some_and(|head| link.ledger != Some(head.ledger) && hash != head.ledger) {
         return Err(Fault::WrongLedger);
@@ -142,21 +171,24 @@ fn next_seq(head: Option<&Cursor>) -> Seq {
 
 /// Whether `line` is the record that `cursor` names, still as it was signed.
 pub(crate) fn is_at(line: &Line, cursor: &Cursor) -> bool {
-    open(line, Some(&mut Verifier::default())).is_ok_and(|opened| opened.hash == cursor.hash)
+    decode(line, Some(&mut Verifier::default())).is_ok_and(|decoded| decoded.hash == cursor.hash)
 }
 
-/// One line's hash and body, if its signature holds. Its place in any chain is not checked.
-pub fn open_alone(bytes: &[u8]) -> Result<(RecordHash, Option<Body>), Fault> {
+/// Reads one line and checks its signature. Its place in any chain is not checked.
+pub fn open_alone(bytes: &[u8]) -> Result<LoneRecord, Fault> {
     let line = Line { offset: Offset::default(), bytes: bytes.to_vec(), terminated: true };
-    open(&line, Some(&mut Verifier::default())).map(|opened| (opened.hash, opened.body))
+    let Decoded { hash, body, .. } = decode(&line, Some(&mut Verifier::default()))?;
+    Ok(LoneRecord { hash, body })
 }
 
-/// `bytes` as the record after `head`, if they are that. Its cursor has no offset yet.
-pub(crate) fn next_link(head: Option<&Cursor>, bytes: &[u8]) -> Option<(Record, Signed)> {
+/// Reads `bytes` as the record after `head`, or returns `None` if they are not that record. The
+/// record's cursor has no offset yet.
+pub(crate) fn next_link(head: Option<&Cursor>, bytes: &[u8]) -> Option<NextLink> {
     let line = Line { offset: Offset::default(), bytes: bytes.to_vec(), terminated: true };
-    let record = follow(head, open(&line, Some(&mut Verifier::default())).ok()?, &line).ok()?;
+    let record =
+        check_link(head, decode(&line, Some(&mut Verifier::default())).ok()?, &line).ok()?;
     let signed = Signed { line: line.bytes, hash: record.cursor.hash };
-    Some((record, signed))
+    Some(NextLink { record, signed })
 }
 
 /// Whether the store still has the record that `cursor` names, where it was.
@@ -171,7 +203,7 @@ pub fn is_unchanged(store: &dyn Store, cursor: &Cursor) -> Result<bool, Error> {
     for line in store.read(Offset::default())?.take(cursor.seq.0 as usize) {
         let line = line?;
         let Ok(parts) = Parts::split(&line.bytes) else { return Ok(false) };
-        digest = extend(digest, parts.hash, &line.bytes);
+        digest = extend_digest(digest, parts.hash, &line.bytes);
     }
     Ok(digest == cursor.digest)
 }
@@ -187,10 +219,12 @@ pub fn walk<E: From<Error>>(
     walk_with(store, head, Seq(0), |body| body, visit)
 }
 
-/// The same, with `prepare` run on each body on any core.
+/// Checks every record after `head` as [`walk`] does, and passes each body through `prepare`, on
+/// any core, before `visit` gets it.
 ///
-/// Signatures up to `checked` are not checked again. The caller believes none of those records
-/// until the last of them proves to have the `digest` that it had when they were.
+/// Signatures up to the position `checked` are not checked again. So the caller must not rely on
+/// those records until the last of them proves to have the same [`Cursor::digest`] as when their
+/// signatures were checked.
 pub fn walk_with<T: Send, E: From<Error>>(
     store: &dyn Store,
     mut head: Option<Cursor>,
@@ -200,42 +234,44 @@ pub fn walk_with<T: Send, E: From<Error>>(
 ) -> Result<End, E> {
     let start = head.map_or_else(Offset::default, |head| head.offset);
     let mut lines = store.read(start)?.skip(usize::from(head.is_some()));
-    let mut unchecked = checked.0.saturating_sub(next_seq(head.as_ref()).previous().0) as usize;
-    let mut read = || {
-        let batch = next_batch(&mut lines);
-        let trusted = unchecked;
-        unchecked = unchecked.saturating_sub(batch.as_ref().map_or(0, Vec::len));
-        batch.map(|batch| (batch, trusted))
+    let mut verified_ahead = checked.0.saturating_sub(head.map_or(0, |head| head.seq.0)) as usize;
+    let mut read_batch = || -> Result<Batch, Error> {
+        let batch = Batch { lines: next_lines(&mut lines)?, already_verified: verified_ahead };
+        verified_ahead = verified_ahead.saturating_sub(batch.lines.len());
+        Ok(batch)
     };
-    let (mut batch, trusted) = read()?;
-    let mut opened = open_all(&batch, trusted, &prepare);
-    loop {
-        // A fault in the records that are here comes before one in reading those that follow.
-        let next = if batch.is_empty() { return Ok(End::Clean) } else { read() };
-        let is_last = next.as_ref().is_ok_and(|(next, _)| next.is_empty());
-        let take = || visit_all(&batch, opened, is_last, &mut head, &mut visit);
-        let (ahead, end) = match &next {
-            // The next lines are opened while these are visited.
-            Ok((next, trusted)) if !is_last => beside(|| open_all(next, *trusted, &prepare), take),
-            _ => (Vec::new(), take()),
+    let mut batch = read_batch()?;
+    let mut decoded = decode_batch(&batch, &prepare);
+    while !batch.lines.is_empty() {
+        // An error in reading the next batch is held back, so that a fault in this one comes first.
+        let next = read_batch();
+        let is_last = next.as_ref().is_ok_and(|next| next.lines.is_empty());
+        let visit_this = || visit_batch(&batch.lines, decoded, is_last, &mut head, &mut visit);
+        let (next_decoded, end) = match &next {
+            // The next batch is decoded while this one is visited.
+            Ok(next) if !is_last => run_both(|| decode_batch(next, &prepare), visit_this),
+            _ => (Vec::new(), visit_this()),
         };
         if let Some(end) = end? {
             return Ok(end);
         }
-        (batch, opened) = (next?.0, ahead);
+        batch = next?;
+        decoded = next_decoded;
     }
+    Ok(End::Clean)
 }
 
-/// Returns how the log ends, if it ends badly here.
-fn visit_all<T, E: From<Error>>(
+/// Checks that each line continues the chain, and visits its record. If the log ends in this batch
+/// with something other than a record, returns how.
+fn visit_batch<T, E: From<Error>>(
     batch: &[Line],
-    opened: Vec<Result<Opened<T>, Fault>>,
+    decoded: Vec<Result<Decoded<T>, Fault>>,
     is_last: bool,
     head: &mut Option<Cursor>,
     visit: &mut impl FnMut(Record<T>) -> Result<(), E>,
 ) -> Result<Option<End>, E> {
-    for (position, (line, opened)) in (1..).zip(batch.iter().zip(opened)) {
-        match opened.and_then(|opened| follow(head.as_ref(), opened, line)) {
+    for (position, (line, decoded)) in (1..).zip(batch.iter().zip(decoded)) {
+        match decoded.and_then(|decoded| check_link(head.as_ref(), decoded, line)) {
             Ok(record) => {
                 *head = Some(record.cursor);
                 visit(record)?;
@@ -253,8 +289,10 @@ fn visit_all<T, E: From<Error>>(
     Ok(None)
 }
 
-fn next_batch(lines: &mut impl Iterator<Item = Result<Line, Error>>) -> Result<Vec<Line>, Error> {
-    let (mut batch, mut bytes) = (Vec::new(), 0);
+/// Reads as many lines as fit in one batch.
+fn next_lines(lines: &mut impl Iterator<Item = Result<Line, Error>>) -> Result<Vec<Line>, Error> {
+    let mut batch = Vec::new();
+    let mut bytes = 0;
     while batch.len() < BATCH_LINES && bytes < BATCH_BYTES {
         let Some(line) = lines.next().transpose()? else { break };
         bytes += line.bytes.len();
@@ -263,24 +301,24 @@ fn next_batch(lines: &mut impl Iterator<Item = Result<Line, Error>>) -> Result<V
     Ok(batch)
 }
 
-fn open_all<T: Send>(
-    batch: &[Line],
-    trusted: usize,
+/// Decodes the lines of a batch on all cores, and passes each body through `prepare`.
+fn decode_batch<T: Send>(
+    batch: &Batch,
     prepare: &(impl Fn(Body) -> T + Sync),
-) -> Vec<Result<Opened<T>, Fault>> {
-    let open_run = |(run, lines): &(usize, &[Line])| {
+) -> Vec<Result<Decoded<T>, Fault>> {
+    let decode_task = |(task, lines): &(usize, &[Line])| {
         let mut verifier = Verifier::default();
-        let one = |(index, line)| {
-            let Opened { link, hash, body } =
-                open(line, (index >= trusted).then_some(&mut verifier))?;
-            Ok(Opened { link, hash, body: body.map(prepare) })
+        let decode_line = |(index, line)| {
+            let Decoded { link, hash, body } =
+                decode(line, (index >= batch.already_verified).then_some(&mut verifier))?;
+            Ok(Decoded { link, hash, body: body.map(prepare) })
         };
-        (run * RUN_LINES..).zip(*lines).map(one).collect::<Vec<_>>()
+        (task * LINES_PER_TASK..).zip(*lines).map(decode_line).collect::<Vec<_>>()
     };
-    match &batch.chunks(RUN_LINES).enumerate().collect::<Vec<_>>()[..] {
+    match &batch.lines.chunks(LINES_PER_TASK).enumerate().collect::<Vec<_>>()[..] {
         [] => Vec::new(),
-        [only] => open_run(only),
-        runs => in_parallel(runs, open_run).into_iter().flatten().collect(),
+        [only] => decode_task(only),
+        tasks => in_parallel(tasks, decode_task).into_iter().flatten().collect(),
     }
 }
 

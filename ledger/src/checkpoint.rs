@@ -19,22 +19,30 @@ const PROOF_HEADER: &str = "c2sp.org/tlog-proof@v1";
 pub struct Checkpoint {
     /// The ledger's id.
     pub ledger: RecordHash,
-    /// How many records.
+    /// The number of records.
     pub size: u64,
-    /// The root of their tree.
+    /// The root of the records' Merkle tree.
     pub root: Node,
-    /// Each signer's name, and their key's id followed by the signature. A witness may add its own.
-    signatures: Vec<(String, Vec<u8>)>,
+    /// The signatures on the checkpoint. A witness may add its own.
+    signatures: Vec<NoteSignature>,
 }
 
-/// Something about a checkpoint that can be checked without the ledger.
+/// One signature line of a signed note.
+#[derive(Debug, Clone, PartialEq, Eq)]
+struct NoteSignature {
+    name: String,
+    /// The key's four-byte id, followed by the signature.
+    bytes: Vec<u8>,
+}
+
+/// A claim about a checkpoint, with what is needed to check it without the ledger.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Proof {
-    /// What is shown.
+    /// What the proof shows.
     pub claim: Claim,
-    /// The nodes that show it.
+    /// The nodes of the tree that show it.
     pub nodes: Vec<Node>,
-    /// The checkpoint.
+    /// The checkpoint that the claim is about.
     pub checkpoint: Checkpoint,
 }
 
@@ -43,7 +51,7 @@ pub struct Proof {
 pub enum Claim {
     /// The tree has a leaf.
     Includes {
-        /// Its index, from 0.
+        /// The leaf's index, from 0.
         index: u64,
         /// What is needed to work the leaf out. The checkpoint does not vouch for it.
         extra: Vec<u8>,
@@ -52,41 +60,41 @@ pub enum Claim {
     Extends(u64),
 }
 
-fn node(line: &str) -> Option<Node> {
+fn parse_node(line: &str) -> Option<Node> {
     BASE64.decode(line).ok()?.try_into().ok()
 }
 
-fn number(text: &str) -> Option<u64> {
+fn parse_number(text: &str) -> Option<u64> {
     text.parse().ok().filter(|number: &u64| number.to_string() == text)
 }
 
 impl Checkpoint {
-    /// Signs one.
+    /// Makes a checkpoint and signs it.
     pub fn sign(ledger: RecordHash, size: u64, root: Node, signer: &Signer) -> Result<Self, Error> {
         let mut checkpoint = Self { ledger, size, root, signatures: Vec::new() };
         let signature = signer.sign_message(checkpoint.statement().as_bytes())?;
-        checkpoint.signatures.push((
-            checkpoint.origin(),
-            [&checkpoint.key_id(signer.public_key())[..], &signature].concat(),
-        ));
+        let bytes = [&checkpoint.key_id(signer.public_key())[..], &signature].concat();
+        checkpoint.signatures.push(NoteSignature { name: checkpoint.origin(), bytes });
         Ok(checkpoint)
     }
 
-    /// Reads one, without checking any signature. Line endings and space around it do not matter.
+    /// Reads a checkpoint, without checking any signature. Line endings and surrounding space are
+    /// ignored.
     pub fn parse(text: &str) -> Option<Self> {
         let mut lines = text.trim().lines().map(str::trim);
         let ledger = lines.next()?.strip_prefix(ORIGIN)?.parse().ok()?;
-        let (size, root) = (number(lines.next()?).filter(|size| *size > 0)?, node(lines.next()?)?);
+        let size = parse_number(lines.next()?).filter(|size| *size > 0)?;
+        let root = parse_node(lines.next()?)?;
         lines.next().filter(|line| line.is_empty())?;
         let signature = |line: &str| {
             let (name, bytes) = line.strip_prefix("\u{2014} ")?.split_once(' ')?;
-            Some((name.to_owned(), BASE64.decode(bytes).ok()?))
+            Some(NoteSignature { name: name.to_owned(), bytes: BASE64.decode(bytes).ok()? })
         };
         let signatures: Vec<_> = lines.map(signature).collect::<Option<_>>()?;
         (1..=100).contains(&signatures.len()).then_some(Self { ledger, size, root, signatures })
     }
 
-    /// Names the ledger. It is also the name under which every member signs.
+    /// The checkpoint's first line, which names the ledger. Every member signs under this name.
     pub fn origin(&self) -> String {
         format!("{ORIGIN}{}", self.ledger)
     }
@@ -104,14 +112,14 @@ impl Checkpoint {
         [hash[0], hash[1], hash[2], hash[3]]
     }
 
-    /// Whether it has a valid signature by this key.
+    /// Whether the checkpoint has a valid signature by this key.
     pub fn is_signed_by(&self, key: PublicKey) -> bool {
-        let own = self.signatures.iter().filter(|(name, _)| *name == self.origin());
-        let mut signatures = own.filter_map(|(_, bytes)| bytes.strip_prefix(&self.key_id(key)));
+        let own = self.signatures.iter().filter(|line| line.name == self.origin());
+        let mut signatures = own.filter_map(|line| line.bytes.strip_prefix(&self.key_id(key)));
         signatures.any(|signature| is_signed(key, self.statement().as_bytes(), signature))
     }
 
-    /// A key, as other signed-note tools take it.
+    /// Writes a key in the form that other signed-note tools take.
     pub fn verifier_key(&self, key: PublicKey) -> String {
         format!(
             "{}+{}+{}",
@@ -125,25 +133,31 @@ impl Checkpoint {
 impl std::fmt::Display for Checkpoint {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         writeln!(f, "{}", self.statement())?;
-        self.signatures
-            .iter()
-            .try_for_each(|(name, bytes)| writeln!(f, "\u{2014} {name} {}", BASE64.encode(bytes)))
+        self.signatures.iter().try_for_each(|NoteSignature { name, bytes }| {
+            writeln!(f, "\u{2014} {name} {}", BASE64.encode(bytes))
+        })
     }
 }
 
 impl Proof {
-    /// Reads one, without checking it.
+    /// Reads a proof, without checking it.
     pub fn parse(text: &str) -> Option<Self> {
         let mut lines = text.trim().lines().map(str::trim);
         let claim = match lines.next()? {
             PROOF_HEADER => {
                 let extra = BASE64.decode(lines.next()?.strip_prefix("extra ")?).ok()?;
-                Claim::Includes { index: number(lines.next()?.strip_prefix("index ")?)?, extra }
+                Claim::Includes {
+                    index: parse_number(lines.next()?.strip_prefix("index ")?)?,
+                    extra,
+                }
             }
-            line => Claim::Extends(number(line.strip_prefix("old ")?)?),
+            line => Claim::Extends(parse_number(line.strip_prefix("old ")?)?),
         };
-        let nodes =
-            lines.by_ref().take_while(|line| !line.is_empty()).map(node).collect::<Option<_>>()?;
+        let nodes = lines
+            .by_ref()
+            .take_while(|line| !line.is_empty())
+            .map(parse_node)
+            .collect::<Option<_>>()?;
         Some(Self {
             claim,
             nodes,

@@ -1,66 +1,80 @@
-//! Every change to a ledger or a root goes through here, and so does every fsync.
+//! File operations that can be made to survive a power cut. Every change to a ledger or to a folder
+//! of skills goes through here, and so does every fsync.
 
-use std::fmt;
 use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
+#[cfg(feature = "simulator")]
+use crate::simulator::{Call, Simulator};
 use crate::{Error, IoContext};
+
+/// Runs the closure `$real`, which does what `$call` describes. A simulator may intercept it.
+#[cfg(feature = "simulator")]
+macro_rules! carry_out {
+    ($durability:expr, $call:expr, $real:expr) => {
+        $durability.simulate($call, $real)
+    };
+}
+
+/// Runs the closure `$real`. With no simulator to read it, `$call` is not compiled.
+#[cfg(not(feature = "simulator"))]
+macro_rules! carry_out {
+    ($durability:expr, $call:expr, $real:expr) => {
+        $real()
+    };
+}
 
 /// Whether a write waits for the disk.
 #[derive(Debug, Clone, Copy, Default)]
 pub enum Durability {
-    /// What is acknowledged survives a power cut.
+    /// An acknowledged write survives a power cut.
     #[default]
     Synced,
-    /// It survives only the death of the process. For throwaway ledgers.
+    /// An acknowledged write survives only the death of the process. This is for throwaway data.
     Unsynced,
     /// A test stands in for the disk.
+    #[cfg(feature = "simulator")]
     Simulated(&'static dyn Simulator),
 }
 
-/// A call that changes what is on disk, or what would be after a power cut.
-#[derive(Debug, Clone, Copy)]
-pub enum Call<'a> {
-    /// Makes a file, a link or a directory, with any directories that lead to it.
-    Create(&'a Path),
-    /// Changes a file's bytes.
-    Write(&'a Path),
-    /// Moves the first over the second.
-    Rename(&'a Path, &'a Path),
-    /// Swaps the two.
-    Exchange(&'a Path, &'a Path),
-    /// Deletes a file or a whole tree.
-    Remove(&'a Path),
-    /// Waits for a file's bytes or a directory's entries.
-    Sync(&'a Path),
-}
-
-/// A disk that may fail, and the source of chance, so that a seed decides a whole run.
-pub trait Simulator: Sync + fmt::Debug {
-    /// Carries a call out by way of `real`, or does not, and answers as it likes.
-    fn call(&self, call: Call<'_>, real: &mut dyn FnMut() -> io::Result<()>) -> io::Result<()>;
-
-    /// Stands in for the system's random bytes.
-    fn fill(&self, bytes: &mut [u8]);
-}
-
 impl Durability {
-    /// Runs `real`, which does what `call` says.
-    pub fn call<T>(self, call: Call<'_>, real: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
-        let Self::Simulated(disk) = self else { return real() };
-        let (mut real, mut result) = (Some(real), None);
-        disk.call(call, &mut || {
-            real.take().map_or(Ok(()), |real| real().map(|value| result = Some(value)))
-        })?;
-        result.ok_or_else(|| io::Error::other("the call was not carried out"))
+    /// Runs `create`, which makes a file, a link or a directory at `path`.
+    #[cfg_attr(not(feature = "simulator"), expect(unused_variables))]
+    pub fn create_with<T>(
+        self,
+        path: &Path,
+        create: impl FnOnce() -> io::Result<T>,
+    ) -> io::Result<T> {
+        carry_out!(self, Call::Create(path), create)
+    }
+
+    /// Runs `write`, which changes the bytes of the file at `path`.
+    #[cfg_attr(not(feature = "simulator"), expect(unused_variables))]
+    pub fn write_with<T>(
+        self,
+        path: &Path,
+        write: impl FnOnce() -> io::Result<T>,
+    ) -> io::Result<T> {
+        carry_out!(self, Call::Write(path), write)
+    }
+
+    /// Runs `exchange`, which swaps what is at the two paths.
+    #[cfg_attr(not(feature = "simulator"), expect(unused_variables))]
+    pub fn exchange_with<T>(
+        self,
+        first: &Path,
+        second: &Path,
+        exchange: impl FnOnce() -> io::Result<T>,
+    ) -> io::Result<T> {
+        carry_out!(self, Call::Exchange(first, second), exchange)
     }
 
     /// Waits until an open file's bytes are on disk.
     pub fn sync_file(self, file: &File, path: &Path) -> Result<(), Error> {
         let real = || if matches!(self, Self::Synced) { file.sync_all() } else { Ok(()) };
-        self.call(Call::Sync(path), real).while_trying("sync", path)
+        carry_out!(self, Call::Sync(path), real).while_trying("sync", path)
     }
 
     /// Waits until a directory's entries are on disk.
@@ -76,10 +90,10 @@ impl Durability {
         if dir.is_dir() {
             return Ok(());
         }
-        self.call(Call::Create(dir), || fs::create_dir_all(dir)).while_trying("create", dir)
+        self.create_with(dir, || fs::create_dir_all(dir)).while_trying("create", dir)
     }
 
-    /// The same, each one durably.
+    /// Makes a directory and any that lead to it, and syncs the parent of each new one.
     pub fn create_dirs(self, dir: &Path) -> Result<(), Error> {
         let missing: Vec<_> = dir.ancestors().take_while(|dir| !dir.is_dir()).collect();
         self.make_dirs(dir)?;
@@ -88,20 +102,20 @@ impl Durability {
 
     /// Writes to an open file.
     pub fn write(self, mut file: &File, path: &Path, bytes: &[u8]) -> io::Result<()> {
-        self.call(Call::Write(path), || file.write_all(bytes))
+        self.write_with(path, || file.write_all(bytes))
     }
 
     /// Moves a file or a directory. The caller syncs the directories.
     pub fn rename(self, from: &Path, to: &Path) -> io::Result<()> {
-        self.call(Call::Rename(from, to), || fs::rename(from, to))
+        let real = || fs::rename(from, to);
+        carry_out!(self, Call::Rename(from, to), real)
     }
 
     /// Deletes a file or a whole tree, and never follows a link.
     pub fn remove(self, path: &Path) -> io::Result<()> {
         let is_dir = path.symlink_metadata()?.is_dir();
-        self.call(Call::Remove(path), || {
-            if is_dir { fs::remove_dir_all(path) } else { fs::remove_file(path) }
-        })
+        let real = || if is_dir { fs::remove_dir_all(path) } else { fs::remove_file(path) };
+        carry_out!(self, Call::Remove(path), real)
     }
 
     /// Gives `path` these bytes in one step, by way of a file in `scratch`. The caller syncs the

@@ -5,15 +5,17 @@ use std::path::{Path, PathBuf};
 
 use evoledger_schemas::{BlobHash, Seq, limits};
 
+use crate::LAYOUT;
+
 /// A failure of storage, or of what it holds.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// The operating system refused.
+    /// The operating system refused a call.
     #[error("cannot {action} {}: {source}", path.display())]
     Io {
         /// What was tried, as a verb.
         action: &'static str,
-        /// On what.
+        /// The file or directory that it was tried on.
         path: PathBuf,
         /// The system's answer.
         source: io::Error,
@@ -26,13 +28,25 @@ pub enum Error {
         /// What is there instead.
         fault: Fault,
     },
-    /// A blob is not what its address says.
+    /// A blob is missing, or does not match its hash.
     #[error("blob {hash} {fault}")]
     Blob {
-        /// Its address.
+        /// The blob's hash.
         hash: BlobHash,
-        /// What is wrong.
+        /// What is wrong with the blob.
         fault: BlobFault,
+    },
+    /// A later release has arranged the store in a way that this one cannot read. It is not
+    /// damaged.
+    #[error(
+        "the ledger in {store} has layout {version}, and this evoledger reads up to \
+         layout {LAYOUT}"
+    )]
+    LaterLayout {
+        /// The folder, the branch or the database, with no password.
+        store: String,
+        /// The store's layout version.
+        version: u64,
     },
     /// Something that does not take the lock changed the log during a write.
     #[error("the log changed while it was being written")]
@@ -46,7 +60,7 @@ pub enum Error {
     /// A shared ledger's copy cannot be replayed, so nobody can tell whose records to add to it.
     #[error("this machine's copy of the ledger cannot be replayed")]
     Unreplayable,
-    /// Whatever holds the key did not sign.
+    /// The holder of the key, such as an ssh agent, gave no valid signature.
     #[error("cannot sign: {0}")]
     Signing(String),
     /// A command made more events than one record may hold.
@@ -57,33 +71,33 @@ pub enum Error {
 /// Why a line is not the next record of the chain.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Fault {
-    /// It cannot be read.
+    /// The line is not a record.
     #[error("the line is not a record ({0})")]
     Malformed(String),
-    /// It is past the size limit.
+    /// The line is longer than the size limit.
     #[error("the line is longer than the limit of {} bytes", limits::RECORD_BYTES)]
     TooLong,
-    /// It ends in a carriage return.
+    /// The line ends in a carriage return.
     #[error("its line ending was converted to CRLF")]
     CarriageReturn,
-    /// Git wrote it.
+    /// The line is a marker that git wrote during a merge conflict.
     #[error("the log has forked: the line is a merge conflict marker")]
     ConflictMarker,
-    /// It was changed after it was signed.
+    /// The record was changed after it was signed.
     #[error("the signature does not match the record")]
     BadSignature,
-    /// A later record stands here.
+    /// The record has this later position.
     #[error("that record is missing or out of order, and seq {0} stands in its place")]
     Gap(Seq),
-    /// An earlier position comes again.
+    /// The record has this earlier position.
     #[error("seq {0} appears again in its place, so a record was repeated or the log has forked")]
     Repeated(Seq),
-    /// It names another record as the one before.
+    /// The record names a different record as the one before it.
     #[error(
         "it does not follow from the record before it, which was replaced or belongs to a fork"
     )]
     WrongPrevious,
-    /// It names another ledger.
+    /// The record names another ledger.
     #[error("the record belongs to another ledger")]
     WrongLedger,
 }
@@ -91,30 +105,28 @@ pub enum Fault {
 /// What kept a database from answering.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum DatabaseFault {
-    /// Its address cannot be read.
+    /// The database's address cannot be used.
     Address,
-    /// It cannot be reached, or has gone away.
+    /// The server cannot be reached, or has gone away.
     Unreachable,
-    /// The connection cannot be made safe.
+    /// The connection cannot be encrypted or verified as the address asks.
     Tls,
-    /// It does not know the user, the password or the database.
+    /// The server does not accept the user, the password or the database's name.
     Login,
-    /// The user's role may not do that.
+    /// The user's role lacks a privilege, or the server is read-only.
     Denied,
     /// Another writer has held the lock for too long.
     Busy,
-    /// It has no tables of ours.
+    /// The database has no evoledger tables.
     NoLedger,
-    /// A later release made its tables.
-    LaterVersion,
-    /// Anything else.
+    /// The server reported some other error.
     Other,
 }
 
 /// What went wrong with git, or with a ledger's branch.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum GitFault {
-    /// The program is missing, or cannot use the repository.
+    /// The git program is missing, or cannot use the repository.
     Unusable,
     /// The remote cannot be fetched from.
     Unreachable,
@@ -124,19 +136,19 @@ pub enum GitFault {
     Unconfirmed,
     /// The branch has lost records that the local copy has.
     Cut,
-    /// It has other records in their place.
+    /// The branch has other records in place of some that the local copy has.
     Forked,
-    /// It holds another ledger.
+    /// The branch holds another ledger.
     Taken,
 }
 
 /// What is wrong with a blob.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum BlobFault {
-    /// It is not stored.
+    /// The blob is not stored.
     #[error("is missing")]
     Missing,
-    /// Its bytes have another hash.
+    /// The stored bytes have another hash.
     #[error("has been altered")]
     Altered,
 }

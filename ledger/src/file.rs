@@ -1,43 +1,60 @@
-//! A ledger in a directory: `log.jsonl` and `blobs/`.
+//! A ledger in a directory: `layout`, `log.jsonl` and `blobs/`.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use evoledger_schemas::{BlobHash, limits};
-
-use crate::chain::is_at;
 use rustix::fs::{Mode, OFlags, openat};
 
+use crate::chain::is_at;
 use crate::store::PEEK_BYTES;
 use crate::{
-    Appended, Call, Cursor, Durability, Error, IoContext, Line, Lock, Offset, Signed, Store,
-    in_parallel,
+    Appended, Cursor, Durability, Error, IoContext, LAYOUT, Line, Lock, Offset, Signed, Store,
+    in_parallel, layout,
 };
 
 const LOG: &str = "log.jsonl";
-/// Most blobs are smaller, and are read without asking their size.
+/// Most blobs are smaller than this, so a buffer of this size saves asking for the file's length.
 const USUAL_BLOB_BYTES: usize = 8192;
-/// Fewer blobs than this are written sooner than a thread pool starts.
+/// Writing fewer blobs than this is quicker than starting a thread pool.
 const PARALLEL_BLOBS: usize = 16;
-/// The file ledger.
+
+/// A ledger in a folder.
 #[derive(Debug)]
 pub struct FileStore {
     dir: PathBuf,
     durability: Durability,
+    /// Whether the layout was a supported one when it was last read.
+    is_layout_checked: AtomicBool,
 }
 
 impl FileStore {
     /// The ledger in `dir`. Nothing is read or written yet.
     pub fn new(dir: &Path, durability: Durability) -> Self {
-        Self { dir: dir.to_owned(), durability }
+        Self { dir: dir.to_owned(), durability, is_layout_checked: false.into() }
     }
 
-    /// Whether `dir` has a log.
+    /// Whether `dir` holds a ledger. One with a later layout counts, although it may have no log.
     pub fn exists(dir: &Path) -> bool {
-        dir.join(LOG).is_file()
+        dir.join(LOG).is_file() || read_layout(dir).is_ok_and(|version| version > LAYOUT)
+    }
+
+    /// Fails if the folder has a later layout. Once the check has passed, it is not made again.
+    pub fn check_layout(&self) -> Result<(), Error> {
+        if self.is_layout_checked.load(Ordering::Relaxed) { Ok(()) } else { self.recheck_layout() }
+    }
+
+    /// Reads the layout afresh, since a later release may have changed it while this store was
+    /// open.
+    fn recheck_layout(&self) -> Result<(), Error> {
+        let checked = read_layout(&self.dir)
+            .and_then(|version| layout::require_supported(version, self.dir.display()));
+        self.is_layout_checked.store(checked.is_ok(), Ordering::Relaxed);
+        checked
     }
 
     /// Moves the log and the blobs into a folder of their own, which it returns, and starts empty.
@@ -62,12 +79,13 @@ impl FileStore {
     /// Moves the last line out of the log, and says where it went.
     fn set_aside(&self, log: &File, torn: &Line) -> Result<String, Error> {
         let name = format!("{}-{}", torn.offset.0, BlobHash::of(&torn.bytes).short());
-        let (kept, path) = (self.dir.join("local/interrupted").join(name), self.dir.join(LOG));
+        let kept = self.dir.join("local/interrupted").join(name);
+        let path = self.dir.join(LOG);
         self.durability.replace(&kept, &torn.bytes)?;
         // A reader part-way through that line would take it and the next record for one line.
         log.lock().while_trying("lock", &path)?;
         self.durability
-            .call(Call::Write(&path), || log.set_len(torn.offset.0))
+            .write_with(&path, || log.set_len(torn.offset.0))
             .while_trying("shorten", &path)?;
         self.durability.sync_file(log, &path)?;
         Ok(kept.display().to_string())
@@ -76,20 +94,31 @@ impl FileStore {
 
 impl Store for FileStore {
     fn create(&self) -> Result<(), Error> {
+        self.recheck_layout()?;
         self.durability.create_dirs(&self.dir)?;
         let log = self.dir.join(LOG);
+        if !log.exists() {
+            // The layout comes first, so that a crash cannot leave a log that is read by the wrong
+            // one.
+            let path = self.dir.join(layout::FILE_NAME);
+            self.durability.replace(&path, layout::file_contents().as_bytes())?;
+        }
         self.durability
-            .call(Call::Create(&log), || File::options().create(true).append(true).open(&log))
+            .create_with(&log, || File::options().create(true).append(true).open(&log))
             .while_trying("create", &log)?;
         self.durability.sync_dir(&self.dir)
     }
 
     fn lock(&self) -> Result<Lock, Error> {
-        // Not the log itself: readers lock that, to keep it from being shortened under them.
+        self.recheck_layout()?;
+        // Writers do not lock the log itself: readers lock that, so that it is not shortened under
+        // them.
         self.durability.create_dirs(&self.dir.join("local"))?;
         let path = self.dir.join("local/lock");
         let file = File::create(&path).while_trying("create", &path)?;
         file.lock().while_trying("lock", &path)?;
+        // The writer that held the lock may have been a later release, changing the layout.
+        self.recheck_layout()?;
         Ok(Box::new(file))
     }
 
@@ -97,6 +126,7 @@ impl Store for FileStore {
         &self,
         offset: Offset,
     ) -> Result<Box<dyn Iterator<Item = Result<Line, Error>> + '_>, Error> {
+        self.check_layout()?;
         let path = self.dir.join(LOG);
         let mut file = File::open(&path).while_trying("read", &path)?;
         // Where locks do not work, no writer gets far enough to shorten the log.
@@ -105,7 +135,8 @@ impl Store for FileStore {
         let mut reader = BufReader::with_capacity(64 * 1024, file);
         let mut next = Some(offset);
         Ok(Box::new(std::iter::from_fn(move || {
-            let (offset, mut bytes) = (next.take()?, Vec::new());
+            let offset = next.take()?;
+            let mut bytes = Vec::new();
             let read = read_line(&mut reader, &mut bytes);
             let terminated = bytes.pop_if(|last| *last == b'\n').is_some();
             next = terminated.then_some(Offset(offset.0 + bytes.len() as u64 + 1));
@@ -115,29 +146,37 @@ impl Store for FileStore {
     }
 
     fn stamp(&self) -> Result<String, Error> {
+        // A server that stays open asks for the stamp before each read, and so notices a new
+        // layout.
+        self.recheck_layout()?;
         let path = self.dir.join(LOG);
         let log = path.metadata().while_trying("read", &path)?;
         Ok(format!("{} {} {}.{}", log.ino(), log.len(), log.ctime(), log.ctime_nsec()))
     }
 
     fn settle(&self) -> Result<(), Error> {
+        self.check_layout()?;
         let path = self.dir.join(LOG);
         self.durability.sync_file(&File::open(&path).while_trying("read", &path)?, &path)
     }
 
     fn size(&self) -> Result<u64, Error> {
+        self.check_layout()?;
         let path = self.dir.join(LOG);
         Ok(path.metadata().while_trying("read", &path)?.len())
     }
 
     fn append(&self, head: Option<&Cursor>, records: &[Signed]) -> Result<Appended, Error> {
         let mut lines = self.read(head.map_or_else(Offset::default, |head| head.offset))?;
-        let (mut offset, mut bytes) = (Offset::default(), Vec::new());
+        let mut offset = Offset::default();
+        let mut bytes = Vec::new();
         if let Some(head) = head {
             let line = lines.next().transpose()?.filter(|line| is_at(line, head));
             let line = line.ok_or(Error::HeadMoved)?;
             offset = Offset(line.offset.0 + line.bytes.len() as u64 + 1);
-            bytes.extend((!line.terminated).then_some(b'\n'));
+            if !line.terminated {
+                bytes.push(b'\n');
+            }
         }
         let torn = lines.next().transpose()?;
         drop(lines);
@@ -148,9 +187,11 @@ impl Store for FileStore {
         let path = self.dir.join(LOG);
         let log = File::options().append(true).open(&path).while_trying("write", &path)?;
         let set_aside = torn.map(|torn| self.set_aside(&log, &torn)).transpose()?;
-        for (index, record) in records.iter().enumerate() {
-            offset.0 +=
-                index.checked_sub(1).map_or(0, |before| records[before].line.len() as u64 + 1);
+        // The offset that is returned is that of the last record.
+        for record in &records[..records.len().saturating_sub(1)] {
+            offset.0 += record.line.len() as u64 + 1;
+        }
+        for record in records {
             bytes.extend_from_slice(&record.line);
             bytes.push(b'\n');
         }
@@ -162,18 +203,16 @@ impl Store for FileStore {
     fn displace(&self, head: &Cursor, line: &[u8]) -> Result<(), Error> {
         let after = self.read(head.offset)?.skip(1).take(2).collect::<Result<Vec<_>, _>>()?;
         let path = self.dir.join(LOG);
-        match &after[..] {
-            [last] if last.bytes == line => self
-                .set_aside(
-                    &File::options().append(true).open(&path).while_trying("write", &path)?,
-                    last,
-                )
-                .map(drop),
-            _ => Err(Error::HeadMoved),
-        }
+        let last = match &after[..] {
+            [last] if last.bytes == line => last,
+            _ => return Err(Error::HeadMoved),
+        };
+        let log = File::options().append(true).open(&path).while_trying("write", &path)?;
+        self.set_aside(&log, last).map(drop)
     }
 
     fn destroy(&self, blobs: &[BlobHash]) -> Result<(), Error> {
+        self.check_layout()?;
         let folders = ["local/scratch", "local/interrupted"].map(|name| self.dir.join(name));
         let mut dirs = BTreeSet::new();
         for path in blobs.iter().map(|hash| self.blob_path(*hash)).chain(folders) {
@@ -181,13 +220,15 @@ impl Store for FileStore {
                 Err(error) if is_absent(&error) => {}
                 removed => removed.while_trying("remove", &path)?,
             }
-            // Even if it was gone already: whoever removed it may have died before syncing.
+            // The folder is synced even if the blob was gone: whoever removed it may have died
+            // before syncing.
             dirs.extend(path.parent().filter(|dir| dir.is_dir()).map(Path::to_owned));
         }
         dirs.iter().try_for_each(|dir| self.durability.sync_dir(dir))
     }
 
     fn put_blobs(&self, blobs: &[Vec<u8>]) -> Result<(), Error> {
+        self.check_layout()?;
         // A process killed here leaves its part-written files apart from the blobs.
         let scratch = self.dir.join("local/scratch");
         self.durability.make_dirs(&scratch)?;
@@ -221,9 +262,11 @@ impl Store for FileStore {
     }
 
     fn get_blob(&self, hash: BlobHash) -> Result<Option<Vec<u8>>, Error> {
+        self.check_layout()?;
         let path = self.blob_path(hash);
         let read = File::open(&path).and_then(|file| {
-            // No blob is larger. Part of one that has grown is enough to show that it was altered.
+            // No valid blob is over the limit, so one byte more is enough to show that it was
+            // altered.
             let mut bytes = Vec::with_capacity(USUAL_BLOB_BYTES);
             file.take(limits::FILE_BYTES + 1).read_to_end(&mut bytes).map(|_| {
                 bytes.shrink_to_fit();
@@ -237,8 +280,13 @@ impl Store for FileStore {
     }
 
     fn peek_blobs(&self, hashes: &[BlobHash], visit: &mut dyn FnMut(usize, &[u8])) {
+        if self.check_layout().is_err() {
+            return;
+        }
         let Ok(dir) = File::open(self.dir.join("blobs")) else { return };
-        let (mut name, mut buffer) = ([b'/'; 65], vec![0; PEEK_BYTES]);
+        // A blob's path is two digits of its hash, a slash, and the other 62 digits.
+        let mut name = [b'/'; 65];
+        let mut buffer = vec![0; PEEK_BYTES];
         for (index, hash) in hashes.iter().enumerate() {
             let digits: hex::Buffer<32> = hex::Buffer::new().const_format(hash.as_bytes());
             name[..2].copy_from_slice(&digits.as_bytes()[..2]);
@@ -251,10 +299,27 @@ impl Store for FileStore {
     }
 
     fn blobs_starting(&self, first: u8) -> Result<Vec<BlobHash>, Error> {
+        self.check_layout()?;
         let folder = hex::encode([first]);
         let names = names_in(&self.dir.join("blobs").join(&folder))?;
         Ok(names.iter().flat_map(|name| [folder.as_str(), name].concat().parse()).collect())
     }
+}
+
+/// The layout version of the ledger in `dir`.
+fn read_layout(dir: &Path) -> Result<u64, Error> {
+    let path = dir.join(layout::FILE_NAME);
+    let mut contents = Vec::new();
+    let read =
+        File::open(&path).and_then(|file| file.take(layout::FILE_BYTES).read_to_end(&mut contents));
+    let version = match read {
+        Ok(_) => layout::parse(&contents).ok_or_else(|| {
+            io::Error::new(io::ErrorKind::InvalidData, "the file must hold a version number")
+        }),
+        Err(error) if is_absent(&error) => Ok(1),
+        Err(error) => Err(error),
+    };
+    version.while_trying("read", &path)
 }
 
 /// Reads up to a line feed, or to one byte past the limit.

@@ -9,20 +9,21 @@ const BEFORE_SIGNATURE: &[u8] = br#"{"sig":""#;
 const BEFORE_BODY: &[u8] = br#"","body":"#;
 const AFTER_BODY: &[u8] = b"}";
 
-/// Keeps a signature over a record from meaning anything elsewhere, and the reverse.
+/// This prefix keeps a record's signature from being valid for anything else, and the reverse.
 const DOMAIN: &[u8] = b"evoledger record v1\n";
 
+/// The bytes that are signed for the record with this hash.
 fn message(hash: RecordHash) -> Vec<u8> {
     [DOMAIN, hash.as_bytes()].concat()
 }
 
-type Sign = dyn Fn(&[u8]) -> Result<[u8; 64], String> + Send + Sync;
+type SignFn = dyn Fn(&[u8]) -> Result<[u8; 64], String> + Send + Sync;
 
 /// A private key, or something that signs with one.
 #[derive(Clone)]
 pub struct Signer {
     key: PublicKey,
-    sign: std::sync::Arc<Sign>,
+    sign: std::sync::Arc<SignFn>,
 }
 
 /// A record that is ready to append.
@@ -33,9 +34,9 @@ pub struct Signed {
 }
 
 impl Signed {
-    /// A line from another store, if its signature holds.
+    /// Takes a line from another store. Fails unless its signature is valid.
     pub fn from_line(line: Vec<u8>) -> Result<Self, Fault> {
-        Ok(Self { hash: crate::open_alone(&line)?.0, line })
+        Ok(Self { hash: crate::open_alone(&line)?.hash, line })
     }
 
     /// The record's hash.
@@ -50,7 +51,7 @@ impl Signed {
 }
 
 impl Signer {
-    /// The key that an Ed25519 seed stands for.
+    /// A signer with the private key of this Ed25519 seed.
     pub fn from_seed(seed: &[u8; 32]) -> Self {
         let private = SigningKey::from_bytes(seed);
         Self::new(PublicKey::from_bytes(private.verifying_key().to_bytes()), move |message| {
@@ -58,7 +59,7 @@ impl Signer {
         })
     }
 
-    /// One that has its signatures made elsewhere.
+    /// A signer that has its signatures made elsewhere, such as in an ssh agent.
     pub fn new(
         key: PublicKey,
         sign: impl Fn(&[u8]) -> Result<[u8; 64], String> + Send + Sync + 'static,
@@ -66,12 +67,13 @@ impl Signer {
         Self { key, sign: std::sync::Arc::new(sign) }
     }
 
-    /// The public half.
+    /// The signer's public key.
     pub fn public_key(&self) -> PublicKey {
         self.key
     }
 
-    /// A wrong signature would break the chain for good, so none is taken on trust.
+    /// Signs a message and verifies the result, because a wrong signature would break the chain for
+    /// good.
     pub(crate) fn sign_message(&self, message: &[u8]) -> Result<[u8; 64], Error> {
         let signature = (self.sign)(message).map_err(Error::Signing)?;
         is_signed(self.key, message, &signature)
@@ -79,7 +81,7 @@ impl Signer {
             .ok_or_else(|| Error::Signing("the signature is not valid".into()))
     }
 
-    /// Spells a body, then hashes and signs those bytes.
+    /// Serialises a body, then hashes and signs those bytes.
     pub fn sign(&self, body: &Body) -> Result<Signed, Error> {
         self.sign_bytes(&serde_json::to_vec(body).expect("a body holds no map"))
     }
@@ -95,18 +97,20 @@ impl Signer {
     }
 }
 
+/// Whether `signature` is a valid signature of `message` by `key`.
 pub(crate) fn is_signed(key: PublicKey, message: &[u8], signature: &[u8]) -> bool {
     let parts =
         VerifyingKey::from_bytes(key.as_bytes()).ok().zip(Signature::from_slice(signature).ok());
     parts.is_some_and(|(key, signature)| key.verify_strict(message, &signature).is_ok())
 }
 
-/// All of a well-spelled line that its hash does not cover.
+/// The hex digits of a line's signature. In a valid line, they are the only part that can vary
+/// without changing the record's hash.
 pub(crate) fn signature_digits(line: &[u8]) -> &[u8] {
     line.get(BEFORE_SIGNATURE.len()..BEFORE_SIGNATURE.len() + 128).unwrap_or_default()
 }
 
-/// A line, split but not yet believed.
+/// The parts of a line, whose signature has not been checked yet.
 pub(crate) struct Parts<'a> {
     signature: Signature,
     pub(crate) body: &'a [u8],
@@ -123,11 +127,11 @@ impl<'a> Parts<'a> {
         } else if line.ends_with(b"}\r") {
             return Err(Fault::CarriageReturn);
         }
-        Self::spelled_right(line)
+        Self::split_canonical(line)
             .ok_or_else(|| Fault::Malformed("expected a signature and a body".into()))
     }
 
-    fn spelled_right(line: &'a [u8]) -> Option<Self> {
+    fn split_canonical(line: &'a [u8]) -> Option<Self> {
         let (digits, rest) = line.strip_prefix(BEFORE_SIGNATURE)?.split_at_checked(128)?;
         let body = rest.strip_prefix(BEFORE_BODY)?.strip_suffix(AFTER_BODY)?;
         let mut signature = [0; 64];
@@ -150,7 +154,8 @@ impl<'a> Parts<'a> {
 pub(crate) struct Verifier(Vec<VerifyingKey>);
 
 impl Verifier {
-    /// Strict and one at a time: batch verification accepts signatures that this refuses.
+    /// Checks one signature strictly. Batch verification is not used, because it accepts signatures
+    /// that the strict check refuses.
     pub(crate) fn check(&mut self, parts: &Parts<'_>, key: PublicKey) -> Result<(), Fault> {
         const REMEMBERED: usize = 32;
         let key = match self.0.iter().find(|known| known.as_bytes() == key.as_bytes()) {

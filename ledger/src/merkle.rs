@@ -5,6 +5,15 @@ use sha2::{Digest, Sha256};
 /// A node of the tree.
 pub type Node = [u8; 32];
 
+/// A tree, as far as a checkpoint describes it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct TreeHead<'a> {
+    /// The number of leaves.
+    pub size: u64,
+    /// The root node.
+    pub root: &'a [u8],
+}
+
 /// The node for one leaf's data.
 pub fn leaf(data: &[u8]) -> Node {
     Sha256::new().chain_update([0]).chain_update(data).finalize().into()
@@ -14,13 +23,13 @@ fn parent(left: &[u8], right: &[u8]) -> Node {
     Sha256::new().chain_update([1]).chain_update(left).chain_update(right).finalize().into()
 }
 
-/// The size of the left subtree: the largest power of two below `size`, which is at least 2.
-fn split(size: u64) -> u64 {
+/// The size of the left subtree: the largest power of two subproof `size`, which is at least 2.
+fn left_size(size: u64) -> u64 {
     1 << (size - 1).ilog2()
 }
 
 fn halves(leaves: &[Node]) -> (&[Node], &[Node]) {
-    leaves.split_at(split(leaves.len() as u64) as usize)
+    leaves.split_at(left_size(leaves.len() as u64) as usize)
 }
 
 /// The root over some leaves.
@@ -49,29 +58,30 @@ pub fn prove_inclusion(leaves: &[Node], index: usize) -> Vec<Node> {
     proof
 }
 
-/// The nodes that show the first `old` leaves to be the start of all. `old` is from 1 to their number.
+/// The nodes that show that the first `old` leaves are the start of the tree. `old` must be between
+/// 1 and the number of leaves.
 pub fn prove_consistency(leaves: &[Node], old: usize) -> Vec<Node> {
-    fn below(leaves: &[Node], old: usize, is_whole_old_tree: bool) -> Vec<Node> {
+    fn subproof(leaves: &[Node], old: usize, is_whole_old_tree: bool) -> Vec<Node> {
         if old >= leaves.len() {
             return (!is_whole_old_tree).then(|| root(leaves)).into_iter().collect();
         }
         let (left, right) = halves(leaves);
         let (mut proof, sibling) = if old <= left.len() {
-            (below(left, old, is_whole_old_tree), right)
+            (subproof(left, old, is_whole_old_tree), right)
         } else {
-            (below(right, old - left.len(), false), left)
+            (subproof(right, old - left.len(), false), left)
         };
         proof.push(root(sibling));
         proof
     }
-    below(leaves, old.max(1), true)
+    subproof(leaves, old.max(1), true)
 }
 
 /// Whether `proof` leads from the leaf at `index` to the root of a tree of `size` leaves.
 pub fn is_included(leaf: &[u8], index: u64, size: u64, proof: &[Node], root: &[u8]) -> bool {
     fn climb(leaf: Node, index: u64, size: u64, proof: &[Node]) -> Option<Node> {
         let Some((sibling, rest)) = proof.split_last() else { return (size == 1).then_some(leaf) };
-        let left = (size > 1).then(|| split(size))?;
+        let left = (size > 1).then(|| left_size(size))?;
         Some(if index < left {
             parent(&climb(leaf, index, left, rest)?, sibling)
         } else {
@@ -85,27 +95,44 @@ pub fn is_included(leaf: &[u8], index: u64, size: u64, proof: &[Node], root: &[u
     top.is_some_and(|top| top == root)
 }
 
-/// Whether `proof` shows one tree to be the start of another. Each is its size and its root.
-pub fn is_consistent(old: (u64, &[u8]), new: (u64, &[u8]), proof: &[Node]) -> bool {
-    /// Both trees' nodes over a subtree. `known` is the old root, while the subtree starts with it.
-    fn climb(old: u64, size: u64, proof: &[Node], known: Option<Node>) -> Option<(Node, Node)> {
-        if old == size {
-            return match (known, proof) {
-                (Some(node), []) | (None, &[node]) => Some((node, node)),
-                _ => None,
-            };
-        }
-        let ((sibling, rest), left) = (proof.split_last()?, split(size));
-        if old <= left {
-            climb(old, left, rest, known).map(|(old, new)| (old, parent(&new, sibling)))
-        } else {
-            climb(old - left, size - left, rest, None)
-                .map(|(old, new)| (parent(sibling, &old), parent(sibling, &new)))
-        }
+/// Whether `proof` shows that the `old` tree is the start of the `new` one.
+pub fn is_consistent(old: TreeHead<'_>, new: TreeHead<'_>, proof: &[Node]) -> bool {
+    if old.size == 0 || old.size >= new.size {
+        return old.size > 0 && old == new && proof.is_empty();
     }
-    if old.0 == 0 || old.0 >= new.0 {
-        return old.0 > 0 && old == new && proof.is_empty();
+    let Ok(old_root) = Node::try_from(old.root) else { return false };
+    let roots = subtree_roots(old.size, new.size, proof, Some(old_root));
+    roots.is_some_and(|roots| roots.old == old.root && roots.new == new.root)
+}
+
+/// The root of one subtree, in the old tree and in the new.
+struct Roots {
+    old: Node,
+    new: Node,
+}
+
+/// Works out the roots of a subtree with `size` leaves, of which the old tree has `old_size`.
+///
+/// `old_root` is given while the subtree starts at the first leaf. A proof leaves that node out.
+fn subtree_roots(
+    old_size: u64,
+    size: u64,
+    proof: &[Node],
+    old_root: Option<Node>,
+) -> Option<Roots> {
+    if old_size == size {
+        return match (old_root, proof) {
+            (Some(node), []) | (None, &[node]) => Some(Roots { old: node, new: node }),
+            _ => None,
+        };
     }
-    let tops = Node::try_from(old.1).ok().and_then(|root| climb(old.0, new.0, proof, Some(root)));
-    tops.is_some_and(|tops| tops.0 == old.1 && tops.1 == new.1)
+    let (sibling, rest) = proof.split_last()?;
+    let left = left_size(size);
+    if old_size <= left {
+        let below = subtree_roots(old_size, left, rest, old_root)?;
+        Some(Roots { old: below.old, new: parent(&below.new, sibling) })
+    } else {
+        let below = subtree_roots(old_size - left, size - left, rest, None)?;
+        Some(Roots { old: parent(sibling, &below.old), new: parent(sibling, &below.new) })
+    }
 }

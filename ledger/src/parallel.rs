@@ -11,21 +11,23 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 
 static POOL: LazyLock<Option<ThreadPool>> = LazyLock::new(|| ThreadPoolBuilder::new().build().ok());
 
-/// Maps each item, in order. `each` must not wait for a lock on a ledger.
+/// Maps the items on all cores, and keeps their order. `each` must not wait for a lock on a ledger.
 pub fn in_parallel<T: Sync, R: Send>(items: &[T], each: impl Fn(&T) -> R + Sync) -> Vec<R> {
     let Some(pool) = &*POOL else { return items.iter().map(each).collect() };
-    let all = || pool.install(|| items.par_iter().map(&each).collect());
-    // A thread of another pool would take up that pool's work while it waited.
-    if rayon::current_thread_index().is_some() { beside(all, || ()).0 } else { all() }
+    let map_all = || pool.install(|| items.par_iter().map(&each).collect());
+    // If this thread belongs to another pool, it would run that pool's jobs while it waited. So the
+    // waiting is done on a new thread.
+    if rayon::current_thread_index().is_some() { run_both(map_all, || ()).0 } else { map_all() }
 }
 
-/// Runs `there` on a new thread, while `here` runs on this one.
-pub(crate) fn beside<A: Send, B>(
-    there: impl FnOnce() -> A + Send,
-    here: impl FnOnce() -> B,
+/// Runs `background` on a new thread while `foreground` runs on this one, and returns both results.
+pub(crate) fn run_both<A: Send, B>(
+    background: impl FnOnce() -> A + Send,
+    foreground: impl FnOnce() -> B,
 ) -> (A, B) {
     std::thread::scope(|scope| {
-        let (there, here) = (scope.spawn(there), here());
-        (there.join().unwrap_or_else(|panic| resume_unwind(panic)), here)
+        let thread = scope.spawn(background);
+        let foreground_result = foreground();
+        (thread.join().unwrap_or_else(|panic| resume_unwind(panic)), foreground_result)
     })
 }

@@ -1,4 +1,4 @@
-//! The storage boundary.
+//! The [`Store`] trait, which is all that the rest of evoledger knows about where a ledger is kept.
 
 use std::any::Any;
 
@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::{BlobFault, Cursor, Error, Signed, in_parallel};
 
-/// How much of a blob a peek shows.
+/// The most bytes of one blob that [`Store::peek_blobs`] passes on.
 pub(crate) const PEEK_BYTES: usize = 64 << 10;
-/// Blobs that one thread peeks at in a row.
-const RUN_BLOBS: usize = 128;
+/// How many blobs one thread reads in a row.
+const BLOBS_PER_TASK: usize = 128;
 
 /// Where a line is stored. Only the store that gave it out knows what it means.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,11 +19,11 @@ pub struct Offset(pub u64);
 /// One stored line, not yet checked.
 #[derive(Debug)]
 pub struct Line {
-    /// Where it is.
+    /// Where the line is stored.
     pub offset: Offset,
-    /// Its bytes, without the line feed. A store stops reading one byte past the size limit.
+    /// The line's bytes, without the line feed. A store stops reading one byte past the size limit.
     pub bytes: Vec<u8>,
-    /// Whether it was written to its end.
+    /// Whether the line was written to its end. In a file, that means it has its line feed.
     pub terminated: bool,
 }
 
@@ -47,47 +47,51 @@ pub trait Store: Send + Sync {
     /// Waits until no one else is writing.
     fn lock(&self) -> Result<Lock, Error>;
 
-    /// The lines from `offset` on.
+    /// Reads the lines from `offset` on.
     fn read(
         &self,
         offset: Offset,
     ) -> Result<Box<dyn Iterator<Item = Result<Line, Error>> + '_>, Error>;
 
-    /// Differs after anything has written to the log. Where that cannot be told, it is constant.
+    /// Returns a value that changes whenever anything writes to the log. A store that cannot tell
+    /// returns a constant.
     fn stamp(&self) -> Result<String, Error>;
 
-    /// Makes durable whatever can be read, as a writer that died may not have.
+    /// Makes everything that can be read durable, in case its writer died before doing so.
     fn settle(&self) -> Result<(), Error> {
         Ok(())
     }
 
-    /// Grows with every append.
+    /// Returns a number that grows with every append. Its unit depends on the store.
     fn size(&self) -> Result<u64, Error>;
 
-    /// Durably adds records after `head`, which must be the last one.
+    /// Durably adds records after `head`. Fails with [`Error::HeadMoved`] unless `head` is the last
+    /// record.
     fn append(&self, head: Option<&Cursor>, records: &[Signed]) -> Result<Appended, Error>;
 
-    /// Sets aside the line after `head`, which must be the last one and have these bytes.
+    /// Takes the line after `head` out of the log. It must be the last line, and have these bytes.
     fn displace(&self, head: &Cursor, line: &[u8]) -> Result<(), Error>;
 
     /// Durably stores blobs. The caller holds the lock.
     fn put_blobs(&self, blobs: &[Vec<u8>]) -> Result<(), Error>;
 
     /// Durably destroys blobs, and whatever unfinished writes have left. The caller holds the lock.
-    /// With no blobs, it still fails if it may not.
+    /// A call with no blobs still fails if the user may not destroy any, so it tests that right.
     fn destroy(&self, blobs: &[BlobHash]) -> Result<(), Error>;
 
-    /// The bytes stored at an address.
+    /// Returns the bytes stored under `hash`, unchecked. [`read_blob`] checks them.
     fn get_blob(&self, hash: BlobHash) -> Result<Option<Vec<u8>>, Error>;
 
-    /// Passes on the first bytes of any of these blobs, with its index, at less cost than getting each.
-    /// For most blobs that is all of them. One that is left out, for whatever reason, is got by itself.
+    /// Calls `visit` with the index and the first bytes of each blob, at less cost than getting
+    /// each.
+    /// Most blobs are small enough to be passed whole. The store may skip any blob, even because of
+    /// an error, and the caller then uses [`Self::get_blob`] for it.
     fn peek_blobs(&self, hashes: &[BlobHash], visit: &mut dyn FnMut(usize, &[u8]));
 
-    /// The addresses in use that start with this byte.
+    /// Lists the stored blobs whose hashes start with this byte.
     fn blobs_starting(&self, first: u8) -> Result<Vec<BlobHash>, Error>;
 
-    /// All of them.
+    /// Lists all stored blobs.
     fn list_blobs(&self) -> Result<Vec<BlobHash>, Error> {
         Ok((0..=u8::MAX)
             .map(|first| self.blobs_starting(first))
@@ -96,7 +100,7 @@ pub trait Store: Send + Sync {
     }
 }
 
-/// Reads a blob and checks it against its address.
+/// Reads a blob and checks it against its hash.
 pub fn read_blob(store: &dyn Store, hash: BlobHash) -> Result<Vec<u8>, Error> {
     match store.get_blob(hash)? {
         Some(bytes) if BlobHash::of(&bytes) == hash => Ok(bytes),
@@ -105,26 +109,26 @@ pub fn read_blob(store: &dyn Store, hash: BlobHash) -> Result<Vec<u8>, Error> {
     }
 }
 
-/// Reads many blobs on all cores, and gives each that fits its address to `parse`, with its index.
+/// Reads many blobs on all cores. Each one that matches its hash is given to `parse`, with its
+/// index.
 pub fn read_blobs<T: Send>(
     store: &dyn Store,
     hashes: &[BlobHash],
     parse: impl Fn(usize, &[u8]) -> T + Sync,
 ) -> Vec<Result<T, Error>> {
-    let read_run = |&(run, hashes): &(usize, &[BlobHash])| {
-        let (first, mut parsed) = (run * RUN_BLOBS, Vec::from_iter(hashes.iter().map(|_| None)));
+    let read_task = |&(task, hashes): &(usize, &[BlobHash])| {
+        let first_index = task * BLOBS_PER_TASK;
+        let mut peeked: Vec<Option<T>> = hashes.iter().map(|_| None).collect();
         store.peek_blobs(hashes, &mut |index, bytes| {
             let is_whole = bytes.len() < PEEK_BYTES && BlobHash::of(bytes) == hashes[index];
-            parsed[index] = is_whole.then(|| parse(first + index, bytes));
+            peeked[index] = is_whole.then(|| parse(first_index + index, bytes));
         });
-        let whole =
-            |index| read_blob(store, hashes[index]).map(|bytes| parse(first + index, &bytes));
-        let all = parsed
-            .into_iter()
-            .enumerate()
-            .map(|(index, peeked)| peeked.map_or_else(|| whole(index), Ok));
-        all.collect::<Vec<_>>()
+        let results = peeked.into_iter().enumerate().map(|(index, parsed)| match parsed {
+            Some(parsed) => Ok(parsed),
+            None => read_blob(store, hashes[index]).map(|bytes| parse(first_index + index, &bytes)),
+        });
+        results.collect::<Vec<_>>()
     };
-    let runs: Vec<_> = hashes.chunks(RUN_BLOBS).enumerate().collect();
-    in_parallel(&runs, read_run).into_iter().flatten().collect()
+    let tasks: Vec<_> = hashes.chunks(BLOBS_PER_TASK).enumerate().collect();
+    in_parallel(&tasks, read_task).into_iter().flatten().collect()
 }

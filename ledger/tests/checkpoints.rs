@@ -3,7 +3,7 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
-use evoledger_ledger::merkle::{self, Node};
+use evoledger_ledger::merkle::{self, Node, TreeHead};
 use evoledger_ledger::{Checkpoint, Claim, Proof, Signer};
 use evoledger_schemas::RecordHash;
 use serde_json::Value;
@@ -20,8 +20,8 @@ fn the_rfc_6962_vectors_pass() {
     let bytes = |value: &Value| BASE64.decode(value.as_str().unwrap_or_default()).unwrap();
     for line in all.lines() {
         let vector: Value = serde_json::from_str(line).unwrap();
-        let (hash, number) =
-            (|key: &str| bytes(&vector[key]), |key: &str| vector[key].as_u64().unwrap());
+        let hash = |key: &str| bytes(&vector[key]);
+        let number = |key: &str| vector[key].as_u64().unwrap();
         // A node of another length does not parse, here as in a proof's file.
         let nodes = vector["proof"]
             .as_array()
@@ -38,8 +38,8 @@ fn the_rfc_6962_vectors_pass() {
                     &hash("root"),
                 ),
                 None => merkle::is_consistent(
-                    (number("size1"), &hash("root1")),
-                    (number("size2"), &hash("root2")),
+                    TreeHead { size: number("size1"), root: &hash("root1") },
+                    TreeHead { size: number("size2"), root: &hash("root2") },
                     &proof,
                 ),
             });
@@ -56,14 +56,18 @@ fn another_library_accepts_every_proof_in_small_trees() {
     for (size, index) in
         (1..=leaves.len()).flat_map(|size| (0..size).map(move |index| (size, index)))
     {
-        let (tree, n, i) = (&leaves[..size], size as u64, index as u64);
-        let (root, old) = (merkle::root(tree), merkle::root(&tree[..=index]));
+        let tree = &leaves[..size];
+        let n = size as u64;
+        let i = index as u64;
+        let root = merkle::root(tree);
+        let old = merkle::root(&tree[..=index]);
         let proof = merkle::prove_inclusion(tree, index);
         tlog_tiles::check_record(&theirs(&proof), n, Hash(root), i, Hash(tree[index])).unwrap();
         assert!(merkle::is_included(&tree[index], i, n, &proof, &root));
         let proof = merkle::prove_consistency(tree, index + 1);
         tlog_tiles::check_tree(&theirs(&proof), n, Hash(root), i + 1, Hash(old)).unwrap();
-        assert!(merkle::is_consistent((i + 1, &old), (n, &root), &proof));
+        let old = TreeHead { size: i + 1, root: &old };
+        assert!(merkle::is_consistent(old, TreeHead { size: n, root: &root }, &proof));
     }
 }
 

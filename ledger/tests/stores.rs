@@ -4,8 +4,10 @@
 #[path = "../../tests/support/postgres.rs"]
 mod postgres;
 
+use std::fs;
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -53,13 +55,16 @@ fn head(store: &dyn Store) -> Option<Cursor> {
 }
 
 fn lines_come_back_exactly_from_any_offset(open: Open<'_>) {
-    let (store, mut records, mut last) = (open(), Vec::new(), None);
+    let store = open();
+    let mut records = Vec::new();
+    let mut last = None;
     let large = "x".repeat(limits::RECORD_BYTES as usize - 1000);
     for text in ["é\\u0000 '\\\\", &large, &large].into_iter().chain(["small"; 100]) {
         records.push(record(last.as_ref(), text));
         last = Some(Cursor::after(last.as_ref(), &records[records.len() - 1], Offset::default()));
     }
-    let (size, appended) = (store.size().unwrap(), store.append(None, &records).unwrap());
+    let size = store.size().unwrap();
+    let appended = store.append(None, &records).unwrap();
     store.create().unwrap();
     assert!(store.size().unwrap() > size);
     assert!(
@@ -98,7 +103,8 @@ fn writers_that_take_the_lock_make_one_chain(open: Open<'_>) {
     std::thread::scope(|scope| {
         for _ in 0..8 {
             scope.spawn(|| {
-                let (store, mut head) = (open(), start);
+                let store = open();
+                let mut head = start;
                 for _ in 0..10 {
                     let _lock = store.lock().unwrap();
                     head = cursors(&*store, head).pop().or(head);
@@ -111,7 +117,8 @@ fn writers_that_take_the_lock_make_one_chain(open: Open<'_>) {
 }
 
 fn the_last_line_can_be_set_aside(open: Open<'_>) {
-    let (store, foreign) = (open(), record(None, "another ledger"));
+    let store = open();
+    let foreign = record(None, "another ledger");
     let before = head(&*store).unwrap();
     let line = foreign.line().to_vec();
     store.append(Some(&before), &[foreign]).unwrap();
@@ -125,7 +132,8 @@ fn the_last_line_can_be_set_aside(open: Open<'_>) {
 }
 
 fn blobs_are_kept_once_until_they_are_destroyed(open: Open<'_>) {
-    let (store, blobs) = (open(), [Vec::new(), (0..=255).collect(), vec![0; 3 << 20], Vec::new()]);
+    let store = open();
+    let blobs = [Vec::new(), (0..=255).collect(), vec![0; 3 << 20], Vec::new()];
     let hashes = blobs.each_ref().map(|bytes| BlobHash::of(bytes));
     for batch in [&blobs[..], &blobs[1..2], &[]] {
         store.put_blobs(batch).unwrap();
@@ -137,7 +145,8 @@ fn blobs_are_kept_once_until_they_are_destroyed(open: Open<'_>) {
             .all(|(hash, bytes)| read_blob(&*open(), *hash).unwrap() == *bytes)
     );
     assert_eq!(store.list_blobs().unwrap().len(), 3);
-    let (absent, mut peeked) = (BlobHash::of(b"absent"), Vec::new());
+    let absent = BlobHash::of(b"absent");
+    let mut peeked = Vec::new();
     store
         .peek_blobs(&[absent, hashes[1]], &mut |index, bytes| peeked.push((index, bytes.to_vec())));
     assert_eq!(peeked, [(1, blobs[1].clone())]);
@@ -154,13 +163,53 @@ fn blobs_are_kept_once_until_they_are_destroyed(open: Open<'_>) {
     );
 }
 
-fn suite(open: Open<'_>) {
+#[track_caller]
+fn assert_later_layout<T>(result: Result<T, Error>) {
+    let error = result.err();
+    assert!(
+        matches!(error, Some(Error::LaterLayout { version, .. }) if version == LAYOUT + 1),
+        "{error:?}"
+    );
+}
+
+fn a_later_layout_is_refused_with_nothing_changed(open: Open<'_>, set_layout: &dyn Fn(u64)) {
+    let opened_earlier = open();
+    let last = head(&*opened_earlier).unwrap();
+    let blobs = opened_earlier.list_blobs().unwrap();
+    set_layout(LAYOUT + 1);
+
+    assert_later_layout(opened_earlier.lock());
+    assert_later_layout(opened_earlier.size());
+    assert_later_layout(open().create());
+    assert_later_layout(open().lock());
+    assert_later_layout(open().size());
+    assert_later_layout(walk::<Error>(&*open(), None, |_| Ok(())));
+    assert_later_layout(open().append(Some(&last), &[record(Some(&last), "")]));
+    assert_later_layout(open().displace(&last, b""));
+    assert_later_layout(open().put_blobs(&[b"new".to_vec()]));
+    assert_later_layout(open().destroy(&blobs));
+    assert_later_layout(open().list_blobs());
+    assert_later_layout(read_blobs(&*open(), &blobs, |_, _| ()).remove(0));
+
+    set_layout(LAYOUT);
+    assert_eq!(head(&*open()), Some(last));
+    assert_eq!(open().list_blobs().unwrap(), blobs);
+    drop(opened_earlier.lock().unwrap());
+}
+
+/// Runs every shared check. `set_layout` changes the store's layout version behind its back.
+fn suite(open: Open<'_>, set_layout: &dyn Fn(u64)) {
     open().create().unwrap();
     lines_come_back_exactly_from_any_offset(open);
     an_append_is_only_ever_at_the_head(open);
     writers_that_take_the_lock_make_one_chain(open);
     the_last_line_can_be_set_aside(open);
     blobs_are_kept_once_until_they_are_destroyed(open);
+    a_later_layout_is_refused_with_nothing_changed(open, set_layout);
+}
+
+fn set_folder_layout(dir: &Path, version: u64) {
+    fs::write(dir.join("layout"), format!("{version}\n")).unwrap();
 }
 
 fn database(url: &str) -> Box<dyn Store> {
@@ -170,26 +219,184 @@ fn database(url: &str) -> Box<dyn Store> {
 #[test]
 fn files_pass_the_suite() {
     let dir = tempfile::tempdir().unwrap();
-    suite(&|| Box::new(FileStore::new(dir.path(), Durability::Unsynced)));
+    suite(&|| Box::new(FileStore::new(dir.path(), Durability::Unsynced)), &|version| {
+        set_folder_layout(dir.path(), version)
+    });
+}
+
+#[test]
+fn only_a_new_folder_is_given_a_layout_file() {
+    let dir = tempfile::tempdir().unwrap();
+    let open = || FileStore::new(dir.path(), Durability::Unsynced);
+    let layout = dir.path().join("layout");
+    open().create().unwrap();
+    assert_eq!(fs::read_to_string(&layout).unwrap(), "1\n");
+
+    fs::remove_file(&layout).unwrap();
+    open().create().unwrap();
+    let _lock = open().lock().unwrap();
+    open().append(None, &[record(None, "")]).unwrap();
+    assert_eq!(cursors(&open(), None).len(), 1);
+    assert!(!layout.exists());
+}
+
+#[test]
+fn a_folder_with_a_later_layout_and_no_log_is_a_ledger_and_is_left_alone() {
+    let dir = tempfile::tempdir().unwrap();
+    let store = FileStore::new(dir.path(), Durability::Unsynced);
+    // This is what a crash during `create` can leave.
+    set_folder_layout(dir.path(), LAYOUT);
+    assert!(!FileStore::exists(dir.path()));
+    store.check_layout().unwrap();
+
+    set_folder_layout(dir.path(), LAYOUT + 1);
+    assert!(FileStore::exists(dir.path()));
+    assert_later_layout(store.stamp());
+    assert_later_layout(store.read(Offset::default()));
+    assert_later_layout(store.settle());
+    assert_later_layout(store.create());
+    assert_later_layout(store.lock());
+    assert_eq!(dir.path().read_dir().unwrap().count(), 1);
+}
+
+#[test]
+fn a_layout_file_may_end_in_crlf_but_must_hold_a_version() {
+    let dir = tempfile::tempdir().unwrap();
+    let check = |contents: &str| {
+        fs::write(dir.path().join("layout"), contents).unwrap();
+        FileStore::new(dir.path(), Durability::Unsynced).check_layout()
+    };
+    check("1\r\n").unwrap();
+    for contents in ["", "0\n", "two columns\n"] {
+        assert!(check(contents).unwrap_err().to_string().ends_with("must hold a version number"));
+        assert!(!FileStore::exists(dir.path()));
+    }
+}
+
+/// A bare repository, and the repositories `first`, `second` and `editor` that use it as a remote.
+struct Repositories(tempfile::TempDir);
+
+impl Repositories {
+    fn new() -> Self {
+        let repositories = Self(tempfile::tempdir().unwrap());
+        for arguments in ["--bare remote", "first", "second", "editor"] {
+            repositories.git(".", &format!("init {arguments}")).unwrap();
+        }
+        repositories
+    }
+
+    fn git(&self, repository: &str, arguments: &str) -> Result<String, Error> {
+        let mut git = git::command(&self.0.path().join(repository));
+        git.args(["-c", "user.name=example", "-c", "user.email=example@example.invalid"]);
+        Ok(String::from_utf8(git::output(git.args(arguments.split(' ')))?).unwrap())
+    }
+
+    fn open(&self, repository: &str) -> git::GitStore {
+        let work_tree = self.0.path().join(repository);
+        let copy = work_tree.join(".git/copy");
+        let branch = git::Branch {
+            git_dir: work_tree.join(".git"),
+            work_tree,
+            remote: "../remote".into(),
+            anchor: "refs/tip".into(),
+            may_prompt: false,
+        };
+        let members = || Some([Signer::from_seed(&[7; 32]).public_key()].into());
+        git::GitStore::new(&copy, Durability::Unsynced, branch, None, Box::new(members))
+    }
+
+    /// Appends one record with one blob, as a command does.
+    fn append(&self, repository: &str, blob: &str) {
+        let store = self.open(repository);
+        let _lock = store.lock().unwrap();
+        let last = head(&store);
+        store.put_blobs(&[blob.into()]).unwrap();
+        store.append(last.as_ref(), &[record(last.as_ref(), "")]).unwrap();
+    }
+
+    fn branch_layout(&self) -> Option<String> {
+        self.git("remote", "show evoledger:layout").ok()
+    }
+
+    /// Pushes a commit that holds only a layout file, or nothing.
+    fn push_layout(&self, version: Option<u64>) {
+        let run = |arguments| self.git("editor", arguments).unwrap();
+        run("fetch ../remote evoledger");
+        run("checkout --detach FETCH_HEAD");
+        run("rm -r --ignore-unmatch .");
+        if let Some(version) = version {
+            set_folder_layout(&self.0.path().join("editor"), version);
+            run("add layout");
+        }
+        run("commit --allow-empty --no-gpg-sign -m layout");
+        run("push ../remote HEAD:refs/heads/evoledger");
+    }
+}
+
+#[test]
+fn a_branch_states_its_layout_only_if_it_did_from_the_start() {
+    let repositories = Repositories::new();
+    let erase = |blob: &str| {
+        let store = repositories.open("first");
+        let _lock = store.lock().unwrap();
+        assert!(store.rewrite_without(&[BlobHash::of(blob.as_bytes())]).unwrap());
+    };
+    let publish_afresh = || {
+        repositories.git("remote", "branch -D evoledger").unwrap();
+        let store = repositories.open("first");
+        let _lock = store.hold().unwrap();
+        store.publish(&store.compare().unwrap(), &[]).unwrap();
+    };
+    for repository in ["first", "first", "second"] {
+        repositories.append(repository, repository);
+        assert_eq!(repositories.branch_layout().unwrap(), "1\n");
+    }
+    erase("first");
+    assert_eq!(repositories.branch_layout().unwrap(), "1\n");
+
+    repositories.push_layout(None);
+    repositories.append("first", "third");
+    assert_eq!(repositories.branch_layout(), None);
+    erase("third");
+    assert_eq!(repositories.branch_layout(), None);
+
+    publish_afresh();
+    assert_eq!(repositories.branch_layout().unwrap(), "1\n");
+}
+
+#[test]
+fn nothing_is_taken_from_or_pushed_to_a_branch_with_a_later_layout() {
+    let repositories = Repositories::new();
+    repositories.append("first", "blob");
+    repositories.push_layout(Some(LAYOUT + 1));
+    let tip = repositories.git("remote", "rev-parse evoledger").unwrap();
+    for store in [repositories.open("first"), repositories.open("second")] {
+        assert_later_layout(store.refresh());
+        assert_later_layout(store.lock());
+        assert_later_layout(store.compare());
+        assert_later_layout(store.destroy(&[BlobHash::of(b"blob")]));
+    }
+    assert_eq!(repositories.git("remote", "rev-parse evoledger").unwrap(), tip);
+    assert_eq!(repositories.open("first").list_blobs().unwrap().len(), 1);
+    let second = repositories.open("second");
+    assert_eq!((head(&second), second.list_blobs().unwrap()), (None, Vec::new()));
+
+    // A layout file that was pushed by mistake is mended without a force-push.
+    repositories.push_layout(Some(LAYOUT));
+    second.refresh().unwrap();
+    assert_eq!(cursors(&second, None).len(), 1);
 }
 
 /// The suite passes in one clone, and a second clone then reads the same from the remote.
 #[test]
 fn git_passes_the_suite() {
-    let dir = tempfile::tempdir().unwrap();
-    for arguments in ["--bare remote", "first", "second"] {
-        git::output(git::command(dir.path()).arg("init").args(arguments.split(' '))).unwrap();
-    }
-    let open = |clone: &str| -> Box<dyn Store> {
-        let (work_tree, git_dir) = (dir.path().join(clone), dir.path().join(clone).join(".git"));
-        let (copy, remote, anchor) = (git_dir.join("copy"), "../remote".into(), "refs/tip".into());
-        let branch = git::Branch { work_tree, git_dir, remote, anchor, may_prompt: false };
-        let members = || Some([Signer::from_seed(&[7; 32]).public_key()].into());
-        Box::new(git::GitStore::new((&copy, Durability::Unsynced), branch, None, Box::new(members)))
-    };
-    suite(&|| open("first"));
+    let repositories = Repositories::new();
+    let open = |repository: &str| -> Box<dyn Store> { Box::new(repositories.open(repository)) };
+    let copy = repositories.0.path().join("first/.git/copy");
+    suite(&|| open("first"), &|version| set_folder_layout(&copy, version));
 
-    let (first, second) = (open("first"), open("second"));
+    let first = open("first");
+    let second = open("second");
     drop(second.lock().unwrap());
     let last = head(&*second);
     assert_eq!(last, head(&*first));
@@ -204,12 +411,9 @@ fn git_passes_the_suite() {
 #[test]
 fn postgres_passes_the_suite() {
     let server = Server::start();
-    suite(&|| database(&server.url("owner")));
-    server.sql("UPDATE evoledger_head SET version = 2");
-    assert!(matches!(
-        database(&server.url("owner")).size(),
-        Err(Error::Database(DatabaseFault::LaterVersion, _))
-    ));
+    suite(&|| database(&server.url("owner")), &|version| {
+        server.sql(&format!("UPDATE evoledger_head SET version = {version}"));
+    });
 }
 
 /// Passes everything on, but hangs up in place of the reply to the first append.
@@ -219,8 +423,9 @@ fn lossy_proxy(port: u16, has_lost: Arc<AtomicBool>) -> u16 {
     std::thread::spawn(move || {
         for mut client in listener.incoming().flatten() {
             let mut server = TcpStream::connect(("127.0.0.1", port)).unwrap();
-            let (mut from, mut to, has_lost) =
-                (client.try_clone().unwrap(), server.try_clone().unwrap(), Arc::clone(&has_lost));
+            let mut from = client.try_clone().unwrap();
+            let mut to = server.try_clone().unwrap();
+            let has_lost = Arc::clone(&has_lost);
             std::thread::spawn(move || std::io::copy(&mut from, &mut to));
             std::thread::spawn(move || {
                 let mut reply = [0; 1 << 16];
@@ -241,7 +446,8 @@ fn lossy_proxy(port: u16, has_lost: Arc<AtomicBool>) -> u16 {
 
 #[test]
 fn an_append_whose_reply_is_lost_is_stored_once_and_acknowledged() {
-    let (server, has_lost) = (Server::start(), Arc::new(AtomicBool::new(false)));
+    let server = Server::start();
+    let has_lost = Arc::new(AtomicBool::new(false));
     let port = lossy_proxy(server.port, Arc::clone(&has_lost));
     let store =
         database(&server.url("owner").replace(&format!(":{}/", server.port), &format!(":{port}/")));

@@ -47,6 +47,15 @@ impl Log {
         self.store.append(head.as_ref(), &[self.signer.sign(&self.body(head)).unwrap()]).unwrap()
     }
 
+    /// Appends the next body as `edit` returns it, with `extra_fields` at the start of its JSON.
+    fn append_edited(&self, edit: impl Fn(Body) -> Body, extra_fields: &str) {
+        let (head, _) = self.read().unwrap();
+        let json = serde_json::to_string(&edit(self.body(head))).unwrap();
+        let json = json.replacen('{', &format!("{{{extra_fields}"), 1);
+        let record = self.signer.sign_bytes(json.as_bytes()).unwrap();
+        self.store.append(head.as_ref(), &[record]).unwrap();
+    }
+
     fn read(&self) -> Result<(Option<Cursor>, End), Error> {
         let mut head = None;
         let end = walk::<Error>(&self.store, None, |record| {
@@ -131,7 +140,8 @@ fn a_record_rewritten_by_its_signer_breaks_the_next_link() {
 #[test]
 fn a_last_record_cut_at_any_byte_is_an_interrupted_write() {
     let log = Log::with_records(2, 1);
-    let (whole, first) = (log.bytes(), log.lines()[0].len());
+    let whole = log.bytes();
+    let first = log.lines()[0].len();
     for cut in first + 1..whole.len() - 1 {
         log.overwrite(&whole[..cut]);
         assert_eq!(log.length_and_end(), (1, End::Interrupted), "cut at {cut}");
@@ -165,18 +175,29 @@ fn damage_by_git_or_an_editor_is_named_as_such() {
 }
 
 #[test]
-fn a_later_format_is_still_checked_as_a_chain() {
-    let log = Log::with_records(1, 1);
-    let head = log.read().unwrap().0;
-    let body = serde_json::to_string(&log.body(head)).unwrap();
-    let body = body.replace(r#""format":1"#, r#""format":2,"novelty":[]"#);
-    log.store.append(head.as_ref(), &[log.signer.sign_bytes(body.as_bytes()).unwrap()]).unwrap();
+fn every_format_up_to_ours_is_read_and_a_later_one_is_still_checked_as_a_chain() {
+    let log = Log::with_records(0, 1);
+    for format in 1..=FORMAT + 1 {
+        log.append_edited(|body| Body { format, ..body }, "");
+    }
+    log.append_edited(|body| Body { format: FORMAT + 1, ..body }, r#""novelty":[],"#);
     let mut formats = Vec::new();
     let end = walk::<Error>(&log.store, None, |record| {
         formats.push(record.body.map(|body| body.format));
         Ok(())
     });
-    assert_eq!((end.unwrap(), formats), (End::Clean, vec![Ok(1), Err(2)]));
+    assert_eq!(end.unwrap(), End::Clean);
+    assert_eq!(formats, Vec::from_iter((1..=FORMAT).map(Ok).chain([Err(FORMAT + 1); 2])));
+}
+
+#[test]
+fn format_0_and_an_unknown_field_in_a_known_format_are_malformed() {
+    let with_unknown_field = (1..=FORMAT).map(|format| (format, r#""novelty":[],"#));
+    for (format, extra_fields) in with_unknown_field.chain([(0, "")]) {
+        let log = Log::with_records(1, 1);
+        log.append_edited(|body| Body { format, ..body }, extra_fields);
+        assert!(matches!(log.fault(), (2, Fault::Malformed(_))), "format {format}");
+    }
 }
 
 #[test]
@@ -203,7 +224,8 @@ fn threads_that_append_at_once_make_one_chain() {
 #[test]
 fn a_damaged_blob_is_noticed_and_mended_by_the_right_bytes() {
     let log = Log::with_records(0, 1);
-    let (bytes, hash) = (b"content".to_vec(), BlobHash::of(b"content"));
+    let bytes = b"content".to_vec();
+    let hash = BlobHash::of(b"content");
     let fault = || match read_blob(&log.store, hash) {
         Err(Error::Blob { fault, .. }) => Some(fault),
         other => other.map(|_| None).unwrap(),

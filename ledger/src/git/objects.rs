@@ -7,16 +7,22 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 use super::program::unusable;
 use crate::Error;
 
-/// A repository's trees and files.
-pub struct Objects(RefCell<(Child, BufReader<ChildStdout>)>);
+/// A reader of a repository's trees and files.
+pub struct Objects(RefCell<CatFile>);
+
+/// A running `git cat-file --batch`.
+struct CatFile {
+    child: Child,
+    reader: BufReader<ChildStdout>,
+}
 
 /// A tree or a file that was found.
 pub struct Object {
-    /// Its id.
+    /// The object's id.
     pub id: String,
-    /// Which of the two it is.
+    /// Whether the object is a tree. If not, it is a file.
     pub is_tree: bool,
-    /// Its size in bytes.
+    /// The object's size in bytes.
     pub size: u64,
 }
 
@@ -36,13 +42,22 @@ pub enum Kind {
     Submodule,
 }
 
-/// One name in a tree.
+/// The object that a name in a tree refers to.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Entry {
-    /// What it is.
+    /// What kind of object it is.
     pub kind: Kind,
-    /// Its object's id.
+    /// The object's id.
     pub id: String,
+}
+
+/// An entry of a tree, with its name.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct NamedEntry {
+    /// The entry's name. One that is not UTF-8 is an `Err`, with its bytes escaped for a message.
+    pub name: Result<String, String>,
+    /// The object that the name refers to.
+    pub entry: Entry,
 }
 
 impl Objects {
@@ -52,11 +67,11 @@ impl Objects {
         git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
         let mut child = git.spawn().map_err(unusable)?;
         let out = child.stdout.take().ok_or_else(|| unusable("it has no output"))?;
-        Ok(Self(RefCell::new((child, BufReader::new(out)))))
+        Ok(Self(RefCell::new(CatFile { child, reader: BufReader::new(out) })))
     }
 
-    /// Copies an object to `out`, unless it has more than `limit` bytes. Links inside the repository
-    /// are followed, and one that leads anywhere else is nothing.
+    /// Copies an object to `out`, unless it has more than `limit` bytes. Links inside the
+    /// repository are followed, and one that leads anywhere else counts as missing.
     pub fn copy(
         &self,
         name: &str,
@@ -66,7 +81,7 @@ impl Objects {
         if name.contains(['\n', '\r']) {
             return Ok(None);
         }
-        let (child, reader) = &mut *self.0.borrow_mut();
+        let CatFile { child, reader } = &mut *self.0.borrow_mut();
         let input = child.stdin.as_mut().ok_or_else(|| unusable("it has no input"))?;
         input.write_all(format!("{name}\n").as_bytes()).map_err(unusable)?;
         let mut header = String::new();
@@ -94,14 +109,13 @@ impl Objects {
 
 impl Drop for Objects {
     fn drop(&mut self) {
-        // Waiting closes its input, which ends it.
-        let _ = self.0.get_mut().0.wait();
+        // Waiting closes git's input, which makes it exit.
+        let _ = self.0.get_mut().child.wait();
     }
 }
 
-/// The entries of the tree that has this id and these bytes. A name that is not UTF-8 is an error in
-/// its place.
-pub fn entries(id: &str, mut tree: &[u8]) -> Vec<(Result<String, String>, Entry)> {
+/// Parses the bytes of a tree. `id` is the tree's own id, whose length is that of every id in it.
+pub fn entries(id: &str, mut tree: &[u8]) -> Vec<NamedEntry> {
     let mut entries = Vec::new();
     while let Some(end) = memchr::memchr(0, tree) {
         let Some((entry_id, rest)) = tree[end + 1..].split_at_checked(id.len() / 2) else { break };
@@ -114,7 +128,7 @@ pub fn entries(id: &str, mut tree: &[u8]) -> Vec<(Result<String, String>, Entry)
             _ => Kind::File { exec: mode == b"100755 " },
         };
         let name = String::from_utf8(name.to_vec()).map_err(|_| name.escape_ascii().to_string());
-        entries.push((name, Entry { kind, id: hex::encode(entry_id) }));
+        entries.push(NamedEntry { name, entry: Entry { kind, id: hex::encode(entry_id) } });
         tree = rest;
     }
     entries

@@ -10,7 +10,7 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use crate::{Error, GitFault, without_passwords};
 
-/// Git in `dir`, with no hook, monitor or replaced object in its way, and its messages in English.
+/// A git command that runs in `dir`, in English, with no hooks, file monitor or replaced objects.
 pub fn command(dir: &Path) -> Command {
     let mut git = Command::new("git");
     git.arg("-C").arg(dir);
@@ -24,26 +24,26 @@ pub fn command(dir: &Path) -> Command {
     git
 }
 
-/// Git is missing, or cannot read the repository.
+/// The error for a git that is missing, or that cannot read the repository.
 pub(super) fn unusable(why: impl std::fmt::Display) -> Error {
     Error::Git(GitFault::Unusable, format!("cannot read from git: {why}"))
 }
 
-/// What a command prints. It must succeed.
+/// Runs a git command and returns its standard output. Fails if the command does.
 pub fn output(git: &mut Command) -> Result<Vec<u8>, Error> {
     let output = git.output().map_err(unusable)?;
     if output.status.success() {
         return Ok(output.stdout);
     }
-    Err(unusable(gist(&String::from_utf8_lossy(&output.stderr))))
+    Err(unusable(summarise(&String::from_utf8_lossy(&output.stderr))))
 }
 
-/// Git's complaint in one line, without its advice or any password.
-pub(super) fn gist(said: &str) -> String {
+/// Reduces git's error output to one line, without its advice or any password.
+pub(super) fn summarise(printed: &str) -> String {
     const LINES: usize = 3;
     const NOISE: [&str; 6] =
         ["hint:", "To ", "Done", "error: failed to push", "Please make sure", "and the repository"];
-    let lines = said
+    let lines = printed
         .lines()
         .map(|line| line.trim().trim_start_matches("fatal: "))
         .filter(|line| !line.is_empty() && !NOISE.iter().any(|noise| line.starts_with(noise)))
@@ -51,29 +51,35 @@ pub(super) fn gist(said: &str) -> String {
             line.strip_prefix("!\t").and_then(|rest| rest.split('\t').nth(1)).unwrap_or(line)
         });
     match lines.take(LINES).collect::<Vec<_>>().join("; ") {
-        gist if gist.is_empty() => "git was stopped".into(),
-        gist => without_passwords(&gist),
+        summary if summary.is_empty() => "git was stopped".into(),
+        summary => without_passwords(&summary),
     }
 }
 
-/// Runs a command that talks to a remote, for at most `patience`. If it fails, returns all it said.
-pub(super) fn converse(git: &mut Command, patience: Duration) -> Result<Result<(), String>, Error> {
-    // Not a pipe: a shared ssh connection would hold that open after git has ended.
+/// Runs a git command that talks to a remote, for at most `timeout`. The outer error means that git
+/// could not be run. The inner one holds all that git printed before it failed.
+pub(super) fn run_remote(
+    git: &mut Command,
+    timeout: Duration,
+) -> Result<Result<(), String>, Error> {
+    // The output goes to a file, because a shared ssh connection would hold a pipe open after git
+    // ends.
     let mut transcript = tempfile::tempfile().map_err(unusable)?;
     git.stdout(transcript.try_clone().map_err(unusable)?);
     git.stderr(transcript.try_clone().map_err(unusable)?);
     let mut child = git.spawn().map_err(unusable)?;
-    let (pid, (ended, end)) = (Pid::from_child(&child), mpsc::channel());
-    std::thread::spawn(move || ended.send(child.wait()));
-    let Ok(status) = end.recv_timeout(patience) else {
+    let pid = Pid::from_child(&child);
+    let (sender, receiver) = mpsc::channel();
+    std::thread::spawn(move || sender.send(child.wait()));
+    let Ok(status) = receiver.recv_timeout(timeout) else {
         // On this signal, git takes its lock files away.
         let _ = kill_process(pid, Signal::TERM);
-        return Ok(Err(format!("there was no answer in {} seconds", patience.as_secs())));
+        return Ok(Err(format!("there was no answer in {} seconds", timeout.as_secs())));
     };
     if status.map_err(unusable)?.success() {
         return Ok(Ok(()));
     }
-    let mut said = Vec::new();
-    transcript.rewind().and_then(|()| transcript.read_to_end(&mut said)).map_err(unusable)?;
-    Ok(Err(String::from_utf8_lossy(&said).into_owned()))
+    let mut printed = Vec::new();
+    transcript.rewind().and_then(|()| transcript.read_to_end(&mut printed)).map_err(unusable)?;
+    Ok(Err(String::from_utf8_lossy(&printed).into_owned()))
 }

@@ -1,4 +1,4 @@
-//! A `postgres://` address, taken apart so that its password goes nowhere but to the server.
+//! A `postgres://` address. Its password is kept apart, and goes nowhere but to the server.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -8,118 +8,117 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_perc
 use tokio_postgres::Config;
 use tokio_postgres::config::Host;
 
+use crate::passwords::start_of_password_parameter;
 use crate::{DatabaseFault, Error};
 
+const SCHEMES: [&str; 2] = ["postgres://", "postgresql://"];
+/// The characters that are percent-encoded when an address is written out.
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'/');
+/// tokio-postgres leaves certificates to its caller, so these parameters are read by
+/// [`super::tls`].
+const TLS_PARAMETERS: [&str; 2] = ["sslmode", "sslrootcert"];
+/// Parameters of libpq's that are refused by name. Any other unknown name is not repeated, because
+/// it could be the end of a password with an `&` in it.
+const UNSUPPORTED_PARAMETERS: [&str; 8] = [
+    "client_encoding",
+    "gssencmode",
+    "passfile",
+    "service",
+    "sslcert",
+    "sslcrl",
+    "sslkey",
+    "sslpassword",
+];
 
-/// Where a database is, and who to be there. It is shown without its password.
+/// Where a database is, and whom to log in as. It is displayed without its password.
 #[derive(Clone)]
 pub struct Address {
-    /// Hosts, ports and the database, as they were written.
-    place: String,
+    /// The hosts, the ports and the database's name, as they were written.
+    location: String,
+    /// The parameters other than `user` and `password`, decoded.
     pub(super) parameters: BTreeMap<String, String>,
     user: Option<String>,
     password: Option<String>,
 }
 
-/// It never repeats the address: a password that was written wrongly could be any part of that.
-pub(super) fn bad_address(why: impl fmt::Display) -> Error {
-    Error::Database(DatabaseFault::Address, format!("the database's address cannot be used: {why}"))
+/// The error for an address that cannot be used. `reason` must not quote the address, because a
+/// password that was written wrongly could be any part of it.
+pub(super) fn bad_address(reason: impl fmt::Display) -> Error {
+    let message = format!("the database's address cannot be used: {reason}");
+    Error::Database(DatabaseFault::Address, message)
 }
 
-fn decoded(text: &str) -> String {
-    percent_decode_str(text).decode_utf8_lossy().into_owned()
-}
-
-/// Where the credentials end in what follows `://`. People do not escape their passwords, so that is
-/// the last `@` which is not in a parameter.
-fn end_of_credentials(rest: &str) -> Option<usize> {
-    let is_parameter = |at: &usize| {
-        ["user=", "password=", "ssl", "host", "options=", "application_name=", "connect_timeout="]
-            .iter()
-            .any(|name| rest[at + 1..].starts_with(name))
-    };
-    let query = rest.match_indices('?').map(|(at, _)| at).find(is_parameter);
-    rest[..query.unwrap_or(rest.len())].rfind('@')
-}
-
-/// Any text, with the passwords of the addresses and connection strings in it taken out.
-pub fn without_passwords(text: &str) -> String {
-    let mut text = text.to_owned();
-    let starts: Vec<_> = text.match_indices("://").map(|(at, _)| at + 3).collect();
-    for start in starts.into_iter().rev() {
-        // A password may hold spaces, but any other address ends at one.
-        let is_ours =
-            text[..start].trim_end_matches("://").trim_end_matches("ql").ends_with("postgres");
-        let rest = text[start..]
-            .split(|c: char| c == '\n' || (c.is_whitespace() && !is_ours))
-            .next()
-            .unwrap_or_default();
-        let colon = rest.find([':', '@', '/']).filter(|at| rest[*at..].starts_with(':'));
-        if let Some((colon, end)) =
-            colon.zip(end_of_credentials(rest)).filter(|(colon, end)| colon < end)
-        {
-            text.replace_range(start + colon + 1..start + end, "***");
-        }
-    }
-    let hide = |word: &str| match word.to_ascii_lowercase().find("password=") {
-        Some(at) => {
-            format!("{}***{}", &word[..at + "password=".len()], &word[word.trim_end().len()..])
-        }
-        None => word.to_owned(),
-    };
-    text.split_inclusive(char::is_whitespace).map(hide).collect()
+fn malformed_address() -> Error {
+    bad_address(
+        "check its port and its parameters; special characters in a user or a password must be \
+         percent-encoded, such as %40 for @",
+    )
 }
 
 impl Address {
-    /// Whether `text` is meant as an address, however badly it is typed, and not as a path.
-    pub fn is_meant(text: &str) -> bool {
-        let has_credentials = text
-            .split('/')
-            .next()
-            .and_then(|start| start.split_once(':'))
-            .is_some_and(|(_, rest)| rest.contains('@'));
-        let scheme = text.trim().trim_start_matches("postgresql").trim_start_matches("postgres");
-        has_credentials
-            || (scheme != text.trim() && (scheme.starts_with(':') || scheme.starts_with("//")))
-            || ["://", "password=", "dbname="].iter().any(|mark| text.contains(mark))
+    /// Whether `text` names a folder. If it does not, it must be given to [`Self::parse`], and must
+    /// never be shown or used as a path.
+    ///
+    /// Text that starts with `/` or `.` is a path. Other text is one unless it has the punctuation
+    /// of an address or a connection string: an `=`, or a `:` with a `/` or an `@` after it. So a
+    /// mistyped address is refused, and never becomes a folder that has a password in its name.
+    pub fn is_path(text: &str) -> bool {
+        let after_colon = text.split_once(':').map_or("", |(_, rest)| rest);
+        text.starts_with(['/', '.']) || !(text.contains('=') || after_colon.contains(['/', '@']))
     }
 
-    /// Reads one as libpq does.
+    /// Reads an address that starts with `postgres://` or `postgresql://`. No error quotes `text`.
     pub fn parse(text: &str) -> Result<Self, Error> {
-        let rest = ["postgres://", "postgresql://"]
-            .into_iter()
-            .find_map(|scheme| text.trim().strip_prefix(scheme));
-        let rest = rest.ok_or_else(|| bad_address("it must start with postgres://"))?;
-        let (credentials, rest) =
-            end_of_credentials(rest).map_or(("", rest), |at| (&rest[..at], &rest[at + 1..]));
-        let (user, password) = credentials
-            .split_once(':')
-            .map_or((credentials, None), |(user, password)| (user, Some(decoded(password))));
-        let (place, query) = rest.split_once('?').unwrap_or((rest, ""));
-        let pairs = query
-            .split('&')
-            .filter(|pair| !pair.is_empty())
-            .map(|pair| pair.split_once('=').map(|(name, value)| (decoded(name), decoded(value))));
-        let mut parameters: BTreeMap<_, _> =
-            pairs.collect::<Option<_>>().ok_or_else(|| bad_address("a parameter has no value"))?;
-        let user =
-            parameters.remove("user").or(Some(decoded(user))).filter(|user| !user.is_empty());
+        let text = text.trim();
+        let (url, query) = text.split_once('?').unwrap_or((text, ""));
+        let Some(after_scheme) = SCHEMES.iter().find_map(|scheme| url.strip_prefix(scheme)) else {
+            return Err(bad_address(
+                "it must start with postgres:// or postgresql://; if you meant a folder, start its \
+                 name with ./",
+            ));
+        };
+        let config: Config = url.parse().map_err(|_| malformed_address())?;
+        // A `Config` cannot be written out again, so the text after the credentials is kept for
+        // that.
+        let location = after_scheme.split_once('@').map_or(after_scheme, |(_, location)| location);
+        // In a web form `+` is a space, but libpq takes it as it is.
+        let mut parameters: BTreeMap<String, String> =
+            form_urlencoded::parse(query.replace('+', "%2B").as_bytes()).into_owned().collect();
+
+        let user = parameters.remove("user").or(config.get_user().map(str::to_owned));
+        let password = config.get_password().map(|bytes| String::from_utf8_lossy(bytes).into());
         let address = Self {
-            place: place.to_owned(),
+            location: location.to_owned(),
+            user: user.filter(|user| !user.is_empty()),
             password: parameters.remove("password").or(password),
-            user,
             parameters,
         };
-        address.config().map(|_| address)
+        address.validate()?;
+        Ok(address)
     }
 
-    /// Whether it was given with a password.
+    /// Fails if a parameter is unknown, or if displaying the address could show part of a password.
+    fn validate(&self) -> Result<(), Error> {
+        let is_given = |name: &&str| self.parameters.contains_key(*name);
+        if let Some(name) = UNSUPPORTED_PARAMETERS.into_iter().find(is_given) {
+            return Err(bad_address(format!("the parameter {name} is not supported")));
+        }
+        // The credentials end at the first `@`, so what comes before a second could be password. A
+        // `password=` is still there if the `?` or the `&` before it was mistyped.
+        let shown = self.to_string();
+        let decoded = percent_decode_str(&shown).decode_utf8_lossy();
+        if self.location.contains('@') || start_of_password_parameter(&decoded).is_some() {
+            return Err(malformed_address());
+        }
+        self.config().map(drop)
+    }
+
+    /// Whether the address has a password.
     pub fn has_password(&self) -> bool {
         self.password.is_some()
     }
 
-    /// Says where a relative `sslrootcert` starts from.
+    /// Resolves a relative `sslrootcert` against `dir`.
     pub fn start_from(&mut self, dir: &Path) {
         if let Some(file) = self.parameters.get_mut("sslrootcert").filter(|file| *file != "system")
         {
@@ -127,8 +126,10 @@ impl Address {
         }
     }
 
-    /// Fills in what it lacks from libpq's variables and password file. An address that a team
-    /// shares names someone else, so there `PGUSER` comes first.
+    /// Fills in what the address lacks from libpq's environment variables and password file.
+    ///
+    /// An address that a team shares names the user who first typed it. So if `is_shared` is set,
+    /// `PGUSER` takes that user's place.
     #[must_use]
     pub fn completed(
         mut self,
@@ -136,9 +137,9 @@ impl Address {
         variable: &dyn Fn(&str) -> Option<String>,
         home: Option<&Path>,
     ) -> Self {
-        let own = variable("PGUSER");
-        self.user = if is_shared { own.or(self.user) } else { self.user.or(own) }
-            .or_else(|| variable("USER"));
+        let own_user = variable("PGUSER");
+        let user = if is_shared { own_user.or(self.user) } else { self.user.or(own_user) };
+        self.user = user.or_else(|| variable("USER"));
         for (name, fallback) in [("sslmode", "PGSSLMODE"), ("sslrootcert", "PGSSLROOTCERT")] {
             if let Some(value) = variable(fallback) {
                 self.parameters.entry(name.into()).or_insert(value);
@@ -150,9 +151,11 @@ impl Address {
         self
     }
 
-    /// The first line of a password file that fits: `host:port:database:user:password`.
+    /// The password on the first line of a password file that matches this address. Each line is
+    /// `host:port:database:user:password`, and `*` matches anything.
     fn password_in(&self, file: &str) -> Option<String> {
-        let (config, user) = (self.config().ok()?, self.user.as_deref()?);
+        let config = self.config().ok()?;
+        let user = self.user.as_deref()?;
         let host = match config.get_hosts().first()? {
             Host::Tcp(name) => name.as_str(),
             Host::Unix(_) => "localhost",
@@ -160,56 +163,53 @@ impl Address {
         let port = config.get_ports().first().unwrap_or(&5432).to_string();
         let wanted = [host, &port, config.get_dbname().unwrap_or(user), user];
         file.lines().filter(|line| !line.starts_with('#')).find_map(|line| {
-            let line = line.replace("\\\\", "\0b").replace("\\:", "\0c");
-            let mut fields =
-                line.splitn(5, ':').map(|field| field.replace("\0b", "\\").replace("\0c", ":"));
-            wanted
+            let mut fields = password_file_fields(line).into_iter();
+            let is_match = wanted
                 .iter()
-                .all(|wanted| fields.next().is_some_and(|field| field == "*" || field == *wanted))
-                .then(|| fields.next())?
+                .all(|wanted| fields.next().is_some_and(|field| field == "*" || field == *wanted));
+            if is_match { fields.next() } else { None }
         })
     }
 
-    fn spelled(&self, is_wanted: impl Fn(&str) -> bool) -> String {
-        let pairs = self.parameters.iter().filter(|(name, _)| is_wanted(name));
-        let query: Vec<_> = pairs
-            .map(|(name, value)| {
-                format!(
-                    "{}={}",
-                    utf8_percent_encode(name, RESERVED),
-                    utf8_percent_encode(value, RESERVED)
-                )
-            })
-            .collect();
-        let user = self
-            .user
-            .as_ref()
-            .map_or(String::new(), |user| format!("{}@", utf8_percent_encode(user, RESERVED)));
-        format!(
-            "postgres://{user}{}{}{}",
-            self.place,
-            if query.is_empty() { "" } else { "?" },
-            query.join("&")
-        )
+    /// Writes the address with no password, and with the parameters whose names `is_wanted`
+    /// accepts.
+    fn to_url(&self, is_wanted: impl Fn(&str) -> bool) -> String {
+        let encode = |text: &str| utf8_percent_encode(text, RESERVED).to_string();
+        let user = self.user.as_ref().map_or(String::new(), |user| format!("{}@", encode(user)));
+        let mut url = format!("postgres://{user}{}", self.location);
+        let parameters = self.parameters.iter().filter(|(name, _)| is_wanted(name));
+        for (index, (name, value)) in parameters.enumerate() {
+            url.push(if index == 0 { '?' } else { '&' });
+            url.push_str(&format!("{}={}", encode(name), encode(value)));
+        }
+        url
     }
 
-    /// All but TLS, which tokio-postgres leaves to us.
+    /// The settings for connecting, apart from those for TLS.
     pub(super) fn config(&self) -> Result<Config, Error> {
-        let parsed =
-            self.spelled(|name| !matches!(name, "sslmode" | "sslrootcert")).parse::<Config>();
-        let mut config =
-            parsed.map_err(|_| bad_address("its port or one of its parameters is not known"))?;
+        let url = self.to_url(|name| !TLS_PARAMETERS.contains(&name));
+        let mut config: Config = url.parse().map_err(|_| malformed_address())?;
         if config.get_hosts().is_empty() && config.get_hostaddrs().is_empty() {
             config.host("localhost");
         }
-        self.password.iter().for_each(|password| _ = config.password(password));
+        if let Some(password) = &self.password {
+            config.password(password);
+        }
         Ok(config)
     }
 }
 
+/// Splits a line of a password file into its five fields, in which `\:` is a colon and `\\` a
+/// backslash.
+fn password_file_fields(line: &str) -> Vec<String> {
+    // While the line is split, each escape is replaced by a NUL and a letter.
+    let masked = line.replace("\\\\", "\0b").replace("\\:", "\0c");
+    masked.splitn(5, ':').map(|field| field.replace("\0b", "\\").replace("\0c", ":")).collect()
+}
+
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.spelled(|_| true))
+        f.write_str(&self.to_url(|_| true))
     }
 }
 
@@ -217,54 +217,87 @@ impl fmt::Display for Address {
 mod tests {
     use super::*;
 
+    /// The message with which `text` is refused. It must not be taken for a path, or be quoted.
+    #[track_caller]
+    fn refusal(text: &str) -> String {
+        assert!(!Address::is_path(text), "{text}");
+        let message = Address::parse(text).err().expect(text).to_string();
+        assert!(!message.contains("s3") && !message.contains("cr3t"), "{message}");
+        message
+    }
+
     #[test]
-    fn a_password_is_found_however_it_is_written_and_is_never_shown() {
+    fn a_password_is_decoded_and_is_never_shown() {
         for (written, meant) in [
             ("s3cret", "s3cret"),
-            ("s3%40cret", "s3@cret"),
-            ("s3@c/r?e#t:", "s3@c/r?e#t:"),
+            ("s3%40c%2Fr%3Fe%23t%26", "s3@c/r?e#t&"),
+            ("s3+c/r:e#t=", "s3+c/r:e#t="),
             ("s3%cret", "s3%cret"),
         ] {
             for text in [
                 format!("postgres://app:{written}@db:6432/skills"),
-                format!("postgresql://db:6432/skills?user=app&password={written}"),
+                format!("postgresql://db:6432/skills?user=app&password={written}\n"),
             ] {
+                assert!(!Address::is_path(&text));
                 let address = Address::parse(&text).unwrap();
-                assert_eq!(
-                    (address.to_string().as_str(), address.password.as_deref()),
-                    ("postgres://app@db:6432/skills", Some(meant))
-                );
-                assert!(!without_passwords(&format!("unexpected '{text}' here")).contains("s3"));
+                assert_eq!(address.to_string(), "postgres://app@db:6432/skills");
+                assert_eq!(address.config().unwrap().get_password(), Some(meant.as_bytes()));
             }
-        }
-        for wrong in [
-            "postgres://app:s3cret/skills",
-            "mysql://app:s3cret@db",
-            "postgres://db?pasword=s3cret",
-            "postgres:/app:s3cret@db",
-            "postgres//app:s3cret@db",
-            "app:s3cret@db/skills",
-            "host=db password=s3cret",
-        ] {
-            assert!(Address::is_meant(wrong));
-            assert!(!Address::parse(wrong).err().unwrap().to_string().contains("s3"));
         }
     }
 
     #[test]
-    fn only_a_password_is_hidden() {
-        assert_eq!(
-            without_passwords("no skill postgres://app:s3 cret@db/x"),
-            "no skill postgres://app:***@db/x"
-        );
-        for text in ["postgres://app@db:5432/x: ask a@b", "http://localhost:80 is a@b's"] {
-            assert_eq!(without_passwords(text), text);
+    fn an_address_with_no_password_is_remembered_as_it_was_written() {
+        for text in [
+            "postgres://",
+            "postgres://app%40tenant@db/skills",
+            "postgres://app@one:5432,[::1]:5433/skills?target_session_attrs=read-write",
+            "postgres://app@/skills?host=/run/postgresql",
+            "postgres://%2Frun%2Fpostgresql/skills",
+            "postgres://db/skills?sslmode=verify-ca&sslrootcert=my%20certs/ca.pem",
+        ] {
+            assert_eq!(Address::parse(text).unwrap().to_string(), text);
         }
-        assert!(
-            !["postgres", "postgres/backup", "backup@2026-01-01T00:00"]
-                .into_iter()
-                .any(Address::is_meant)
-        );
+    }
+
+    #[test]
+    fn an_address_that_could_show_part_of_its_password_is_refused() {
+        for text in [
+            "postgres://app:s3@cr3t@db/skills",
+            "postgres://app:s3@c/cr3t@db/skills",
+            "postgres://app:s3?cr3t@db/skills",
+            "postgres://app:123?cr3t@db/skills",
+            "postgres://app:p@s3?cr3t@db/skills",
+            "postgres://app:s3cr3t/skills",
+            "postgres://db?password=s3&cr3t",
+            "postgres://db?pasword=s3cr3t",
+            "postgres://db/skills&password=s3cr3t",
+            "postgres://db/skills?sslmode=require?password=s3cr3t",
+        ] {
+            assert!(refusal(text).contains("must be percent-encoded"), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_mistyped_address_is_neither_an_address_nor_a_path() {
+        for text in [
+            "postgres:/host",
+            "postgres:/app:s3cr3t@db",
+            "postgres//app:s3cr3t@db",
+            "mysql://app:s3cr3t@db/skills",
+            "app:s3cr3t@db",
+            "host=db password=s3cr3t",
+        ] {
+            assert!(refusal(text).contains("must start with postgres://"), "{text}");
+        }
+        for path in ["postgres", "postgres/backup", "backup@2026-01-01T00:00", "./a=b", "/a:/b"] {
+            assert!(Address::is_path(path), "{path}");
+        }
+    }
+
+    #[test]
+    fn an_unsupported_parameter_of_libpq_is_refused_by_name() {
+        assert!(refusal("postgres://app:s3cr3t@db?gssencmode=disable").contains("gssencmode"));
     }
 
     #[test]

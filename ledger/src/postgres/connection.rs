@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
 use tokio::runtime::Handle;
+use tokio::sync::oneshot;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Client, Row};
@@ -12,32 +13,56 @@ use super::{Address, tls};
 use crate::{DatabaseFault, Error};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
-/// How long a server that was there a moment ago is waited for.
-const RESTART_PATIENCE: Duration = Duration::from_secs(10);
-/// Longer than the wait for a lock, so that the server says why first.
+/// How long to wait for a server that was there a moment ago.
+const RESTART_TIMEOUT: Duration = Duration::from_secs(10);
+/// This is longer than the wait for a lock, so that the server reports that time-out first.
 const QUERY_TIMEOUT: Duration = Duration::from_secs(90);
-/// Nothing is acknowledged before it is on the server's disk, and a writer that has stalled with the
-/// lock is cut off.
+/// Nothing is acknowledged before it is on the server's disk, and a writer that has stalled with
+/// the lock is cut off.
 const SETTINGS: &str = "SELECT set_config(name, value, false) FROM (VALUES ('lock_timeout', \
                         '75s'), ('idle_session_timeout', '60s'), ('synchronous_commit', 'on')) AS \
                         wanted (name, value) WHERE current_setting(name, true) IN ('0', 'off')";
 
-pub(super) type Parameter = (Box<dyn ToSql + Send + Sync>, Type);
+/// A value for a statement's placeholder.
+pub(super) struct Parameter {
+    pub(super) value: Box<dyn ToSql + Send + Sync>,
+    pub(super) sql_type: Type,
+}
 
 pub(super) struct Connection {
     address: Address,
-    link: Mutex<Link>,
+    state: Mutex<State>,
 }
 
+/// The parts of a connection that are started when it is first used.
 #[derive(Default)]
-struct Link {
-    /// Its thread ends when the sender is dropped.
-    runtime: Option<(Handle, tokio::sync::oneshot::Sender<()>)>,
-    client: Option<Arc<Client>>,
+struct State {
+    runtime: Option<RuntimeThread>,
+    session: Option<Session>,
 }
 
-fn explain(error: &tokio_postgres::Error) -> (DatabaseFault, String) {
+/// A tokio runtime on a thread of its own, which ends when this is dropped.
+struct RuntimeThread {
+    handle: Handle,
+    _keep_alive: oneshot::Sender<()>,
+}
+
+/// An open session with the server, and the runtime that drives it.
+#[derive(Clone)]
+struct Session {
+    runtime: Handle,
+    client: Arc<Client>,
+}
+
+/// Why a call to the server failed.
+struct Failure {
+    fault: DatabaseFault,
+    reason: String,
+}
+
+fn classify(error: &tokio_postgres::Error) -> Failure {
     if let Some(error) = error.as_db_error() {
+        // The classes are 28 for a failed login, 08 for a failed connection and 57 for a shutdown.
         let fault = match (error.code(), &error.code().code()[..2]) {
             (&SqlState::INSUFFICIENT_PRIVILEGE | &SqlState::READ_ONLY_SQL_TRANSACTION, _) => {
                 DatabaseFault::Denied
@@ -48,9 +73,10 @@ fn explain(error: &tokio_postgres::Error) -> (DatabaseFault, String) {
             (&SqlState::TOO_MANY_CONNECTIONS, _) | (_, "08" | "57") => DatabaseFault::Unreachable,
             _ => DatabaseFault::Other,
         };
-        return (fault, error.message().to_owned());
+        return Failure { fault, reason: error.message().to_owned() };
     }
-    let (what, cause) = (error.to_string(), std::error::Error::source(error));
+    let what = error.to_string();
+    let cause = std::error::Error::source(error);
     let is_io = cause.is_some_and(|cause| cause.is::<std::io::Error>());
     let fault = match what.as_str() {
         what if what.contains("TLS")
@@ -64,7 +90,7 @@ fn explain(error: &tokio_postgres::Error) -> (DatabaseFault, String) {
         _ if error.is_closed() || is_io => DatabaseFault::Unreachable,
         _ => DatabaseFault::Other,
     };
-    (fault, cause.map_or(what, ToString::to_string))
+    Failure { fault, reason: cause.map_or(what, ToString::to_string) }
 }
 
 /// Runs `work` on the connection's own thread, so that the caller may be in a runtime or not.
@@ -72,129 +98,144 @@ fn wait<T: Send + 'static>(
     runtime: &Handle,
     limit: Duration,
     work: impl Future<Output = Result<T, tokio_postgres::Error>> + Send + 'static,
-) -> Result<T, (DatabaseFault, String)> {
+) -> Result<T, Failure> {
     let (sender, receiver) = mpsc::sync_channel(1);
     let task = runtime.spawn(async move { sender.send(work.await).is_ok() });
     match receiver.recv_timeout(limit) {
-        Ok(result) => result.map_err(|error| explain(&error)),
+        Ok(result) => result.map_err(|error| classify(&error)),
         Err(_) => {
             task.abort();
-            Err((
-                DatabaseFault::Unreachable,
-                format!("no answer came in {} seconds", limit.as_secs()),
-            ))
+            let reason = format!("no answer came in {} seconds", limit.as_secs());
+            Err(Failure { fault: DatabaseFault::Unreachable, reason })
         }
     }
 }
 
 impl Connection {
     pub(super) fn new(address: Address) -> Self {
-        Self { address, link: Mutex::default() }
+        Self { address, state: Mutex::default() }
     }
 
-    fn link(&self) -> MutexGuard<'_, Link> {
-        self.link.lock().unwrap_or_else(PoisonError::into_inner)
+    pub(super) fn address(&self) -> &Address {
+        &self.address
     }
 
-    pub(super) fn failure(&self, (fault, why): (DatabaseFault, String)) -> Error {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// An error whose message names this database.
+    pub(super) fn error(&self, fault: DatabaseFault, reason: &str) -> Error {
         let address = &self.address;
-        Error::Database(
-            fault,
-            match fault {
-                DatabaseFault::NoLedger => format!("there is no ledger at {address}"),
-                DatabaseFault::Unreachable => format!("cannot reach {address}: {why}"),
-                _ => format!("{address}: {why}"),
-            },
-        )
+        let message = match fault {
+            DatabaseFault::NoLedger => format!("there is no ledger at {address}"),
+            DatabaseFault::Unreachable => format!("cannot reach {address}: {reason}"),
+            _ => format!("{address}: {reason}"),
+        };
+        Error::Database(fault, message)
     }
 
-    fn client(&self) -> Result<(Handle, Arc<Client>), Error> {
-        let mut link = self.link();
-        let runtime = match &link.runtime {
-            Some((runtime, _)) => runtime.clone(),
-            None => link
-                .runtime
-                .insert(
-                    start_runtime()
-                        .map_err(|error| self.failure((DatabaseFault::Other, error.to_string())))?,
-                )
-                .0
-                .clone(),
-        };
-        if let Some(client) = &link.client {
-            return Ok((runtime, Arc::clone(client)));
+    /// Returns the open session, and connects if there is none.
+    fn session(&self) -> Result<Session, Error> {
+        let mut state = self.state();
+        if let Some(session) = &state.session {
+            return Ok(session.clone());
         }
+        let runtime = match &state.runtime {
+            Some(thread) => thread.handle.clone(),
+            None => {
+                let thread = RuntimeThread::start()
+                    .map_err(|error| self.error(DatabaseFault::Other, &error.to_string()))?;
+                state.runtime.insert(thread).handle.clone()
+            }
+        };
+        let client = Arc::new(self.connect(&runtime)?);
+        Ok(state.session.insert(Session { runtime, client }).clone())
+    }
+
+    fn connect(&self, runtime: &Handle) -> Result<Client, Error> {
         let mut config = self.address.config()?;
-        let tls = tls::secure(&self.address, &mut config)?;
+        let tls = tls::configure(&self.address, &mut config)?;
         let limit = config.get_connect_timeout().copied().unwrap_or(CONNECT_TIMEOUT);
         config
             .connect_timeout(limit)
             .application_name("evoledger")
             .keepalives_idle(Duration::from_secs(10));
         let hosts = config.get_hosts().len().max(1) as u32;
-        let client = wait(&runtime, limit * hosts, async move {
+        let client = wait(runtime, limit * hosts, async move {
             let (client, connection) = config.connect(tls).await?;
             tokio::spawn(connection);
             client.batch_execute(SETTINGS).await?;
             Ok(client)
         });
-        let client = link.client.insert(Arc::new(client.map_err(|fault| self.failure(fault))?));
-        Ok((runtime, Arc::clone(client)))
+        client.map_err(|failure| self.error(failure.fault, &failure.reason))
     }
 
-    /// Runs a statement, which must be safe to repeat: a connection that breaks is made again.
-    /// One that cannot be made in the first place fails at once.
+    /// Runs a statement, which must be safe to repeat: if the connection breaks, it is made again
+    /// and the statement is sent again. A connection that cannot be made in the first place fails
+    /// at once.
     pub(super) fn query(
         &self,
         sql: &'static str,
         parameters: Vec<Parameter>,
     ) -> Result<Vec<Row>, Error> {
-        let (parameters, mut broken_since) = (Arc::new(parameters), None);
-        loop {
-            let result = self.client().and_then(|(runtime, client)| {
-                let (own, parameters) = (Arc::clone(&client), Arc::clone(&parameters));
-                let rows = wait(&runtime, QUERY_TIMEOUT, async move {
-                    let typed: Vec<_> = parameters
-                        .iter()
-                        .map(|(value, kind)| (&**value as &(dyn ToSql + Sync), kind.clone()))
-                        .collect();
-                    own.query_typed(sql, &typed).await
-                });
-                if matches!(rows, Err((DatabaseFault::Unreachable, _))) {
-                    self.link().client.take_if(|current| Arc::ptr_eq(current, &client));
-                    broken_since.get_or_insert_with(Instant::now);
-                }
-                rows.map_err(|fault| self.failure(fault))
-            });
-            match (result, broken_since) {
-                (Err(Error::Database(DatabaseFault::Unreachable, _)), Some(since))
-                    if since.elapsed() < RESTART_PATIENCE =>
-                {
-                    std::thread::sleep(Duration::from_millis(100))
-                }
-                (result, _) => return result,
-            }
+        let parameters = Arc::new(parameters);
+        let mut result = self.query_in(&self.session()?, sql, &parameters);
+        let first_tried = Instant::now();
+        while is_unreachable(&result) && first_tried.elapsed() < RESTART_TIMEOUT {
+            std::thread::sleep(Duration::from_millis(100));
+            result = self.session().and_then(|session| self.query_in(&session, sql, &parameters));
         }
+        result
     }
 
-    /// Runs a statement on the connection as it is. What a lost one held, it has let go of.
-    pub(super) fn if_connected(&self, sql: &'static str) {
-        let link = self.link();
-        let open =
-            link.runtime.as_ref().map(|(runtime, _)| runtime.clone()).zip(link.client.clone());
-        drop(link);
-        if let Some((runtime, client)) = open
-            && wait(&runtime, CONNECT_TIMEOUT, async move { client.batch_execute(sql).await })
-                .is_err()
+    /// Sends a statement once. If the session turns out to be broken, it is forgotten.
+    fn query_in(
+        &self,
+        session: &Session,
+        sql: &'static str,
+        parameters: &Arc<Vec<Parameter>>,
+    ) -> Result<Vec<Row>, Error> {
+        let client = Arc::clone(&session.client);
+        let parameters = Arc::clone(parameters);
+        let rows = wait(&session.runtime, QUERY_TIMEOUT, async move {
+            let typed: Vec<_> = parameters
+                .iter()
+                .map(|each| (&*each.value as &(dyn ToSql + Sync), each.sql_type.clone()))
+                .collect();
+            client.query_typed(sql, &typed).await
+        });
+        let rows = rows.map_err(|failure| self.error(failure.fault, &failure.reason));
+        if is_unreachable(&rows) {
+            // Another thread may have connected again already, and its session must stay.
+            self.state().session.take_if(|current| Arc::ptr_eq(&current.client, &session.client));
+        }
+        rows
+    }
+
+    /// Runs a statement only if a session is open. This suits releasing a lock, because a session
+    /// that was lost has released its locks already.
+    pub(super) fn execute_if_connected(&self, sql: &'static str) {
+        let Some(Session { runtime, client }) = self.state().session.clone() else { return };
+        if wait(&runtime, CONNECT_TIMEOUT, async move { client.batch_execute(sql).await }).is_err()
         {
-            self.link().client = None;
+            self.state().session = None;
         }
     }
 }
 
-fn start_runtime() -> std::io::Result<(Handle, tokio::sync::oneshot::Sender<()>)> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let (handle, (alive, dropped)) = (runtime.handle().clone(), tokio::sync::oneshot::channel());
-    std::thread::Builder::new().name("postgres".into()).spawn(move || runtime.block_on(dropped))?;
-    Ok((handle, alive))
+fn is_unreachable<T>(result: &Result<T, Error>) -> bool {
+    matches!(result, Err(Error::Database(DatabaseFault::Unreachable, _)))
+}
+
+impl RuntimeThread {
+    fn start() -> std::io::Result<Self> {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let handle = runtime.handle().clone();
+        let (keep_alive, dropped) = oneshot::channel();
+        std::thread::Builder::new()
+            .name("postgres".into())
+            .spawn(move || runtime.block_on(dropped))?;
+        Ok(Self { handle, _keep_alive: keep_alive })
+    }
 }

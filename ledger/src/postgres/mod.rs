@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-pub use address::{Address, without_passwords};
+pub use address::Address;
 use evoledger_schemas::{BlobHash, Seq, limits};
 use tokio_postgres::Row;
 use tokio_postgres::types::{FromSql, Type};
@@ -16,11 +16,11 @@ use tokio_postgres::types::{FromSql, Type};
 use self::connection::{Connection, Parameter};
 use crate::{
     Appended, BlobFault, Cursor, DatabaseFault, Error, Fault, Line, Lock, Offset, Signed, Store,
-    holds,
+    holds, layout,
 };
 
-const TABLES_VERSION: i32 = 1;
-/// The number is "evol" in ASCII, and sets our advisory locks apart.
+/// Makes the tables unless they exist. The lock's number is "evol" in ASCII, which sets our
+/// advisory locks apart from other programs'.
 const CREATE: &str = "DO $$ BEGIN
     PERFORM pg_advisory_xact_lock(1702260588, 0);
     IF to_regclass('evoledger_head') IS NULL THEN
@@ -32,90 +32,95 @@ const CREATE: &str = "DO $$ BEGIN
         INSERT INTO evoledger_head VALUES (true, 1, 0);
     END IF;
 END $$";
-/// The queue that writers wait in. It only saves them from signing in vain: an append is safe without it.
+/// Makes writers queue. This only saves them from signing in vain: an append is safe without it.
 const LOCK: &str = "SELECT pg_advisory_lock(1702260588, 'evoledger_head'::regclass::oid::integer)";
-/// One statement, so all or nothing. It holds the head's row, and fails if any of the positions is taken.
+/// Appends lines in one statement, so that all are stored or none. It locks the head's row, and
+/// fails if any of the positions is taken.
 const APPEND: &str = "WITH head AS (UPDATE evoledger_head SET seq = $1 + cardinality($2) \
                       RETURNING seq)
     INSERT INTO evoledger_records SELECT $1 + number, line FROM head, unnest($2) WITH ORDINALITY \
                       AS new (line, number)";
-/// Rows until they come to 8 MiB, and no more of any one than the limit allows.
+/// Reads rows until they come to 8 MiB, and no more of any one row than the limit allows.
 const READ: &str = "SELECT seq, substring(line FOR $3::integer) FROM (
         SELECT seq, line, sum(octet_length(line)) OVER (ORDER BY seq) - octet_length(line) AS \
                     before
         FROM (SELECT seq, line FROM evoledger_records WHERE seq > $1 ORDER BY seq LIMIT $2) AS page
     ) AS sized WHERE before < 8388608 ORDER BY seq";
-/// Gives the addresses at which other bytes are stored already.
+/// Stores blobs, and returns the hashes under which different bytes are stored already.
 const PUT: &str = "WITH new AS (SELECT * FROM unnest($1, $2) AS new (hash, bytes)),
     stored AS (INSERT INTO evoledger_blobs SELECT * FROM new ON CONFLICT DO NOTHING)
     SELECT hash FROM new JOIN evoledger_blobs AS old USING (hash) WHERE old.bytes <> new.bytes";
 const DELETE: &str = "DELETE FROM evoledger_blobs WHERE hash = ANY($1)";
 
-/// The PostgreSQL ledger. It connects when it is first used.
+/// A ledger in a PostgreSQL database. It connects when it is first used.
 pub struct PostgresStore {
     connection: Arc<Connection>,
-    is_version_known: AtomicBool,
+    /// Whether the layout was a supported one when it was last read.
+    is_layout_checked: AtomicBool,
 }
 
 fn number(value: u64) -> Parameter {
-    (Box::new(i64::try_from(value).unwrap_or(i64::MAX)), Type::INT8)
+    Parameter { value: Box::new(i64::try_from(value).unwrap_or(i64::MAX)), sql_type: Type::INT8 }
 }
 
 fn byte_strings<T: AsRef<[u8]>>(all: impl IntoIterator<Item = T>) -> Parameter {
-    (
-        Box::new(all.into_iter().map(|bytes| bytes.as_ref().to_vec()).collect::<Vec<_>>()),
-        Type::BYTEA_ARRAY,
-    )
+    let values: Vec<_> = all.into_iter().map(|bytes| bytes.as_ref().to_vec()).collect();
+    Parameter { value: Box::new(values), sql_type: Type::BYTEA_ARRAY }
 }
 
-struct Held(Arc<Connection>);
+/// The writers' lock, which is released when this is dropped.
+struct AdvisoryLock(Arc<Connection>);
 
-impl Drop for Held {
+impl Drop for AdvisoryLock {
     fn drop(&mut self) {
-        self.0.if_connected("SELECT pg_advisory_unlock_all()");
+        self.0.execute_if_connected("SELECT pg_advisory_unlock_all()");
     }
 }
 
 impl PostgresStore {
     /// The ledger in the current schema of the database at `address`.
     pub fn new(address: Address) -> Self {
-        Self { connection: Arc::new(Connection::new(address)), is_version_known: false.into() }
+        Self { connection: Arc::new(Connection::new(address)), is_layout_checked: false.into() }
     }
 
+    /// Runs a statement, once the tables are known to have a supported layout.
     fn query(&self, sql: &'static str, parameters: Vec<Parameter>) -> Result<Vec<Row>, Error> {
-        if !self.is_version_known.load(Ordering::Relaxed) {
-            let rows = self.connection.query("SELECT version FROM evoledger_head", Vec::new())?;
-            match self.column::<i32>(&rows)?[..] {
-                [TABLES_VERSION] => self.is_version_known.store(true, Ordering::Relaxed),
-                [later] if later > TABLES_VERSION => {
-                    return Err(self.connection.failure((
-                        DatabaseFault::LaterVersion,
-                        format!("its tables are of version {later}"),
-                    )));
-                }
-                _ => return Err(self.altered()),
-            }
+        if !self.is_layout_checked.load(Ordering::Relaxed) {
+            self.recheck_layout()?;
         }
         self.connection.query(sql, parameters)
     }
 
-    fn altered(&self) -> Error {
-        self.connection
-            .failure((DatabaseFault::Other, "its tables are not as evoledger made them".into()))
+    /// Reads the layout afresh, since a later release may have changed it while this store was
+    /// open.
+    fn recheck_layout(&self) -> Result<(), Error> {
+        let rows = self.connection.query("SELECT version FROM evoledger_head", Vec::new())?;
+        let checked = match self.column::<i32>(&rows)?[..] {
+            [version] if version >= 1 => {
+                layout::require_supported(version.unsigned_abs().into(), self.connection.address())
+            }
+            _ => Err(self.altered_tables_error()),
+        };
+        self.is_layout_checked.store(checked.is_ok(), Ordering::Relaxed);
+        checked
+    }
+
+    fn altered_tables_error(&self) -> Error {
+        self.connection.error(DatabaseFault::Other, "its tables are not as evoledger made them")
     }
 
     fn column<'a, T: FromSql<'a>>(&self, rows: &'a [Row]) -> Result<Vec<T>, Error> {
-        rows.iter().map(|row| row.try_get(0).map_err(|_| self.altered())).collect()
+        rows.iter().map(|row| row.try_get(0).map_err(|_| self.altered_tables_error())).collect()
     }
 
-    /// A line's offset is its row's `seq`, less one.
+    /// Reads up to `rows` lines from `offset` on. A line's offset is its row's `seq`, less one.
     fn page(&self, offset: Offset, rows: u64) -> Result<VecDeque<Line>, Error> {
         let rows = self
             .query(READ, vec![number(offset.0), number(rows), number(limits::RECORD_BYTES + 1)])?;
         let mut lines = VecDeque::new();
         for (at, row) in (offset.0..).zip(&rows) {
-            let (seq, bytes): (i64, _) =
-                row.try_get(0).ok().zip(row.try_get(1).ok()).ok_or_else(|| self.altered())?;
+            let seq: i64 = row.try_get(0).map_err(|_| self.altered_tables_error())?;
+            let bytes = row.try_get(1).map_err(|_| self.altered_tables_error())?;
             match Seq(seq.unsigned_abs()) {
                 seq if seq.0 == at + 1 => {
                     lines.push_back(Line { offset: Offset(at), bytes, terminated: true })
@@ -140,12 +145,20 @@ impl PostgresStore {
 
 impl Store for PostgresStore {
     fn create(&self) -> Result<(), Error> {
-        self.connection.query(CREATE, Vec::new()).map(drop)
+        match self.recheck_layout() {
+            Err(Error::Database(DatabaseFault::NoLedger, _)) => {
+                self.connection.query(CREATE, Vec::new()).map(drop)
+            }
+            checked => checked,
+        }
     }
 
     fn lock(&self) -> Result<Lock, Error> {
         self.query(LOCK, Vec::new())?;
-        Ok(Box::new(Held(Arc::clone(&self.connection))))
+        let lock = AdvisoryLock(Arc::clone(&self.connection));
+        // The writer that held the lock may have been a later release, changing the layout.
+        self.recheck_layout()?;
+        Ok(Box::new(lock))
     }
 
     fn read(
@@ -153,15 +166,17 @@ impl Store for PostgresStore {
         offset: Offset,
     ) -> Result<Box<dyn Iterator<Item = Result<Line, Error>> + '_>, Error> {
         // Most reads want one line or the last few, and the rest want them all.
-        let (mut next, mut rows, mut page) = (Some(offset), 2, VecDeque::new());
+        let mut rows = 2;
+        let mut next = Some(offset);
+        let mut page = VecDeque::new();
         Ok(Box::new(std::iter::from_fn(move || {
             if page.is_empty() {
                 page = match self.page(next.take()?, rows) {
                     Ok(page) => page,
                     Err(error) => return Some(Err(error)),
                 };
-                (next, rows) =
-                    (page.back().map(|last| Offset(last.offset.0 + 1)), (rows * 32).min(2048));
+                next = page.back().map(|last| Offset(last.offset.0 + 1));
+                rows = (rows * 32).min(2048);
             }
             page.pop_front().map(Ok)
         })))
@@ -177,23 +192,26 @@ impl Store for PostgresStore {
     }
 
     fn append(&self, head: Option<&Cursor>, records: &[Signed]) -> Result<Appended, Error> {
-        if !head.map_or(Ok(true), |head| holds(self, head))? {
+        if let Some(head) = head
+            && !holds(self, head)?
+        {
             return Err(Error::HeadMoved);
         }
         let first = Offset(head.map_or(0, |head| head.offset.0 + 1));
         let appended = self
             .query(APPEND, vec![number(first.0), byte_strings(records.iter().map(Signed::line))]);
-        if let Err(Error::Database(DatabaseFault::Other, _)) = &appended {
-            // If a reply was lost and the statement sent again, it is our own lines that are in the way.
-            let there = self.read(first)?.take(records.len()).collect::<Result<Vec<_>, _>>()?;
-            if there.iter().map(|line| &line.bytes[..]).ne(records.iter().map(Signed::line)) {
-                return Err(appended
-                    .err()
-                    .filter(|_| there.is_empty())
-                    .unwrap_or(Error::HeadMoved));
+        match appended {
+            Ok(_) => {}
+            Err(error @ Error::Database(DatabaseFault::Other, _)) => {
+                // If a reply was lost and the statement sent again, our own lines are in the way,
+                // and the append has succeeded.
+                let stored =
+                    self.read(first)?.take(records.len()).collect::<Result<Vec<_>, _>>()?;
+                if stored.iter().map(|line| &line.bytes[..]).ne(records.iter().map(Signed::line)) {
+                    return Err(if stored.is_empty() { error } else { Error::HeadMoved });
+                }
             }
-        } else {
-            appended?;
+            Err(error) => return Err(error),
         }
         Ok(Appended {
             offset: Offset(first.0 + (records.len() as u64).saturating_sub(1)),
@@ -220,7 +238,9 @@ impl Store for PostgresStore {
 
     fn destroy(&self, blobs: &[BlobHash]) -> Result<(), Error> {
         let hashes = || vec![byte_strings(blobs.iter().map(BlobHash::as_bytes))];
-        // Every machine carries an erasure out, and most of their roles may not delete.
+        // Every machine carries an erasure out, and most of their roles may not delete. So the
+        // DELETE is sent only if there is something to delete, or if the caller is testing the
+        // right to.
         if blobs.is_empty()
             || !self
                 .query("SELECT FROM evoledger_blobs WHERE hash = ANY($1) LIMIT 1", hashes())?
@@ -234,12 +254,9 @@ impl Store for PostgresStore {
     fn get_blob(&self, hash: BlobHash) -> Result<Option<Vec<u8>>, Error> {
         let sql =
             "SELECT substring(bytes FOR $2::integer) FROM evoledger_blobs WHERE hash = ANY($1)";
-        Ok(self
-            .column(&self.query(
-                sql,
-                vec![byte_strings([hash.as_bytes()]), number(limits::FILE_BYTES + 1)],
-            )?)?
-            .pop())
+        let parameters = vec![byte_strings([hash.as_bytes()]), number(limits::FILE_BYTES + 1)];
+        let rows = self.query(sql, parameters)?;
+        Ok(self.column(&rows)?.pop())
     }
 
     fn peek_blobs(&self, hashes: &[BlobHash], visit: &mut dyn FnMut(usize, &[u8])) {

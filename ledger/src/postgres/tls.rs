@@ -1,4 +1,5 @@
-//! libpq's `sslmode` and `sslrootcert`. Unless the server is on this machine, the default is to verify it.
+//! libpq's `sslmode` and `sslrootcert`. Unless the server is on this machine, the default is to
+//! verify it.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -29,7 +30,12 @@ fn is_local(config: &Config) -> bool {
         && config.get_hostaddrs().iter().all(IpAddr::is_loopback)
 }
 
-pub(super) fn secure(address: &Address, config: &mut Config) -> Result<MakeRustlsConnect, Error> {
+/// Sets the TLS mode that the address asks for in `config`, and returns the connector to use with
+/// it.
+pub(super) fn configure(
+    address: &Address,
+    config: &mut Config,
+) -> Result<MakeRustlsConnect, Error> {
     let given = |name| address.parameters.get(name).map(String::as_str);
     let default =
         if is_local(config) && given("sslrootcert").is_none() { "prefer" } else { "verify-full" };
@@ -86,9 +92,10 @@ pub(super) fn secure(address: &Address, config: &mut Config) -> Result<MakeRustl
 
 #[derive(Debug)]
 struct Verifier {
-    /// None where the mode only encrypts.
+    /// Checks the certificate's chain. This is `None` in the modes that only encrypt.
     chain: Option<Arc<WebPkiServerVerifier>>,
-    /// A server that signed its own certificate is known by that very certificate.
+    /// The certificates in `sslrootcert`. A server that presents one of these is accepted as it is,
+    /// which is how a self-signed certificate is trusted.
     pinned: Vec<CertificateDer<'static>>,
     checks_name: bool,
     algorithms: WebPkiSupportedAlgorithms,
@@ -105,7 +112,7 @@ impl ServerCertVerifier for Verifier {
     ) -> Result<ServerCertVerified, rustls::Error> {
         let chain = self.chain.as_ref().filter(|_| !self.pinned.contains(own));
         match chain.map(|chain| chain.verify_server_cert(own, others, name, ocsp, now)) {
-            // The name is the last thing that is checked.
+            // rustls checks the name last, so this error means that the chain itself is valid.
             Some(Err(rustls::Error::InvalidCertificate(
                 CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. },
             ))) if !self.checks_name => Ok(ServerCertVerified::assertion()),
