@@ -69,7 +69,9 @@ impl Study {
             slice: if case.index() < self.regression { Slice::Regression } else { Slice::HeldOut },
             ..Traits::default()
         };
-        let (mut additions, mut mean_rose, mut result) = (Vec::new(), false, None);
+        let mut additions = Vec::new();
+        let mut mean_rose = false;
+        let mut result = None;
         for look in 0..self.looks {
             let kept: Vec<_> = (0..self.regression).map(|_| NO_GAIN.draw(rng)).collect();
             let fresh = (0..CASES_A_LOOK / self.copies)
@@ -96,7 +98,8 @@ impl Study {
 
     /// The shares of runs in which the mean went up, the gate accepted, and the gate rejected.
     fn rates(self, runs: u32) -> [f64; 3] {
-        let (mut rng, mut counts) = (StdRng::seed_from_u64(3), [0_u32; 3]);
+        let mut rng = StdRng::seed_from_u64(3);
+        let mut counts = [0_u32; 3];
         for _ in 0..runs {
             let tried: Vec<_> = (0..self.candidates).map(|_| self.candidate(&mut rng)).collect();
             let is = |verdict, (_, result): &(bool, Option<Judgement>)| {
@@ -111,8 +114,9 @@ impl Study {
 }
 
 fn main() {
-    let (normal, gain, flips) =
-        (Scores::Normal(0.0), Scores::Normal(0.1), Scores::PassFail(0.12, 0.02));
+    let normal = Scores::Normal(0.0);
+    let gain = Scores::Normal(0.1);
+    let flips = Scores::PassFail(0.12, 0.02);
     println!(
         "| Candidate | Looks | \"The mean went up\" | Accepted | Rejected |\n|---|---|---|---|---|"
     );

@@ -4,26 +4,26 @@ use evoledger_schemas::evidence::{CasesChanged, CasesFrozen, NewCases, Traits};
 use evoledger_schemas::{CaseId, Name, ProseHash, Seq, SkillId};
 use serde::{Deserialize, Serialize};
 
-use crate::State;
+use crate::{ListedText, State};
 
 /// One of a skill's cases.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Case {
-    /// Its id.
+    /// The case's id.
     pub id: CaseId,
-    /// The list that holds its label, and its position there.
-    pub label: (ProseHash, usize),
-    /// Its slice and flags.
+    /// The case's label.
+    pub label: ListedText,
+    /// The case's slice and flags.
     pub traits: Traits,
-    /// Its task and checks, if it is frozen.
+    /// The case's task and checks, if it is frozen.
     pub content: Option<ProseHash>,
-    /// The locked set that it is in.
+    /// The locked set that the case is in.
     pub audit: Option<Name>,
-    /// Whether replays leave it out.
+    /// Whether replays leave the case out.
     pub retired: bool,
-    /// How many different candidates have been scored on it. Voiding takes none back.
+    /// How many different candidates have been scored on the case. Voiding takes none back.
     pub tried: u32,
-    /// The record that first showed a result for it.
+    /// The record that first showed a result for the case.
     pub first_scored: Option<Seq>,
 }
 
@@ -33,17 +33,18 @@ impl State {
         self.files.get(skill.index()).into_iter().flat_map(|file| file.cases.iter_from(0))
     }
 
-    /// One of them.
+    /// The case of a skill with this id.
     pub fn case(&self, skill: SkillId, case: CaseId) -> Option<&Case> {
         self.files.get(skill.index())?.cases.get(case.index())
     }
 
-    /// How many there are, and so the index of the next.
+    /// How many cases a skill has, which is also the index of its next case.
     pub fn case_count(&self, skill: SkillId) -> usize {
         self.files.get(skill.index()).map_or(0, |file| file.cases.len())
     }
 
-    /// The cases that a replay runs: those of a locked set, or else those of none.
+    /// The cases that a replay runs: those in the locked set `audit`, or else those in no locked
+    /// set.
     pub fn frozen_cases<'a>(
         &'a self,
         skill: SkillId,
@@ -69,10 +70,9 @@ impl State {
     pub(crate) fn add_cases(&mut self, skill: SkillId, new: Option<&NewCases>) {
         let Some((file, new)) = self.files.get_mut(skill.index()).zip(new) else { return };
         for (position, traits) in new.traits.iter().copied().enumerate() {
-            let (id, label) = (CaseId::from_index(file.cases.len()), (new.labels, position));
             file.cases.push(Case {
-                id,
-                label,
+                id: CaseId::from_index(file.cases.len()),
+                label: ListedText { list: new.labels, position },
                 traits,
                 content: None,
                 audit: None,
@@ -87,7 +87,8 @@ impl State {
         self.add_cases(frozen.skill, frozen.new_cases.as_ref());
         for definition in &frozen.cases {
             if let Some(case) = self.case_mut(frozen.skill, definition.case) {
-                (case.content, case.audit) = (Some(definition.content), frozen.audit.clone());
+                case.content = Some(definition.content);
+                case.audit.clone_from(&frozen.audit);
             }
         }
     }
@@ -95,7 +96,8 @@ impl State {
     pub(crate) fn change_cases(&mut self, changed: &CasesChanged) {
         for change in &changed.changes {
             if let Some(case) = self.case_mut(changed.skill, change.case) {
-                (case.traits, case.retired) = (change.traits, change.retired);
+                case.traits = change.traits;
+                case.retired = change.retired;
             }
         }
     }

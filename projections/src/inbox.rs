@@ -5,54 +5,54 @@ use evoledger_schemas::payload::{Change, Defect, Evidence, Origin};
 use evoledger_schemas::{CandidateId, Form, Policy, ProseHash, Rule, Seq, SkillId};
 use serde::{Deserialize, Serialize};
 
-use crate::safeguards::Approved;
+use crate::safeguards::Approval;
 use crate::{Labels, Skill, State};
 
 /// A proposed version, rename or removal.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Candidate {
-    /// Its id.
+    /// The candidate's id.
     pub id: CandidateId,
     /// The record that proposed it.
     pub proposed: Seq,
-    /// What it would do, as it was proposed.
+    /// What the candidate would do, as it was proposed.
     pub change: Change,
-    /// Whether it would move a live skill to `change.place`.
+    /// Whether the candidate would move a live skill to `change.place`.
     pub moves: bool,
-    /// Where it came from.
+    /// Where the draft came from.
     pub origin: Origin,
-    /// Why its author wants it.
+    /// Why the author wants the change.
     pub rationale: Option<ProseHash>,
-    /// What it was drafted from.
+    /// The evidence that the draft was made from.
     pub evidence: Vec<Evidence>,
-    /// How many tokens its `SKILL.md` has more than its base's.
+    /// How many more tokens the draft's `SKILL.md` has than its base's.
     pub token_growth: i64,
-    /// How many tools it newly allows or requires.
+    /// How many tools the draft newly allows or requires.
     pub new_tools: u64,
-    /// Why it can never go live, if so.
+    /// Why the draft can never go live, if it cannot.
     pub defect: Option<Defect>,
-    /// The stale candidate that it carries forward.
+    /// The stale candidate that this one carries forward.
     pub rebased_from: Option<CandidateId>,
-    /// Its place in an episode.
+    /// The candidate's place in an episode, if it has one.
     pub remit: Option<Remit>,
-    /// What a study says of it.
+    /// What a study says of the candidate.
     pub labels: Labels,
-    /// What was decided, and in which record it left the inbox.
+    /// What was decided, and the record in which the candidate left the inbox.
     pub outcome: Option<(Outcome, Seq)>,
-    pub(crate) steps: Vec<Step>,
-    pub(crate) approvals: Vec<Approved>,
-    /// Its index among its skill's comparisons.
+    pub(crate) steps: Vec<TimelineStep>,
+    pub(crate) approvals: Vec<Approval>,
+    /// The index of the candidate's comparison among its skill's comparisons.
     pub(crate) comparison: usize,
 }
 
 /// How a candidate left the inbox.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Outcome {
-    /// It went live.
+    /// The candidate went live.
     Promoted,
-    /// It was turned down.
+    /// The candidate was turned down.
     Rejected,
-    /// It went live and was undone.
+    /// The candidate went live and was undone.
     RolledBack,
 }
 
@@ -61,15 +61,15 @@ pub enum Outcome {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Status {
-    /// Its rule wants evidence, and there is none yet.
+    /// The candidate's rule wants evidence, and there is none yet.
     PendingReplay,
-    /// It waits for a person.
+    /// The candidate waits for a person.
     PendingReview,
-    /// It went live.
+    /// The candidate went live.
     Promoted,
-    /// It was turned down.
+    /// The candidate was turned down.
     Rejected,
-    /// It went live and was undone.
+    /// The candidate went live and was undone.
     RolledBack,
     /// The live version is not the one that it was drafted on.
     Stale,
@@ -78,19 +78,32 @@ pub enum Status {
 }
 
 impl Status {
-    /// Whether the candidate could be approved as it is.
+    /// Whether a candidate with this status could be approved as it is.
     pub fn is_pending(self) -> bool {
         matches!(self, Self::PendingReplay | Self::PendingReview)
     }
 }
 
+impl std::fmt::Display for Status {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::PendingReplay | Self::PendingReview => "pending",
+            Self::Promoted => "promoted",
+            Self::Rejected => "rejected",
+            Self::RolledBack => "rolled back",
+            Self::Stale => "stale",
+            Self::Invalid => "invalid",
+        })
+    }
+}
+
 /// One entry of a candidate's timeline.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Step {
+pub struct TimelineStep {
     /// The record.
     pub seq: Seq,
-    /// What it meant for the candidate.
-    pub kind: StepKind,
+    /// What the record meant for the candidate.
+    pub kind: TimelineStepKind,
     /// The reason given.
     pub reason: Option<ProseHash>,
     /// The other candidate that was involved.
@@ -101,14 +114,14 @@ pub struct Step {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
-pub enum StepKind {
-    /// It entered the inbox.
+pub enum TimelineStepKind {
+    /// The candidate entered the inbox.
     Proposed,
-    /// The live version moved away from its base.
+    /// The live version moved away from the candidate's base.
     WentStale,
-    /// Its base became the live version again.
+    /// The candidate's base became the live version again.
     Revived,
-    /// Another candidate carried it forward.
+    /// Another candidate carried this one forward.
     Rebased,
     /// Evidence was added.
     Scored,
@@ -116,23 +129,23 @@ pub enum StepKind {
     Excluded,
     /// A person withdrew evidence.
     Voided,
-    /// Someone said whether its contract's invariants hold.
+    /// Someone said whether the candidate's contract's invariants hold.
     Attested,
-    /// Its contract was replaced, and its evidence no longer counts.
+    /// The candidate's contract was replaced, and its evidence no longer counts.
     ContractAmended,
-    /// A person approved it, and more must.
+    /// A person approved the candidate, and more people must do so.
     Seconded,
-    /// It went live by itself, as policy allows.
+    /// The candidate went live by itself, as policy allows.
     AutoPromoted,
-    /// It went live as its rule allows.
+    /// The candidate went live as its rule allows.
     Approved,
-    /// It went live with its pull request.
+    /// The candidate went live with its pull request.
     Merged,
-    /// It went live against its rule.
+    /// The candidate went live against its rule.
     Overridden,
-    /// It was turned down.
+    /// The candidate was turned down.
     Rejected,
-    /// Its promotion was undone.
+    /// The candidate's promotion was undone.
     RolledBack,
 }
 
@@ -159,7 +172,7 @@ impl State {
         ids.filter_map(|id| self.candidate(*id))
     }
 
-    /// The pending and the stale, oldest first.
+    /// The pending and the stale candidates, oldest first.
     pub fn undecided(&self) -> impl Iterator<Item = &Candidate> {
         self.undecided.iter().filter_map(|id| self.candidate(*id))
     }
@@ -186,8 +199,9 @@ impl State {
         gate.unwrap_or_default().over(self.place_policy(candidate))
     }
 
-    /// A move is under the policy of the place that it leaves, so a rename cannot reach a looser
-    /// one; under review only if both places are.
+    /// The policy for a candidate, before any contract tightens it. A move is under the policy of
+    /// the place that it leaves, so that a rename cannot reach a looser one. It is under the review
+    /// rule only if both places are.
     pub(crate) fn place_policy(&self, candidate: &Candidate) -> Policy {
         let to = self.policy(&self.promotion(candidate).place);
         let live = self.skill(candidate.change.skill).filter(|skill| skill.version.is_some());
@@ -205,7 +219,7 @@ impl State {
             Some((Outcome::RolledBack, _)) => Status::RolledBack,
             None if candidate.defect.is_some() => Status::Invalid,
             None if live != candidate.change.base => Status::Stale,
-            None if self.standing(candidate).is_some()
+            None if self.verdict_of(candidate).is_some()
                 || self.policy_for(candidate).rule == Rule::Review =>
             {
                 Status::PendingReview
@@ -218,8 +232,8 @@ impl State {
     ///
     /// Going stale is read from the skill's history, so that a change to a skill never has to visit
     /// every draft of it.
-    pub fn timeline(&self, candidate: &Candidate) -> Vec<Step> {
-        let (skill, base) = (candidate.change.skill, candidate.change.base);
+    pub fn timeline(&self, candidate: &Candidate) -> Vec<TimelineStep> {
+        let Change { skill, base, .. } = candidate.change;
         let mut steps = candidate.steps.clone();
         let mut stale = self.period_at(skill, candidate.proposed).and_then(|p| p.version) != base;
         let undecided = |seq| candidate.outcome.is_none_or(|(_, decided)| seq < decided);
@@ -228,8 +242,14 @@ impl State {
                 break;
             } else if stale != (period.version != base) {
                 stale = !stale;
-                let kind = if stale { StepKind::WentStale } else { StepKind::Revived };
-                steps.push(Step { seq: period.seq, kind, reason: None, other: period.candidate });
+                let kind =
+                    if stale { TimelineStepKind::WentStale } else { TimelineStepKind::Revived };
+                steps.push(TimelineStep {
+                    seq: period.seq,
+                    kind,
+                    reason: None,
+                    other: period.candidate,
+                });
             }
         }
         steps.sort_by_key(|step| step.seq);

@@ -4,45 +4,45 @@ use evoledger_schemas::payload::Change;
 use evoledger_schemas::{CandidateId, Place, ProseHash, Seq, SkillId, VersionHash};
 use serde::{Deserialize, Serialize};
 
-use crate::series::Series;
+use crate::cache::Series;
 use crate::{Action, State};
 
 /// A skill that the ledger has seen, whether or not it is live.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Skill {
-    /// Its id.
+    /// The skill's id.
     pub id: SkillId,
-    /// Where it is, where it last was, or where it was proposed for.
+    /// Where the skill is, where it last was, or where it was proposed for.
     pub place: Place,
-    /// Its live version.
+    /// The skill's live version, if it is live.
     pub version: Option<VersionHash>,
-    /// Other places that it has had.
+    /// The other places that the skill has had.
     pub former_places: Vec<Place>,
-    /// When it was found on disk before it had ever been live.
+    /// Each time that the skill was found on disk before it had ever been live.
     pub early_drift: Vec<Drift>,
 }
 
 /// A stretch of one skill's history, from the change that began it to the next.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Period {
-    /// The record that began it.
+    /// The record that began the period.
     pub seq: Seq,
-    /// How.
+    /// The action that began the period.
     pub action: Action,
     /// Where the skill was.
     pub place: Place,
-    /// What was live.
+    /// The version that was live, if any was.
     pub version: Option<VersionHash>,
     /// The reason given.
     pub reason: Option<ProseHash>,
     /// The candidate that was promoted or rolled back.
     pub candidate: Option<CandidateId>,
-    /// Whether a motion began it.
+    /// Whether a motion began the period.
     pub(crate) by_motion: bool,
     /// Each time that other content was found on disk.
     pub drift: Vec<Drift>,
-    /// Changes form a stack, linked by index into the history. This is its top during the period:
-    /// the period itself, unless a rollback began it.
+    /// A skill's changes form a stack, linked by index into its history. This is the top of that
+    /// stack during the period: the period itself, unless a rollback began it.
     pub(crate) in_force: Option<usize>,
     /// The top of the stack before this period's change was pushed.
     pub(crate) below: Option<usize>,
@@ -51,9 +51,9 @@ pub struct Period {
 /// Content that was on disk without being the live version.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Drift {
-    /// The last record before it that said what was on disk.
+    /// The last earlier record that said what was on disk.
     pub after: Seq,
-    /// The record that reported it.
+    /// The record that reported the drift.
     pub seen: Seq,
     /// What was there; `None` if the skill was gone.
     pub version: Option<VersionHash>,
@@ -64,7 +64,7 @@ pub struct Drift {
 pub struct RollbackTarget<'a> {
     /// The period whose change would be undone.
     pub undoes: &'a Period,
-    /// The step back.
+    /// The step back to the earlier version.
     pub change: Change,
 }
 
@@ -139,7 +139,8 @@ impl State {
         self.rollback_target_in(id, self.period(id)?)
     }
 
-    /// What a rollback would do during `period`. Adding or removing a root is never undone so.
+    /// What a rollback would do during `period`. The adoption or release of a root's skills cannot
+    /// be rolled back.
     pub fn rollback_target_in(&self, id: SkillId, period: &Period) -> Option<RollbackTarget<'_>> {
         let undoes = self.in_force(id, period)?;
         if matches!(undoes.action, Action::Adopt | Action::Release) {
@@ -150,7 +151,8 @@ impl State {
             None => None,
         };
         let earlier = earlier.filter(|earlier| earlier.version.is_some());
-        let (base, version) = (period.version, earlier.and_then(|earlier| earlier.version));
+        let base = period.version;
+        let version = earlier.and_then(|earlier| earlier.version);
         let place = earlier.unwrap_or(period).place.clone();
         Some(RollbackTarget { undoes, change: Change { skill: id, place, base, version } })
     }
@@ -158,8 +160,8 @@ impl State {
     /// The change that brings back what a skill was after a record. The skill keeps its present
     /// name, unless that version had the other form.
     pub fn restoration(&self, id: SkillId, from: Seq) -> Option<Change> {
-        let (skill, then) =
-            (self.skill(id)?, self.period_at(id, from).filter(|_| from <= self.seq())?);
+        let skill = self.skill(id)?;
+        let then = self.period_at(id, from).filter(|_| from <= self.seq())?;
         let mut change = skill.change_to(Some(then.version?));
         if then.place.form != skill.place.form && then.version != skill.version {
             change.place = then.place.clone();

@@ -1,7 +1,7 @@
 //! Improvement loops, and how far each has come.
 
-use evoledger_schemas::learning::{LoopStarted, SkillMeasured};
-use evoledger_schemas::{CandidateId, Event, ProseHash, Seq, SkillId};
+use evoledger_schemas::learning::{LoopStarted, SkillMeasured, Turn};
+use evoledger_schemas::{CandidateId, ProseHash, Seq, SkillId};
 use serde::{Deserialize, Serialize};
 
 use crate::State;
@@ -13,7 +13,7 @@ use crate::State;
 pub enum LoopStep {
     /// The executor runs the live version on the validation cases.
     Baseline,
-    /// It runs the live version on the training cases.
+    /// The executor runs the live version on the training cases.
     Training,
     /// The maintainer updates the wiki.
     Wiki,
@@ -29,35 +29,35 @@ const ROUND: [LoopStep; 4] =
 /// One skill's loop.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Loop {
-    /// The record that started it.
+    /// The record that started the loop.
     pub seq: Seq,
-    /// What that said.
+    /// The event that started the loop.
     pub started: LoopStarted,
     /// The steps that are finished.
     pub steps: Vec<Finished>,
 }
 
-/// A finished step.
+/// A finished step of a loop.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Finished {
-    /// Its record.
+    /// The record that finished the step.
     pub seq: Seq,
-    /// Its round.
+    /// The step's round; 0 for the baseline.
     pub round: u32,
-    /// Which it was.
+    /// Which step it was.
     pub step: LoopStep,
-    /// The ids that the host reported for its role.
+    /// The ids that the host reported for the agents that took the step.
     pub agents: Option<ProseHash>,
-    /// For the baseline and for training, the results.
+    /// The results, if the step was the baseline or training.
     pub measured: Option<SkillMeasured>,
-    /// For a proposal, the candidate.
+    /// The candidate, if the step proposed one.
     pub candidate: Option<CandidateId>,
-    /// For no action, why.
+    /// Why the proposer changed nothing, if it did not.
     pub reason: Option<ProseHash>,
 }
 
 impl Loop {
-    /// The round and step that are due, unless it is finished.
+    /// The round and step that are due, unless the loop is finished.
     pub fn next_step(&self) -> Option<(u32, LoopStep)> {
         let Some(done) = self.steps.len().checked_sub(1) else {
             return Some((0, LoopStep::Baseline));
@@ -78,21 +78,25 @@ impl State {
         self.files.get(skill.index())?.loops.iter_from(0).next_back()
     }
 
-    pub(crate) fn advance_loop(&mut self, seq: Seq, event: &Event) -> Option<()> {
-        if let Event::LoopStarted(started) = event {
-            let run = Loop { seq, started: started.clone(), steps: Vec::new() };
-            self.files.get_mut(started.skill.index())?.loops.push(run);
-        }
-        let turn = event.turn()?;
-        let loops = &mut self.files.get_mut(turn.skill.index())?.loops;
-        let run = loops.get_mut(loops.len().checked_sub(1)?)?;
-        let (measured, candidate) = match event {
-            Event::SkillMeasured(measured) => (Some(measured.clone()), None),
-            Event::ProposerAnswered(answered) => (None, answered.candidate),
-            _ => (None, None),
-        };
-        let ((round, step), agents, reason) = (run.next_step()?, turn.agents, event.reason());
-        run.steps.push(Finished { seq, round, step, agents, measured, candidate, reason });
+    pub(crate) fn start_loop(&mut self, seq: Seq, started: &LoopStarted) -> Option<()> {
+        let run = Loop { seq, started: started.clone(), steps: Vec::new() };
+        self.files.get_mut(started.skill.index())?.loops.push(run);
         Some(())
+    }
+
+    /// Finishes the step that is due in a skill's loop, and returns it for its results to be added.
+    pub(crate) fn finish_turn(&mut self, seq: Seq, turn: Turn) -> Option<&mut Finished> {
+        let run = self.files.get_mut(turn.skill.index())?.loops.last_mut()?;
+        let (round, step) = run.next_step()?;
+        run.steps.push(Finished {
+            seq,
+            round,
+            step,
+            agents: turn.agents,
+            measured: None,
+            candidate: None,
+            reason: None,
+        });
+        run.steps.last_mut()
     }
 }

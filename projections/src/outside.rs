@@ -9,7 +9,7 @@ use crate::{Root, State};
 /// A merge on record.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Merge {
-    /// Its record.
+    /// The record that holds the merge.
     pub seq: Seq,
     /// What the job claims.
     pub claim: MergeRecorded,
@@ -18,9 +18,9 @@ pub struct Merge {
 /// An imported fact.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Fact {
-    /// Its record.
+    /// The record that imported the fact.
     pub seq: Seq,
-    /// What its source claims.
+    /// What the fact's source claims.
     pub claim: FactImported,
 }
 
@@ -41,7 +41,7 @@ impl State {
         self.facts.iter_from(0)
     }
 
-    /// The one with this many before it.
+    /// The imported fact that has `index` others before it.
     pub fn fact(&self, index: usize) -> Option<&Fact> {
         self.facts.get(index)
     }

@@ -6,7 +6,7 @@ use evoledger_schemas::payload::{Basis, Change};
 use evoledger_schemas::{Channel, Name, Place, Policy, Seq};
 use serde::{Deserialize, Serialize};
 
-use crate::{Candidate, Standing, State};
+use crate::{Candidate, CurrentVerdict, Rules, State};
 
 /// The strictest safeguards of some policies. Unlike a rule, a safeguard is not lifted by a more
 /// specific pattern, or by moving a skill.
@@ -14,22 +14,36 @@ use crate::{Candidate, Standing, State};
 pub struct Safeguards {
     /// How many people must approve.
     pub approvals: u32,
-    /// Whether whoever is behind a change may not be among them.
+    /// Whether whoever is behind a change may not approve it.
     pub independent: bool,
-    /// Whether they must be at a terminal or the web page.
+    /// Whether decisions must come from a terminal or the web page.
     pub interactive: bool,
-    /// Whether nothing may go live against its rule, or round the gate.
+    /// Whether overrides, and changes that bypass the gate, are forbidden.
     pub no_override: bool,
-    /// If only some may give evidence: those whom every such policy names.
+    /// If any policy requires evaluators, the members whom every such policy names.
     pub evaluators: Option<BTreeSet<String>>,
 }
 
 /// A person's approval of a candidate that still waits for others.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Approved {
+pub(crate) struct Approval {
     pub(crate) seq: Seq,
-    /// What they saw. It lapses when any of this changes.
-    pub(crate) terms: (Change, Basis, Option<Standing>, Option<Seq>),
+    pub(crate) terms: ApprovalTerms,
+}
+
+/// What an approver saw. The approval lapses when any of this changes.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ApprovalTerms {
+    change: Change,
+    basis: Basis,
+    pub(crate) verdict: Option<CurrentVerdict>,
+    /// The record that confirmed the candidate's contract.
+    contract: Option<Seq>,
+}
+
+/// Whether a person was present to give a command that arrived by this channel.
+pub(crate) fn is_interactive(channel: Channel) -> bool {
+    matches!(channel, Channel::Terminal | Channel::Web)
 }
 
 impl Safeguards {
@@ -52,19 +66,21 @@ impl Safeguards {
         })
     }
 
-    /// How many people a change to policy, members, roots or the ignore list needs.
+    /// The fewest people with whom members and settings can be changed, and so the fewest that a
+    /// ledger may be left with. [`State::quorum`] says how many a change needs now, which can be
+    /// one more.
     pub fn quorum(&self) -> u32 {
         self.approvals.max(1 + u32::from(self.independent))
     }
 
-    /// How many a change to a skill needs, with whoever is behind it.
+    /// How many people a change to a skill needs, including whoever is behind it.
     pub fn people_with_author(&self) -> u32 {
         self.approvals + u32::from(self.independent)
     }
 
-    /// Whether a decision may arrive so.
+    /// Whether a decision may arrive by this channel.
     pub fn allows(&self, channel: Channel) -> bool {
-        !self.interactive || matches!(channel, Channel::Terminal | Channel::Web)
+        !self.interactive || is_interactive(channel)
     }
 
     /// Whether a member's evidence counts.
@@ -94,16 +110,14 @@ impl State {
         Safeguards::of(matching.map(|(_, policy)| policy))
     }
 
-    /// Whether a person proposed a candidate's change, or owns a member who did.
-    pub fn is_author(&self, candidate: &Candidate, person: &Name) -> bool {
-        self.comparison(candidate)
-            .into_iter()
-            .chain(self.other_comparisons(candidate))
-            .any(|c| c.people.contains(person))
+    /// The safeguards on promoting a candidate.
+    pub fn safeguards_of(&self, candidate: &Candidate) -> Safeguards {
+        self.safeguards(&self.promotion(candidate))
     }
 
-    /// Those of some records that still count, with their people: each once, and none who has lost
-    /// the right to decide or signed with a key that may have been taken.
+    /// The records among these whose agreement still counts, each with its person. A person counts
+    /// once, and not if they have lost the right to decide or signed with a key that may have been
+    /// taken.
     pub(crate) fn consenting(
         &self,
         records: impl Iterator<Item = Seq>,
@@ -111,60 +125,77 @@ impl State {
     ) -> Vec<(Seq, &Name)> {
         let mut seen = BTreeSet::new();
         let consent = |seq| {
-            let (mark, signer) = self.mark(seq)?;
+            let (info, signer) = self.record_info(seq)?;
             let now = self
                 .member(signer.name.as_str())
                 .filter(|now| now.is_person() && now.person() == signer.person())?;
-            (safeguards.allows(mark.channel) && !self.is_compromised(seq))
+            (safeguards.allows(info.channel) && !self.is_compromised(seq))
                 .then_some((seq, now.person()))
         };
         records.filter_map(consent).filter(|(_, person)| seen.insert(*person)).collect()
     }
 
-    pub(crate) fn terms_of(
-        &self,
-        candidate: &Candidate,
-        basis: Basis,
-    ) -> (Change, Basis, Option<Standing>, Option<Seq>) {
-        (
-            self.promotion(candidate),
+    pub(crate) fn approval_terms(&self, candidate: &Candidate, basis: Basis) -> ApprovalTerms {
+        ApprovalTerms {
+            change: self.promotion(candidate),
             basis,
-            self.standing(candidate),
-            self.contract_of(candidate).map(|contract| contract.seq),
-        )
+            verdict: self.verdict_of(candidate),
+            contract: self.contract_of(candidate).map(|contract| contract.seq),
+        }
     }
 
     /// The grounds on which a candidate would be approved now.
     pub fn basis(&self, candidate: &Candidate) -> Basis {
-        match (self.is_accepted(candidate), self.is_reviewable(candidate)) {
-            (true, _) => Basis::Evidence,
-            (_, true) => Basis::Review,
-            _ => Basis::Override,
+        if self.is_accepted(candidate) {
+            Basis::Evidence
+        } else if self.is_reviewable(candidate) {
+            Basis::Review
+        } else {
+            Basis::Override
         }
     }
 
-    /// The approvals that a candidate has on these grounds, and on its evidence as that stands.
+    /// The approvals that a candidate has on this basis and its present evidence, each with its
+    /// record and its person.
     pub fn approvals(&self, candidate: &Candidate, basis: Basis) -> Vec<(Seq, &Name)> {
         if candidate.approvals.is_empty() {
             return Vec::new();
         }
-        let terms = self.terms_of(candidate, basis);
-        let safeguards = self.safeguards(&terms.0);
+        let terms = self.approval_terms(candidate, basis);
+        let safeguards = self.safeguards(&terms.change);
         let given = candidate
             .approvals
             .iter()
-            .filter(|approved| approved.terms == terms)
-            .map(|approved| approved.seq);
+            .filter(|approval| approval.terms == terms)
+            .map(|approval| approval.seq);
         let mut approvals = self.consenting(given, &safeguards);
         approvals
             .retain(|(_, person)| !(safeguards.independent && self.is_author(candidate, person)));
         approvals
     }
 
-    /// How many more people a candidate would need after this one's approval.
+    /// How many people must approve a candidate at the ledger. A merge counts its own approvers.
+    pub fn approvals_needed(&self, candidate: &Candidate) -> u32 {
+        self.approvals_needed_under(Rules::CURRENT, candidate)
+    }
+
+    pub(crate) fn approvals_needed_under(&self, rules: Rules, candidate: &Candidate) -> u32 {
+        let safeguards = self.safeguards_of(candidate);
+        let may_include_author = rules.unknown_author_needs_extra_approver
+            && safeguards.independent
+            && self.is_author_unknown(candidate);
+        safeguards.approvals + u32::from(may_include_author)
+    }
+
+    /// How many approvals a candidate would have with `person`'s.
+    pub(crate) fn approvals_with(&self, candidate: &Candidate, basis: Basis, person: &Name) -> u32 {
+        let approvals = self.approvals(candidate, basis);
+        approvals.iter().filter(|(_, other)| *other != person).count() as u32 + 1
+    }
+
+    /// How many more people a candidate would need after `person`'s approval.
     pub fn approvals_wanting(&self, candidate: &Candidate, basis: Basis, person: &Name) -> u32 {
-        let others =
-            self.approvals(candidate, basis).iter().filter(|(_, other)| *other != person).count();
-        self.safeguards(&self.promotion(candidate)).approvals.saturating_sub(others as u32 + 1)
+        self.approvals_needed(candidate)
+            .saturating_sub(self.approvals_with(candidate, basis, person))
     }
 }

@@ -1,5 +1,6 @@
 //! Roots, the ignore list and policy, as they stand.
 
+use evoledger_schemas::payload::{PolicySet, RootAdded};
 use evoledger_schemas::{Name, Place, Policy, RootPath, Seq, SkillPattern};
 use serde::{Deserialize, Serialize};
 
@@ -8,13 +9,13 @@ use crate::State;
 /// A directory that agents load skills from.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Root {
-    /// Its name, which no other root has at the same time.
+    /// The root's name, which no other root has at the same time.
     pub name: Name,
-    /// Where it is.
+    /// Where the directory is.
     pub path: RootPath,
-    /// The personality that it belongs to, unless it is shared.
+    /// The personality that the root belongs to, unless the root is shared.
     pub personality: Option<Name>,
-    /// The record that adopted it.
+    /// The record that added the root.
     pub added: Seq,
     pub(crate) removed: Option<Seq>,
 }
@@ -62,5 +63,28 @@ impl State {
         let matching = self.policies.iter().filter(|(pattern, _)| pattern.matches(place));
         let best = matching.max_by_key(|(pattern, _)| pattern.specificity());
         best.map(|(_, policy)| policy.clone()).unwrap_or_default()
+    }
+
+    pub(crate) fn add_root(&mut self, seq: Seq, added: &RootAdded) {
+        self.roots.push(Root {
+            name: added.root.clone(),
+            path: added.path.clone(),
+            personality: added.personality.clone(),
+            added: seq,
+            removed: None,
+        });
+    }
+
+    pub(crate) fn remove_root(&mut self, seq: Seq, name: &Name) {
+        for root in self.roots.iter_mut().filter(|root| root.name == *name) {
+            root.removed.get_or_insert(seq);
+        }
+    }
+
+    pub(crate) fn set_policy(&mut self, set: &PolicySet) {
+        self.policies.retain(|(pattern, _)| *pattern != set.pattern);
+        if let Some(policy) = &set.policy {
+            self.policies.push((set.pattern.clone(), policy.clone()));
+        }
     }
 }

@@ -6,29 +6,28 @@ use std::rc::Rc;
 use evoledger_ledger::{Cursor, End};
 use evoledger_schemas::learning::FeedbackGiven;
 use evoledger_schemas::{
-    BlobHash, CandidateId, Channel, EpisodeId, MotionId, PatternId, Policy, RecordHash, RequestId,
-    Seq, SkillId, SkillPattern, Timestamp, limits,
+    BlobHash, CandidateId, Channel, EpisodeId, MotionId, PatternId, Policy, ProseHash, RecordHash,
+    RequestId, Seq, SkillId, SkillPattern, Timestamp, limits,
 };
 use serde::{Deserialize, Serialize};
 
-use crate::series::{Paged, Series};
-use crate::shelf::Shelf;
+use crate::cache::{Series, Shelf};
 use crate::{
     AuditRow, Candidate, Capsule, Case, Comparison, Episode, Fact, Loop, Member, Merge, Motion,
     Pattern, Period, Root, Scorecard, Skill,
 };
 
-/// What grows with one skill's history.
+/// The lists that grow with one skill's history.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct SkillFile {
     pub(crate) periods: Series<Period, 16>,
     pub(crate) cases: Series<Case>,
     pub(crate) comparisons: Series<Comparison, 4>,
-    /// For each comparison, a few bytes of its versions, so that one is found without reading all.
-    pub(crate) prints: Series<u32, 1024>,
+    /// A few bytes of each comparison's versions, so that one is found without reading them all.
+    pub(crate) fingerprints: Series<u32, 1024>,
     pub(crate) candidates: Series<CandidateId, 256>,
     pub(crate) loops: Series<Loop, 1>,
-    /// The attributions that left it as it was.
+    /// The records whose diagnosis left the skill as it was.
     pub(crate) upheld: Series<Seq>,
 }
 
@@ -43,7 +42,7 @@ impl SkillFile {
             candidates: Series::new(id + 3),
             loops: Series::new(id + 4),
             upheld: Series::new(id + 5),
-            prints: Series::new(id + 6),
+            fingerprints: Series::new(id + 6),
         }
     }
 }
@@ -57,6 +56,8 @@ pub struct State {
     #[serde(skip)]
     pub end: End,
     pub(crate) head: Option<Cursor>,
+    /// The format of the last record that was applied; 0 before the first.
+    pub(crate) format: u32,
     pub(crate) forbidden: Vec<Forbidden>,
     /// The records that acknowledge forbidden ones.
     pub(crate) voids: Vec<Seq>,
@@ -69,7 +70,7 @@ pub struct State {
     pub(crate) policies: Vec<(SkillPattern, Policy)>,
     pub(crate) skills: Vec<Skill>,
     pub(crate) undecided: BTreeSet<CandidateId>,
-    pub(crate) marks: Series<Mark>,
+    pub(crate) records: Series<RecordInfo>,
     pub(crate) audit: Series<AuditRow, 32>,
     pub(crate) candidates: Series<Candidate, 16>,
     pub(crate) scorecards: Series<Scorecard, 8>,
@@ -80,45 +81,54 @@ pub struct State {
     pub(crate) capsules: Series<Capsule>,
     pub(crate) merges: Series<Merge>,
     pub(crate) facts: Series<Fact>,
-    /// One for each of `skills`.
+    /// The history of each skill in `skills`, in the same order.
     pub(crate) files: Vec<SkillFile>,
     #[serde(skip)]
     pub(crate) shelf: Option<Rc<Shelf>>,
-    /// Whether the shelf has every page as it stands.
+    /// Whether every page is on the shelf, with no change held only in memory.
     #[serde(skip)]
     pub(crate) is_put_away: bool,
 }
 
-/// Who signed a record, and when. Everything else in the state refers to it by its seq.
+/// Who signed a record, and when. Everything else in the state refers to a record by its seq.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Mark {
+pub struct RecordInfo {
     /// The record's hash.
     pub hash: RecordHash,
-    /// Its effective time, which never goes backwards.
+    /// The record's effective time, which never goes backwards.
     pub at: Timestamp,
-    /// The time that it claims, if that was corrected.
+    /// The time that the record claims, if that was corrected.
     pub claimed_at: Option<Timestamp>,
     /// How the command arrived.
     pub channel: Channel,
-    /// The episode that it is a step of.
+    /// The episode that the record is a step of.
     pub episode: Option<EpisodeId>,
-    /// The motion that it makes or answers.
+    /// The motion that the record makes or answers.
     pub motion: Option<MotionId>,
-    /// The first pattern that it wrote or withdrew.
+    /// The first pattern that the record wrote or withdrew.
     pub pattern: Option<PatternId>,
-    /// Whether it reports something that happened, which a pattern may cite.
+    /// Whether the record reports something that a pattern may cite.
     pub(crate) is_evidence: bool,
-    /// Its index among all members, unless it was not allowed.
+    /// The signer's index among all members, unless the record was forbidden.
     pub(crate) member: Option<usize>,
     pub(crate) request: RequestId,
+}
+
+/// One string of a JSON list that is stored as prose.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ListedText {
+    /// The blob that holds the list.
+    pub list: ProseHash,
+    /// The string's position in the list, from 0.
+    pub position: usize,
 }
 
 /// A well-signed record that was not allowed, and that no admin has voided yet.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Forbidden {
-    /// Its position.
+    /// The record's position.
     pub seq: Seq,
-    /// What is wrong with it.
+    /// The message of the record's violation.
     pub why: String,
 }
 
@@ -127,6 +137,7 @@ impl Default for State {
         Self {
             stamp: String::new(),
             head: None,
+            format: 0,
             end: End::Clean,
             forbidden: Vec::new(),
             voids: Vec::new(),
@@ -139,7 +150,7 @@ impl Default for State {
             policies: Vec::new(),
             skills: Vec::new(),
             undecided: BTreeSet::new(),
-            marks: Series::new(0),
+            records: Series::new(0),
             audit: Series::new(1),
             candidates: Series::new(2),
             scorecards: Series::new(3),
@@ -163,14 +174,19 @@ impl State {
         self.head
     }
 
-    /// That record's position; 0 for an empty log.
+    /// The format of the last record that was applied. No later record may be in an older one.
+    pub fn format(&self) -> u32 {
+        self.format
+    }
+
+    /// The position of the last record folded in; 0 for an empty log.
     pub fn seq(&self) -> Seq {
         self.head.map_or(Seq(0), |head| head.seq)
     }
 
-    /// Whether a part of the cache could not be read. If so, no answer from this state stands.
-    pub fn is_damaged(&self) -> bool {
-        self.shelf.as_ref().is_some_and(|shelf| shelf.damaged.get())
+    pub(crate) fn move_head(&mut self, cursor: Cursor) {
+        self.head = Some(cursor);
+        self.is_put_away = false;
     }
 
     /// The records that were passed over, and still wait to be voided.
@@ -183,7 +199,7 @@ impl State {
         &self.voids
     }
 
-    /// A line of another ledger's that follows the last record.
+    /// A line of another ledger that follows the last record, if there is one.
     pub fn foreign(&self) -> Option<&[u8]> {
         if let End::Foreign(line) = &self.end { Some(line) } else { None }
     }
@@ -198,93 +214,36 @@ impl State {
         &self.lost
     }
 
-    /// The time and channel of a record, and its signer, unless it was passed over.
-    pub fn mark(&self, seq: Seq) -> Option<(&Mark, &Member)> {
-        let mark = self.any_mark(seq)?;
-        Some((mark, self.members.get(mark.member?)?))
+    /// The facts about a record and its signer, unless the record was forbidden.
+    pub fn record_info(&self, seq: Seq) -> Option<(&RecordInfo, &Member)> {
+        let info = self.any_record_info(seq)?;
+        Some((info, self.members.get(info.member?)?))
     }
 
-    fn any_mark(&self, seq: Seq) -> Option<&Mark> {
-        self.marks.get(usize::try_from(seq.0.checked_sub(1)?).ok()?)
+    fn any_record_info(&self, seq: Seq) -> Option<&RecordInfo> {
+        self.records.get(usize::try_from(seq.0.checked_sub(1)?).ok()?)
     }
 
     /// The hash of a record.
     pub fn hash(&self, seq: Seq) -> Option<RecordHash> {
-        self.any_mark(seq).map(|mark| mark.hash)
+        self.any_record_info(seq).map(|info| info.hash)
     }
 
     /// The effective time of a record.
     pub fn time(&self, seq: Seq) -> Option<Timestamp> {
-        self.any_mark(seq).map(|mark| mark.at)
+        self.any_record_info(seq).map(|info| info.at)
     }
 
     /// The last record at or before an instant; 0 if the ledger began later.
     pub fn seq_at(&self, at: Timestamp) -> Seq {
-        Seq(self.marks.partition_point(|mark| mark.at <= at) as u64)
+        Seq(self.records.partition_point(|info| info.at <= at) as u64)
     }
 
     /// The latest of the recent records whose request id satisfies `wanted`.
     pub fn recent_request(&self, wanted: impl Fn(RequestId) -> bool) -> Option<(Seq, RequestId)> {
         let recent = (1..=self.seq().0).rev().take(limits::RECENT_REQUESTS as usize).map(Seq);
-        recent.filter_map(|seq| Some((seq, self.mark(seq)?.0.request))).find(|(_, id)| wanted(*id))
-    }
-
-    /// Moves history out of memory: into the cache, or else into a temporary file. What cannot be
-    /// written stays.
-    pub fn make_room(&mut self) {
-        self.shelve(false);
-        self.series_mut().for_each(Paged::shed);
-    }
-
-    /// Moves all of it out, so that [`Self::twin`] can be used.
-    pub fn put_away(&mut self) {
-        self.is_put_away = self.shelf.is_some() && self.shelve(true).is_some();
-        self.series_mut().for_each(Paged::shed);
-    }
-
-    /// The same state with none of its history loaded, so that what is read through it goes with it.
-    pub fn twin(&self) -> Option<Self> {
-        let shelf = self.shelf.as_ref().filter(|_| self.is_put_away)?;
-        let mut twin: Self = postcard::from_bytes(&postcard::to_stdvec(self).ok()?).ok()?;
-        twin.attach(shelf);
-        Some(twin)
-    }
-
-    pub(crate) fn attach(&mut self, shelf: &Rc<Shelf>) {
-        self.series_mut().for_each(|series| series.attach(shelf));
-        self.shelf = Some(Rc::clone(shelf));
-    }
-
-    pub(crate) fn shelve(&mut self, all: bool) -> Option<()> {
-        self.attach(&self.shelf.clone().unwrap_or_default());
-        self.series_mut().try_for_each(|series| series.shelve(all))
-    }
-
-    fn series_mut(&mut self) -> impl Iterator<Item = &mut dyn Paged> {
-        let shared: [&mut dyn Paged; 11] = [
-            &mut self.motions,
-            &mut self.marks,
-            &mut self.audit,
-            &mut self.candidates,
-            &mut self.scorecards,
-            &mut self.episodes,
-            &mut self.patterns,
-            &mut self.feedback,
-            &mut self.capsules,
-            &mut self.merges,
-            &mut self.facts,
-        ];
-        let own = self.files.iter_mut().flat_map(|file| -> [&mut dyn Paged; 7] {
-            [
-                &mut file.periods,
-                &mut file.cases,
-                &mut file.comparisons,
-                &mut file.candidates,
-                &mut file.loops,
-                &mut file.upheld,
-                &mut file.prints,
-            ]
-        });
-        shared.into_iter().chain(own)
+        let mut requests =
+            recent.filter_map(|seq| self.record_info(seq).map(|(info, _)| (seq, info.request)));
+        requests.find(|(_, id)| wanted(*id))
     }
 }

@@ -9,20 +9,20 @@ use crate::{Candidate, Outcome, State};
 /// A lesson, as it was last written.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Pattern {
-    /// The record that wrote it.
+    /// The record that last wrote the pattern.
     pub seq: Seq,
-    /// What that said.
+    /// The event in that record.
     pub noted: PatternNoted,
-    /// The record that withdrew it, and why.
+    /// The record that withdrew the pattern, and its reason.
     pub retired: Option<(Seq, ProseHash)>,
 }
 
 /// A validated run.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Capsule {
-    /// Its record.
+    /// The record that holds the capsule.
     pub seq: Seq,
-    /// What that said.
+    /// The event in that record.
     pub recorded: CapsuleRecorded,
     /// The candidate that the version came from.
     pub candidate: CandidateId,
@@ -57,10 +57,8 @@ impl State {
     /// Whether a record holds evidence that a pattern may rest on. A withdrawn scorecard does not,
     /// and a locked test must teach the proposer nothing.
     pub fn is_citable(&self, seq: Seq) -> bool {
-        match self.scorecard(seq) {
-            Some(card) => card.voided.is_none() && card.recorded.pool.audit.is_none(),
-            None => self.mark(seq).is_some_and(|(mark, _)| mark.is_evidence),
-        }
+        self.record_info(seq).is_some_and(|(info, _)| info.is_evidence)
+            && self.scorecard(seq).is_none_or(|card| card.voided.is_none())
     }
 
     /// The candidate whose promotion made a skill's live version.
@@ -75,12 +73,8 @@ impl State {
 
     pub(crate) fn note_pattern(&mut self, seq: Seq, noted: &PatternNoted) {
         let pattern = Pattern { seq, noted: noted.clone(), retired: None };
-        match self.pattern(noted.pattern) {
-            Some(_) => self
-                .patterns
-                .get_mut(noted.pattern.index())
-                .into_iter()
-                .for_each(|old| *old = pattern.clone()),
+        match self.patterns.get_mut(noted.pattern.index()) {
+            Some(old) => *old = pattern,
             None => self.patterns.push(pattern),
         }
     }

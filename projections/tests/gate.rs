@@ -33,7 +33,8 @@ fn vectors() -> Value {
 
 #[test]
 fn the_paired_rule_gives_what_scipy_gives() {
-    let (vectors, mut judged) = (vectors(), 0);
+    let vectors = vectors();
+    let mut judged = 0;
     // The four that expect an error never reach the gate; the engine's tests have those.
     for vector in
         vectors["gate"].as_array().unwrap().iter().filter(|v| v["expected"]["error"].is_null())
@@ -76,7 +77,9 @@ fn the_paired_rule_gives_what_scipy_gives() {
         )
         .unwrap();
 
-        let (name, expected, actual) = (&vector["name"], &vector["expected"], json!(result));
+        let name = &vector["name"];
+        let expected = &vector["expected"];
+        let actual = json!(result);
         for key in ["verdict", "reason", "n"] {
             assert_eq!(actual[key], expected[key], "{name}: {key}");
         }

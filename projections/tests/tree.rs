@@ -60,7 +60,9 @@ proptest! {
         for (a, b) in (0..N * N).map(|cell| (cell / N, cell % N)) {
             needs[a][b] &= order[b] < order[a];
         }
-        let (mut tree, all, mut settled) = (tree(&needs), closure(needs), [false; N]);
+        let mut tree = tree(&needs);
+        let all = closure(needs);
+        let mut settled = [false; N];
         for (pick, reopens) in steps {
             // Here every ancestor must be settled; the tree looks only at the direct ones.
             let frontier: Vec<_> = (0..N).filter(|a| !settled[*a] && (0..N).all(|b| !all[*a][b] || settled[b])).collect();

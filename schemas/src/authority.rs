@@ -6,27 +6,27 @@ use serde::{Deserialize, Serialize};
 use crate::payload::{Basis, Change, strict};
 use crate::{BlobHash, CandidateId, MotionId, Name, ProseHash, PublicKey, RawEvent, Seq};
 
-/// A member's role: the list of events that it may sign.
+/// A member's role, which decides the events that the member may sign.
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Role {
-    /// Everything.
+    /// May sign everything but a merge.
     Admin,
-    /// Proposals, evidence, cases and decisions.
+    /// May sign proposals, evidence, cases and decisions.
     Reviewer,
-    /// Evidence, locked tests and labels.
+    /// May sign evidence, locked tests and labels.
     Evaluator,
-    /// A pipeline: what an agent may, checkpoints, and merges.
+    /// A pipeline. It may sign what an agent may, and also checkpoints and merges.
     Ci,
-    /// Proposals, diagnoses, evidence and reports of drift.
+    /// May sign proposals, diagnoses, evidence and reports of drift.
     Agent,
 }
 
 impl Role {
-    /// Whether it decides, as no agent or job may.
+    /// Whether the role is a person's. Only people decide; agents and jobs do not.
     pub fn is_person(self) -> bool {
         matches!(self, Self::Admin | Self::Reviewer)
     }
@@ -41,81 +41,82 @@ impl std::fmt::Display for Role {
 strict! {
     /// A key may now sign, as its roles allow.
     pub struct MemberAdded {
-        /// The member.
+        /// The new member's name.
         pub name: Name,
-        /// Their key.
+        /// The key that the member signs with.
         pub key: PublicKey,
-        /// What they may sign.
+        /// The member's roles, sorted.
         pub roles: Vec<Role>,
         /// The person whose agent, job or further key this is.
         pub owner: Option<Name>,
-        /// Why.
+        /// Why the member was added.
         pub reason: Option<ProseHash>,
     }
 
     /// A member has other roles from now on.
     pub struct RolesChanged {
-        /// The member.
+        /// The member's name.
         pub name: Name,
-        /// All of them.
+        /// All of the member's roles from now on, sorted.
         pub roles: Vec<Role>,
-        /// Why.
+        /// Why the roles were changed.
         pub reason: Option<ProseHash>,
     }
 
     /// A member signs with a new key from now on, and no longer with the old.
     pub struct KeyRotated {
-        /// The member.
+        /// The member's name.
         pub name: Name,
         /// The new key.
         pub key: PublicKey,
-        /// Why.
+        /// Why the key was replaced.
         pub reason: Option<ProseHash>,
     }
 
     /// A member may no longer sign. Neither may any admin or reviewer whose owner they are.
     pub struct MemberRevoked {
-        /// The member.
+        /// The member's name.
         pub name: Name,
-        /// Why.
+        /// Why the member was revoked.
         pub reason: Option<ProseHash>,
     }
 
     /// Someone else may have had a key. It signs no more, and its records stand, flagged.
     pub struct KeyCompromised {
-        /// The key.
+        /// The key that may have been taken.
         pub key: PublicKey,
-        /// The first record that may not be its holder's.
+        /// The first record that someone else may have signed with the key.
         pub from: Seq,
-        /// What is known.
+        /// What is known about the compromise.
         pub reason: ProseHash,
     }
 
     /// A person approved a candidate that needs more people's approval.
     pub struct ApprovalGiven {
-        /// The candidate.
+        /// The candidate that was approved.
         pub candidate: CandidateId,
-        /// What it would change.
+        /// What the candidate would change.
         pub change: Change,
-        /// On what grounds.
+        /// The grounds of the approval.
         pub basis: Basis,
-        /// Why. A review or an override must have one.
+        /// Why the person approves. A review or an override must give a reason.
         pub reason: Option<ProseHash>,
     }
 
     /// A person put to the others a command that they may not give alone.
     pub struct MotionMade {
-        /// Its id.
+        /// The new motion's id.
         pub motion: MotionId,
-        /// The command's events. They have no effect here.
+        /// The command's events. They have no effect until the motion is carried.
         pub events: Vec<RawEvent>,
     }
 
-    /// A person agreed to a motion. If that makes enough, its events follow in the same record.
+    /// A person agreed to a motion. If enough people now agree, the motion's events follow in the
+    /// same record.
     pub struct MotionSeconded {
         /// The motion.
         pub motion: MotionId,
-        /// Why.
+        /// Why the person agrees.
         pub reason: Option<ProseHash>,
     }
 
@@ -123,34 +124,35 @@ strict! {
     pub struct MotionRejected {
         /// The motion.
         pub motion: MotionId,
-        /// Why.
+        /// Why the motion was turned down.
         pub reason: Option<ProseHash>,
     }
 
     /// An admin acknowledged a record that was not allowed, and was never applied.
     pub struct RecordVoided {
-        /// Its position.
+        /// The position of the forbidden record.
         pub record: Seq,
-        /// If it was another ledger's, and so no link of this chain: its line, which this replaces.
+        /// The line that this record replaces, if that line was another ledger's and so no link of
+        /// this chain.
         pub line: Option<BlobHash>,
-        /// What is known.
+        /// What is known about the forbidden record.
         pub reason: ProseHash,
     }
 
     /// Blobs that records name are missing or unreadable, and no copy is known. Any that is found
     /// counts again.
     pub struct ContentLost {
-        /// Their hashes, sorted.
+        /// The hashes of the lost blobs, sorted.
         pub blobs: Vec<BlobHash>,
-        /// Why.
+        /// Why the blobs are given up.
         pub reason: ProseHash,
     }
 
     /// Blobs were destroyed, and are never stored again.
     pub struct ContentErased {
-        /// Their hashes, sorted.
+        /// The hashes of the erased blobs, sorted.
         pub blobs: Vec<BlobHash>,
-        /// Why.
+        /// Why the blobs were erased.
         pub reason: ProseHash,
     }
 }

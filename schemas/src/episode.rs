@@ -27,9 +27,9 @@ macro_rules! words {
 words! {
     /// Who can settle a question.
     pub enum QuestionKind {
-        /// It can be found out, so an agent investigates.
+        /// The answer can be found out, so an agent investigates.
         Fact,
-        /// It is a judgement of what matters, so only a person answers.
+        /// The answer is a judgement of what matters, so only a person gives it.
         Value,
     }
 
@@ -43,7 +43,7 @@ words! {
         Tool,
         /// Missing or wrong input.
         Data,
-        /// The model cannot do it.
+        /// The model cannot do the task.
         Model,
         /// The result was fine, and was judged wrongly.
         Evaluator,
@@ -53,11 +53,11 @@ words! {
 
     /// What the evidence says of one cause.
     pub enum Suspicion {
-        /// It is the cause.
+        /// The component caused the failure.
         Blamed,
-        /// It cannot be ruled out.
+        /// The component cannot be ruled out.
         Possible,
-        /// It is not the cause.
+        /// The component did not cause the failure.
         RuledOut,
     }
 
@@ -88,41 +88,41 @@ impl Cause {
 }
 
 strict! {
-    /// One decision in an episode's tree.
+    /// One question in an episode's tree.
     pub struct Node {
-        /// Its name in the episode.
+        /// The question's name in the episode.
         pub key: Name,
-        /// Who can settle it.
+        /// Who can settle the question.
         pub kind: QuestionKind,
         /// The questions that must be settled first.
         pub after: Vec<Name>,
-        /// The stated chance, from 0 to 1, that its answer changes the action.
+        /// The stated chance, from 0 to 1, that the answer changes the action.
         pub chance: f64,
-        /// What is at stake if it does.
+        /// What is at stake if the answer changes the action.
         pub stake: f64,
     }
 
     /// Questions to add to a tree. One with the key of an open question replaces it.
     pub struct Questions {
-        /// Their places in the tree.
+        /// The questions' places in the tree.
         pub nodes: Vec<Node>,
-        /// Their wording, as a JSON list of strings.
+        /// The questions' wording, as a JSON list of strings.
         pub texts: ProseHash,
     }
 
     /// A request came in.
     pub struct EpisodeOpened {
-        /// Its id.
+        /// The new episode's id.
         pub episode: EpisodeId,
-        /// The skill that it is about, if that is known.
+        /// The skill that the request is about, if that is known.
         pub skill: Option<SkillId>,
-        /// Its objective, problem, constraints, invariants and exclusions, as JSON.
+        /// The request's objective, problem, constraints, invariants and exclusions, as JSON.
         pub intake: ProseHash,
-        /// What shows the problem.
+        /// The evidence that shows the problem.
         pub evidence: Vec<Evidence>,
-        /// The tree that it starts with.
+        /// The questions that the episode starts with.
         pub questions: Option<Questions>,
-        /// The arm of a study that it belongs to.
+        /// The arm of a study that the episode belongs to.
         pub condition: Option<Name>,
     }
 
@@ -148,11 +148,11 @@ strict! {
     pub struct QuestionReopened {
         /// The episode.
         pub episode: EpisodeId,
-        /// The question; null for the attribution alone.
+        /// The question to reopen; null withdraws only the attribution.
         pub key: Option<Name>,
         /// What has come to light.
         pub reason: ProseHash,
-        /// What shows it.
+        /// The new evidence.
         pub evidence: Vec<Evidence>,
     }
 
@@ -160,21 +160,24 @@ strict! {
     pub struct CauseAttributed {
         /// The episode.
         pub episode: EpisodeId,
-        /// In order: skill, routing, tool, data, model, evaluator, execution.
+        /// What the evidence says of each cause, in this order: skill, routing, tool, data, model,
+        /// evaluator, execution.
         pub causes: [Suspicion; 7],
         /// What to do.
         pub action: Intervention,
-        /// The skill that it is about from now on. To revise none is to write a new one.
+        /// The skill that the episode is about from now on. To revise with no skill is to write a
+        /// new one.
         pub skill: Option<SkillId>,
-        /// For a repair, who is to make it.
+        /// Who is to make the repair, if the action is a repair.
         pub owner: Option<String>,
-        /// To clarify: what must be settled first, whatever asking costs.
+        /// The questions that must be settled first, whatever asking costs, if the action is to
+        /// clarify.
         pub questions: Option<Questions>,
         /// The evidence on each cause, and the skill's defects, as JSON.
         pub findings: ProseHash,
-        /// Files and links to the same end.
+        /// The files and links that support the findings.
         pub evidence: Vec<Evidence>,
-        /// Why this action.
+        /// Why this action was chosen.
         pub reason: ProseHash,
     }
 
@@ -193,34 +196,35 @@ strict! {
     pub struct Tightening {
         /// The smallest gain that is worth having.
         pub min_gain: Option<f64>,
-        /// As in a policy.
+        /// A lower `alpha` than the policy's.
         pub alpha: Option<f64>,
-        /// As in a policy.
+        /// A higher `pad` than the policy's.
         pub pad: Option<f64>,
-        /// As in a policy.
+        /// A lower `max_looks` than the policy's.
         pub max_looks: Option<u32>,
-        /// As in a policy.
+        /// A lower `rho` than the policy's.
         pub rho: Option<f64>,
-        /// As in a policy.
+        /// A lower `critical_drop` than the policy's.
         pub critical_drop: Option<f64>,
-        /// As in a policy.
+        /// A lower `max_drop` than the policy's.
         pub max_drop: Option<f64>,
-        /// As in a policy.
+        /// A lower limit on token growth than the policy's.
         pub max_token_growth: Option<u64>,
-        /// As in a policy.
+        /// A lower limit on new tools than the policy's.
         pub max_new_tools: Option<u64>,
-        /// As in a policy.
+        /// A lower limit on cost growth than the policy's.
         pub max_cost_growth: Option<f64>,
     }
 
     /// What the gate needs to know of a contract.
     #[derive(Default)]
     pub struct Terms {
-        /// Its parameters.
+        /// The parameters in which the contract is stricter than policy.
         pub gate: Tightening,
         /// The cases that must have a result.
         pub cases: Vec<CaseId>,
-        /// For each invariant, the cases that must not drop. One with none must be attested.
+        /// For each invariant, the cases that must not drop. An invariant with no cases must be
+        /// attested.
         pub invariants: Vec<Vec<CaseId>>,
     }
 
@@ -232,11 +236,11 @@ strict! {
         pub draft: Seq,
         /// Cases that the skill has not had before.
         pub new_cases: Option<NewCases>,
-        /// What the draft comes to.
+        /// The part of the draft that the gate needs.
         pub terms: Box<Terms>,
-        /// The undecided candidates that are outside its scope.
+        /// The undecided candidates that are outside the contract's scope.
         pub out_of_scope: Vec<CandidateId>,
-        /// Why.
+        /// Why the contract was confirmed.
         pub reason: Option<ProseHash>,
     }
 
@@ -246,11 +250,11 @@ strict! {
         pub episode: EpisodeId,
         /// The defect or requirement that each change answers, as JSON.
         pub map: ProseHash,
-        /// Whether it keeps to the scope of the contract in force.
+        /// Whether the candidate keeps to the scope of the contract in force.
         pub in_scope: bool,
     }
 
-    /// The other component was repaired.
+    /// The component that a diagnosis blamed was repaired.
     pub struct RepairClosed {
         /// The episode.
         pub episode: EpisodeId,
@@ -262,7 +266,7 @@ strict! {
     pub struct EpisodeClosed {
         /// The episode.
         pub episode: EpisodeId,
-        /// Why.
+        /// Why the episode was ended.
         pub reason: ProseHash,
     }
 }
@@ -283,7 +287,7 @@ impl Terms {
 }
 
 impl Tightening {
-    /// `policy`, with the stricter value of each parameter.
+    /// Returns `policy` with the stricter value of each parameter.
     pub fn over(&self, mut policy: Policy) -> Policy {
         fn least<T: PartialOrd + Copy>(value: &mut T, other: Option<T>) {
             *value = other.filter(|other| other < value).unwrap_or(*value);

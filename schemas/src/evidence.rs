@@ -20,7 +20,8 @@ pub enum Slice {
     Challenge,
     /// Behaviour to preserve. It is critical, and does not count towards the gain.
     Regression,
-    /// What prompted the change, or what its author saw. It is only shown.
+    /// A case that prompted the change, and that its author therefore saw. It does not count
+    /// towards the gain.
     Trigger,
 }
 
@@ -34,11 +35,11 @@ impl std::fmt::Display for Slice {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Traits {
-    /// What it is for.
+    /// What the case is for.
     pub slice: Slice,
-    /// Whether it must not drop, whatever its slice.
+    /// Whether the case must not drop, whatever its slice.
     pub critical: bool,
-    /// Whether one run of it is enough to believe a drop.
+    /// Whether one run of the case is enough to believe a drop.
     pub deterministic: bool,
 }
 
@@ -67,7 +68,7 @@ pub enum Arm {
 pub enum Verdict {
     /// The rule is met.
     Accept,
-    /// It is not settled.
+    /// The evidence does not settle whether the rule is met.
     Retest,
     /// The rule is not met.
     Reject,
@@ -78,27 +79,28 @@ pub enum Verdict {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Finding {
-    /// A hard limit is passed.
+    /// An invariant of the contract fails, or the candidate is outside a limit of its policy or the
+    /// scope of its contract. This one stored reason covers all of those.
     Invariant,
     /// Too many critical cases have a confirmed drop.
     CriticalRegression,
     /// Too many critical cases dropped, some of them only once.
     CriticalUnconfirmed,
-    /// A case or an invariant has no result.
+    /// A case, an invariant or a limit has no result.
     IncompleteCases,
     /// There are too few cases for the rule to accept.
     TooFewCases,
     /// The whole interval is above the smallest gain that counts.
     GainShown,
-    /// None of the interval is above it.
+    /// None of the interval is above the smallest gain that counts.
     GainRuledOut,
     /// The last look settled nothing.
     LooksExhausted,
     /// The interval holds both a gain and none.
     Inconclusive,
-    /// The threshold rule's two limits are met.
+    /// The mean gain and the worst drop both meet their thresholds.
     ThresholdMet,
-    /// One of them is not.
+    /// The mean gain or the worst drop misses its threshold.
     ThresholdMissed,
     /// The no-harm rule is met.
     NoHarm,
@@ -106,7 +108,7 @@ pub enum Finding {
     HarmShown,
     /// No harm was done, but the trigger cases did not improve.
     TriggerNotImproved,
-    /// Nothing speaks against it, and its rule leaves the rest to a person.
+    /// Nothing speaks against the candidate, and its rule leaves the rest to a person.
     NeedsReview,
 }
 
@@ -129,7 +131,7 @@ impl Finding {
             || matches!(self, Self::NeedsReview | Self::TooFewCases | Self::Inconclusive)
     }
 
-    /// The verdict that follows.
+    /// The verdict that follows from this reason.
     pub fn verdict(self) -> Verdict {
         match self {
             Self::GainShown | Self::ThresholdMet | Self::NoHarm => Verdict::Accept,
@@ -153,7 +155,7 @@ impl Finding {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Addition {
-    /// Scores.
+    /// The scores of one run.
     Run(Box<Run>),
     /// A person's decision to go on without these incomplete cases.
     Exclusion(Vec<CaseId>),
@@ -168,7 +170,7 @@ strict! {
         pub case: CaseId,
         /// The incumbent's trials.
         pub incumbent: Vec<Option<f64>>,
-        /// The candidate's.
+        /// The candidate's trials.
         pub candidate: Vec<Option<f64>>,
         /// Whether trials that were called for are missing, so that the case is incomplete.
         pub owed: bool,
@@ -179,21 +181,21 @@ strict! {
     pub struct Cost {
         /// The incumbent's trials together.
         pub incumbent: Option<f64>,
-        /// The candidate's.
+        /// The candidate's trials together.
         pub candidate: Option<f64>,
-        /// What is not known to be either's.
+        /// The cost that is not known to be either arm's.
         pub other: Option<f64>,
     }
 
-    /// Both arms on some cases.
+    /// The scores of both arms on some cases.
     pub struct Run {
-        /// Sorted by case.
+        /// The scores, sorted by case.
         pub rows: Vec<Row>,
         /// An arm that an earlier run has brought already, so that its trials are not pooled again.
         pub reused: Option<Arm>,
-        /// What it cost.
+        /// What the run cost.
         pub cost: Cost,
-        /// Whether evoledger ran it, instead of reading another tool's file.
+        /// Whether evoledger ran the cases itself, instead of reading another tool's file.
         pub replayed: bool,
     }
 
@@ -213,25 +215,25 @@ strict! {
     pub struct Judgement {
         /// What the evidence says.
         pub verdict: Verdict,
-        /// Why.
+        /// Why the verdict is what it is.
         pub reason: Finding,
         /// Which look this is, from 1.
         pub look: u32,
         /// How many cases count towards the gain.
         pub n: u32,
-        /// Their mean gain, if there are any.
+        /// The mean gain of those cases, if there are any.
         pub mean: Option<f64>,
         /// The interval's lower end.
         pub lower: f64,
-        /// Its upper end.
+        /// The interval's upper end.
         pub upper: f64,
     }
 
     /// Cases that a skill has not had before. They take the next ids, in order.
     pub struct NewCases {
-        /// Their labels, as a JSON list of strings.
+        /// The cases' labels, as a JSON list of strings.
         pub labels: ProseHash,
-        /// Their slices and flags.
+        /// The cases' slices and flags.
         pub traits: Vec<Traits>,
     }
 
@@ -239,7 +241,7 @@ strict! {
     pub struct FrozenCase {
         /// The case.
         pub case: CaseId,
-        /// Its definition, as JSON.
+        /// The case's definition, as JSON.
         pub content: ProseHash,
     }
 
@@ -247,11 +249,11 @@ strict! {
     pub struct CasesFrozen {
         /// The skill.
         pub skill: SkillId,
-        /// Those of them that are new.
+        /// The cases that the skill has not had before.
         pub new_cases: Option<NewCases>,
-        /// The definitions.
+        /// The cases' definitions, sorted by case.
         pub cases: Vec<FrozenCase>,
-        /// The locked set that they join, which is kept for a final audit.
+        /// The locked set that the cases join, which is kept for a final audit.
         pub audit: Option<Name>,
     }
 
@@ -259,9 +261,9 @@ strict! {
     pub struct CaseChange {
         /// The case.
         pub case: CaseId,
-        /// Its slice and flags.
+        /// The case's slice and flags.
         pub traits: Traits,
-        /// Whether replays leave it out.
+        /// Whether replays leave the case out.
         pub retired: bool,
     }
 
@@ -271,35 +273,36 @@ strict! {
         pub skill: SkillId,
         /// The changes.
         pub changes: Vec<CaseChange>,
-        /// Why.
+        /// Why the cases were changed.
         pub reason: ProseHash,
     }
 
     /// Evidence joined a pool, and the gate judged the whole pool.
     pub struct ScorecardRecorded {
-        /// The candidate that it was given for. It counts for any with the same four fields below.
+        /// The candidate that the evidence was given for. It counts for any candidate with the same
+        /// `skill`, `base`, `version` and `contract`.
         pub candidate: CandidateId,
         /// The skill.
         pub skill: SkillId,
         /// The incumbent's version.
         pub base: Option<VersionHash>,
-        /// The candidate's.
+        /// The candidate's version.
         pub version: Option<VersionHash>,
-        /// The record that confirmed the contract that it is judged under.
+        /// The record that confirmed the contract that the evidence is judged under.
         pub contract: Option<Seq>,
-        /// The pool.
+        /// The pool that the evidence joins.
         pub pool: PoolKey,
         /// Cases that the skill has not had before.
         pub new_cases: Option<NewCases>,
-        /// What is added.
+        /// What is added to the pool.
         pub addition: Addition,
         /// The raw evidence.
         pub files: Vec<BlobHash>,
         /// The files' names, caveats and each case's fingerprint, as JSON.
         pub notes: Option<ProseHash>,
-        /// For an exclusion, why; for an attestation, how it is known.
+        /// Why cases are excluded, or how an attestation is known.
         pub reason: Option<ProseHash>,
-        /// The version of the gate.
+        /// The version of the gate, as it was fixed by the comparison's first evidence.
         pub gate: u32,
         /// The rule and parameters, as they stood at the first evidence.
         pub policy: Box<Policy>,
@@ -311,9 +314,9 @@ strict! {
 
     /// A person withdrew a scorecard. Its pool is judged again without it.
     pub struct EvidenceVoided {
-        /// Its record.
+        /// The record that holds the scorecard.
         pub scorecard: Seq,
-        /// Why.
+        /// Why the scorecard was withdrawn.
         pub reason: ProseHash,
     }
 }
@@ -329,7 +332,7 @@ impl Row {
 }
 
 impl Cost {
-    /// All of it, if any is known.
+    /// The whole cost, if any part of it is known.
     pub fn total(self) -> Option<f64> {
         sum([self.incumbent, self.candidate, self.other])
     }

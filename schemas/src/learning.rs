@@ -24,29 +24,29 @@ pub enum Subject {
 strict! {
     /// A lesson entered the wiki, or replaced the one with its id.
     pub struct PatternNoted {
-        /// Its id.
+        /// The pattern's id.
         pub pattern: PatternId,
-        /// The skill that it is about; null if it is about any.
+        /// The skill that the lesson is about; null if it is about every skill.
         pub skill: Option<SkillId>,
         /// The lesson.
         pub text: ProseHash,
-        /// The records that hold its evidence.
+        /// The records that hold the evidence for the lesson.
         pub cites: Vec<Seq>,
     }
 
     /// A lesson no longer holds.
     pub struct PatternRetired {
-        /// Its id.
+        /// The pattern's id.
         pub pattern: PatternId,
-        /// Why.
+        /// Why the lesson no longer holds.
         pub reason: ProseHash,
     }
 
     /// A person said something that every later proposer should read.
     pub struct FeedbackGiven {
-        /// The skill that it is about; null if it is about any.
+        /// The skill that the feedback is about; null if it is about every skill.
         pub skill: Option<SkillId>,
-        /// Their words, exactly.
+        /// The person's exact words.
         pub text: ProseHash,
     }
 
@@ -54,9 +54,9 @@ strict! {
     pub struct LoopStarted {
         /// The skill.
         pub skill: SkillId,
-        /// The episode that its candidates belong to.
+        /// The episode that the loop's candidates belong to.
         pub episode: Option<EpisodeId>,
-        /// How many rounds it is to have.
+        /// How many rounds the loop is to have.
         pub rounds: u32,
     }
 
@@ -67,19 +67,20 @@ strict! {
         pub skill: SkillId,
         /// The round, from 1; 0 for the baseline.
         pub round: u32,
-        /// The ids that the host reported for the role, as a JSON list of strings.
+        /// The ids that the host reported for the agents that took the step, as a JSON list of
+        /// strings.
         pub agents: Option<ProseHash>,
     }
 
     /// The executor ran the live version: as the baseline, or on the training cases.
     pub struct SkillMeasured {
-        /// The step.
+        /// The loop's step.
         pub turn: Turn,
-        /// What was run.
+        /// The version that was run.
         pub version: VersionHash,
         /// Each trial's case and score; null is an error.
         pub scores: Vec<(CaseId, Option<f64>)>,
-        /// What it cost, if that was reported.
+        /// What the run cost, if that was reported.
         pub cost: Option<f64>,
         /// Every answer, as JSON Lines.
         pub file: BlobHash,
@@ -87,23 +88,23 @@ strict! {
 
     /// The maintainer has read the round's training. Its patterns are in the same record.
     pub struct WikiMaintained {
-        /// The step.
+        /// The loop's step.
         pub turn: Turn,
     }
 
     /// The proposer has had its turn.
     pub struct ProposerAnswered {
-        /// The step.
+        /// The loop's step.
         pub turn: Turn,
-        /// The candidate in the same record; null for no action.
+        /// The candidate in the same record; null if the proposer changes nothing.
         pub candidate: Option<CandidateId>,
-        /// Why no action.
+        /// Why the proposer changes nothing.
         pub reason: Option<ProseHash>,
     }
 
     /// The round's candidate, if it had one, has been through the gate.
     pub struct RoundEnded {
-        /// The step, with the executors of the validation.
+        /// The loop's step, with the agents that ran the validation.
         pub turn: Turn,
     }
 
@@ -113,11 +114,11 @@ strict! {
         pub skill: SkillId,
         /// The version, which is live.
         pub version: VersionHash,
-        /// The task.
+        /// The task that the version did.
         pub task: ProseHash,
         /// The check's result, above 0 and at most 1.
         pub score: f64,
-        /// What shows it.
+        /// The evidence for that result.
         pub evidence: Vec<Evidence>,
     }
 
@@ -132,13 +133,13 @@ strict! {
 
     /// Facts for the statistics. Each part that is given replaces the subject's earlier one.
     pub struct LabelRecorded {
-        /// What they are about.
+        /// The episode or candidate that the facts are about.
         pub subject: Subject,
         /// The action that would have been right.
         pub oracle: Option<Intervention>,
-        /// The arm of a study.
+        /// The arm of a study that the subject belongs to.
         pub condition: Option<Name>,
-        /// For a candidate, its locked test.
+        /// The result of a candidate's locked test.
         pub locked: Option<LockedResult>,
         /// Where the label comes from.
         pub reason: Option<ProseHash>,

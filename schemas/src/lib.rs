@@ -3,7 +3,9 @@
 //! This crate does no I/O. A value of any type here is valid by construction, so the layers above
 //! never check a name, a path or a manifest twice.
 
+mod action;
 mod authority;
+mod duty;
 pub mod episode;
 mod event;
 pub mod evidence;
@@ -13,8 +15,8 @@ mod json_schema;
 pub mod learning;
 pub mod limits;
 mod manifest;
-mod mentions;
 mod names;
+mod older;
 pub mod outside;
 pub mod payload;
 mod place;
@@ -23,15 +25,16 @@ mod prose;
 mod record;
 mod time;
 
-pub use event::{DecodeError, Event, RawEvent, Stage};
+pub use action::Action;
+pub use duty::Duty;
+pub use event::{BlobRef, DecodeError, Effect, Event, RawEvent, Stage};
 pub use hash::{BlobHash, Nonce, ProseHash, PublicKey, RecordHash, RequestId, VersionHash};
 pub use ids::{CandidateId, CaseId, EpisodeId, MotionId, PatternId, Seq, SkillId};
 pub use json_schema::json_schemas;
 pub use manifest::{MAIN_FILE, Manifest, Node, is_main_file};
-pub use mentions::BlobRef;
 pub use names::{Name, RelPath, RootPath};
 pub use place::{Form, Place};
-pub use policy::{Policy, Rule, SkillPattern};
+pub use policy::{Policy, PolicyFault, Rule, SkillPattern};
 pub use prose::Prose;
 pub use record::{Body, Channel, FORMAT};
 pub use time::Timestamp;

@@ -10,7 +10,7 @@ pub const SKILL_BYTES: u64 = 256 * MIB;
 pub const SKILL_FILES: usize = 10_000;
 /// Components of a path inside a skill, and of a skill's path inside its root.
 pub const PATH_DEPTH: usize = 32;
-/// The length of such a path, and of a link's target.
+/// The length of a path inside a skill or a root, and of a link's target.
 pub const PATH_BYTES: usize = 1024;
 /// One component of a path: what common file systems can store.
 pub const FILE_NAME_BYTES: usize = 255;

@@ -21,9 +21,9 @@ pub fn is_main_file(name: &str) -> bool {
 pub enum Node {
     /// A regular file.
     File {
-        /// Its bytes.
+        /// The file's bytes.
         blob: BlobHash,
-        /// Whether its owner may execute it.
+        /// Whether the file's owner may execute it.
         exec: bool,
     },
     /// A symbolic link, with its target as written.
@@ -125,7 +125,7 @@ impl Manifest {
         self
     }
 
-    /// The paths at which the two differ, sorted.
+    /// The paths at which the two manifests differ, sorted.
     pub fn differences<'a>(&'a self, other: &'a Self) -> Vec<&'a RelPath> {
         let added = other.0.keys().filter(|path| !self.0.contains_key(*path));
         let changed = self.0.keys().filter(|path| self.0.get(*path) != other.0.get(*path));

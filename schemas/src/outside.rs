@@ -28,7 +28,7 @@ impl CommitId {
     }
 }
 
-/// Whose word a claim is.
+/// The tool that a claim comes from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -39,7 +39,7 @@ pub enum Source {
     Ethos,
     /// Assets of the Gene Evolution Protocol.
     Gep,
-    /// Another ledger, whose records stand as commits. It needs version 2 of `fact_imported`.
+    /// Another ledger, whose records stand as commits.
     Ledger,
 }
 
@@ -50,21 +50,21 @@ pub enum Source {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ClaimKind {
-    /// A change reached the main branch. This alone is never imported.
+    /// A change reached the main branch. This is the one kind that is never imported.
     Merge,
     /// A commit changed a root.
     Commit,
     /// A draft was submitted.
     Proposal,
-    /// It was measured.
+    /// A draft was measured.
     Scorecard,
-    /// It went live.
+    /// A draft went live.
     Promotion,
-    /// It went live against its verdict.
+    /// A draft went live against its verdict.
     Override,
-    /// It was turned down.
+    /// A draft was turned down.
     Rejection,
-    /// Its promotion was undone.
+    /// A promotion was undone.
     Rollback,
     /// A gene was defined.
     Gene,
@@ -72,12 +72,12 @@ pub enum ClaimKind {
     Capsule,
     /// An evolution cycle ended.
     Evolution,
-    /// Its result was checked.
+    /// The result of an evolution cycle was checked.
     Validation,
 }
 
 impl ClaimKind {
-    /// Whether its versions are said to have been live.
+    /// Whether a claim of this kind says that its versions were live.
     pub fn is_live(self) -> bool {
         matches!(self, Self::Commit | Self::Promotion | Self::Override | Self::Rollback)
     }
@@ -98,21 +98,21 @@ impl std::fmt::Display for ClaimKind {
 strict! {
     /// A job saw a change reach the main branch. What that did to each skill follows in the record.
     pub struct MergeRecorded {
-        /// The branch's commit before; null if it had none.
+        /// The branch's commit before the merge; null if it had none.
         pub base: Option<CommitId>,
-        /// Its commit afterwards.
+        /// The branch's commit after the merge.
         pub commit: CommitId,
-        /// How many people approved it, its author apart.
+        /// How many people other than its author approved the change.
         pub reviewers: u32,
-        /// Whether its author approved it too.
+        /// Whether the change's author approved it too.
         pub self_approved: bool,
-        /// Its `author`, `reviewers`, `link` and `message`, as JSON.
+        /// The merge's `author`, `reviewers`, `link` and `message`, as JSON.
         pub words: ProseHash,
     }
 
     /// A version that another tool had at a place. It has no skill id, and is never installed.
     pub struct ClaimedVersion {
-        /// The place.
+        /// Where the other tool had the skill.
         pub place: Place,
         /// The version; null if the skill was gone.
         pub version: Option<VersionHash>,
@@ -124,29 +124,31 @@ strict! {
         pub root: Name,
         /// The commit.
         pub commit: CommitId,
-        /// Whether that history starts here, in place of any that was imported before.
+        /// Whether the root's imported history starts here, in place of any that was imported
+        /// before.
         pub first: bool,
     }
 
     /// A person brought in one fact from another tool's records. The live set is unchanged.
     pub struct FactImported {
-        /// The tool.
+        /// The tool that the fact comes from.
         pub source: Source,
-        /// What happened.
+        /// What the source says happened.
         pub kind: ClaimKind,
-        /// Recognises the same fact in a later import.
+        /// A hash by which a later import recognises the same fact.
         pub key: BlobHash,
         /// When the source says that it happened.
         pub at: Option<Timestamp>,
-        /// For a commit, which.
+        /// Which commit of which root the fact is, if it is a commit.
         pub lineage: Option<Lineage>,
-        /// The versions that it is about. For a commit, those that differ from the one before.
+        /// The versions that the fact is about. A commit lists those that differ from the commit
+        /// before.
         pub versions: Vec<ClaimedVersion>,
-        /// The candidate in the same record that it became.
+        /// The candidate in the same record that the fact became.
         pub candidate: Option<CandidateId>,
-        /// Its `author`, `message`, `verdict` and `id`, as JSON.
+        /// The fact's `author`, `message`, `verdict` and `id`, as JSON.
         pub words: ProseHash,
-        /// The source's own record of it.
+        /// The source's own record of the fact.
         pub file: Option<BlobHash>,
     }
 
@@ -156,9 +158,9 @@ strict! {
         pub after: Seq,
         /// The hashes of the other side's records from there on.
         pub records: Vec<RecordHash>,
-        /// Their lines.
+        /// The lines of the other side's records.
         pub lines: BlobHash,
-        /// Why.
+        /// Why the other side was given up.
         pub reason: Option<ProseHash>,
     }
 }

@@ -59,11 +59,11 @@ pub enum Origin {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Defect {
-    /// It has no files, or its `SKILL.md` has no text.
+    /// The draft has no files, or its `SKILL.md` has no text.
     Empty,
-    /// It is a folder without a `SKILL.md`.
+    /// The draft is a folder without a `SKILL.md`.
     NoSkillFile,
-    /// Its `SKILL.md` does not begin with front matter.
+    /// The draft's `SKILL.md` does not begin with front matter.
     NoFrontMatter,
 }
 
@@ -71,11 +71,11 @@ pub enum Defect {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Basis {
-    /// A person approved it on a verdict of accept.
+    /// A person approved the candidate on a verdict of accept.
     Evidence,
-    /// The scorecard in the same record set it off, as policy allows.
+    /// The scorecard in the same record set the promotion off, as policy allows.
     Auto,
-    /// A person reviewed it, as the `review` rule asks.
+    /// A person reviewed the candidate, as the `review` rule asks.
     Review,
     /// A person set the rule aside.
     Override,
@@ -86,11 +86,11 @@ strict! {
     pub struct Change {
         /// The skill.
         pub skill: SkillId,
-        /// Where it is afterwards, or where it last was if it is removed.
+        /// Where the skill is afterwards, or where it last was if it is removed.
         pub place: Place,
-        /// Its version before; null if it was not live.
+        /// The skill's version before; null if it was not live.
         pub base: Option<VersionHash>,
-        /// Its version afterwards; null if it is removed.
+        /// The skill's version afterwards; null if it is removed.
         pub version: Option<VersionHash>,
     }
 
@@ -98,7 +98,7 @@ strict! {
     pub struct Evidence {
         /// A note, or the name of the file.
         pub label: ProseHash,
-        /// The file's bytes, if it is a file.
+        /// The file's bytes, if the evidence is a file.
         pub file: Option<BlobHash>,
     }
 
@@ -107,21 +107,21 @@ strict! {
 
     /// A directory that agents load skills from is now tracked.
     pub struct RootAdded {
-        /// Its name.
+        /// The root's name.
         pub root: Name,
-        /// Where it is.
+        /// Where the directory is.
         pub path: RootPath,
-        /// The personality that it belongs to; null if it is shared.
+        /// The personality that the root belongs to; null if the root is shared.
         pub personality: Option<Name>,
-        /// Why.
+        /// Why the root was added.
         pub reason: Option<ProseHash>,
     }
 
     /// A root is no longer tracked.
     pub struct RootRemoved {
-        /// Its name.
+        /// The root's name.
         pub root: Name,
-        /// Why.
+        /// Why the root was removed.
         pub reason: Option<ProseHash>,
     }
 
@@ -129,17 +129,17 @@ strict! {
     pub struct IgnoreSet {
         /// The whole list, in gitignore syntax.
         pub patterns: Vec<String>,
-        /// Why.
+        /// Why the list was changed.
         pub reason: Option<ProseHash>,
     }
 
     /// The policy for a pattern was set or withdrawn.
     pub struct PolicySet {
-        /// The skills that it is for.
+        /// The skills that the policy is for.
         pub pattern: SkillPattern,
         /// The policy; null withdraws it.
         pub policy: Option<Policy>,
-        /// Why.
+        /// Why the policy was changed.
         pub reason: Option<ProseHash>,
     }
 
@@ -147,11 +147,11 @@ strict! {
     pub struct TimeCorrected {
         /// The first record with a wrong time.
         pub from: Seq,
-        /// The last, which is the record before this one.
+        /// The last record with a wrong time, which is the record before this one.
         pub through: Seq,
-        /// The effective time of all of them from now on.
+        /// The effective time of all of those records from now on.
         pub at: Timestamp,
-        /// Why.
+        /// Why the time was wrong.
         pub reason: ProseHash,
     }
 
@@ -171,7 +171,7 @@ strict! {
     pub struct EditRecorded {
         /// What changed.
         pub change: Change,
-        /// Why it stands.
+        /// Why the edit may stay.
         pub reason: ProseHash,
     }
 
@@ -183,28 +183,32 @@ strict! {
 
     /// A draft entered the inbox.
     pub struct CandidateProposed {
-        /// Its id.
+        /// The new candidate's id.
         pub candidate: CandidateId,
-        /// What it would do. `base` is the version that it was drafted on.
+        /// What the candidate would do. `base` is the version that it was drafted on.
         pub change: Change,
-        /// Whether it would move a live skill to `change.place`. If not, it follows the skill.
+        /// Whether the candidate would move a live skill to `change.place`. If not, it follows the
+        /// skill.
         pub moves: bool,
-        /// Where it came from.
+        /// Where the draft came from.
         pub origin: Origin,
-        /// Why its author wants it.
+        /// Why the author wants the change.
         pub rationale: Option<ProseHash>,
-        /// What it was drafted from.
+        /// The evidence that the draft was made from.
         pub evidence: Vec<Evidence>,
-        /// How many tokens its `SKILL.md` has more than its base's.
+        /// How many more tokens the draft's `SKILL.md` has than its base's.
         pub token_growth: i64,
-        /// How many tools it newly allows or requires.
+        /// How many tools the draft newly allows or requires.
         pub new_tools: u64,
-        /// Why it can never go live, if so.
+        /// Why the draft can never go live, if it cannot.
         pub defect: Option<Defect>,
-        /// The stale candidate that it carries forward.
+        /// The stale candidate that this one carries forward.
         pub rebased_from: Option<CandidateId>,
-        /// Its place in an episode, if it has one.
+        /// The candidate's place in an episode, if it has one.
         pub remit: Option<Remit>,
+        /// Whether someone other than the signer may have written the draft, as when it was found
+        /// on disk.
+        pub author_unknown: bool,
     }
 
     /// A candidate went live.
@@ -213,9 +217,9 @@ strict! {
         pub candidate: CandidateId,
         /// What changed.
         pub change: Change,
-        /// On what grounds.
+        /// The grounds of the promotion.
         pub basis: Basis,
-        /// Why. A review or an override must have one.
+        /// Why the candidate was promoted. A review or an override must give a reason.
         pub reason: Option<ProseHash>,
     }
 
@@ -223,19 +227,19 @@ strict! {
     pub struct CandidateRejected {
         /// The candidate.
         pub candidate: CandidateId,
-        /// What it would have changed.
+        /// What the candidate would have changed.
         pub change: Change,
-        /// Why.
+        /// Why the candidate was turned down.
         pub reason: Option<ProseHash>,
     }
 
     /// The change that was in force for a skill was undone.
     pub struct ChangeRolledBack {
-        /// The record that made that change.
+        /// The record that made the change that is undone.
         pub undoes: Seq,
-        /// The step back.
+        /// The step back to the earlier version.
         pub change: Change,
-        /// Why.
+        /// Why the change was undone.
         pub reason: Option<ProseHash>,
     }
 
@@ -243,17 +247,17 @@ strict! {
     pub struct SkillArchived {
         /// The removal.
         pub change: Change,
-        /// Why.
+        /// Why the skill was archived.
         pub reason: Option<ProseHash>,
     }
 
     /// A version that had been live was put back.
     pub struct SkillRestored {
-        /// A record after which that version was live.
+        /// A record after which the restored version was live.
         pub from: Seq,
         /// What changed. `base` equals `version` when only lost files were written again.
         pub change: Change,
-        /// Why.
+        /// Why the version was restored.
         pub reason: Option<ProseHash>,
     }
 }

@@ -29,7 +29,7 @@ pub struct Place {
     pub root: Name,
     /// The folder or file, relative to the root.
     pub path: RelPath,
-    /// Which of the two it is.
+    /// Whether the path is a folder or a file.
     pub form: Form,
 }
 

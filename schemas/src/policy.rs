@@ -17,7 +17,7 @@ pub enum Rule {
     /// Paired evidence must show a gain. Anything else is an override.
     #[default]
     Paired,
-    /// For deterministic suites: the mean gain and the worst drop are within fixed limits.
+    /// For deterministic suites: the mean gain and the worst drop meet fixed thresholds.
     Threshold,
     /// For trims, typo fixes and very small suites: almost nothing got worse.
     NoHarm,
@@ -36,7 +36,7 @@ impl fmt::Display for Rule {
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Policy {
-    /// The rule for their candidates.
+    /// The rule that the skills' candidates are judged by.
     pub rule: Rule,
     /// Paired: the chance of a false promotion that is spread over all looks.
     pub alpha: f64,
@@ -54,17 +54,17 @@ pub struct Policy {
     pub min_gain: f64,
     /// Threshold: the most that any case may lose.
     pub max_drop: f64,
-    /// Invariant: how many tokens `SKILL.md` may grow by.
+    /// Limit: how many tokens `SKILL.md` may grow by.
     pub max_token_growth: Option<u64>,
-    /// Invariant: how many tools may be newly allowed or required.
+    /// Limit: how many tools may be newly allowed or required.
     pub max_new_tools: Option<u64>,
-    /// Invariant: by what share of the incumbent's the cost of a trial may grow.
+    /// Limit: by what share the cost of a trial may exceed the incumbent's.
     pub max_cost_growth: Option<f64>,
     /// The most that replaying one candidate may cost.
     pub max_replay_cost: Option<f64>,
     /// Whether an accepted candidate of a personality's own skill goes live by itself.
     pub auto: bool,
-    /// The members whose evidence counts for that, and for `require_evaluator`.
+    /// The members whose evidence counts for `auto` and for `require_evaluator`.
     pub evaluators: Vec<String>,
     /// For automatic promotion: the most candidates that may have been tried on the cases.
     pub max_tried: u32,
@@ -74,13 +74,13 @@ pub struct Policy {
     pub ask_cost: f64,
     /// Safeguard: how many people must approve.
     pub approvals: u32,
-    /// Safeguard: whether the author, and the owner of an authoring agent, may not be among them.
+    /// Safeguard: whether the author, and the owner of an authoring agent, may not approve.
     pub independent: bool,
     /// Safeguard: whether only `evaluators` may give evidence.
     pub require_evaluator: bool,
     /// Safeguard: whether decisions must come from a terminal or the web page.
     pub interactive: bool,
-    /// Safeguard: whether nothing may go live against its rule, or round the gate.
+    /// Safeguard: whether overrides, and changes that bypass the gate, are forbidden.
     pub no_override: bool,
 }
 
@@ -124,7 +124,8 @@ impl From<Rule> for Policy {
 impl fmt::Display for Policy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let fields = |policy: &Self| serde_json::to_value(policy).unwrap_or_default();
-        let (own, default) = (fields(self), fields(&self.rule.into()));
+        let own = fields(self);
+        let default = fields(&self.rule.into());
         let mut changed = own.as_object().into_iter().flatten().filter(|(k, v)| default[k] != **v);
         write!(f, "{}", self.rule)?;
         changed.try_for_each(|(name, value)| write!(f, ", {name} {value}"))
@@ -135,52 +136,70 @@ impl Policy {
     /// The `pad` that guards better against rare large losses, at a cost in power.
     pub const STRICT_PAD: f64 = 2.0;
 
-    /// What is wrong with these settings, if anything.
-    pub fn fault(&self) -> Option<&'static str> {
-        let share = |value: f64| (0.0..=1.0).contains(&value);
-        let amount = |value: Option<f64>| value.is_none_or(|v| v.is_finite() && v >= 0.0);
+    /// The first thing that is wrong with these settings, if anything is.
+    pub fn fault(&self) -> Option<PolicyFault> {
+        let is_share = |value: f64| (0.0..=1.0).contains(&value);
+        let is_amount = |value: Option<f64>| value.is_none_or(|v| v.is_finite() && v >= 0.0);
+        let guards_approvers = self.approvals > 1 || self.independent || self.interactive;
+        let has_evaluators = !self.evaluators.is_empty();
         let checks = [
-            (self.alpha > 0.0 && self.alpha < 1.0, "alpha must be above 0 and below 1"),
-            (self.delta >= 0.0 && self.delta < 1.0, "delta must be at least 0 and below 1"),
-            (self.pad > 0.0 && self.pad.is_finite(), "pad must be above 0"),
-            ((1..=100).contains(&self.max_looks), "max_looks must be from 1 to 100"),
+            (self.alpha > 0.0 && self.alpha < 1.0, PolicyFault::Alpha),
+            (self.delta >= 0.0 && self.delta < 1.0, PolicyFault::Delta),
+            (self.pad > 0.0 && self.pad.is_finite(), PolicyFault::Pad),
+            ((1..=100).contains(&self.max_looks), PolicyFault::MaxLooks),
+            (is_share(self.rho) && is_share(self.critical_drop), PolicyFault::CriticalShares),
+            (is_share(self.min_gain) && is_share(self.max_drop), PolicyFault::Thresholds),
             (
-                share(self.rho) && share(self.critical_drop),
-                "rho and critical_drop must be from 0 to 1",
+                is_amount(self.max_cost_growth) && is_amount(self.max_replay_cost),
+                PolicyFault::CostLimit,
             ),
-            (
-                share(self.min_gain) && share(self.max_drop),
-                "min_gain and max_drop must be from 0 to 1",
-            ),
-            (
-                amount(self.max_cost_growth) && amount(self.max_replay_cost),
-                "a cost limit must be at least 0",
-            ),
-            ((1..=100).contains(&self.approvals), "approvals must be from 1 to 100"),
-            (
-                !self.require_evaluator || !self.evaluators.is_empty(),
-                "evidence cannot be required from no one; name an evaluator",
-            ),
+            ((1..=100).contains(&self.approvals), PolicyFault::Approvals),
+            (!self.require_evaluator || has_evaluators, PolicyFault::NoEvaluatorToRequire),
             (
                 !self.require_evaluator || self.rule != Rule::Review,
-                "the review rule takes no evidence to require",
+                PolicyFault::ReviewWithEvaluator,
             ),
-            (
-                !self.auto || !(self.approvals > 1 || self.independent || self.interactive),
-                "automatic promotion has no approver to set rules for",
-            ),
-            (amount(Some(self.ask_cost)), "the cost of asking must be at least 0"),
-            (
-                !self.auto || self.rule == Rule::Paired,
-                "only the paired rule promotes automatically",
-            ),
-            (
-                !self.auto || !self.evaluators.is_empty(),
-                "automatic promotion needs a named evaluator",
-            ),
+            (!self.auto || !guards_approvers, PolicyFault::AutoWithApprovers),
+            (is_amount(Some(self.ask_cost)), PolicyFault::AskCost),
+            (!self.auto || self.rule == Rule::Paired, PolicyFault::AutoWithOtherRule),
+            (!self.auto || has_evaluators, PolicyFault::AutoWithoutEvaluator),
         ];
         checks.into_iter().find(|(holds, _)| !holds).map(|(_, fault)| fault)
     }
+}
+
+/// What is wrong with a policy's settings.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[allow(missing_docs, reason = "each variant's message describes it")]
+pub enum PolicyFault {
+    #[error("alpha must be above 0 and below 1")]
+    Alpha,
+    #[error("delta must be at least 0 and below 1")]
+    Delta,
+    #[error("pad must be above 0")]
+    Pad,
+    #[error("max_looks must be from 1 to 100")]
+    MaxLooks,
+    #[error("rho and critical_drop must be from 0 to 1")]
+    CriticalShares,
+    #[error("min_gain and max_drop must be from 0 to 1")]
+    Thresholds,
+    #[error("a cost limit must be at least 0")]
+    CostLimit,
+    #[error("approvals must be from 1 to 100")]
+    Approvals,
+    #[error("evidence cannot be required from no one; name an evaluator")]
+    NoEvaluatorToRequire,
+    #[error("the review rule takes no evidence to require")]
+    ReviewWithEvaluator,
+    #[error("automatic promotion has no approver to set rules for")]
+    AutoWithApprovers,
+    #[error("the cost of asking must be at least 0")]
+    AskCost,
+    #[error("only the paired rule promotes automatically")]
+    AutoWithOtherRule,
+    #[error("automatic promotion needs a named evaluator")]
+    AutoWithoutEvaluator,
 }
 
 checked_string!(
@@ -200,8 +219,8 @@ impl SkillPattern {
         }
     }
 
-    /// Of the patterns that match a skill, the highest applies: one without wildcards, else the one
-    /// that spells out the most characters.
+    /// A key for ranking the patterns that match a skill. The highest applies: a pattern without
+    /// wildcards, or else the one that spells out the most characters.
     pub fn specificity(&self) -> (bool, usize) {
         let literal = self.0.chars().filter(|c| !matches!(c, '*' | '?')).count();
         (literal == self.0.chars().count(), literal)

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Name, Nonce, PublicKey, RawEvent, RecordHash, RequestId, Seq, Timestamp};
 
-/// The version of the stored format that this build writes.
-pub const FORMAT: u32 = 1;
+/// The version of the stored format that this build writes. It reads this one and every earlier one.
+pub const FORMAT: u32 = 2;
 
 /// How a command reached the ledger, as claimed by its signer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -29,9 +29,9 @@ pub enum Channel {
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Body {
-    /// The version of the stored format.
+    /// The version of the stored format, which chooses the rules that the record is held to.
     pub format: u32,
-    /// Only in the first record, in place of `ledger` and `prev`.
+    /// Random bytes that only the first record has, in place of `ledger` and `prev`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub nonce: Option<Nonce>,
     /// The hash of the first record.
@@ -50,8 +50,8 @@ pub struct Body {
     pub key: PublicKey,
     /// How the command arrived.
     pub channel: Channel,
-    /// Recognises a retry.
+    /// An id by which a retry of the same command is recognised.
     pub request: RequestId,
-    /// What happened, in order. All of it counts, or none.
+    /// What happened, in order. Either all of the events count, or none does.
     pub events: Vec<RawEvent>,
 }

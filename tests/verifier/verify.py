@@ -48,9 +48,21 @@ def chain(stored: bytes) -> list[Json]:
         r, digest = json.loads(body.decode()), blake3(body).digest()
         VerifyKey(bytes.fromhex(r["key"])).verify(DOMAIN + digest, sig)
         link = {"ledger": log[0]["hash"], "prev": log[-1]["hash"]} if log else {}
-        need(r == r | link | {"format": 1, "seq": n}, f"line {n} breaks the chain")
+        need(r == r | link | {"seq": n}, f"line {n} breaks the chain")
+        need(r["format"] in (1, 2), f"line {n} is in an unknown format")
         log.append(r | {"hash": digest.hex()})
     return log
+
+
+def own_agents(r: Json, team: dict[str, Json]) -> bool:
+    """Say whether a record only adds and revokes its signer's own agents."""
+    person = team.get(r["actor"], {}).get("owner") or r["actor"]
+    for e in r["events"]:
+        revoked = team.get(e["data"]["name"]) if e["type"] == "member_revoked" else None
+        m = e["data"] if e["type"] == "member_added" else revoked
+        if not m or m["roles"] != ["agent"] or m.get("owner") != person:
+            return False
+    return bool(r["format"] >= 2)
 
 
 def replay(log: list[Json]) -> None:
@@ -61,14 +73,17 @@ def replay(log: list[Json]) -> None:
                 log[e["data"]["record"] - 1]["events"] = []
     team, motions = {log[0]["actor"]: log[0]["events"][1]["data"]}, {}
     holder: dict[str, str] = {}
+    formats = [r["format"] for r in log if r["events"]]
+    need(formats == sorted(formats), "a record is in an older format than one before")
     for r in log:
         me = team.get(r["actor"], {"key": None, "roles": []})
         roles, at = set(me["roles"]), f"record {r['seq']}"
+        own_agents_only = own_agents(r, team)
         for i, e in enumerate(r["events"], 1):
             kind, d = e["type"], e["data"]
             name = holder[d["key"]] if kind == "key_compromised" else d.get("name", "")
             need(me["key"] == r["key"], f"{at} is not signed by a member's key")
-            own = kind.startswith("key_") and name == r["actor"]
+            own = own_agents_only or (kind.startswith("key_") and name == r["actor"])
             may = {"admin"} if re.match(ADMIN, kind) and not own else PEOPLE
             auto = kind == "candidate_promoted" and d["basis"] == "auto"
             if r["events"][0]["type"] == "merge_recorded":
@@ -86,7 +101,7 @@ def replay(log: list[Json]) -> None:
                 holder[team[name]["key"]] = name
             elif kind in ("member_revoked", "key_compromised"):
                 for n, m in list(team.items()):
-                    owned = m["owner"] == name and PEOPLE & set(m["roles"])
+                    owned = m.get("owner") == name and PEOPLE & set(m["roles"])
                     if (m["key"] == d["key"]) if "key" in d else (n == name or owned):
                         del team[n]
         r["notaries"] = [m["key"] for m in team.values() if "agent" not in m["roles"]]

@@ -1,114 +1,79 @@
-//! Whether enough of the right people stand behind a record.
+//! Whether enough of the right people stand behind a record, as the safeguards ask.
 
-use std::collections::BTreeSet;
+use evoledger_schemas::payload::Basis;
+use evoledger_schemas::{Event, Place};
 
-use evoledger_schemas::evidence::Addition;
-use evoledger_schemas::payload::{ApprovalGiven, Basis, CandidatePromoted};
-use evoledger_schemas::{CandidateId, Channel, Event, Name};
+use super::{Check, Checker, Record, require};
+use crate::safeguards::is_interactive;
+use crate::{Candidate, Unmet};
 
-use crate::{Member, Safeguards, State};
+impl Record<'_> {
+    /// Checks what the safeguards ask of changes to members, settings and skills, other than
+    /// promotions. `people` is how many agree to the events, or `None` if they need not be counted.
+    pub(super) fn check_safeguards(self, events: &[Event], people: Option<u32>) -> Check {
+        let skill = |event: &Event| event.live_change().map(|change| change.place.clone());
+        let needs: Vec<_> = events
+            .iter()
+            .filter_map(|event| Some((event, self.state.need_of(self.rules, event)?)))
+            .collect();
 
-/// A safeguard that a record does not meet.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-pub enum Unmet {
-    /// Too few people.
-    #[error("policy wants {need} people to agree to that, and it has {have}")]
-    Quorum {
-        /// How many do.
-        have: u32,
-        /// How many must.
-        need: u32,
-    },
-    /// An author approved.
-    #[error("{0} is behind {1}, and policy wants it judged by someone else")]
-    SelfApproval(Name, CandidateId),
-    /// A person would be counted twice.
-    #[error("{0} has agreed to that already")]
-    Twice(Name),
-    /// It did not come from a terminal or the page.
-    #[error("policy takes that decision only from a terminal or the web page")]
-    Channel,
-    /// It is an override, or goes round the gate.
-    #[error("policy lets nothing go live there against its rule, or round the gate")]
-    Override,
-    /// Evidence came from someone else.
-    #[error(
-        "policy takes evidence on that skill only from its named evaluators, and {0} is not one"
-    )]
-    Evaluator(Name),
+        // What more people cannot mend is reported first.
+        let mut forbidden = needs.iter().filter(|(_, need)| need.is_forbidden);
+        if let Some(skill) = forbidden.find_map(|(event, _)| skill(event)) {
+            return Err(Unmet::Override(skill).into());
+        }
+        if let Some((event, _)) = needs.iter().find(|(_, need)| need.interactive)
+            && !is_interactive(self.body.channel)
+        {
+            return Err(Unmet::Channel { work: event.work(), skill: skill(event) }.into());
+        }
+        // Of the events that need the most people, the message names the first.
+        let strictest = needs.iter().rev().max_by_key(|(_, need)| need.people);
+        let Some(((event, need), have)) = strictest.zip(people) else { return Ok(()) };
+        require(have >= need.people, || {
+            Unmet::Quorum { work: event.work(), skill: skill(event), have, need: need.people }
+                .into()
+        })
+    }
 }
 
-fn require(holds: bool, otherwise: impl FnOnce() -> Unmet) -> Result<(), Unmet> {
-    holds.then_some(()).ok_or_else(otherwise)
-}
+/// The safeguards on who may judge a candidate, and how.
+impl Checker<'_> {
+    /// Checks that the member may approve a candidate on this basis.
+    pub(super) fn check_approver(
+        &self,
+        event: &Event,
+        candidate: &Candidate,
+        basis: Basis,
+    ) -> Check {
+        self.check_channel(event, candidate)?;
+        self.check_independent(candidate)?;
+        let is_forbidden =
+            basis == Basis::Override && self.state.safeguards_of(candidate).no_override;
+        require(!is_forbidden, || Unmet::Override(self.place_of(candidate)).into())
+    }
 
-/// Checks what `events` need. `people` is who agree to them, unless they are only being moved.
-pub(super) fn admit(
-    state: &State,
-    events: &[Event],
-    channel: Channel,
-    people: Option<BTreeSet<&Name>>,
-) -> Result<(), Unmet> {
-    let need = state.need(events);
-    require(!need.is_forbidden, || Unmet::Override)?;
-    require(
-        Safeguards { interactive: need.interactive, ..Safeguards::default() }.allows(channel),
-        || Unmet::Channel,
-    )?;
-    let have = people.map_or(need.people, |people| people.len() as u32);
-    require(have >= need.people, || Unmet::Quorum { have, need: need.people })
-}
+    pub(super) fn check_channel(&self, event: &Event, candidate: &Candidate) -> Check {
+        require(self.state.safeguards_of(candidate).allows(self.body.channel), || {
+            Unmet::Channel { work: event.work(), skill: Some(self.place_of(candidate)) }.into()
+        })
+    }
 
-/// Checks an event about a candidate.
-pub(super) fn admit_for_candidate(
-    state: &State,
-    event: &Event,
-    signer: &Member,
-    channel: Channel,
-) -> Result<(), Unmet> {
-    let (id, basis) = match event {
-        Event::CandidatePromoted(CandidatePromoted { candidate, basis, .. })
-        | Event::ApprovalGiven(ApprovalGiven { candidate, basis, .. }) => {
-            (*candidate, Some(*basis))
-        }
-        Event::CandidateRejected(rejected) => (rejected.candidate, None),
-        Event::ScorecardRecorded(card) => (card.candidate, None),
-        Event::EvidenceVoided(void) if let Some(card) = state.scorecard(void.scorecard) => {
-            (card.recorded.candidate, None)
-        }
-        _ => return Ok(()),
-    };
-    let Some(candidate) = state.candidate(id) else { return Ok(()) };
-    let (safeguards, person) = (state.safeguards(&state.promotion(candidate)), signer.person());
-    match event {
-        Event::ScorecardRecorded(card) if !matches!(card.addition, Addition::Exclusion(_)) => {
-            return require(safeguards.trusts(&signer.name), || {
-                Unmet::Evaluator(signer.name.clone())
-            });
-        }
-        // Its own conditions include that policy calls for no approver.
-        _ if basis == Some(Basis::Auto) => return Ok(()),
-        _ => require(safeguards.allows(channel), || Unmet::Channel)?,
+    pub(super) fn check_independent(&self, candidate: &Candidate) -> Check {
+        let person = self.member.person();
+        let is_barred = self.state.safeguards_of(candidate).independent
+            && self.state.is_author(candidate, person);
+        require(!is_barred, || Unmet::SelfApproval(person.clone(), candidate.id).into())
     }
-    // Setting evidence aside can turn a verdict, so it is held to the rules for giving and approving.
-    let excludes = matches!(event, Event::ScorecardRecorded(_));
-    require(!excludes || safeguards.trusts(&signer.name), || {
-        Unmet::Evaluator(signer.name.clone())
-    })?;
-    if matches!(event, Event::CandidateRejected(_)) {
-        return Ok(());
+
+    pub(super) fn check_evaluator(&self, candidate: &Candidate) -> Check {
+        let member = &self.member.name;
+        require(self.state.safeguards_of(candidate).trusts(member), || {
+            Unmet::Evaluator { member: member.clone(), skill: self.place_of(candidate) }.into()
+        })
     }
-    require(!(safeguards.independent && state.is_author(candidate, person)), || {
-        Unmet::SelfApproval(person.clone(), id)
-    })?;
-    let Some(basis) = basis else { return Ok(()) };
-    require(!(safeguards.no_override && basis == Basis::Override), || Unmet::Override)?;
-    if matches!(event, Event::ApprovalGiven(_)) {
-        return require(
-            state.approvals(candidate, basis).iter().all(|(_, other)| *other != person),
-            || Unmet::Twice(person.clone()),
-        );
+
+    fn place_of(&self, candidate: &Candidate) -> Place {
+        self.state.promotion(candidate).place
     }
-    let (wanting, need) = (state.approvals_wanting(candidate, basis, person), safeguards.approvals);
-    require(wanting == 0, || Unmet::Quorum { have: need - wanting, need })
 }

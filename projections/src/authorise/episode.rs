@@ -3,188 +3,207 @@
 use std::collections::BTreeSet;
 
 use evoledger_schemas::episode::{
-    Cause, CauseAttributed, ContractConfirmed, Intervention, Node, QuestionKind, Questions,
-    QuestionsAnswered,
+    Cause, CauseAttributed, ContractConfirmed, ContractDrafted, EpisodeClosed, EpisodeOpened,
+    Intervention, Node, QuestionKind, QuestionReopened, Questions, QuestionsAnswered,
+    QuestionsPosed, RepairClosed,
 };
-use evoledger_schemas::payload::Change;
-use evoledger_schemas::{EpisodeId, Event, Name, Policy, SkillId, limits};
+use evoledger_schemas::{EpisodeId, Name, Policy, SkillId, limits};
 
-use crate::{Draft, Episode, Phase, State, Tree};
-
-/// Why a step of an episode cannot be taken.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-pub enum Misstep {
-    /// The episode is not at that step.
-    #[error("it takes no {step} now")]
-    OutOfOrder {
-        /// What was offered.
-        step: &'static str,
-        /// What it needs.
-        phase: Phase,
-    },
-    /// A candidate was offered though the skill is not at fault.
-    #[error("it blames the {0}, so it takes no skill candidate")]
-    BlamesAnother(Cause),
-    /// A candidate was offered for some other skill.
-    #[error("it is about another skill")]
-    OtherSkill,
-    /// A key names no question.
-    #[error("it has no question called {0}")]
-    NoSuchQuestion(Name),
-    /// The tree would not be one.
-    #[error("the question {0} would depend on itself")]
-    Cycle(Name),
-    /// A settled question was answered or posed again.
-    #[error("the question {0} is settled")]
-    Settled(Name),
-    /// An open question was reopened.
-    #[error("the question {0} is open already")]
-    Open(Name),
-    /// A question is not on the frontier.
-    #[error("the question {key} comes after {first}, which is open")]
-    Premature {
-        /// The question.
-        key: Name,
-        /// Its prerequisite.
-        first: Name,
-    },
-    /// An agent tried to settle a value judgement, or to take it from the person.
-    #[error("the question {0} is a value judgement, which is a person's")]
-    ForAPerson(Name),
-    /// The step contradicts itself.
-    #[error("{0}")]
-    Unsound(&'static str),
-}
-
-type Check = Result<(), Misstep>;
-
-fn require(holds: bool, otherwise: &'static str) -> Check {
-    holds.then_some(()).ok_or(Misstep::Unsound(otherwise))
-}
+use super::{Check, Checker, require, require_some};
+use crate::violation::{List, Object, Offer};
+use crate::{ContractDraft, Episode, Misstep, Phase, State, Tree, Violation};
 
 impl State {
     /// Whether it is the turn of a contract, or of an amendment.
-    pub fn takes_contract(&self, episode: &Episode) -> Check {
-        self.at_step(episode, "contract", |phase| {
+    pub fn takes_contract(&self, episode: &Episode) -> Result<(), Misstep> {
+        self.takes(episode, Offer::Contract, |phase| {
             (Phase::Contract..=Phase::Decide).contains(&phase)
         })
     }
 
     /// The draft that a person may confirm now.
-    pub fn draft_to_confirm(&self, episode: &Episode) -> Result<Draft, Misstep> {
+    pub fn draft_to_confirm(&self, episode: &Episode) -> Result<ContractDraft, Misstep> {
         let phase = self.phase(episode);
         episode
             .draft
             .filter(|_| phase == Phase::Confirm)
-            .ok_or(Misstep::OutOfOrder { step: "confirmation", phase })
+            .ok_or(Misstep::OutOfOrder { step: Offer::Confirmation, phase })
     }
 
-    /// Whether an episode takes a candidate for a skill; `None` is one that is new to the ledger.
-    pub fn takes_candidate(&self, episode: &Episode, skill: Option<SkillId>) -> Check {
+    /// Whether an episode takes a candidate for a skill. `None` is a skill that is new to the
+    /// ledger.
+    pub fn takes_candidate(
+        &self,
+        episode: &Episode,
+        skill: Option<SkillId>,
+    ) -> Result<(), Misstep> {
         let blamed = episode.attribution.as_ref().and_then(|(_, found)| found.blamed().next());
         if let Some(cause) = blamed.filter(|cause| *cause != Cause::Skill) {
             return Err(Misstep::BlamesAnother(cause));
         }
-        self.at_step(episode, "candidate", |_| self.takes_candidates(episode))?;
+        self.takes(episode, Offer::Candidate, |_| self.takes_candidates(episode))?;
         let is_new =
             skill.and_then(|id| self.skill(id)).is_none_or(|skill| skill.version.is_none());
-        episode
-            .skill
-            .map_or(is_new, |own| Some(own) == skill)
-            .then_some(())
-            .ok_or(Misstep::OtherSkill)
+        require(episode.skill.map_or(is_new, |own| Some(own) == skill), || Misstep::OtherSkill)
     }
 
-    fn at_step(
+    /// Whether an episode is in one of the phases that `fits` accepts for this step.
+    fn takes(
         &self,
         episode: &Episode,
-        step: &'static str,
+        step: Offer,
         fits: impl Fn(Phase) -> bool,
-    ) -> Check {
+    ) -> Result<(), Misstep> {
         let phase = self.phase(episode);
-        fits(phase).then_some(()).ok_or(Misstep::OutOfOrder { step, phase })
+        require(fits(phase), || Misstep::OutOfOrder { step, phase })
     }
 }
 
-pub(super) fn admit(state: &State, id: EpisodeId, event: &Event, by_person: bool) -> Check {
-    if let Event::EpisodeOpened(opened) = event {
-        require(id == state.next_episode(), "its id is not the next one")?;
-        require(opened.skill.is_none_or(|id| state.skill(id).is_some()), "there is no such skill")?;
-        return admit_questions(&Tree::default(), opened.questions.as_ref(), by_person);
-    }
-    let episode = state.episode(id).ok_or(Misstep::Unsound("there is no such episode"))?;
-    let diagnosing = |phase| matches!(phase, Phase::Clarify | Phase::Attribute);
-    match event {
-        Event::QuestionsPosed(posed) => {
-            state.at_step(episode, "questions", diagnosing)?;
-            admit_questions(&episode.tree, Some(&posed.questions), by_person)
-        }
-        Event::QuestionsAnswered(answered) => {
-            state.at_step(episode, "answers", diagnosing)?;
-            admit_answers(&episode.tree, answered, by_person)
-        }
-        Event::QuestionReopened(reopened) => {
-            // A person can dispute how an agent ended it.
-            state.at_step(episode, "new evidence", |phase| {
-                !phase.is_end() || (by_person && phase != Phase::Promoted)
-            })?;
-            let Some(key) = &reopened.key else {
-                return state
-                    .at_step(episode, "withdrawal of an attribution", |phase| !diagnosing(phase));
-            };
-            let question =
-                episode.tree.get(key).ok_or_else(|| Misstep::NoSuchQuestion(key.clone()))?;
-            question.answer.map(drop).ok_or_else(|| Misstep::Open(key.clone()))
-        }
-        Event::CauseAttributed(found) => {
-            state.at_step(episode, "attribution", |phase| phase == Phase::Attribute)?;
-            admit_attribution(state, episode, found, by_person)?;
-            admit_questions(&episode.tree, found.questions.as_ref(), by_person)
-        }
-        Event::ContractDrafted(drafted) if drafted.contract.is_none() => {
-            state.draft_to_confirm(episode).map(drop)
-        }
-        Event::ContractDrafted(_) => state.takes_contract(episode),
-        Event::ContractConfirmed(confirmed) => admit_confirmation(state, episode, confirmed),
-        Event::CandidateProposed(proposed) => {
-            let Change { skill, .. } = proposed.change;
-            state.takes_candidate(episode, Some(skill))
-        }
-        Event::RepairClosed(_) => state.at_step(episode, "repair", |phase| phase == Phase::Repair),
-        _ => state.at_step(episode, "closing", |phase| !phase.is_end()),
-    }
+/// Turns a misstep into a violation that names its episode.
+fn of_episode(id: EpisodeId) -> impl Fn(Misstep) -> Violation + Copy {
+    move |misstep| Violation::Episode(id, misstep)
 }
 
-fn admit_questions(tree: &Tree, questions: Option<&Questions>, by_person: bool) -> Check {
-    let Some(questions) = questions else { return Ok(()) };
-    let keys: BTreeSet<_> = questions.nodes.iter().map(|node| &node.key).collect();
-    require(
-        !keys.is_empty() && keys.len() == questions.nodes.len(),
-        "each question must come once",
-    )?;
-    let added = keys.iter().filter(|key| tree.get(key).is_none()).count();
-    require(
-        tree.questions().len() + added <= limits::QUESTIONS,
-        "its tree would have too many questions",
-    )?;
-    for node in &questions.nodes {
-        require((0.0..=1.0).contains(&node.chance), "a chance must be from 0 to 1")?;
-        require((0.0..=1e9).contains(&node.stake), "a stake must be from 0 to a billion")?;
-        if let Some(key) =
-            node.after.iter().find(|key| !keys.contains(key) && tree.get(key).is_none())
-        {
-            return Err(Misstep::NoSuchQuestion(key.clone()));
-        }
-        match tree.get(&node.key) {
-            Some(old) if old.answer.is_some() => return Err(Misstep::Settled(node.key.clone())),
-            Some(old)
-                if !by_person
-                    && old.node.kind == QuestionKind::Value
-                    && !is_as_pressing(node, &old.node) =>
-            {
-                return Err(Misstep::ForAPerson(node.key.clone()));
+fn is_diagnosing(phase: Phase) -> bool {
+    matches!(phase, Phase::Clarify | Phase::Attribute)
+}
+
+impl<'a> Checker<'a> {
+    pub(super) fn episode(&self, id: EpisodeId) -> Result<&'a Episode, Violation> {
+        self.state.episode(id).ok_or(Violation::NoSuch(Object::Episode(id)))
+    }
+
+    /// The episode with this id, which must be in a phase that `fits` accepts for this step.
+    fn episode_taking(
+        &self,
+        id: EpisodeId,
+        step: Offer,
+        fits: impl Fn(Phase) -> bool,
+    ) -> Result<&'a Episode, Violation> {
+        let episode = self.episode(id)?;
+        self.state.takes(episode, step, fits).map_err(of_episode(id))?;
+        Ok(episode)
+    }
+
+    pub(super) fn check_episode_opened(&self, opened: &EpisodeOpened) -> Check {
+        let id = opened.episode;
+        require(id == self.state.next_episode(), || Violation::NotNextId(Object::Episode(id)))?;
+        self.check_skill_if_any(opened.skill)?;
+        self.check_questions(id, &Tree::default(), opened.questions.as_ref())
+    }
+
+    pub(super) fn check_questions_posed(&self, posed: &QuestionsPosed) -> Check {
+        let episode = self.episode_taking(posed.episode, Offer::Questions, is_diagnosing)?;
+        self.check_questions(episode.id, &episode.tree, Some(&posed.questions))
+    }
+
+    fn check_questions(&self, id: EpisodeId, tree: &Tree, questions: Option<&Questions>) -> Check {
+        let Some(questions) = questions else { return Ok(()) };
+        require_some(&questions.nodes, List::Questions)?;
+        questions_fit(tree, questions, self.member.is_person()).map_err(of_episode(id))
+    }
+
+    pub(super) fn check_answers(&self, answered: &QuestionsAnswered) -> Check {
+        let episode = self.episode_taking(answered.episode, Offer::Answers, is_diagnosing)?;
+        require_some(&answered.answers, List::Answers)?;
+        answers_fit(&episode.tree, answered, self.member.is_person())
+            .map_err(of_episode(episode.id))
+    }
+
+    pub(super) fn check_reopening(&self, reopened: &QuestionReopened) -> Check {
+        let id = reopened.episode;
+        // A person can dispute how an agent ended an episode.
+        let is_disputable = |phase| self.member.is_person() && phase != Phase::Promoted;
+        let episode = self.episode_taking(id, Offer::NewEvidence, |phase| {
+            !phase.is_end() || is_disputable(phase)
+        })?;
+        let fits = match &reopened.key {
+            None => self.state.takes(episode, Offer::Withdrawal, |phase| !is_diagnosing(phase)),
+            Some(key) if episode.tree.get(key).is_none() => {
+                Err(Misstep::NoSuchQuestion(key.clone()))
             }
-            _ => {}
+            Some(key) => require(episode.tree.is_settled(key), || Misstep::Open(key.clone())),
+        };
+        fits.map_err(of_episode(id))
+    }
+
+    pub(super) fn check_attribution(&self, found: &CauseAttributed) -> Check {
+        let id = found.episode;
+        let episode =
+            self.episode_taking(id, Offer::Attribution, |phase| phase == Phase::Attribute)?;
+        self.check_skill_if_any(found.skill)?;
+        attribution_fits(episode, found, self.member.is_person()).map_err(of_episode(id))?;
+        self.check_questions(id, &episode.tree, found.questions.as_ref())
+    }
+
+    pub(super) fn check_contract_drafted(&self, drafted: &ContractDrafted) -> Check {
+        let episode = self.episode(drafted.episode)?;
+        let fits = match drafted.contract {
+            Some(_) => self.state.takes_contract(episode),
+            // Only a draft that waits can be withdrawn.
+            None => self.state.draft_to_confirm(episode).map(drop),
+        };
+        fits.map_err(of_episode(episode.id))
+    }
+
+    pub(super) fn check_confirmation(&self, confirmed: &ContractConfirmed) -> Check {
+        let episode = self.episode(confirmed.episode)?;
+        let refuse = of_episode(episode.id);
+        let waiting = self.state.draft_to_confirm(episode).map_err(refuse)?.seq;
+        let named = confirmed.draft;
+        require(named == waiting, || refuse(Misstep::OtherDraft { named, waiting }))?;
+
+        let terms = &confirmed.terms;
+        let new_cases = confirmed.new_cases.as_ref();
+        let mut cases = terms.cases.iter().chain(terms.invariants.iter().flatten());
+        match episode.skill {
+            Some(skill) => {
+                cases.try_for_each(|case| self.check_unlocked(skill, new_cases, *case))?
+            }
+            None => require(new_cases.is_none() && cases.next().is_none(), || {
+                refuse(Misstep::CasesWithoutSkill)
+            })?,
+        }
+        let fault = terms.gate.over(Policy::default()).fault();
+        fault.map_or(Ok(()), |fault| Err(refuse(Misstep::InvalidTerms(fault))))
+    }
+
+    pub(super) fn check_repair_closed(&self, closed: &RepairClosed) -> Check {
+        self.episode_taking(closed.episode, Offer::Repair, |phase| phase == Phase::Repair).map(drop)
+    }
+
+    pub(super) fn check_episode_closed(&self, closed: &EpisodeClosed) -> Check {
+        self.episode_taking(closed.episode, Offer::Closing, |phase| !phase.is_end()).map(drop)
+    }
+}
+
+/// Collects the keys of some questions, of which none may come twice.
+fn distinct<'a>(keys: impl Iterator<Item = &'a Name>) -> Result<BTreeSet<&'a Name>, Misstep> {
+    let mut seen = BTreeSet::new();
+    for key in keys {
+        require(seen.insert(key), || Misstep::Repeated(key.clone()))?;
+    }
+    Ok(seen)
+}
+
+fn questions_fit(tree: &Tree, questions: &Questions, by_person: bool) -> Result<(), Misstep> {
+    let keys = distinct(questions.nodes.iter().map(|node| &node.key))?;
+    let added = keys.iter().filter(|key| tree.get(key).is_none()).count();
+    require(tree.questions().len() + added <= limits::QUESTIONS, || Misstep::TooManyQuestions)?;
+    for node in &questions.nodes {
+        let key = || node.key.clone();
+        require((0.0..=1.0).contains(&node.chance), || Misstep::ChanceOutOfRange(key()))?;
+        require((0.0..=1e9).contains(&node.stake), || Misstep::StakeOutOfRange(key()))?;
+        for first in &node.after {
+            let is_known = keys.contains(first) || tree.get(first).is_some();
+            require(is_known, || Misstep::NoSuchQuestion(first.clone()))?;
+        }
+        if let Some(old) = tree.get(&node.key) {
+            require(old.answer.is_none(), || Misstep::Settled(key()))?;
+            // An agent must not take a value judgement from the person by restating it.
+            let is_put_off =
+                old.node.kind == QuestionKind::Value && !is_as_pressing(node, &old.node);
+            require(by_person || !is_put_off, || Misstep::ForAPerson(key()))?;
         }
     }
     let mut grown = tree.clone();
@@ -199,82 +218,45 @@ fn is_as_pressing(new: &Node, old: &Node) -> bool {
         && new.after.iter().all(|key| old.after.contains(key))
 }
 
-fn admit_answers(tree: &Tree, answered: &QuestionsAnswered, by_person: bool) -> Check {
-    let keys: BTreeSet<_> = answered.answers.iter().map(|(key, _)| key).collect();
-    require(
-        !keys.is_empty() && keys.len() == answered.answers.len(),
-        "each question must be answered once",
-    )?;
-    keys.iter().try_for_each(|&key| {
+fn answers_fit(tree: &Tree, answered: &QuestionsAnswered, by_person: bool) -> Result<(), Misstep> {
+    let keys = distinct(answered.answers.iter().map(|(key, _)| key))?;
+    for &key in &keys {
         let question = tree.get(key).ok_or_else(|| Misstep::NoSuchQuestion(key.clone()))?;
-        let open = question
-            .node
-            .after
-            .iter()
-            .find(|first| !tree.is_settled(first) && !keys.contains(first));
-        if question.answer.is_some() {
-            Err(Misstep::Settled(key.clone()))
-        } else if let Some(first) = open {
-            Err(Misstep::Premature { key: key.clone(), first: first.clone() })
-        } else if question.node.kind == QuestionKind::Value && !by_person {
-            Err(Misstep::ForAPerson(key.clone()))
-        } else {
-            Ok(())
+        require(question.answer.is_none(), || Misstep::Settled(key.clone()))?;
+        for first in &question.node.after {
+            require(tree.is_settled(first) || keys.contains(first), || Misstep::Premature {
+                key: key.clone(),
+                first: first.clone(),
+            })?;
         }
-    })
+        let may_answer = by_person || question.node.kind != QuestionKind::Value;
+        require(may_answer, || Misstep::ForAPerson(key.clone()))?;
+    }
+    Ok(())
 }
 
-fn admit_attribution(
-    state: &State,
+fn attribution_fits(
     episode: &Episode,
     found: &CauseAttributed,
     by_person: bool,
-) -> Check {
+) -> Result<(), Misstep> {
     let blamed: Vec<_> = found.blamed().collect();
-    require(blamed.len() <= 1, "only one cause can be blamed; mark the others as possible")?;
-    require(found.skill.is_none_or(|id| state.skill(id).is_some()), "there is no such skill")?;
-    require(
-        episode.contracts.is_empty()
-            || found.skill == episode.skill
-            || (by_person && episode.skill.is_none()),
-        "its contract is for another skill",
-    )?;
-    let (revises, repairs) =
-        (found.action == Intervention::Revise, found.action == Intervention::Repair);
-    require(!revises || blamed == [Cause::Skill], "to revise the skill, the skill must be blamed")?;
-    require(
-        !repairs || blamed.iter().any(|cause| *cause != Cause::Skill),
-        "a repair blames a component other than the skill",
-    )?;
-    let named = |owner: &String| (1..=limits::NAME_CHARS).contains(&owner.trim().chars().count());
-    require(
-        !repairs || found.owner.as_ref().is_some_and(named),
-        "a repair needs an owner, named in at most 64 characters",
-    )?;
-    require(repairs || found.owner.is_none(), "only a repair has an owner")?;
-    require(
-        (found.action == Intervention::Clarify) == found.questions.is_some(),
-        "questions go with the action clarify, which needs at least one",
-    )
-}
-
-fn admit_confirmation(state: &State, episode: &Episode, confirmed: &ContractConfirmed) -> Check {
-    require(
-        state.draft_to_confirm(episode)?.seq == confirmed.draft,
-        "that is not the draft that waits",
-    )?;
-    let new = confirmed.new_cases.as_ref();
-    require(
-        episode.skill.is_some() || new.is_none(),
-        "a skill that is not on record has no cases",
-    )?;
-    let terms = &confirmed.terms;
-    for case in terms.cases.iter().chain(terms.invariants.iter().flatten()) {
-        let usable = |skill| {
-            super::evidence::is_known(state, skill, new, *case)
-                && state.case(skill, *case).is_none_or(|case| case.audit.is_none())
-        };
-        require(episode.skill.is_some_and(usable), "it names a case that is unknown or locked")?;
+    require(blamed.len() <= 1, || Misstep::SeveralBlamed)?;
+    let keeps_to_contract = episode.contracts.is_empty()
+        || found.skill == episode.skill
+        || (by_person && episode.skill.is_none());
+    require(keeps_to_contract, || Misstep::ContractForOtherSkill)?;
+    if found.action == Intervention::Revise {
+        require(blamed == [Cause::Skill], || Misstep::RevisionWithoutBlame)?;
     }
-    terms.gate.over(Policy::default()).fault().map_or(Ok(()), |fault| Err(Misstep::Unsound(fault)))
+    if found.action == Intervention::Repair {
+        require(blamed.iter().any(|cause| *cause != Cause::Skill), || Misstep::RepairWithoutBlame)?;
+        let is_name =
+            |owner: &String| (1..=limits::NAME_CHARS).contains(&owner.trim().chars().count());
+        require(found.owner.as_ref().is_some_and(is_name), || Misstep::RepairWithoutOwner)?;
+    } else {
+        require(found.owner.is_none(), || Misstep::OwnerWithoutRepair)?;
+    }
+    let clarifies = found.action == Intervention::Clarify;
+    require(clarifies == found.questions.is_some(), || Misstep::QuestionsWithoutClarify)
 }

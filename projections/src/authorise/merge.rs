@@ -1,45 +1,26 @@
 //! Whether a merge may change the live set. Its approvers are a job's claim; all else is checked.
 
-use evoledger_schemas::evidence::{Finding, Verdict};
+use evoledger_schemas::Event;
+use evoledger_schemas::evidence::Verdict;
 use evoledger_schemas::payload::{Basis, CandidatePromoted, MergeRecorded};
-use evoledger_schemas::{Body, Event};
 
-use super::effects::Effects;
-use super::{Violation, require};
-use crate::{Candidate, State};
+use super::{Check, Checker, Record, require, require_some};
+use crate::violation::List;
+use crate::{Candidate, Member, Objection, Rules, State, Violation};
 
-/// Why policy does not let a merge change a skill.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-pub enum Objection {
-    /// Too few approved.
-    #[error("it has {have} of the {need} approvals that policy wants")]
-    Approvals {
-        /// How many count.
-        have: u32,
-        /// How many must.
-        need: u32,
-    },
-    /// Policy wants a person at the ledger itself.
-    #[error("policy takes that decision only from a terminal or the web page")]
-    Channel,
-    /// It goes back to a version that never passed the gate.
-    #[error("policy lets nothing go live there round the gate")]
-    Bypass,
-    /// Its rule wants evidence.
-    #[error("its rule wants eval results, and it has none")]
-    Unscored,
-    /// Its evidence is not enough.
-    #[error("its verdict is {} ({})", .0.verdict(), .0)]
-    Verdict(Finding),
-    /// Its evidence, or its rule, would be enough but for another part of policy.
-    #[error("policy wants a contract for it, evidence from a named evaluator, or no such move")]
-    Premise,
+/// Who a job says approved a pull request.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct MergeApprovers {
+    /// How many people other than its author approved the pull request.
+    pub reviewers: u32,
+    /// Whether its author approved it too.
+    pub self_approved: bool,
 }
 
 impl State {
     /// The grounds on which a merge could promote a candidate.
     pub fn merge_basis(&self, candidate: &Candidate) -> Result<Basis, Objection> {
-        let finding = self.standing(candidate).map(|standing| standing.reason);
+        let finding = self.verdict_of(candidate).map(|verdict| verdict.reason);
         match (self.basis(candidate), finding) {
             (basis @ (Basis::Evidence | Basis::Review), _) => Ok(basis),
             _ if self.missing_premise(candidate).is_some() => Err(Objection::Premise),
@@ -50,53 +31,63 @@ impl State {
     }
 
     /// Whether the safeguards let a merge with these approvers make a promotion or a rollback.
-    pub fn merge_consent(
+    pub fn merge_consent(&self, approvers: MergeApprovers, event: &Event) -> Result<(), Objection> {
+        self.merge_consent_under(Rules::CURRENT, approvers, event)
+    }
+
+    fn merge_consent_under(
         &self,
-        (reviewers, self_approved): (u32, bool),
+        rules: Rules,
+        approvers: MergeApprovers,
         event: &Event,
     ) -> Result<(), Objection> {
         let Some(change) = event.live_change() else { return Ok(()) };
-        let (safeguards, need) = (self.safeguards(change), self.need(std::slice::from_ref(event)));
-        let need = match event {
-            _ if need.is_forbidden => return Err(Objection::Bypass),
-            _ if safeguards.interactive => return Err(Objection::Channel),
-            Event::CandidatePromoted(_) => safeguards.approvals,
-            _ => need.people,
-        };
-        let have = reviewers.saturating_add((self_approved && !safeguards.independent).into());
+        let safeguards = self.safeguards(change);
+        let direct = self.need_under(rules, std::slice::from_ref(event));
+        require(!direct.is_forbidden, || Objection::Bypass)?;
+        require(!safeguards.interactive, || Objection::Channel)?;
 
-        (have >= need).then_some(()).ok_or(Objection::Approvals { have, need })
+        // The job knows who wrote a pull request, so an unknown author asks for no extra approver.
+        let is_promotion = matches!(event, Event::CandidatePromoted(_));
+        let need = if is_promotion { safeguards.approvals } else { direct.people };
+        let author_counts = approvers.self_approved && !safeguards.independent;
+        let have = approvers.reviewers.saturating_add(author_counts.into());
+        require(have >= need, || Objection::Approvals { have, need })
     }
 }
 
-/// A merge goes live whole, or is drift whole.
-pub(super) fn admit(
-    state: &State,
-    body: &Body,
-    merge: &MergeRecorded,
-    events: &[Event],
-) -> Result<(), Violation> {
-    let is_drift = |event: &Event| matches!(event, Event::DriftObserved(_));
-    let is_decision = |event: &Event| {
-        matches!(
-            event,
-            Event::ChangeRolledBack(_)
-                | Event::CandidatePromoted(CandidatePromoted {
-                    basis: Basis::Evidence | Basis::Review,
-                    ..
-                })
-        )
-    };
-    let fits =
-        !events.is_empty() && (events.iter().all(is_drift) || events.iter().all(is_decision));
-    require(fits, "only drift, or only promotions and rollbacks, may follow it")
-        .map_err(|why| Violation::Forbidden { event: "merge_recorded", why })?;
-    let mut effects = Effects::new(state, body, events);
-    for (position, event) in events.iter().enumerate() {
-        effects
-            .admit(position, event)
-            .map_err(|why| Violation::Forbidden { event: event.kind(), why })?;
-        state.merge_consent((merge.reviewers, merge.self_approved), event)?;
+impl Record<'_> {
+    /// A merge goes live as a whole, or is drift as a whole. Its events need no role of the job.
+    pub(super) fn check_merge(
+        self,
+        job: &Member,
+        merge: &MergeRecorded,
+        events: &[Event],
+    ) -> Check {
+        let is_drift = |event: &Event| matches!(event, Event::DriftObserved(_));
+        let is_decision = |event: &Event| {
+            matches!(
+                event,
+                Event::ChangeRolledBack(_)
+                    | Event::CandidatePromoted(CandidatePromoted {
+                        basis: Basis::Evidence | Basis::Review,
+                        ..
+                    })
+            )
+        };
+        require_some(events, List::MergedChanges)?;
+        let is_of_one_kind = events.iter().all(is_drift) || events.iter().all(is_decision);
+        require(is_of_one_kind, || Violation::MixedMerge)?;
+        Checker { is_merge: true, ..Checker::new(self, job, events) }.check_all(|_| Ok(()))?;
+
+        let approvers =
+            MergeApprovers { reviewers: merge.reviewers, self_approved: merge.self_approved };
+        for event in events {
+            let Some(change) = event.live_change() else { continue };
+            self.state
+                .merge_consent_under(self.rules, approvers, event)
+                .map_err(|objection| Violation::Merge(change.place.clone(), objection))?;
+        }
+        Ok(())
     }
-    effects.finish()
 }

@@ -1,10 +1,9 @@
 //! Episodes: how far each has come, and what that allows its candidates.
 
-mod apply;
 mod tree;
 
 use evoledger_schemas::episode::{CauseAttributed, EpisodeOpened, Intervention, Terms};
-use evoledger_schemas::evidence::{Finding, Verdict};
+use evoledger_schemas::evidence::Verdict;
 use evoledger_schemas::payload::Evidence;
 use evoledger_schemas::{CandidateId, EpisodeId, Name, Policy, ProseHash, Seq, SkillId};
 use serde::{Deserialize, Serialize};
@@ -15,55 +14,56 @@ use crate::{Candidate, Labels, Outcome, State, Status};
 /// One request, from intake to its outcome.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Episode {
-    /// Its id.
+    /// The episode's id.
     pub id: EpisodeId,
-    /// The record that opened it.
+    /// The record that opened the episode.
     pub opened: Seq,
-    /// What that record said.
+    /// The event in that record.
     pub request: EpisodeOpened,
-    /// The skill that it is about now.
+    /// The skill that the episode is about now.
     pub skill: Option<SkillId>,
-    /// Its questions.
+    /// The episode's questions.
     pub tree: Tree,
-    /// The attribution that stands.
+    /// The attribution that stands, with its record.
     pub attribution: Option<(Seq, CauseAttributed)>,
     /// The contract that waits for a person.
-    pub draft: Option<Draft>,
+    pub draft: Option<ContractDraft>,
     /// Every contract that has been confirmed. The last is in force.
     pub contracts: Vec<Contract>,
-    /// Its candidates, oldest first.
+    /// The episode's candidates, oldest first.
     pub candidates: Vec<CandidateId>,
-    /// Everything that has happened in it but to its candidates.
-    pub history: Vec<Passage>,
+    /// Everything that has happened in the episode, except what happened to its candidates.
+    pub history: Vec<EpisodeStep>,
     /// How many value judgements a person has been asked for.
     pub asked: u32,
-    /// What a study says of it.
+    /// What a study says of the episode.
     pub labels: Labels,
-    /// How it was ended, if a record did so.
-    ended: Option<Phase>,
-    /// The value judgements that have been reopened. A person's answer is never simply dropped.
-    unsaid: Vec<Name>,
+    /// How the episode was ended, if a record ended it.
+    pub(crate) ended: Option<Phase>,
+    /// The value judgements that have been reopened. Each must be answered again, so that a
+    /// person's answer is never simply dropped.
+    pub(crate) reopened_judgements: Vec<Name>,
 }
 
 /// A contract that has not been confirmed.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Draft {
-    /// Its record.
+pub struct ContractDraft {
+    /// The record that holds the draft.
     pub seq: Seq,
-    /// Its text.
+    /// The contract, as JSON.
     pub text: ProseHash,
-    /// Whether it took the place of another draft, which a person may have read instead.
+    /// Whether the draft took the place of another, which a person may have read instead.
     pub replaces: bool,
 }
 
 /// A frozen contract.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Contract {
-    /// The record that confirmed it.
+    /// The record that confirmed the contract.
     pub seq: Seq,
-    /// What was confirmed.
-    pub draft: Draft,
-    /// What the gate needs of it.
+    /// The draft that was confirmed.
+    pub draft: ContractDraft,
+    /// The part of the contract that the gate needs.
     pub terms: Terms,
     /// Whether any of the episode's candidates had been scored by then.
     pub after_results: bool,
@@ -71,18 +71,18 @@ pub struct Contract {
 
 /// One entry of an episode's history.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Passage {
-    /// Its record.
+pub struct EpisodeStep {
+    /// The record of the step.
     pub seq: Seq,
     /// What happened.
-    pub kind: PassageKind,
+    pub kind: EpisodeStepKind,
     /// The questions involved.
     pub keys: Vec<Name>,
-    /// For an attribution, its action.
+    /// The action that was chosen, if the step is an attribution.
     pub action: Option<Intervention>,
     /// The answer, reason or link.
     pub text: Option<ProseHash>,
-    /// What came with it.
+    /// The evidence that came with the step.
     pub evidence: Vec<Evidence>,
 }
 
@@ -90,7 +90,7 @@ pub struct Passage {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
-pub enum PassageKind {
+pub enum EpisodeStepKind {
     /// The request came in.
     Opened,
     /// Questions were added.
@@ -105,13 +105,13 @@ pub enum PassageKind {
     Drafted,
     /// The draft was withdrawn.
     DraftWithdrawn,
-    /// A person froze it.
+    /// A person froze the first contract.
     Confirmed,
-    /// A person froze another in its place.
+    /// A person froze a contract in place of an earlier one.
     Amended,
-    /// The other component was repaired.
+    /// The component that was blamed was repaired.
     Repaired,
-    /// A person ended it.
+    /// A person ended the episode.
     Closed,
 }
 
@@ -128,7 +128,7 @@ pub enum Phase {
     Repair,
     /// A contract.
     Contract,
-    /// A person's confirmation of one.
+    /// A person's confirmation of the drafted contract.
     Confirm,
     /// A candidate.
     Propose,
@@ -136,13 +136,13 @@ pub enum Phase {
     Validate,
     /// A person's decision on a candidate.
     Decide,
-    /// It ended with a promotion.
+    /// The episode ended with a promotion.
     Promoted,
-    /// It ended with a repair.
+    /// The episode ended with a repair.
     Repaired,
-    /// It ended, rightly, with no change.
+    /// The episode ended, rightly, with no change.
     Retained,
-    /// A person ended it.
+    /// A person ended the episode.
     Closed,
 }
 
@@ -156,21 +156,44 @@ impl Phase {
 /// Why no evidence is enough for a candidate.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Premise {
-    /// Policy requires a contract, and it has no episode.
+    /// Policy requires a contract, and the candidate has no episode.
     NoContract,
-    /// Its episode no longer calls for a change to the skill.
+    /// The candidate's episode no longer calls for a change to the skill.
     Withdrawn(EpisodeId),
 }
 
 impl Episode {
+    pub(crate) fn new(seq: Seq, opened: &EpisodeOpened) -> Self {
+        let mut tree = Tree::default();
+        if let Some(questions) = &opened.questions {
+            tree.pose(questions);
+        }
+        Self {
+            id: opened.episode,
+            opened: seq,
+            request: opened.clone(),
+            skill: opened.skill,
+            tree,
+            attribution: None,
+            draft: None,
+            contracts: Vec::new(),
+            candidates: Vec::new(),
+            history: Vec::new(),
+            asked: 0,
+            labels: Labels { condition: opened.condition.clone(), ..Labels::default() },
+            ended: None,
+            reopened_judgements: Vec::new(),
+        }
+    }
+
     /// The action of the attribution that stands.
     pub fn action(&self) -> Option<Intervention> {
         self.attribution.as_ref().map(|(_, found)| found.action)
     }
 
-    /// The action that it first came to.
+    /// The action of the episode's first attribution.
     pub fn first_action(&self) -> Option<Intervention> {
-        self.history.iter().find_map(|passage| passage.action)
+        self.history.iter().find_map(|step| step.action)
     }
 
     /// Whether an answer is due, whatever asking costs.
@@ -179,7 +202,7 @@ impl Episode {
         asked
             .flat_map(|all| &all.nodes)
             .map(|node| &node.key)
-            .chain(&self.unsaid)
+            .chain(&self.reopened_judgements)
             .any(|key| !self.tree.is_settled(key))
     }
 }
@@ -200,7 +223,7 @@ impl State {
         self.episodes.iter_from(self.episodes.partition_point(|episode| episode.opened < seq))
     }
 
-    /// Those that have not ended, oldest first.
+    /// The episodes that have not ended, oldest first.
     pub fn open_episodes(&self) -> impl Iterator<Item = &Episode> {
         self.open_episodes.iter().filter_map(|id| self.episode(*id))
     }
@@ -248,7 +271,7 @@ impl State {
     /// The pending candidate that has come furthest, and what it needs.
     pub fn leading_candidate<'a>(&'a self, episode: &'a Episode) -> Option<(Phase, &'a Candidate)> {
         let need = |candidate: &'a Candidate| {
-            let verdict = self.standing(candidate).map(|standing| standing.reason.verdict());
+            let verdict = self.verdict_of(candidate).map(|verdict| verdict.reason.verdict());
             match (self.status(candidate), verdict) {
                 (status, _) if !status.is_pending() => None,
                 (_, Some(Verdict::Reject)) => None,
@@ -258,27 +281,6 @@ impl State {
             }
         };
         self.candidates_of(episode).filter_map(need).max_by_key(|(phase, _)| *phase)
-    }
-
-    /// If all that a candidate lacks is an attestation: whether its scores look like an accept.
-    pub fn is_promising(&self, candidate: &Candidate) -> Option<bool> {
-        let standing = self
-            .standing(candidate)
-            .filter(|standing| standing.reason == Finding::IncompleteCases)?;
-        let pool = self
-            .comparison(candidate)?
-            .pools
-            .iter()
-            .find(|pool| Some(pool.decided) == standing.scorecard)?;
-        let (mut tally, policy) =
-            (self.tally(candidate, &pool.key, None), self.frozen_policy(candidate));
-        tally.attested.clear();
-        match crate::gate::judge(&policy, &tally, true, Some(&pool.result)).reason {
-            Finding::IncompleteCases => None,
-            finding => {
-                Some(finding == Finding::NeedsReview || finding.verdict() == Verdict::Accept)
-            }
-        }
     }
 
     /// The contract that a candidate is under.

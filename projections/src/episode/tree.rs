@@ -6,16 +6,17 @@ use evoledger_schemas::episode::{Node, Questions};
 use evoledger_schemas::{Name, ProseHash, Seq};
 use serde::{Deserialize, Serialize};
 
+use crate::ListedText;
 use crate::gate::EPS;
 
-/// One decision in a tree.
+/// One question in a tree.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Question {
-    /// Its place and its estimates.
+    /// The question's place in the tree, and its estimates.
     pub node: Node,
-    /// The list that holds its wording, and its position there.
-    pub text: (ProseHash, usize),
-    /// The record that settled it, and the answer.
+    /// The question's wording.
+    pub text: ListedText,
+    /// The record that settled the question, and the answer.
     pub answer: Option<(Seq, ProseHash)>,
 }
 
@@ -24,7 +25,7 @@ pub struct Question {
 pub struct Tree(Vec<Question>);
 
 impl Question {
-    /// What its answer is expected to be worth.
+    /// What the question's answer is expected to be worth.
     pub fn value(&self) -> f64 {
         self.node.chance * self.node.stake
     }
@@ -58,14 +59,15 @@ impl Tree {
         self.frontier().map(Question::value).fold(0.0, |sum, value| sum + value)
     }
 
-    /// Whether that exceeds the cost of asking.
+    /// Whether asking the frontier is expected to be worth more than it costs.
     pub fn is_worth_asking(&self, cost: f64) -> bool {
         self.value() > cost + EPS
     }
 
     /// A question and all that depends on it.
     pub fn dependents(&self, key: &Name) -> BTreeSet<Name> {
-        let (mut found, mut queue) = (BTreeSet::from([key.clone()]), vec![key]);
+        let mut found = BTreeSet::from([key.clone()]);
+        let mut queue = vec![key];
         while let Some(key) = queue.pop() {
             let nodes = self.0.iter().map(|question| &question.node);
             queue.extend(
@@ -90,8 +92,11 @@ impl Tree {
     /// Adds questions, in place of any with the same keys.
     pub fn pose(&mut self, questions: &Questions) {
         for (position, node) in questions.nodes.iter().enumerate() {
-            let question =
-                Question { node: node.clone(), text: (questions.texts, position), answer: None };
+            let question = Question {
+                node: node.clone(),
+                text: ListedText { list: questions.texts, position },
+                answer: None,
+            };
             match self.0.iter_mut().find(|old| old.node.key == node.key) {
                 Some(old) => *old = question,
                 None => self.0.push(question),
@@ -101,7 +106,9 @@ impl Tree {
 
     /// Gives a question its answer.
     pub fn settle(&mut self, key: &Name, answer: (Seq, ProseHash)) {
-        self.0.iter_mut().filter(|q| q.node.key == *key).for_each(|q| q.answer = Some(answer));
+        if let Some(question) = self.0.iter_mut().find(|question| question.node.key == *key) {
+            question.answer = Some(answer);
+        }
     }
 
     /// Opens a question and all that depends on it. Returns those that had been settled.

@@ -7,12 +7,12 @@ use std::rc::Rc;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::shelf::{PageKey, Shelf};
+use super::shelf::{PageKey, Shelf};
 
-/// Items in a page, unless they are large.
+/// How many items a page holds. A series of large items chooses fewer.
 const PAGE: usize = 64;
 
-/// Boxed, so that a long series costs little until it is read.
+/// One page's items. A page is boxed, so that a long series costs little until it is read.
 struct Page<T>(Vec<T>);
 
 /// A list that is saved as its length, with its pages kept apart.
@@ -36,8 +36,8 @@ pub(crate) trait Paged {
     /// Shelves the pages that have changed, but for the last few unless `all`.
     fn shelve(&mut self, all: bool) -> Option<()>;
 
-    /// Lets go of every page that can be read again, but for the last few.
-    fn shed(&mut self);
+    /// Drops from memory every page that can be read again, except for the last few.
+    fn evict(&mut self);
 }
 
 impl<T: Serialize + DeserializeOwned, const N: usize> Series<T, N> {
@@ -57,13 +57,16 @@ impl<T: Serialize + DeserializeOwned, const N: usize> Series<T, N> {
         self.page_mut(index / N)?.get_mut(index % N)
     }
 
+    pub(crate) fn last_mut(&mut self) -> Option<&mut T> {
+        self.get_mut(self.len.checked_sub(1)?)
+    }
+
     pub(crate) fn push(&mut self, item: T) {
         if self.len.is_multiple_of(N) {
             self.pages();
-            self.pages
-                .get_mut()
-                .into_iter()
-                .for_each(|pages| pages.push(Box::new(Page(Vec::new())).into()));
+            if let Some(pages) = self.pages.get_mut() {
+                pages.push(Box::new(Page(Vec::new())).into());
+            }
         }
         if let Some(page) = self.page_mut(self.len / N) {
             page.push(item);
@@ -85,9 +88,13 @@ impl<T: Serialize + DeserializeOwned, const N: usize> Series<T, N> {
     pub(crate) fn partition_point(&self, before: impl Fn(&T) -> bool) -> usize {
         let is_before = |index| self.get(index).is_some_and(&before);
         // Most questions are about the recent past, so the search widens from the end.
-        let (mut low, mut high, mut back) = (self.len.saturating_sub(1) / N * N, self.len, N);
+        let mut low = self.len.saturating_sub(1) / N * N;
+        let mut high = self.len;
+        let mut stride = N;
         while low > 0 && !is_before(low) {
-            (low, high, back) = (low.saturating_sub(back), low, back * 8);
+            high = low;
+            low = low.saturating_sub(stride);
+            stride *= 8;
         }
         while low < high {
             let middle = low + (high - low) / 2;
@@ -147,7 +154,7 @@ impl<T: Serialize + DeserializeOwned, const N: usize> Paged for Series<T, N> {
         Some(())
     }
 
-    fn shed(&mut self) {
+    fn evict(&mut self) {
         let recent = self.recent();
         for (index, page) in self.pages.get_mut().into_iter().flatten().enumerate().take(recent) {
             if page.get().is_some() && !self.dirty.contains(&index) {

@@ -16,45 +16,51 @@ const ARMS: [Arm; 2] = [Arm::Incumbent, Arm::Candidate];
 pub struct CaseTally {
     /// The case.
     pub case: CaseId,
-    /// Its slice and flags.
+    /// The case's slice and flags.
     pub traits: Traits,
     /// Each arm's usable trials.
     pub scores: [Vec<f64>; 2],
     /// How many of each arm's trials were errors. An error is never a zero.
     pub errors: [usize; 2],
-    /// Whether a person has set it aside.
+    /// Whether a person has set the case aside.
     pub excluded: bool,
-    /// Whether a contract's invariant rests on it, so that no drop of it is tolerated.
+    /// Whether a contract's invariant rests on the case, so that no drop of it is tolerated.
     pub is_invariant: bool,
     owed: bool,
-    /// Its gain in each run that had both arms, oldest first.
+    /// The case's gain in each run that had both arms, oldest first.
     by_run: Vec<f64>,
 }
 
 /// All that the gate needs to know of a pool.
 #[derive(Debug, Clone, Default)]
 pub struct Tally {
-    /// Sorted by case.
+    /// The pool's cases, sorted by id.
     pub cases: Vec<CaseTally>,
     /// Whether each invariant that is attested holds. One that the contract wants attested, and
     /// that is not yet, has no value.
     pub attested: BTreeMap<u32, Option<bool>>,
     /// For each arm, what was spent and on how many trials, over the runs that report both arms'.
-    priced: [(f64, usize); 2],
+    priced: [Spending; 2],
+}
+
+/// What one arm cost, and how many usable trials that paid for.
+#[derive(Debug, Clone, Copy, Default)]
+struct Spending {
+    cost: f64,
+    trials: usize,
 }
 
 impl CaseTally {
     fn new(case: CaseId, traits: Traits) -> Self {
-        let (scores, errors, by_run) = Default::default();
         Self {
             case,
             traits,
-            scores,
-            errors,
+            scores: Default::default(),
+            errors: [0; 2],
             excluded: false,
             is_invariant: false,
             owed: false,
-            by_run,
+            by_run: Vec::new(),
         }
     }
 
@@ -64,17 +70,17 @@ impl CaseTally {
         Some(mean(candidate)? - mean(incumbent)?).filter(|_| !self.excluded)
     }
 
-    /// Whether it still needs a result. A case that the incumbent never completed does not.
+    /// Whether the case still needs a result. A case that the incumbent never completed does not.
     pub fn is_incomplete(&self) -> bool {
         let [incumbent, candidate] = &self.scores;
         !self.excluded && (self.owed || (!incumbent.is_empty() && candidate.is_empty()))
     }
 
-    /// How it fared, if it is critical and has been compared.
+    /// Whether the case dropped, if it is critical and has been compared.
     pub fn critical_drop(&self, policy: &Policy) -> Option<Fall> {
         let pooled = self.gain().filter(|_| self.traits.is_critical())?;
         let mut dropped = self.by_run.iter().rev().map(|gain| *gain < -policy.critical_drop - EPS);
-        // Its arms may have come in separate runs.
+        // If no single run had both arms, the pooled gain decides.
         Some(match dropped.next().unwrap_or(pooled < -policy.critical_drop - EPS) {
             false => Fall::No,
             true if self.traits.deterministic || dropped.next() == Some(true) => Fall::Confirmed,
@@ -89,7 +95,8 @@ impl Tally {
         additions: impl IntoIterator<Item = &'a Addition>,
         traits: impl Fn(CaseId) -> Traits,
     ) -> Self {
-        let (mut tally, mut cases) = (Self::default(), BTreeMap::new());
+        let mut tally = Self::default();
+        let mut cases = BTreeMap::new();
         for addition in additions {
             match addition {
                 Addition::Run(run) => tally.add(run, &mut cases, &traits),
@@ -109,7 +116,8 @@ impl Tally {
         Self { cases: cases.into_values().collect(), ..tally }
     }
 
-    /// Makes whatever a contract names, and the pool has no result for, incomplete.
+    /// Holds the pool to a contract: each case or invariant that the contract names, and that has
+    /// no result, is incomplete.
     pub fn hold_to(&mut self, terms: &Terms, traits: impl Fn(CaseId) -> Traits) {
         let invariants = terms.invariants.iter().flatten().map(|case| (*case, true));
         for (id, is_invariant) in terms.cases.iter().map(|case| (*case, false)).chain(invariants) {
@@ -150,11 +158,11 @@ impl Tally {
             case.excluded &= usable[1].is_empty();
         }
         if let (Some(incumbent), Some(candidate)) = (run.cost.incumbent, run.cost.candidate) {
-            for ((spent, trials), (arm, cost)) in
+            for (spent, (arm, cost)) in
                 self.priced.iter_mut().zip(ARMS.into_iter().zip([incumbent, candidate]))
             {
-                *spent += cost;
-                *trials +=
+                spent.cost += cost;
+                spent.trials +=
                     run.rows.iter().map(|row| row.arm(arm).iter().flatten().count()).sum::<usize>();
             }
         }
@@ -182,14 +190,16 @@ impl Tally {
     /// By what share a usable trial costs more with the candidate, if costs are known.
     pub fn cost_growth(&self) -> Option<f64> {
         let [old, new] =
-            self.priced.map(|(spent, trials)| (trials > 0).then(|| spent / trials as f64));
+            self.priced.map(|Spending { cost, trials }| (trials > 0).then(|| cost / trials as f64));
         old.zip(new).map(|(old, new)| if new == old { 0.0 } else { new / old - 1.0 })
     }
 
-    /// Names the set of cases.
+    /// The hash by which a scorecard names the pool's set of cases.
     pub fn case_set(&self) -> BlobHash {
         let mut ids = String::with_capacity(8 * self.cases.len());
-        self.cases.iter().for_each(|case| _ = writeln!(ids, "{}", case.case));
+        for case in &self.cases {
+            let _ = writeln!(ids, "{}", case.case);
+        }
         BlobHash::of(ids.as_bytes())
     }
 }

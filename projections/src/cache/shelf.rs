@@ -7,33 +7,34 @@ use std::os::unix::fs::FileExt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::index::Index;
+use super::index::Index;
 
 /// Names a page: its series, then its number.
 pub(crate) type PageKey = u64;
 
-/// Where a page is, and what must be there.
+/// Where a page is in the file, and the checksum of what must be there.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Slot {
     offset: u64,
     length: u32,
     checksum: [u8; 8],
-    /// When it was last written or looked up, by the shelf's clock.
+    /// When the page was last written or looked up, by the shelf's clock.
     pub(crate) used: u32,
 }
 
-/// A page that cannot be read looks like absent items and sets `damaged`. That keeps I/O errors out
-/// of the rules; in return, whoever attached the shelf checks the flag before acting on a result.
+/// The file of pages. A page that cannot be read looks like absent items, and sets `damaged`. That
+/// keeps I/O errors out of the rules; in return, whoever attached the shelf checks the flag before
+/// acting on a result.
 #[derive(Default)]
 pub(crate) struct Shelf {
-    /// With none given, a nameless temporary file is made when it is first needed.
+    /// The file. If none is given, a nameless temporary file is made when it is first needed.
     pub(crate) file: OnceCell<Option<File>>,
     pub(crate) end: Cell<u64>,
-    /// Sorted. These are the pages that were in use at the last save.
+    /// The pages that were in use at the last save, sorted by key.
     pub(crate) recent: Vec<(PageKey, Slot)>,
-    /// Those that have been written since, or looked up in the index.
+    /// The pages that have been written since that save, or looked up in the index.
     pub(crate) newer: RefCell<BTreeMap<PageKey, Slot>>,
-    /// Where all the others are.
+    /// The index that has all other pages.
     pub(crate) index: Option<Index>,
     /// Ticks with each page that is written or looked up.
     pub(crate) clock: Cell<u32>,
@@ -45,7 +46,8 @@ fn checksum(bytes: &[u8]) -> [u8; 8] {
     std::array::from_fn(|index| hash.as_bytes()[index])
 }
 
-/// A page has room to grow by a quarter at most, and moves to the end of the file when it is full.
+/// How many bytes are set aside for a page of this length. A page has room to grow by a quarter at
+/// most, and moves to the end of the file when it outgrows that.
 fn room(length: u32) -> u64 {
     let length = u64::from(length).max(256);
     length.next_multiple_of(length.next_power_of_two() / 8)

@@ -10,8 +10,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
-use crate::cache::wait_for_lock;
-use crate::shelf::{PageKey, Slot};
+use super::shelf::{PageKey, Slot};
+use super::wait_for_lock;
 
 /// Neighbouring pages share an entry, which keeps sled small.
 const GROUP_BITS: u32 = 6;
@@ -20,9 +20,10 @@ const GENERATION: &[u8] = b"generation";
 /// What the index was when it was last closed.
 #[derive(Debug, Clone, Default, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Seal {
-    /// Its files. sled may panic or hang on any that it did not write, so it is never shown others.
+    /// A description of the index's files. sled may panic or hang on files that it did not write,
+    /// so it is never opened if they differ from this.
     files: String,
-    /// Counts its batches, so that one which a power cut has taken is missed.
+    /// How many batches have been written, so that the loss of one in a power cut is noticed.
     generation: u64,
 }
 
@@ -32,6 +33,7 @@ pub(crate) struct Index {
     db: RefCell<OnceCell<Option<sled::Db>>>,
 }
 
+/// Calls sled, and turns both its errors and its panics into `None`.
 fn guarded<T>(call: impl FnOnce() -> sled::Result<T>) -> Option<T> {
     catch_unwind(AssertUnwindSafe(call)).ok()?.ok()
 }
@@ -69,7 +71,8 @@ impl Index {
 
     /// Adds sorted slots, in one batch.
     pub(crate) fn add(&self, slots: &[(PageKey, Slot)]) -> Option<()> {
-        let (db, mut batch) = (self.db()?, sled::Batch::default());
+        let db = self.db()?;
+        let mut batch = sled::Batch::default();
         for new in slots.chunk_by(|a, b| a.0 >> GROUP_BITS == b.0 >> GROUP_BITS) {
             let group = new[0].0 >> GROUP_BITS;
             let mut all = Self::group(&db, group)?;
@@ -81,7 +84,8 @@ impl Index {
         guarded(|| db.apply_batch(batch))
     }
 
-    /// sled admits one process, so this must come before the cache's lock is let go.
+    /// Closes the index, and returns its seal. sled admits one process at a time, so this must come
+    /// before the cache's lock is released.
     pub(crate) fn close(&self) -> Option<Seal> {
         if let Some(db) = self.db.take().into_inner() {
             let db = db?;
@@ -114,14 +118,14 @@ impl Index {
             Ok(format!(
                 "{} {}\n",
                 file.file_name().unwrap_or_default().display(),
-                identity(&file.metadata()?)
+                file_fingerprint(&file.metadata()?)
             ))
         };
         self.files()?.iter().map(describe).collect()
     }
 }
 
-/// Differs after any write to a file, and for any copy of it.
-pub(crate) fn identity(file: &fs::Metadata) -> String {
+/// A text that differs after any write to a file, and for any copy of the file.
+pub(crate) fn file_fingerprint(file: &fs::Metadata) -> String {
     format!("{} {} {} {}.{}", file.ino(), file.len(), file.mtime(), file.ctime(), file.ctime_nsec())
 }

@@ -1,13 +1,18 @@
 //! The folded state, kept so that a command replays only what is new.
 //!
-//! `pages` has the parts that grow with history, `sled/` says where each of them is, and `front` has
-//! the rest: the cursor, what is always needed, and where the pages in use are. `front` is written last
-//! and has the others' checksums, so all of a save counts or none of it.
+//! `pages` has the parts that grow with history, `sled/` says where each of them is, and `front`
+//! has the rest: the cursor, what is always needed, and where the pages in use are. `front` is
+//! written last and has the others' checksums, so all of a save counts or none of it.
 //!
-//! Each user has a cache of their own, and that checksum is keyed with their secret, so nobody else can
-//! make them believe that a record has been checked.
+//! Each user has a cache of their own, and that checksum is keyed with their secret, so nobody else
+//! can make them believe that a record has been checked.
 //!
 //! Nothing here can fail a command. A cache that is busy, damaged or unwritable is no cache.
+
+mod index;
+mod paging;
+mod series;
+mod shelf;
 
 use std::cmp::Reverse;
 use std::fs::{self, File};
@@ -18,22 +23,26 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
+use self::index::{Index, Seal, file_fingerprint};
+pub(crate) use self::series::Series;
+pub(crate) use self::shelf::Shelf;
+use self::shelf::{PageKey, Slot};
 use crate::State;
-use crate::index::{Index, Seal, identity};
-use crate::shelf::{PageKey, Shelf, Slot};
 
 /// Raise this with any change to what `State` holds or to how it is folded.
-const PROJECTION_VERSION: u32 = 8;
-/// How many pages are found without the index, besides a few for each skill.
+const PROJECTION_VERSION: u32 = 9;
+/// How many pages are found without the index, not counting a few more for each skill.
 const RECENT_PAGES: usize = if cfg!(test) { 8 } else { 2048 };
 const RECENT_PAGES_PER_SKILL: usize = 12;
 /// How many other users' caches are left in place when a new one is started.
 const NEIGHBOURS: usize = 7;
+/// About how much of a cache takes a second to rebuild, and so is worth waiting a second for.
 const BYTES_WORTH_A_SECOND: u64 = 16 << 20;
 
+/// The start of the file `front`. The state follows it there.
 #[derive(Serialize, Deserialize)]
 struct Front {
-    /// Of the release and of `pages`.
+    /// What [`identity_of`] gave at the last save.
     identity: String,
     index: Seal,
     end: u64,
@@ -48,17 +57,20 @@ pub struct Cache {
     _lock: File,
 }
 
-fn identify(pages: &File) -> Option<String> {
+/// Names this release and the file `pages` as it is now. A cache is believed only if both are as
+/// they were when it was saved.
+fn identity_of(pages: &File) -> Option<String> {
     Some(format!(
         "{PROJECTION_VERSION} {} {}",
         env!("CARGO_PKG_VERSION"),
-        identity(&pages.metadata().ok()?)
+        file_fingerprint(&pages.metadata().ok()?)
     ))
 }
 
 impl Cache {
     /// Opens the cache under `top` that goes with a user's `secret`, waiting for another process to
-    /// close it: for `patience`, and for longer if it is so large that doing without it would be slower.
+    /// close it: for `patience`, and for longer if it is so large that doing without it would be
+    /// slower.
     pub fn open(top: &Path, secret: [u8; 32], patience: Duration) -> Option<Self> {
         let dir = top.join(&blake3::hash(&secret).to_hex()[..12]);
         for dir in [top, &dir] {
@@ -86,10 +98,13 @@ impl Cache {
         others.sort_by_cached_key(|path| {
             Reverse(path.join("front").metadata().and_then(|front| front.modified()).ok())
         });
-        others.iter().skip(kept).for_each(|path| _ = remove(path));
+        for path in others.iter().skip(kept) {
+            let _ = remove(path);
+        }
     }
 
-    /// Never by way of a link, since a cache may have come with a clone.
+    /// Opens or creates a file of the cache. It never follows a link, since a cache may have come
+    /// with a clone.
     fn file(&self, name: &str) -> Option<File> {
         let path = self.dir.join(name);
         let found = path.symlink_metadata().ok();
@@ -100,13 +115,14 @@ impl Cache {
 
     /// The state that was saved last. The caller checks its head against the log.
     pub fn load(&self) -> Option<State> {
-        let (pages, mut bytes) = (self.file("pages")?, Vec::new());
+        let pages = self.file("pages")?;
+        let mut bytes = Vec::new();
         std::io::Read::read_to_end(&mut self.file("front")?, &mut bytes).ok()?;
         let (checksum, bytes) = bytes.split_first_chunk::<32>()?;
         let (front, rest): (Front, _) = (blake3::keyed_hash(&self.secret, bytes) == *checksum)
             .then(|| postcard::take_from_bytes(bytes).ok())??;
         let mut state: State =
-            (identify(&pages)? == front.identity).then(|| postcard::from_bytes(rest).ok())??;
+            (identity_of(&pages)? == front.identity).then(|| postcard::from_bytes(rest).ok())??;
         let shelf = self.shelf(pages, front.index);
         state.attach(&Rc::new(Shelf {
             end: front.end.into(),
@@ -125,8 +141,8 @@ impl Cache {
         }
     }
 
-    /// Empties the cache, and gives an empty state that will be kept in it. Any state that was loaded
-    /// from it must be dropped first.
+    /// Empties the cache, and gives an empty state that will be kept in it. Any state that was
+    /// loaded from it must be dropped first.
     pub fn start_afresh(&self) -> State {
         let mut state = State::default();
         self.remove_all_but(NEIGHBOURS);
@@ -166,7 +182,7 @@ impl Cache {
                 &recent.extract_if(.., |(_, slot)| age(slot) > oldest_kept).collect::<Vec<_>>(),
             )?;
         }
-        let identity = identify(shelf.file.get()?.as_ref()?)?;
+        let identity = identity_of(shelf.file.get()?.as_ref()?)?;
         let front = Front {
             identity,
             index: index.close()?,
@@ -187,7 +203,7 @@ fn remove(path: &Path) -> std::io::Result<()> {
     fs::remove_file(path).or_else(|_| fs::remove_dir_all(path))
 }
 
-pub(crate) fn wait_for_lock(file: &File, patience: Duration) -> Option<()> {
+fn wait_for_lock(file: &File, patience: Duration) -> Option<()> {
     let start = Instant::now();
     loop {
         match file.try_lock() {
@@ -204,132 +220,4 @@ pub(crate) fn wait_for_lock(file: &File, patience: Duration) -> Option<()> {
 }
 
 #[cfg(test)]
-mod tests {
-    use evoledger_schemas::payload::MergeRecorded;
-    use evoledger_schemas::{ProseHash, Seq};
-
-    use super::*;
-    use crate::Merge;
-
-    fn open(dir: &Path) -> Cache {
-        Cache::open(dir, [0; 32], Duration::ZERO).unwrap()
-    }
-
-    fn own(top: &tempfile::TempDir) -> PathBuf {
-        fs::read_dir(top).unwrap().next().unwrap().unwrap().path()
-    }
-
-    fn grow(state: &mut State, count: u64) {
-        let claim = MergeRecorded {
-            base: None,
-            commit: "0".repeat(40).parse().unwrap(),
-            reviewers: 0,
-            self_approved: false,
-            words: ProseHash::from_bytes([0; 32]),
-        };
-        for _ in 0..count {
-            state.merges.push(Merge { seq: Seq(state.merges.len() as u64), claim: claim.clone() });
-        }
-    }
-
-    /// Far more pages than are found without the index.
-    fn saved() -> tempfile::TempDir {
-        let dir = tempfile::tempdir().unwrap();
-        let cache = open(dir.path());
-        let mut state = cache.start_afresh();
-        grow(&mut state, 5_000);
-        assert!(cache.close(state, true) && own(&dir).join("sled/db").exists());
-        dir
-    }
-
-    /// All of the numbers, unless the cache owns up to being damaged.
-    fn numbers(dir: &Path) -> Option<Vec<u64>> {
-        let cache = open(dir);
-        let state = cache.load()?;
-        let numbers = state.merges.iter_from(0).map(|merge| merge.seq.0).collect();
-        cache.close(state, false).then_some(numbers)
-    }
-
-    #[test]
-    fn it_reads_like_a_plain_list_through_any_changes_and_saves() {
-        let (dir, mut plain) = (saved(), Vec::from_iter(0..5_000));
-        for round in 1..40_u64 {
-            let cache = open(dir.path());
-            let mut state = cache.load().unwrap();
-            for index in (0..round).map(|step| (step * round * 977) as usize % 5_000) {
-                // Larger numbers take more bytes, so pages outgrow their slots.
-                (state.merges.get_mut(index).unwrap().seq, plain[index]) =
-                    (Seq(1 << round), 1 << round);
-                state.make_room();
-            }
-            plain.extend(plain.len() as u64..plain.len() as u64 + round);
-            grow(&mut state, round);
-            assert!(cache.close(state, true));
-            assert!(round % 3 != 0 || numbers(dir.path()).unwrap() == plain, "round {round}");
-        }
-    }
-
-    #[test]
-    fn a_search_finds_every_point() {
-        let mut state = State::default();
-        grow(&mut state, 1_000);
-        assert!((0..=1_000).all(
-            |point| state.merges.partition_point(|merge| merge.seq.0 < point) == point as usize
-        ));
-    }
-
-    #[test]
-    fn a_cache_that_anything_else_wrote_to_is_not_believed() {
-        for file in ["front", "pages", "sled/db", "sled/conf"] {
-            let dir = saved();
-            let mut bytes = fs::read(own(&dir).join(file)).unwrap();
-            *bytes.last_mut().unwrap() ^= 1;
-            fs::write(own(&dir).join(file), bytes).unwrap();
-            assert_eq!(numbers(dir.path()), None, "{file}");
-        }
-    }
-
-    #[test]
-    fn a_save_that_was_cut_short_is_not_believed() {
-        let dir = saved();
-        let (front, cache) = (fs::read(own(&dir).join("front")).unwrap(), open(dir.path()));
-        let mut state = cache.load().unwrap();
-        state.merges.get_mut(4_999).unwrap().seq = Seq(4_000);
-        assert!(cache.close(state, true));
-        fs::write(own(&dir).join("front"), front).unwrap();
-        assert_eq!(numbers(dir.path()), None);
-    }
-
-    #[test]
-    fn another_users_cache_is_left_alone_and_never_believed() {
-        let dir = saved();
-        let (theirs, other) =
-            (own(&dir), Cache::open(dir.path(), [1; 32], Duration::ZERO).unwrap());
-        assert!(other.load().is_none());
-        drop(other.start_afresh());
-        assert!(numbers(dir.path()).is_some());
-        fs::remove_dir_all(&other.dir).unwrap();
-        fs::rename(theirs, &other.dir).unwrap();
-        assert!(other.load().is_none());
-    }
-
-    #[test]
-    fn caches_of_users_who_never_return_do_not_pile_up() {
-        let dir = tempfile::tempdir().unwrap();
-        for user in 0..20 {
-            let cache = Cache::open(dir.path(), [user; 32], Duration::ZERO).unwrap();
-            let state = cache.start_afresh();
-            assert!(cache.close(state, true));
-        }
-        assert_eq!(fs::read_dir(&dir).unwrap().count(), NEIGHBOURS + 1);
-    }
-
-    #[test]
-    fn a_busy_cache_is_done_without() {
-        let dir = saved();
-        let held = open(dir.path());
-        assert!(Cache::open(dir.path(), [0; 32], Duration::from_millis(1)).is_none());
-        drop(held);
-        assert!(numbers(dir.path()).is_some());
-    }
-}
+mod tests;

@@ -10,7 +10,8 @@ use super::EPS;
 
 /// The mean, with its sum compensated: the threshold rule compares it without any tolerance.
 pub fn mean(values: &[f64]) -> Option<f64> {
-    let (mut sum, mut lost) = (0.0_f64, 0.0);
+    let mut sum = 0.0_f64;
+    let mut lost = 0.0;
     for value in values {
         let next = sum + value;
         lost += if sum.abs() >= value.abs() { (sum - next) + value } else { (value - next) + sum };
@@ -29,7 +30,8 @@ pub fn min_cases(policy: &Policy, look: u32) -> usize {
     (2..).find(|n| 0.5_f64.powi(*n) <= alpha_at(policy, look)).unwrap_or_default() as usize
 }
 
-/// Working one out takes longer than all the rest of a record, and a log asks for the same few.
+/// The value that Student's t exceeds with the chance `tail`. Results are remembered, because
+/// working one out takes longer than all the rest of a record, and a log asks for the same few.
 fn quantile(freedom: f64, tail: f64) -> Option<f64> {
     const REMEMBERED: usize = 4096;
     thread_local!(static KNOWN: RefCell<BTreeMap<[u64; 2], Option<f64>>> = RefCell::default());
@@ -60,8 +62,8 @@ pub(super) fn interval(policy: &Policy, gains: &[f64], look: u32) -> (f64, f64) 
     bounds.unwrap_or((-1.0, 1.0))
 }
 
-/// How many more cases would settle it at `look`, if they were just like these. `None` if no
-/// practical number would. This is advice, and no verdict depends on it.
+/// How many more cases would settle the verdict at `look`, if they were just like these. `None` if
+/// no practical number would. This is advice, and no verdict depends on it.
 pub fn cases_to_settle(policy: &Policy, gains: &[f64], look: u32) -> Option<usize> {
     const PRACTICAL: usize = 20_000;
     let mean = mean(gains)?;

@@ -1,0 +1,119 @@
+//! The older versions of events, each with its conversion to the newest version.
+//!
+//! These structs are frozen, down to the order of their fields, because they decide which stored
+//! events can be read. Before you change a type that one of them shares with the newest version,
+//! copy that type here as it was.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::episode::Remit;
+use crate::outside::{ClaimKind, ClaimedVersion, FactImported, Lineage, Source};
+use crate::payload::{CandidateProposed, Change, Defect, Evidence, Origin, strict};
+use crate::{BlobHash, CandidateId, ProseHash, Timestamp};
+
+strict! {
+    /// A draft entered the inbox. Version 2 adds `author_unknown`.
+    #[schemars(rename = "CandidateProposed")]
+    pub(crate) struct CandidateProposedV1 {
+        /// The new candidate's id.
+        candidate: CandidateId,
+        /// What the candidate would do. `base` is the version that it was drafted on.
+        change: Change,
+        /// Whether the candidate would move a live skill to `change.place`. If not, it follows the skill.
+        moves: bool,
+        /// Where the draft came from.
+        origin: Origin,
+        /// Why the author wants the change.
+        rationale: Option<ProseHash>,
+        /// The evidence that the draft was made from.
+        evidence: Vec<Evidence>,
+        /// How many more tokens the draft's `SKILL.md` has than its base's.
+        token_growth: i64,
+        /// How many tools the draft newly allows or requires.
+        new_tools: u64,
+        /// Why the draft can never go live, if it cannot.
+        defect: Option<Defect>,
+        /// The stale candidate that this one carries forward.
+        rebased_from: Option<CandidateId>,
+        /// The candidate's place in an episode, if it has one.
+        remit: Option<Remit>,
+    }
+}
+
+impl From<CandidateProposedV1> for CandidateProposed {
+    fn from(older: CandidateProposedV1) -> Self {
+        Self {
+            candidate: older.candidate,
+            change: older.change,
+            moves: older.moves,
+            origin: older.origin,
+            rationale: older.rationale,
+            evidence: older.evidence,
+            token_growth: older.token_growth,
+            new_tools: older.new_tools,
+            defect: older.defect,
+            rebased_from: older.rebased_from,
+            remit: older.remit,
+            author_unknown: false,
+        }
+    }
+}
+
+/// The tool that a claim comes from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[schemars(rename = "Source")]
+enum SourceV1 {
+    /// A git repository, or the job that watches one.
+    Git,
+    /// An Ethos learning inbox, or a folder of drafts.
+    Ethos,
+    /// Assets of the Gene Evolution Protocol.
+    Gep,
+}
+
+strict! {
+    /// A person brought in one fact from another tool's records. Version 2 adds the source `ledger`.
+    #[schemars(rename = "FactImported")]
+    pub(crate) struct FactImportedV1 {
+        /// The tool that the fact comes from.
+        source: SourceV1,
+        /// What the source says happened.
+        kind: ClaimKind,
+        /// A hash by which a later import recognises the same fact.
+        key: BlobHash,
+        /// When the source says that it happened.
+        at: Option<Timestamp>,
+        /// Which commit of which root the fact is, if it is a commit.
+        lineage: Option<Lineage>,
+        /// The versions that the fact is about. A commit lists those that differ from the commit before.
+        versions: Vec<ClaimedVersion>,
+        /// The candidate in the same record that the fact became.
+        candidate: Option<CandidateId>,
+        /// The fact's `author`, `message`, `verdict` and `id`, as JSON.
+        words: ProseHash,
+        /// The source's own record of the fact.
+        file: Option<BlobHash>,
+    }
+}
+
+impl From<FactImportedV1> for FactImported {
+    fn from(older: FactImportedV1) -> Self {
+        Self {
+            source: match older.source {
+                SourceV1::Git => Source::Git,
+                SourceV1::Ethos => Source::Ethos,
+                SourceV1::Gep => Source::Gep,
+            },
+            kind: older.kind,
+            key: older.key,
+            at: older.at,
+            lineage: older.lineage,
+            versions: older.versions,
+            candidate: older.candidate,
+            words: older.words,
+            file: older.file,
+        }
+    }
+}
