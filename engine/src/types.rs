@@ -8,7 +8,9 @@ pub use evoledger_formats::evals::{CandidateKind, EvalFiles};
 pub use evoledger_formats::gene::Gene;
 pub use evoledger_formats::skill::{FileChange, FileDiff};
 pub use evoledger_ledger::without_passwords;
-pub use evoledger_projections::{Action, LoopStep, PassageKind, Phase, Status, StepKind};
+pub use evoledger_projections::{
+    Action, EpisodeStepKind, LoopStep, Phase, Status, TimelineStepKind,
+};
 pub use evoledger_schemas::episode::{Cause, Intervention, QuestionKind, Suspicion, Tightening};
 pub use evoledger_schemas::evidence::{Finding, Slice, Verdict};
 pub use evoledger_schemas::outside::{ClaimKind, Source};

@@ -2,8 +2,6 @@
 
 use std::fmt;
 
-use evoledger_schemas::Invalid;
-
 /// The result of reading something.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 

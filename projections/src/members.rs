@@ -45,6 +45,12 @@ impl Member {
         self.roles.iter().any(|role| role.is_person())
     }
 
+    /// Whether revoking this member's owner revokes it too. That holds for a person's further key, and
+    /// for an agent that its owner added alone.
+    pub fn ends_with_owner(&self) -> bool {
+        self.is_person() || self.sponsor.is_some()
+    }
+
     /// Whether the member is an agent, which has an owner and no other role.
     pub fn is_agent(&self) -> bool {
         self.roles.contains(&Role::Agent)
@@ -101,7 +107,7 @@ pub(crate) fn rotate_key(members: &mut Vec<Member>, seq: Seq, rotated: &KeyRotat
 pub(crate) fn revoke(members: &mut [Member], seq: Seq, revoked: &MemberRevoked) {
     let name = &revoked.name;
     end(members, seq, |member| {
-        member.name == *name || (member.is_person() && member.person() == name)
+        member.name == *name || (member.ends_with_owner() && member.person() == name)
     });
     end_unsponsored_agents(members, seq);
 }

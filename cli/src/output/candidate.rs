@@ -30,6 +30,9 @@ pub(crate) fn facts(page: &mut Page, detail: &CandidateDetail) {
             format!("{} of {}{names}", candidate.approvers.len(), candidate.approvals_needed),
         );
     }
+    if candidate.author_unknown {
+        page.field("Written by", Tone::Plain, "unknown: the edit was found on disk");
+    }
     let scope =
         candidate.personality.as_ref().map_or("shared".into(), |owner| format!("for {owner}"));
     page.field("Path", Tone::Plain, format!("{}/{} ({scope})", candidate.root, candidate.path));

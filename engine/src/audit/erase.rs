@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use evoledger_formats::secrets::{Hit, Needle};
-use evoledger_ledger::{IoContext, Store, in_parallel};
+use evoledger_ledger::in_parallel;
 use evoledger_schemas::payload::{ContentErased, EditRecorded, Role};
 use evoledger_schemas::{BlobHash, BlobRef, Seq};
 use serde::Serialize;

@@ -6,11 +6,9 @@ mod proof;
 mod void;
 
 pub use self::erase::{BlobEntry, Erasure};
-pub(crate) use self::export::report::time;
 pub(crate) use self::export::write_whole;
 pub use self::export::{Export, ExportFormat};
 pub use self::proof::Anchors;
-pub(crate) use self::proof::blobs::parse;
 pub use self::proof::bundle::{VerifiedBundle, verify_bundle};
 pub use self::proof::checkpoint::SignedCheckpoint;
 pub use self::proof::receipt::{ProvenEvent, VerifiedProof, verify_proof};

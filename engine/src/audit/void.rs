@@ -3,7 +3,7 @@
 use evoledger_schemas::payload::{EvidenceVoided, RecordVoided};
 use evoledger_schemas::{ProseHash, Seq};
 
-use crate::error::{Error, ErrorCode, Refusal, Result};
+use crate::error::{Error, ErrorCode, Result};
 use crate::project::{Project, Snapshot};
 use crate::transaction::{Plan, Receipt, Request, Signing, is_due_for_voiding, subject};
 
@@ -36,9 +36,6 @@ fn void_scorecard(snapshot: &Snapshot<'_>, seq: Seq, reason: ProseHash) -> Resul
         let message = format!("seq {seq} is neither a scorecard nor a forbidden record");
         Error::input(ErrorCode::NotFound, message, "`evoledger show ID` gives the seq of each run")
     })?;
-    if let Some(by) = card.voided {
-        return Err(Refusal::AlreadyVoid { scorecard: seq, by }.into());
-    }
     let mut plan = Plan::of(EvidenceVoided { scorecard: seq, reason });
     let candidate = snapshot.candidate(card.recorded.candidate)?;
     if candidate.outcome.is_some()

@@ -1,10 +1,11 @@
 //! The next step after each refusal.
 
 use evoledger_formats::message::quoted;
-use evoledger_projections::{Misstep, Phase, Premise, Status, Unmet, Violation};
-use evoledger_schemas::{CandidateId, EpisodeId};
+use evoledger_projections::{Premise, Status};
+use evoledger_schemas::CandidateId;
 
 use super::refusal::{DiskConflict, Refusal};
+use super::violations::{explain_violation, track_again};
 
 impl Refusal {
     pub(crate) fn hint(&self) -> String {
@@ -42,7 +43,6 @@ impl Refusal {
                 "propose a draft that keeps the limit\nor, where policy allows it, run `evoledger approve \
                  {id} --override REASON`"
             ),
-            Self::Episode(id, misstep) => misstep_hint(*id, misstep),
             Self::Redrafted { id, seq } => {
                 format!("read it with `evoledger next {id}`, then confirm it with --draft {seq}")
             }
@@ -75,7 +75,6 @@ impl Refusal {
             Self::OldEvidence(_) => {
                 "a contract needs fresh evidence; if this is another run, add --separate-run".into()
             }
-            Self::AlreadyVoid { .. } => "to count it after all, score its file again".into(),
             Self::CaseFixed { skill, case, .. } => format!(
                 "give it the same, or have a person change them: `evoledger cases set {} {} \
                  --slice SLICE --reason REASON`",
@@ -88,7 +87,6 @@ impl Refusal {
             Self::Locked(_) => "a locked case is run only by `evoledger replay ID --audit NAME`; \
                                 give other cases other ids"
                 .into(),
-            Self::AuditUsed { .. } => "lock fresh cases under another name".into(),
             Self::ScorerAltered { recorded, .. } => match recorded {
                 Some(seq) => format!(
                     "put the scorer back, or withdraw its evidence: `evoledger void {seq} \
@@ -139,12 +137,7 @@ impl Refusal {
                 "write the merge out with `evoledger rebase {id} --to DIR`, settle it there, and \
                  propose it"
             ),
-            Self::PlaceTaken { holder, .. } => {
-                format!("choose another name, or first run `evoledger archive {}`", quoted(holder))
-            }
-            Self::RootRemoved(root) => {
-                format!("track it again with `evoledger root add PATH --name {}`", quoted(root))
-            }
+            Self::RootRemoved(root) => track_again(root),
             Self::ClockBehind { .. } => "set this machine's clock; if the record's time is the \
                                          wrong one, an admin can run `evoledger correct-time \
                                          --reason REASON`"
@@ -155,22 +148,6 @@ impl Refusal {
                  if every admin's key is lost, `evoledger init --restart` starts a new ledger, which \
                  takes this one in as imported history"
             ),
-            Self::Unmet(Unmet::Quorum { .. }) => "add --motion to put it to the others; it takes \
-                                                  effect when enough have approved"
-                .into(),
-            Self::Unmet(Unmet::SelfApproval(_, id)) => {
-                format!("ask another reviewer to run `evoledger approve {id}`")
-            }
-            Self::Unmet(Unmet::Twice(_)) => {
-                "it waits for someone else; a person counts once, whatever keys they have".into()
-            }
-            Self::Unmet(Unmet::Channel) => {
-                "run it at a terminal outside CI, or on the page of `evoledger serve`".into()
-            }
-            Self::Unmet(Unmet::Evaluator(_)) => {
-                "have one of them give it; `evoledger policy` names them".into()
-            }
-            Self::Unmet(Unmet::Override) => "propose the change, and give evidence for it".into(),
             Self::NotAccepted { id, .. } => format!("see what it lacks with `evoledger show {id}`"),
             Self::KeyEnded { .. } => "sign with your present key, or send a new one from \
                                       `evoledger key` to an admin"
@@ -201,24 +178,7 @@ impl Refusal {
                                  `evoledger agent NAME`"
                 .into(),
             Self::Unseen(_) => "nothing was recorded; look at it again, then decide".into(),
-            Self::Forbidden(Violation::NotPermitted { .. }) => {
-                "ask a person whose role allows it; `evoledger member` lists them".into()
-            }
-            Self::MotionClosed(_) => "see those that wait with `evoledger motion`".into(),
-            Self::Forbidden(Violation::LastAdmin) => "make someone else an admin first; if the \
-                                                      key is the trouble, rotate it first"
-                .into(),
-            Self::Forbidden(Violation::TooFewPeople { .. }) => {
-                "first add more people, with `evoledger member add NAME --role reviewer --key \
-                 KEY`; if a key was stolen, rotate it before you report it"
-                    .into()
-            }
-            Self::Forbidden(Violation::Overtaken(id, _)) => {
-                format!("turn it down with `evoledger reject {id}`, and have it moved again")
-            }
-            Self::Forbidden(_) => {
-                "ask an admin, or sign with another of your keys using --as NAME".into()
-            }
+            Self::Forbidden(violation) => explain_violation(violation).1,
         }
     }
 }
@@ -240,46 +200,5 @@ fn conflict_hint(skill: &str, conflict: &DiskConflict) -> String {
                                shows what is on disk"
                 .into()
         }
-    }
-}
-
-fn misstep_hint(id: EpisodeId, misstep: &Misstep) -> String {
-    let next = format!("see `evoledger next {id}`");
-    match misstep {
-        Misstep::OutOfOrder { phase, .. } if phase.is_end() => {
-            "it has ended; start another with `evoledger episode open`, or a person can reopen it"
-                .into()
-        }
-        Misstep::OutOfOrder { phase, .. } => {
-            let need = match phase {
-                Phase::Clarify => "answers to its questions",
-                Phase::Attribute => "an attribution",
-                Phase::Repair => "its repair",
-                Phase::Contract => "a contract",
-                Phase::Confirm => "a person to confirm its contract",
-                Phase::Propose => "a candidate",
-                Phase::Validate => "evidence on its candidate",
-                _ => "a decision on its candidate",
-            };
-            format!("it needs {need}; {next}")
-        }
-        Misstep::BlamesAnother(_) => format!(
-            "if the diagnosis was wrong, run `evoledger episode reopen {id} --reason REASON`"
-        ),
-        Misstep::OtherSkill => format!(
-            "`evoledger episode show {id}` names its skill; one that names none is for a new skill"
-        ),
-        Misstep::Cycle(_) => "take one of the prerequisites away".into(),
-        Misstep::Settled(key) => format!(
-            "on new evidence, run `evoledger episode reopen {id} {} --reason REASON`",
-            quoted(key)
-        ),
-        Misstep::Premature { first, .. } => format!("settle {first} first; {next}"),
-        Misstep::ForAPerson(_) => {
-            format!("leave it to a person, who is asked by `evoledger next {id} --for person`")
-        }
-        Misstep::NoSuchQuestion(_) => format!("`evoledger episode show {id}` lists its questions"),
-        Misstep::Open(_) => format!("answer it; {next}"),
-        Misstep::Unsound(_) => "correct that, and run the command again".into(),
     }
 }

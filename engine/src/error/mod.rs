@@ -4,6 +4,7 @@ mod code;
 mod hints;
 mod refusal;
 mod stores;
+mod violations;
 
 use std::fmt;
 

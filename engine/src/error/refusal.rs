@@ -1,15 +1,16 @@
-//! Every reason that a rule gives for saying no, with its code.
+//! Every reason for which an operation says no, with its code.
 
 use std::fmt;
 
 use evoledger_formats::message::listed;
 use evoledger_formats::skill::describe_defect;
-use evoledger_projections::{Episode, Misstep, Premise, Status, Unmet, Violation};
+use evoledger_projections::{Premise, Status, Violation};
 use evoledger_schemas::evidence::{Finding, Traits, Verdict};
-use evoledger_schemas::payload::{Defect, RootRemoved};
-use evoledger_schemas::{CandidateId, EpisodeId, Invalid, Name, Place, Seq, Timestamp};
+use evoledger_schemas::payload::Defect;
+use evoledger_schemas::{CandidateId, EpisodeId, Name, Place, Seq, Timestamp};
 
 use super::code::ErrorCode;
+use super::violations::explain_violation;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum Refusal {
@@ -30,8 +31,6 @@ pub(crate) enum Refusal {
     },
     #[error("{id} passes a limit as this release measures it: {limit}")]
     PastLimit { id: CandidateId, limit: String },
-    #[error("seq {scorecard} was withdrawn already, at seq {by}")]
-    AlreadyVoid { scorecard: Seq, by: Seq },
     #[error("the case {case} is on record as {}, critical: {}, deterministic: {}", traits.slice, traits.critical, traits.deterministic)]
     CaseFixed { skill: String, case: String, traits: Traits },
     #[error("the case {0} is not the task that it was")]
@@ -48,8 +47,6 @@ pub(crate) enum Refusal {
     LabelErased { skill: String, case: evoledger_schemas::CaseId },
     #[error("the case {0} would be both in a locked set and outside it")]
     Locked(String),
-    #[error("the locked set {set} was used at seq {seq}, so it is no longer an independent audit")]
-    AuditUsed { set: Name, seq: Seq },
     #[error("this comparison began with the scorer {was}, and this one is {now}")]
     ScorerAltered { was: String, now: String, recorded: Option<Seq> },
     #[error("{0} has every trial that was asked for")]
@@ -60,11 +57,11 @@ pub(crate) enum Refusal {
     ReviewRequired { id: CandidateId, ids: Vec<CandidateId> },
     #[error("{id} is invalid: {}", describe_defect(*defect))]
     Invalid { id: CandidateId, defect: Defect },
-    #[error("{id} is {} already", in_words(*status))]
+    #[error("{id} is {status} already")]
     Decided { id: CandidateId, status: Status },
-    #[error("{id} is {}, so there is nothing to undo", in_words(*status))]
+    #[error("{id} is {status}, so there is nothing to undo")]
     NotPromoted { id: CandidateId, status: Status },
-    #[error("{id} is {}, not stale", in_words(*status))]
+    #[error("{id} is {status}, not stale")]
     NotStale { id: CandidateId, status: Status },
     #[error("{id} is no longer live: {skill} was changed again at seq {seq}")]
     Superseded { id: CandidateId, skill: String, seq: Seq, by: Option<CandidateId> },
@@ -84,16 +81,12 @@ pub(crate) enum Refusal {
     RestoreNeedsReason(String),
     #[error("{id} and the live version both changed {}", listed(paths))]
     Conflict { id: CandidateId, paths: Vec<String> },
-    #[error("{wanted} would overlap the skill at {holder}")]
-    PlaceTaken { wanted: Place, holder: Place },
     #[error("the root {0} is no longer tracked")]
     RootRemoved(Name),
     #[error("this machine's clock says {now}, but the last record is from {last}")]
     ClockBehind { now: Timestamp, last: Timestamp },
     #[error("{dir} holds no key {}", actor.as_ref().map_or("of a member".into(), |a| format!("of a member called {a}")))]
     NoKey { actor: Option<String>, dir: String, members: String },
-    #[error("{0}: {1}")]
-    Episode(EpisodeId, Misstep),
     #[error("the contract of {id} has been drafted again, at seq {seq}")]
     Redrafted { id: EpisodeId, seq: Seq },
     #[error("a contract can only tighten policy, and its {name} is looser than {limit}")]
@@ -108,8 +101,6 @@ pub(crate) enum Refusal {
     AttestedToFail { id: CandidateId, seq: Seq },
     #[error("policy requires a contract for {0}")]
     ContractRequired(String),
-    #[error(transparent)]
-    Unmet(Unmet),
     #[error("{id} {}, and policy forbids an override", short_of_accept(*finding))]
     NotAccepted { id: CandidateId, finding: Option<Finding> },
     #[error("the key of {name} has not been valid since seq {seq}")]
@@ -120,10 +111,9 @@ pub(crate) enum Refusal {
     Lost(Seq),
     #[error("that is still live: {}", listed(.0))]
     StillLive(Vec<String>),
-    #[error("{0} has been decided already")]
-    MotionClosed(evoledger_schemas::MotionId),
-    #[error("the record would not be allowed: {0}")]
-    Forbidden(Violation),
+    /// The record would break a rule that every reader checks.
+    #[error(transparent)]
+    Forbidden(#[from] Violation),
 }
 
 fn short_of_accept(finding: Option<Finding>) -> String {
@@ -146,29 +136,6 @@ fn without(premise: Premise) -> String {
     }
 }
 
-fn in_words(status: Status) -> &'static str {
-    match status {
-        Status::Promoted => "promoted",
-        Status::Rejected => "rejected",
-        Status::RolledBack => "rolled back",
-        Status::Stale => "stale",
-        Status::Invalid => "invalid",
-        _ => "pending",
-    }
-}
-
-impl From<Violation> for Refusal {
-    fn from(violation: Violation) -> Self {
-        match violation {
-            Violation::PlaceTaken { wanted, holder } => Self::PlaceTaken { wanted, holder },
-            Violation::NoSuchRoot(root) => Self::RootRemoved(root),
-            Violation::Episode(id, misstep) => Self::Episode(id, misstep),
-            Violation::Unmet(unmet) => Self::Unmet(unmet),
-            other => Self::Forbidden(other),
-        }
-    }
-}
-
 impl Refusal {
     pub(crate) fn behind(skill: String) -> Self {
         Self::LiveEdited { skill, conflict: DiskConflict::Behind }
@@ -184,11 +151,10 @@ impl Refusal {
             Self::OverrideRequired { .. } | Self::PastLimit { .. } => ErrorCode::OverrideRequired,
             Self::ReviewRequired { .. } | Self::RestoreNeedsReason(_) => ErrorCode::ReasonRequired,
             Self::Invalid { .. } => ErrorCode::Invalid,
-            Self::AlreadyVoid { .. } | Self::NothingToReplay(_) => ErrorCode::NoChange,
+            Self::NothingToReplay(_) => ErrorCode::NoChange,
             Self::CaseFixed { .. } => ErrorCode::CaseFixed,
             Self::CaseAltered(_) => ErrorCode::CaseAltered,
             Self::Locked(_) => ErrorCode::Locked,
-            Self::AuditUsed { .. } => ErrorCode::AuditUsed,
             Self::ScorerAltered { .. } => ErrorCode::ScorerAltered,
             Self::Untrusted { .. } => ErrorCode::Untrusted,
             Self::Decided { .. } => ErrorCode::AlreadyDecided,
@@ -199,35 +165,18 @@ impl Refusal {
             Self::NoChange(_) | Self::AlreadyLive(_) => ErrorCode::NoChange,
             Self::NotLive(_) | Self::WasNotLive(_) | Self::RootRemoved(_) => ErrorCode::NotLive,
             Self::Conflict { .. } => ErrorCode::Conflict,
-            Self::PlaceTaken { .. } => ErrorCode::PlaceTaken,
             Self::ClockBehind { .. } => ErrorCode::ClockBehind,
-            Self::UnapprovedBelow { .. } | Self::Unmet(Unmet::Quorum { .. }) => {
-                ErrorCode::QuorumRequired
-            }
-            Self::Unmet(Unmet::Twice(_)) => ErrorCode::AlreadyApproved,
-            Self::Unmet(Unmet::Override) | Self::NotAccepted { .. } => ErrorCode::OverrideForbidden,
-            Self::Forbidden(Violation::LastAdmin | Violation::TooFewPeople { .. }) => {
-                ErrorCode::WouldLockOut
-            }
-            Self::Unseen(_) | Self::Forbidden(Violation::Overtaken(..)) => ErrorCode::Stale,
+            Self::UnapprovedBelow { .. } => ErrorCode::QuorumRequired,
+            Self::NotAccepted { .. } => ErrorCode::OverrideForbidden,
+            Self::Unseen(_) => ErrorCode::Stale,
             Self::Erased(_) | Self::LabelErased { .. } => ErrorCode::Erased,
             Self::Lost(_) => ErrorCode::Lost,
             Self::StillLive(_) => ErrorCode::StillLive,
-            Self::MotionClosed(_) | Self::AttestedToFail { .. } => ErrorCode::AlreadyDecided,
-            Self::Unmet(_)
-            | Self::KeyEnded { .. }
-            | Self::NoAgent(_)
-            | Self::NoKey { .. }
-            | Self::Forbidden(_)
-            | Self::Episode(_, Misstep::ForAPerson(_)) => ErrorCode::NotPermitted,
-            Self::Episode(_, Misstep::Cycle(_)) => ErrorCode::Cycle,
-            Self::Episode(_, Misstep::BlamesAnother(_) | Misstep::OtherSkill) => {
-                ErrorCode::WrongComponent
+            Self::AttestedToFail { .. } => ErrorCode::AlreadyDecided,
+            Self::KeyEnded { .. } | Self::NoAgent(_) | Self::NoKey { .. } => {
+                ErrorCode::NotPermitted
             }
-            Self::Episode(_, Misstep::Unsound(_) | Misstep::NoSuchQuestion(_)) => {
-                ErrorCode::Invalid
-            }
-            Self::Episode(..) => ErrorCode::OutOfOrder,
+            Self::Forbidden(violation) => explain_violation(violation).0,
             Self::Redrafted { .. } => ErrorCode::Stale,
             Self::Looser { .. } => ErrorCode::LooserThanPolicy,
             Self::Unmapped { .. } => ErrorCode::Unmapped,

@@ -1,6 +1,6 @@
 //! The code and the next step for each of a store's failures.
 
-use evoledger_ledger::{self as ledger, Address};
+use evoledger_ledger as ledger;
 
 use super::code::ErrorCode;
 use super::{Error, ErrorKind};
@@ -55,6 +55,11 @@ impl From<ledger::Error> for Error {
                 let (kind, code, hint) = explain_git(*fault);
                 Self { kind, ..Self::input(code, error, hint) }
             }
+            ledger::Error::LaterLayout { .. } => Self::input(
+                ErrorCode::UpgradeRequired,
+                error,
+                "upgrade evoledger; a later release wrote it",
+            ),
             ledger::Error::Unreplayable => Self::integrity(ErrorCode::BrokenChain, error),
             ledger::Error::Signing(_) => {
                 Self::input(ErrorCode::BadKey, error, "check that `ssh-add -l` lists the key")
@@ -140,9 +145,6 @@ fn explain_database(fault: ledger::DatabaseFault) -> (ErrorCode, &'static str) {
             "start one there with `evoledger init --ledger URL`, or move one with `evoledger copy \
              URL`",
         ),
-        LaterVersion => {
-            (ErrorCode::UpgradeRequired, "upgrade evoledger; a later release made them")
-        }
         Other => (ErrorCode::Database, "see the server's log, then run the command again"),
     }
 }

@@ -12,7 +12,6 @@ use evoledger_schemas::evidence::{
 use evoledger_schemas::{CaseId, Name, SkillId};
 
 use crate::error::{Error, ErrorCode, Refusal, Result};
-use crate::interop::Item;
 use crate::project::{Project, Snapshot, read_file, skill_label};
 use crate::transaction::{Plan, Receipt, write_one};
 use crate::views::case_labels;
@@ -80,11 +79,6 @@ impl Project {
             frozen.sort_by_key(|case| case.case);
             if frozen.is_empty() {
                 return Ok(Plan::default());
-            }
-            if let Some(set) = &audit
-                && let Some(seq) = state.audit_used(skill, set)
-            {
-                return Err(Refusal::AuditUsed { set: set.clone(), seq }.into());
             }
             Ok(Plan::of(CasesFrozen { skill, new_cases, cases: frozen, audit: audit.clone() }))
         })
@@ -169,7 +163,7 @@ pub(crate) fn case_ids<'l>(
     }
     // A new label may be that of a critical case which can no longer be recognised.
     let is_orphan = |case: &&Case| {
-        case.traits.is_critical() && !case.retired && snapshot.content.is_gone(case.label.0)
+        case.traits.is_critical() && !case.retired && snapshot.content.is_gone(case.label.list)
     };
     if let Some(orphan) = snapshot.state.cases(skill).find(is_orphan).filter(|_| !labels.is_empty())
     {

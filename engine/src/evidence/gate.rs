@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use evoledger_formats::evals::EvalFiles;
+use evoledger_projections::Gate;
 use evoledger_projections::gate::{self, Tally};
 use evoledger_schemas::evidence::{Addition, Judgement, PoolKey, Run, Traits};
 use evoledger_schemas::{CaseId, Policy};
@@ -55,7 +56,7 @@ pub fn gate(cwd: &Path, files: &EvalFiles, policy: &Policy) -> Result<Scorecard>
         let additions: Vec<_> = runs.iter().map(|run| Addition::Run(run.clone().into())).collect();
         tally = Tally::of(&additions, |case| traits[case.index()]);
         require_pairs(&tally, &run)?;
-        result = Some(gate::judge(policy, &tally, true, result.as_ref()));
+        result = Some(Gate::CURRENT.judge(policy, &tally, true, result.as_ref()));
         caveats.extend(run.caveats);
         sources = run.sources;
     }
@@ -64,6 +65,6 @@ pub fn gate(cwd: &Path, files: &EvalFiles, policy: &Policy) -> Result<Scorecard>
     Ok(Scorecard {
         cost,
         sources,
-        ..Scorecard::new(policy, &key, &tally, result, &labels, caveats)
+        ..Scorecard::new(Gate::CURRENT, policy, &key, &tally, result, &labels, caveats)
     })
 }

@@ -12,7 +12,6 @@ use evoledger_schemas::{CaseId, Name};
 use super::cases::case_ids;
 use super::submission::Submission;
 use crate::error::{Error, ErrorCode, Refusal, Result};
-use crate::interop::Item;
 use crate::project::{Snapshot, read_file};
 use crate::views::{Notes, case_labels, scorecard_notes};
 

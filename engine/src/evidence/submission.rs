@@ -1,6 +1,6 @@
 //! From evidence to the scorecard that records it, and to an automatic promotion.
 
-use evoledger_projections::{Candidate, State, gate};
+use evoledger_projections::{Candidate, State};
 use evoledger_schemas::evidence::{Addition, NewCases, PoolKey, ScorecardRecorded, Verdict};
 use evoledger_schemas::payload::{Basis, CandidatePromoted};
 use evoledger_schemas::{BlobHash, ProseHash};
@@ -59,7 +59,7 @@ pub(crate) fn judge_submission(
         files,
         notes,
         reason,
-        gate: gate::VERSION,
+        gate: assessed.gate.version(),
         case_set: assessed.tally.case_set(),
         policy: Box::new(assessed.policy),
         result: assessed.result,

@@ -156,7 +156,7 @@ fn switch_to(project: &Project, target: &Project, ledger: RecordHash) -> Result<
     if FileStore::exists(&project.folder) {
         // Another branch's leftovers must stay hidden from git, too.
         hide_from_git(&project.folder, durability)?;
-        for name in ["log.jsonl", "blobs", "cache", "local", ".gitattributes"] {
+        for name in ["log.jsonl", "layout", "blobs", "cache", "local", ".gitattributes"] {
             let path = project.folder.join(name);
             path.exists()
                 .then(|| durability.remove(&path))

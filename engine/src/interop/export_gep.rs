@@ -111,7 +111,7 @@ fn capsule_assets(
 ) -> Result<Vec<Asset>> {
     let own = snapshot.state.capsules().filter(|capsule| capsule.recorded.skill == skill.id);
     let assets = own.map(|capsule| {
-        let (run, mark) = (&capsule.recorded, snapshot.mark(capsule.seq)?.0);
+        let (run, mark) = (&capsule.recorded, snapshot.record_info(capsule.seq)?.0);
         let then = snapshot
             .content
             .main_file(&snapshot.content.manifest(run.version)?)?
@@ -133,7 +133,7 @@ fn capsule_assets(
 fn event_assets(snapshot: &Snapshot<'_>, skill: &Skill, id: &str) -> Result<Vec<Asset>> {
     let (mut events, mut parent) = (Vec::new(), None);
     for period in snapshot.state.periods(skill.id).filter(|period| period.action != Action::Adopt) {
-        let mark = snapshot.mark(period.seq)?.0;
+        let mark = snapshot.record_info(period.seq)?.0;
         let own = format!("evt_{}_{}", mark.hash.short(), skill.id);
         let undoes = period.action == Action::Rollback;
         let fields = json!({

@@ -9,13 +9,9 @@ mod stored_secrets;
 
 pub use self::copy::{Copied, copy};
 pub use self::export_gep::GepExport;
-pub(crate) use self::git::merge::record;
 pub use self::git::merge::{Merge, RecordedMerge};
 pub use self::git::review::{MergeEffect, Review, ReviewedSkill};
 pub use self::git::undecided::UndecidedCommit;
-pub(crate) use self::git::undecided::Version;
-pub(crate) use self::import::drafts::children;
 pub use self::import::git::GitHistory;
 pub use self::import::{Imported, Skipped};
-pub(crate) use self::import::{Item, key_of};
 pub use self::share::Sharing;

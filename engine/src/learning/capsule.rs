@@ -80,7 +80,7 @@ impl Project {
                 let run = &capsule.recorded;
                 Ok(CapsuleEntry {
                     seq: capsule.seq,
-                    at: snapshot.mark(capsule.seq)?.0.at,
+                    at: snapshot.record_info(capsule.seq)?.0.at,
                     actor: snapshot.signer_of(capsule.seq)?,
                     skill: snapshot.skill_name(Some(run.skill)).unwrap_or_default(),
                     hash: run.version,

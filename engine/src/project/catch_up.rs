@@ -1,6 +1,5 @@
 //! Bringing a state up to the end of the log, with or without the cache.
 
-use std::io::{Read, Write};
 use std::time::Duration;
 
 use evoledger_ledger::{Cursor, Record, holds, is_unchanged, walk_with};
@@ -11,7 +10,6 @@ use super::Project;
 use super::seen_head::SeenHead;
 use super::snapshot::Snapshot;
 use crate::error::{Error, ErrorCode, Result};
-use crate::interop::Item;
 
 /// How long to wait for the cache before replaying in memory instead.
 const CACHE_PATIENCE: Duration = Duration::from_secs(2);

@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use evoledger_formats::evals::File;
 use evoledger_formats::secrets::veiled;
 use evoledger_ledger::{Store, read_blob};
 use evoledger_projections::State;
@@ -20,7 +19,6 @@ use super::censor::Censor;
 use super::environment::Environment;
 use super::paths::read_file;
 use crate::error::{Error, ErrorCode, Refusal, Result};
-use crate::interop::Item;
 
 /// How much is held in memory on its way to the store.
 const BATCH_BYTES: usize = 32 * 1024 * 1024;

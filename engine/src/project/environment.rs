@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use evoledger_ledger::{Durability, Signer, Simulator};
+use evoledger_ledger::{Durability, Signer};
 use evoledger_schemas::{Channel, Timestamp};
 
 use crate::error::{Error, ErrorCode, Result};
@@ -67,9 +67,9 @@ pub struct Environment {
     pub(crate) unlocked: Arc<Mutex<Vec<Signer>>>,
     /// Whether writes wait for the disk. Turn it off only for a ledger that you will throw away.
     pub durable: bool,
-    /// For this project's own tests.
-    #[doc(hidden)]
-    pub simulator: Option<&'static dyn Simulator>,
+    /// A simulated disk and random generator, for this project's own tests.
+    #[cfg(feature = "test-seams")]
+    pub simulator: Option<&'static dyn evoledger_ledger::Simulator>,
 }
 
 impl Environment {
@@ -89,6 +89,7 @@ impl Environment {
             progress: Arc::new(|_| ()),
             secret: Arc::new(|_| None),
             durable: true,
+            #[cfg(feature = "test-seams")]
             simulator: None,
             ssh_agent: None,
             passphrase: Arc::new(|_| None),
@@ -105,10 +106,11 @@ impl Environment {
     }
 
     pub(crate) fn durability(&self) -> Durability {
-        self.simulator.map_or(
-            if self.durable { Durability::Synced } else { Durability::Unsynced },
-            Durability::Simulated,
-        )
+        #[cfg(feature = "test-seams")]
+        if let Some(simulator) = self.simulator {
+            return Durability::Simulated(simulator);
+        }
+        if self.durable { Durability::Synced } else { Durability::Unsynced }
     }
 
     pub(crate) fn report(&self, task: &'static str, done: usize, total: Option<usize>) {
@@ -118,6 +120,7 @@ impl Environment {
     /// Bytes from the operating system's generator.
     pub(crate) fn random<const N: usize>(&self) -> Result<[u8; N]> {
         let mut bytes = [0; N];
+        #[cfg(feature = "test-seams")]
         if let Some(simulator) = self.simulator {
             simulator.fill(&mut bytes);
             return Ok(bytes);

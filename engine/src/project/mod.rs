@@ -233,7 +233,7 @@ impl Project {
 
 /// The ledger directory that `env` names, or the one in the working directory.
 pub(crate) fn named_ledger_dir(env: &Environment) -> PathBuf {
-    let named = env.ledger.as_ref().filter(|named| !Address::is_meant(&named.to_string_lossy()));
+    let named = env.ledger.as_ref().filter(|named| Address::is_path(&named.to_string_lossy()));
     named.map_or_else(|| env.cwd.join(LEDGER_DIR), |named| ledger_dir_at(&env.cwd.join(named)))
 }
 

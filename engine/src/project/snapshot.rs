@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use evoledger_projections::{Candidate, Episode, Mark, Member, Skill, State};
+use evoledger_projections::{Candidate, Episode, Member, RecordInfo, Skill, State};
 use evoledger_schemas::{CandidateId, EpisodeId, Name, Seq, SkillId};
 
 use super::Project;
@@ -30,12 +30,12 @@ impl<'a> Snapshot<'a> {
         self.state.member(self.signer.as_ref()?.as_str())
     }
 
-    pub(crate) fn mark(&self, seq: Seq) -> Result<(&'a Mark, &'a Member)> {
-        self.state.mark(seq).ok_or_else(Error::inconsistent)
+    pub(crate) fn record_info(&self, seq: Seq) -> Result<(&'a RecordInfo, &'a Member)> {
+        self.state.record_info(seq).ok_or_else(Error::inconsistent)
     }
 
     pub(crate) fn signer_of(&self, seq: Seq) -> Result<String> {
-        Ok(self.mark(seq)?.1.name.to_string())
+        Ok(self.record_info(seq)?.1.name.to_string())
     }
 
     pub(crate) fn skill(&self, id: SkillId) -> Result<&'a Skill> {

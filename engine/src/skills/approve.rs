@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use evoledger_projections::{Candidate, State, Status, Unmet};
+use evoledger_projections::violation::Object;
+use evoledger_projections::{Candidate, State, Status, Unmet, Violation};
 use evoledger_schemas::payload::{ApprovalGiven, Basis, CandidatePromoted};
 use evoledger_schemas::{BlobHash, CandidateId, Event, Name, ProseHash};
 
 use crate::error::{Error, Refusal, Result};
-use crate::interop::Item;
 use crate::project::{Project, Snapshot, skill_label};
 use crate::transaction::{Plan, Receipt, Request, Transaction, subject};
 use crate::views::{bypassed_episodes, candidate_fingerprint, understated_limit};
@@ -157,12 +157,12 @@ fn grounds(
     let id = candidate.id;
     let ids = all.iter().map(|candidate| candidate.id).collect();
     let change = state.promotion(candidate);
-    let finding = state.standing(candidate).map(|verdict| verdict.reason);
+    let finding = state.verdict_of(candidate).map(|verdict| verdict.reason);
     let refusal = if let Some(limit) = understated {
         Refusal::PastLimit { id, limit }
     } else if basis == Basis::Review {
         Refusal::ReviewRequired { id, ids }
-    } else if state.safeguards(&change).no_override {
+    } else if state.safeguards_of(candidate).no_override {
         Refusal::NotAccepted { id, finding }
     } else if let Some(premise) = state.missing_premise(candidate) {
         Refusal::NoPremise { id, premise }
@@ -183,6 +183,7 @@ fn promote_or_wait(
         state.approvals_wanting(candidate, promoted.basis, approver) == 0
     });
     let mut events = Vec::new();
+    let mut repeated = None;
     for (candidate, promoted) in promotions {
         if is_last_needed {
             events.push(promoted.into());
@@ -193,10 +194,12 @@ fn promote_or_wait(
         {
             let CandidatePromoted { candidate, change, basis, reason } = promoted;
             events.push(ApprovalGiven { candidate, change, basis, reason }.into());
+        } else {
+            repeated = Some(Object::Candidate(candidate.id));
         }
     }
-    if events.is_empty() && !is_last_needed {
-        return Err(Refusal::Unmet(Unmet::Twice(approver.clone())).into());
+    if let Some(candidate) = repeated.filter(|_| events.is_empty()) {
+        return Err(Violation::Unmet(Unmet::Twice(approver.clone(), candidate)).into());
     }
     Ok(events)
 }

@@ -54,7 +54,7 @@ impl Project {
 
 fn last_changed(snapshot: &Snapshot<'_>, skill: &Skill) -> Result<Timestamp> {
     let period = snapshot.state.period(skill.id).ok_or_else(Error::inconsistent)?;
-    let on_record = snapshot.mark(period.seq)?.0.at;
+    let on_record = snapshot.record_info(period.seq)?.0.at;
     if period.action != Action::Adopt {
         return Ok(on_record);
     }

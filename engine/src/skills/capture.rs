@@ -189,7 +189,7 @@ fn last_drift_is(snapshot: &Snapshot<'_>, skill: &Skill, change: &Change) -> boo
 fn is_cooling(snapshot: &Snapshot<'_>, skill: SkillId, cooldown: Duration) -> bool {
     let (state, cutoff) = (snapshot.state, snapshot.project.ago(cooldown));
     let is_own = |candidate: &Candidate| {
-        state.mark(candidate.proposed).is_some_and(|(mark, member)| {
+        state.record_info(candidate.proposed).is_some_and(|(mark, member)| {
             mark.at > cutoff && Some(&member.name) == snapshot.signer.as_ref()
         })
     };

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use evoledger_projections::State;
+use evoledger_projections::{State, Violation};
 use evoledger_schemas::episode::Remit;
 use evoledger_schemas::payload::{
     CandidateProposed, Change, Defect, DriftObserved, Evidence, Origin,
@@ -83,7 +83,9 @@ impl<'a> Proposals<'a> {
             });
         }
         if let Some(holder) = state.live().find(|other| other.place == place && moves) {
-            return Err(Refusal::PlaceTaken { wanted: place, holder: holder.place.clone() });
+            return Err(
+                Violation::PlaceTaken { wanted: place, holder: holder.place.clone() }.into()
+            );
         }
 
         let skill = draft.skill.unwrap_or_else(|| {
@@ -97,6 +99,7 @@ impl<'a> Proposals<'a> {
             candidate,
             change,
             moves,
+            author_unknown: draft.author_unknown,
             origin,
             rationale,
             evidence,
@@ -106,8 +109,10 @@ impl<'a> Proposals<'a> {
             defect,
             rebased_from,
         };
-        self.events
-            .extend(draft.in_place.then(|| drift.into()).into_iter().chain([proposed.into()]));
+        if draft.in_place {
+            self.events.push(drift.into());
+        }
+        self.events.push(proposed.into());
         Ok(candidate)
     }
 }

@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use evoledger_formats::message::{listed, quoted};
-use evoledger_projections::{Member, SYSTEM};
+use evoledger_projections::violation::MemberFault;
+use evoledger_projections::{Member, Violation};
 use evoledger_schemas::payload::{
     KeyCompromised, KeyRotated, MemberAdded, MemberRevoked, Role, RolesChanged,
 };
@@ -46,76 +47,51 @@ fn sorted(roles: &[Role]) -> Vec<Role> {
 impl Project {
     /// Adds a member.
     pub fn add_member(&self, new: &NewMember) -> Result<Receipt> {
-        let (name, roles): (Name, _) = (new.name.parse()?, sorted(&new.roles));
-        let (keyring, given) = (
-            Keyring::new(&self.env),
-            new.key.as_deref().map(|key| given_key(self, key)).transpose()?,
-        );
+        let name: Name = new.name.parse()?;
+        let roles = sorted(&new.roles);
+        let keyring = Keyring::new(&self.env);
+        let given = new.key.as_deref().map(|key| given_key(self, key)).transpose()?;
+        let is_person = roles.iter().any(|role| role.is_person());
         let receipt = write_one(self, &subject("member add", [&name]), |snapshot| {
-            if name.as_str() == SYSTEM || snapshot.state.member(name.as_str()).is_some() {
-                return Err(Error::input(
-                    ErrorCode::AlreadyExists,
-                    format!("the name {name} is taken"),
-                    "see the members with `evoledger member`",
-                ));
+            // The rules refuse this too, but only after a key has been made for the name.
+            if snapshot.state.member(name.as_str()).is_some() {
+                return Err(Violation::Member(name.clone(), MemberFault::NameTaken).into());
             }
-            // Whoever makes a job's key can draft with it.
-            let is_theirs = roles.contains(&Role::Agent)
-                || (given.is_none()
-                    && roles.contains(&Role::Ci)
-                    && !roles.iter().any(|role| role.is_person()));
-            let adder = snapshot.signer.as_ref().map(Name::as_str).filter(|_| is_theirs);
-            let owner = new
-                .owner
-                .as_deref()
-                .or(adder)
-                .map(|owner| find_member(snapshot, owner))
-                .transpose()?;
-            let (key, mut warnings) = (given.as_ref().map(|(key, _)| *key), Vec::new());
-            let key = key.map_or_else(
-                || {
+            // Whoever makes a job's key can draft with it, and so owns the job.
+            let belongs_to_adder = roles.contains(&Role::Agent)
+                || (given.is_none() && roles.contains(&Role::Ci) && !is_person);
+            let adder = snapshot.signer.as_ref().map(Name::as_str).filter(|_| belongs_to_adder);
+            let owner = match new.owner.as_deref().or(adder) {
+                Some(owner) => Some(find_member(snapshot, owner)?.person().clone()),
+                None => None,
+            };
+            let mut warnings = Vec::new();
+            let key = match &given {
+                Some((key, _)) => *key,
+                None => {
                     let file = match keyring.load_or_create(&name)? {
                         (_, false) if new.fresh_key => keyring.create_spare(&name)?,
                         (file, _) => file,
                     };
-                    warnings.push(
-                        match roles.iter().any(|role| role.is_person()) && owner.is_none() {
-                            true => format!(
-                                "{name}'s key is {}, so you can sign as them; a person should \
-                                 make their own, with `evoledger key`",
-                                file.path.display()
-                            ),
-                            false => format!(
-                                "{name}'s key is {}; put it where they run",
-                                file.path.display()
-                            ),
-                        },
-                    );
-                    Ok::<_, Error>(file.public)
-                },
-                Ok,
-            )?;
-            require_unused(snapshot, key)?;
-            let (owner, reason) = (
-                owner.map(|owner| owner.person().clone()),
-                snapshot.content.add_reason(new.reason.as_deref())?,
-            );
-            Ok(Plan {
-                warnings,
-                ..Plan::of(MemberAdded {
-                    name: name.clone(),
-                    key,
-                    roles: roles.clone(),
-                    owner,
-                    reason,
-                })
-            })
+                    let advice = if is_person && owner.is_none() {
+                        ", so you can sign as them; a person should make their own, with `evoledger key`"
+                    } else {
+                        "; put it where they run"
+                    };
+                    warnings.push(format!("{name}'s key is {}{advice}", file.path.display()));
+                    file.public
+                }
+            };
+            let reason = snapshot.content.add_reason(new.reason.as_deref())?;
+            let added =
+                MemberAdded { name: name.clone(), key, roles: roles.clone(), owner, reason };
+            Ok(Plan { warnings, ..Plan::of(added) })
         })?;
-        given
-            .and_then(|(_, file)| file)
-            .filter(KeyFile::is_private)
-            .map(|file| keyring.adopt(&name, &file))
-            .transpose()?;
+        if let Some((_, Some(file))) = given
+            && file.is_private()
+        {
+            keyring.adopt(&name, &file)?;
+        }
         Ok(receipt)
     }
 
@@ -178,7 +154,6 @@ impl Project {
             None => {}
         }
         let receipt = write_one(self, &subject("member rotate", [name]), |snapshot| {
-            require_unused(snapshot, new)?;
             Ok(Plan::of(KeyRotated {
                 name: member.name.clone(),
                 key: new,
@@ -197,8 +172,9 @@ impl Project {
             let name = find_member(snapshot, name)?.name.clone();
             let owned =
                 snapshot.state.members().filter(|member| member.owner.as_ref() == Some(&name));
-            let fate =
-                |member: &Member| if member.is_person() { "goes too" } else { "can still sign" };
+            let fate = |member: &Member| {
+                if member.ends_with_owner() { "goes too" } else { "can still sign" }
+            };
             let warnings = owned
                 .map(|member| format!("{}, which is {name}'s, {}", member.name, fate(member)))
                 .collect();
@@ -237,7 +213,7 @@ impl Project {
             let by_reported = |next: &&Member| {
                 next.key != key
                     && next.since >= from
-                    && state.mark(next.since).is_some_and(|(_, signer)| signer.key == key)
+                    && state.record_info(next.since).is_some_and(|(_, signer)| signer.key == key)
             };
             let successor = state.member(name).filter(by_reported);
             let warnings = ends
@@ -293,17 +269,5 @@ fn find_member<'a>(snapshot: &Snapshot<'a>, name: &str) -> Result<&'a Member> {
             format!("no member is called {name}"),
             format!("the members are {}", listed(snapshot.state.members().map(|m| &m.name))),
         )
-    })
-}
-
-fn require_unused(snapshot: &Snapshot<'_>, key: PublicKey) -> Result<()> {
-    snapshot.state.all_members().iter().find(|member| member.key == key).map_or(Ok(()), |member| {
-        let hint = "a key is used once on a ledger; make another with `ssh-keygen -t \
-                        ed25519`, and give it with --key";
-        Err(Error::input(
-            ErrorCode::AlreadyExists,
-            format!("that key is or was {}'s", member.name),
-            hint,
-        ))
     })
 }

@@ -1,10 +1,11 @@
 //! Agreeing to motions, and turning them down.
 
-use evoledger_projections::{Member, Motion, State};
+use evoledger_projections::violation::MotionFault;
+use evoledger_projections::{Member, Motion, State, Violation};
 use evoledger_schemas::payload::{MotionRejected, MotionSeconded};
 use evoledger_schemas::{Event, MotionId};
 
-use crate::error::{Error, ErrorCode, Refusal, Result};
+use crate::error::{Error, ErrorCode, Result};
 use crate::project::{Project, Snapshot};
 use crate::transaction::{Plan, Receipt, check_plan, subject, write_one};
 use crate::worktree::{Tolerance, Worktree, require_unedited};
@@ -72,7 +73,7 @@ fn plan_agreement(snapshot: &Snapshot<'_>, id: MotionId, reason: Option<&str>) -
 fn open_motion(state: &State, id: MotionId) -> Result<&Motion> {
     match state.motion(id) {
         Some(motion) if motion.is_open => Ok(motion),
-        Some(_) => Err(Refusal::MotionClosed(id).into()),
+        Some(_) => Err(Violation::Motion(id, MotionFault::Closed).into()),
         None => Err(Error::input(
             ErrorCode::NotFound,
             format!("there is no motion {id}"),

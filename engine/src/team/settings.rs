@@ -1,6 +1,7 @@
 //! Changing policy, the ignore list and the clock.
 
 use evoledger_formats::message::{listed, quoted};
+use evoledger_projections::Safeguards;
 use evoledger_schemas::payload::{IgnoreSet, PolicySet, Role, TimeCorrected};
 use evoledger_schemas::{Policy, Seq, SkillPattern, Timestamp};
 
@@ -36,8 +37,7 @@ impl Project {
                 ));
             }
             let idle = !snapshot.state.skills().iter().any(|skill| pattern.matches(&skill.place));
-            let quorum =
-                evoledger_projections::Safeguards::of([&policy].into_iter()).quorum() as usize;
+            let quorum = Safeguards::of([&policy].into_iter()).people_with_author() as usize;
             let admins =
                 snapshot.state.members().filter(|m| m.roles.contains(&Role::Admin)).count();
             let is_brittle = quorum > 1 && (admins < 2 || snapshot.state.people().len() <= quorum);

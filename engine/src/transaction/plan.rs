@@ -8,7 +8,6 @@ use evoledger_schemas::{
 
 use super::screen::screen_events;
 use crate::error::{Refusal, Result};
-use crate::interop::Item;
 use crate::project::{Content, Snapshot};
 use crate::worktree::{InstallStep, Sightings};
 

@@ -1,6 +1,5 @@
 //! What a write reports.
 
-use evoledger_ledger as ledger;
 use evoledger_schemas::{PatternId, RecordHash, Seq};
 use serde::Serialize;
 
@@ -52,7 +51,7 @@ pub(crate) fn receipt_for(snapshot: &Snapshot<'_>, recorded: Option<Seq>) -> Res
     let mut decided: Vec<_> = decided.filter_map(|id| snapshot.state.candidate(id)).collect();
     decided.dedup_by_key(|candidate| candidate.id);
     let proposed = snapshot.state.candidates_from(seq).take_while(|c| ours(c.proposed));
-    let mark = recorded.map(|seq| snapshot.mark(seq)).transpose()?.map(|(mark, _)| mark);
+    let mark = recorded.map(|seq| snapshot.record_info(seq)).transpose()?.map(|(mark, _)| mark);
     let episode = mark.and_then(|mark| snapshot.state.episode(mark.episode?));
     Ok(Receipt {
         ledger: head.ledger,

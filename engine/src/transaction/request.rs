@@ -4,11 +4,10 @@ use std::fmt::Display;
 use std::time::Instant;
 
 use evoledger_ledger::Signer;
-use evoledger_projections::{Member, State};
+use evoledger_projections::State;
 use evoledger_schemas::{BlobHash, Name, PublicKey, RequestId, Seq};
 
 use crate::error::{Error, ErrorCode, Result};
-use crate::interop::Item;
 use crate::project::{Identity, Keyring, OpenState, Project, Snapshot};
 use crate::worktree::{Install, Worktree};
 

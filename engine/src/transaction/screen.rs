@@ -8,7 +8,6 @@ use evoledger_schemas::payload::{Change, RootAdded};
 use evoledger_schemas::{BlobHash, BlobRef, Event, Manifest, Node, Place, VersionHash};
 
 use crate::error::{Error, ErrorCode, Result};
-use crate::interop::Item;
 use crate::project::{Snapshot, real_path};
 use crate::worktree::Worktree;
 

@@ -15,9 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::claims::{Claim, with_claim};
 use super::past::resolve_git_revision;
 use super::when::{When, seq_range};
-use crate::audit::Erasure;
 use crate::error::{Error, ErrorCode, Result};
-use crate::interop::Item;
 use crate::project::{Project, Snapshot, is_called, on_record_as};
 
 /// Which rows of the audit view to give. Every part that is set must match.
@@ -277,7 +275,7 @@ pub(crate) fn audit_rows<'a>(
         };
         let by = |name: &String| {
             let mut signers =
-                row.approvals.iter().chain([&row.seq]).filter_map(|seq| state.mark(*seq));
+                row.approvals.iter().chain([&row.seq]).filter_map(|seq| state.record_info(*seq));
             signers.any(|(_, member)| {
                 member.name.as_str() == name || actor(row.action, member) == *name
             })
@@ -336,11 +334,11 @@ fn exceptions_of(snapshot: &Snapshot<'_>, row: &AuditRow) -> Vec<Exception> {
 }
 
 pub(crate) fn audit_entry(snapshot: &Snapshot<'_>, row: &AuditRow) -> Result<AuditEntry> {
-    let (mark, member) = snapshot.mark(row.seq)?;
+    let (mark, member) = snapshot.record_info(row.seq)?;
     let moved = row.motion.and_then(|id| snapshot.state.motion(id)?.records.first().copied());
     let proposed =
         row.candidate.map(|id| Ok::<_, Error>(snapshot.candidate(id)?.proposed)).transpose()?;
-    let author = moved.or(proposed).map(|seq| snapshot.mark(seq)).transpose()?;
+    let author = moved.or(proposed).map(|seq| snapshot.record_info(seq)).transpose()?;
     let change = row.change.as_ref();
     let reason = snapshot.content.optional_prose(row.reason);
     let entry = AuditEntry {

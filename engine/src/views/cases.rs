@@ -1,11 +1,10 @@
 //! A skill's test cases, and which of them an agent may see.
 
 use std::collections::BTreeSet;
-use std::io::{Read, Write};
 
 use evoledger_formats::cases::Task;
 use evoledger_formats::transcript::unpack_transcript;
-use evoledger_projections::Case;
+use evoledger_projections::{Case, ListedText};
 use evoledger_schemas::evidence::{Slice, Traits};
 use evoledger_schemas::payload::Role;
 use evoledger_schemas::{CaseId, ProseHash, Seq, SkillId};
@@ -37,7 +36,7 @@ fn is_withheld(snapshot: &Snapshot<'_>, case: &Case) -> bool {
 /// The labels of a skill's cases, by id.
 pub(crate) fn case_labels(snapshot: &Snapshot<'_>, skill: SkillId) -> Result<Vec<String>> {
     let (mut labels, mut list): (_, Option<(ProseHash, Vec<String>)>) = (Vec::new(), None);
-    for Case { id, label: (hash, position), .. } in snapshot.state.cases(skill) {
+    for Case { id, label: ListedText { list: hash, position }, .. } in snapshot.state.cases(skill) {
         if list.as_ref().is_none_or(|(read, _)| read != hash) {
             list = Some((*hash, snapshot.content.document(*hash)?));
         }

@@ -1,7 +1,9 @@
 //! An episode in a line, and in full.
 
 use evoledger_formats::episode::{Attribution, CauseFinding, Contract, Findings, Intake, Question};
-use evoledger_projections::{Candidate, Draft, Episode, PassageKind, Phase, StepKind};
+use evoledger_projections::{
+    ContractDraft, Episode, EpisodeStepKind, ListedText, Phase, TimelineStepKind,
+};
 use evoledger_schemas::episode::{Cause, Intervention};
 use evoledger_schemas::{CandidateId, EpisodeId, Seq, Timestamp};
 use serde::Serialize;
@@ -105,9 +107,9 @@ pub struct ContractEntry {
 #[serde(untagged)]
 pub enum EpisodeEvent {
     /// A step of its own.
-    Own(PassageKind),
+    Own(EpisodeStepKind),
     /// A step of a candidate's.
-    Candidate(StepKind),
+    Candidate(TimelineStepKind),
 }
 
 /// One entry of an episode's timeline.
@@ -169,7 +171,7 @@ pub(crate) fn episode_summary(
     snapshot: &Snapshot<'_>,
     episode: &Episode,
 ) -> Result<EpisodeSummary> {
-    let (mark, author) = snapshot.mark(episode.opened)?;
+    let (mark, author) = snapshot.record_info(episode.opened)?;
     Ok(EpisodeSummary {
         id: episode.id,
         status: snapshot.state.phase(episode),
@@ -186,7 +188,7 @@ pub(crate) fn episode_summary(
 }
 
 pub(crate) fn episode_detail(snapshot: &Snapshot<'_>, episode: &Episode) -> Result<EpisodeDetail> {
-    let entry = |draft: Draft, confirmed: Option<Seq>, after_results| {
+    let entry = |draft: ContractDraft, confirmed: Option<Seq>, after_results| {
         let confirmed_by = confirmed.map(|seq| snapshot.signer_of(seq)).transpose()?;
         Ok(ContractEntry {
             draft: draft.seq,
@@ -218,7 +220,8 @@ pub(crate) fn episode_detail(snapshot: &Snapshot<'_>, episode: &Episode) -> Resu
 fn question_entries(snapshot: &Snapshot<'_>, episode: &Episode) -> Result<Vec<QuestionEntry>> {
     let frontier: Vec<_> = episode.tree.frontier().collect();
     let entry = |asked: &evoledger_projections::Question| {
-        let (node, (texts, position)) = (&asked.node, asked.text);
+        let node = &asked.node;
+        let ListedText { list: texts, position } = asked.text;
         let question = snapshot
             .content
             .document::<Vec<String>>(texts)?
@@ -280,7 +283,7 @@ fn attribution_of(
 fn episode_timeline(snapshot: &Snapshot<'_>, episode: &Episode) -> Result<Vec<StoryEntry>> {
     let entry = |seq, event, text| {
         let (at, actor, text) = (
-            snapshot.mark(seq)?.0.at,
+            snapshot.record_info(seq)?.0.at,
             snapshot.signer_of(seq)?,
             snapshot.content.optional_prose(text)?,
         );
@@ -311,10 +314,13 @@ fn episode_timeline(snapshot: &Snapshot<'_>, episode: &Episode) -> Result<Vec<St
             .state
             .timeline(candidate)
             .iter()
-            .filter(|step| step.kind != StepKind::ContractAmended)
+            .filter(|step| step.kind != TimelineStepKind::ContractAmended)
         {
-            let text =
-                if step.kind == StepKind::Proposed { candidate.rationale } else { step.reason };
+            let text = if step.kind == TimelineStepKind::Proposed {
+                candidate.rationale
+            } else {
+                step.reason
+            };
             entries.push(StoryEntry {
                 candidate: Some(candidate.id),
                 ..entry(step.seq, EpisodeEvent::Candidate(step.kind), text)?

@@ -5,7 +5,7 @@ use std::time::Duration;
 use evoledger_formats::evals::CandidateKind;
 use evoledger_formats::skill::{FileDiff, describe_defect};
 use evoledger_formats::transcript::TRANSCRIPT;
-use evoledger_projections::{Candidate, Status, StepKind};
+use evoledger_projections::{Candidate, Status, TimelineStepKind};
 use evoledger_schemas::evidence::{Finding, Verdict};
 use evoledger_schemas::payload::Origin;
 use evoledger_schemas::{
@@ -71,8 +71,11 @@ pub struct CandidateSummary {
     pub episode: Option<EpisodeId>,
     /// While it is pending: the people whose approvals it has, on its evidence as that stands.
     pub approvers: Vec<String>,
-    /// How many it needs.
+    /// How many approvals it needs.
     pub approvals_needed: u32,
+    /// Whether it was found on disk, so that anyone may have written it. Under `--independent` it then
+    /// needs one more approval.
+    pub author_unknown: bool,
 }
 
 /// All that a reviewer needs.
@@ -115,7 +118,7 @@ pub struct TimelineEntry {
     /// Who signed.
     pub actor: String,
     /// What.
-    pub event: StepKind,
+    pub event: TimelineStepKind,
     /// Why.
     pub reason: Option<String>,
     /// The other candidate that was involved.
@@ -157,7 +160,7 @@ impl Project {
                 && candidate.defect.is_none()
                 && draft.blobs().all(|(_, blob)| !content.is_gone(blob));
             let timeline = snapshot.state.timeline(candidate).into_iter().map(|step| {
-                let (mark, member) = snapshot.mark(step.seq)?;
+                let (mark, member) = snapshot.record_info(step.seq)?;
                 let (at, actor, reason) =
                     (mark.at, member.name.to_string(), content.optional_prose(step.reason)?);
                 Ok(TimelineEntry {
@@ -227,7 +230,7 @@ pub(crate) fn candidate_fingerprint(
         .flat_map(|card| &card.runs)
         .map(|run| run.seq)
         .collect();
-    let verdict = state.standing(candidate).map(|standing| standing.reason);
+    let verdict = state.verdict_of(candidate).map(|standing| standing.reason);
     let contract = state.contract_of(candidate).map(|contract| contract.seq);
     let all = (state.promotion(candidate), contract, state.frozen_policy(candidate), runs, verdict);
     Ok(BlobHash::of(&serde_json::to_vec(&all).unwrap_or_default()))
@@ -238,8 +241,8 @@ pub(crate) fn candidate_summary(
     candidate: &Candidate,
 ) -> Result<CandidateSummary> {
     let state = snapshot.state;
-    let (mark, author) = snapshot.mark(candidate.proposed)?;
-    let standing = state.standing(candidate).map(|standing| standing.reason);
+    let (mark, author) = snapshot.record_info(candidate.proposed)?;
+    let standing = state.verdict_of(candidate).map(|standing| standing.reason);
     let change = if candidate.outcome.is_some() {
         candidate.change.clone()
     } else {
@@ -281,7 +284,8 @@ pub(crate) fn candidate_summary(
         cause: candidate.defect.map(|defect| describe_defect(defect).to_owned()),
         rebased_from: candidate.rebased_from,
         approvers: approvals.into_iter().flatten().map(|(_, person)| person.to_string()).collect(),
-        approvals_needed: state.safeguards(&change).approvals,
+        approvals_needed: state.approvals_needed(candidate),
+        author_unknown: state.is_author_unknown(candidate),
         episode: candidate.remit.as_ref().map(|remit| remit.episode),
     })
 }

@@ -8,7 +8,6 @@ use evoledger_ledger::Durability;
 use evoledger_schemas::{BlobHash, Node, Place, VersionHash};
 
 use crate::error::Result;
-use crate::interop::Item;
 use crate::project::{Project, Snapshot};
 use crate::worktree::{LeftOut, SurveyEntry, Worktree};
 

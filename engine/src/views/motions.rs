@@ -86,7 +86,7 @@ pub(crate) fn motion_entry(snapshot: &Snapshot<'_>, motion: &Motion) -> Result<M
         open: motion.is_open,
         author: snapshot.signer_of(made)?,
         moved_seq: made,
-        moved_at: snapshot.mark(made)?.0.at,
+        moved_at: snapshot.record_info(made)?.0.at,
         reason: snapshot.content.optional_prose(events.iter().find_map(Event::reason))?,
         approvers: snapshot
             .state

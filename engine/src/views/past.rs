@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use evoledger_formats::evals::only;
 use evoledger_projections::{Action, Fact, Root};
 use evoledger_schemas::outside::CommitId;
 use evoledger_schemas::{Place, Timestamp, VersionHash};
@@ -14,7 +13,6 @@ use super::skills::SkillEntry;
 use super::when::{Moment, When, moment_at};
 use super::why::Why;
 use crate::error::{Error, ErrorCode, Result};
-use crate::interop::Imported;
 use crate::project::{Snapshot, at_most_one};
 use crate::worktree::Repo;
 

@@ -98,7 +98,7 @@ fn lay_out_pool(
             (sources, cost) = (notes.sources, sum([cost, run.cost.total()]));
         }
         let Some(seq) = seq else { continue };
-        let (mark, member) = snapshot.mark(seq)?;
+        let (mark, member) = snapshot.record_info(seq)?;
         if comparison.authors.contains(&member.name) && !state.is_alone() {
             caveats.push(format!("{} both proposed this and gave evidence for it", member.name));
         }
@@ -160,7 +160,15 @@ fn lay_out_pool(
                 .into(),
         );
     }
-    let mut scorecard = Scorecard::new(&policy, key, &tally, result, &labels, caveats);
+    let mut scorecard = Scorecard::new(
+        snapshot.state.gate_of(candidate),
+        &policy,
+        key,
+        &tally,
+        result,
+        &labels,
+        caveats,
+    );
     scorecard.broken_limits.extend(broken_limits(snapshot, candidate, &policy)?);
     let stated = contract_text_of(snapshot, candidate)?.unwrap_or_default().invariants;
     for (&index, &holds) in &tally.attested {

@@ -1,12 +1,12 @@
 //! A pool of evidence, laid out for a reviewer.
 
+use evoledger_projections::Gate;
 use evoledger_projections::gate::{self, CaseTally, EPS, Fall, Tally, mean};
 use evoledger_schemas::evidence::{Finding, Judgement, PoolKey, Slice, Verdict};
 use evoledger_schemas::{BlobHash, CaseId, Policy, Rule, Seq, Timestamp};
 use serde::Serialize;
 
 use super::attachments::EvidenceItem;
-use crate::worktree::LeftOut;
 
 /// Up to this many cases, the paired rule can show only a very large gain.
 const SMALL_SUITE: usize = 10;
@@ -166,6 +166,7 @@ pub struct RunEntry {
 
 impl Scorecard {
     pub(crate) fn new(
+        judged_by: Gate,
         policy: &Policy,
         key: &PoolKey,
         tally: &Tally,
@@ -231,7 +232,7 @@ impl Scorecard {
             look,
             min_n: gate::min_cases(policy, look),
             policy: policy.clone(),
-            gate: gate::VERSION,
+            gate: judged_by.version(),
             model: key.model.clone(),
             scorer: key.scorer.clone(),
             audit: key.audit.as_ref().map(ToString::to_string),

@@ -154,7 +154,7 @@ pub(crate) fn skill_entry(
     let Some((period, hash)) = period.and_then(|period| Some((period, period.version?))) else {
         return Ok(None);
     };
-    let (mark, member) = snapshot.mark(period.seq)?;
+    let (mark, member) = snapshot.record_info(period.seq)?;
     let root = snapshot.state.roots_at(seq).find(|root| root.name == period.place.root);
     let rollback = snapshot.state.rollback_target_in(skill.id, period);
     Ok(Some(SkillEntry {

@@ -5,7 +5,6 @@ use evoledger_schemas::{Seq, Timestamp};
 use serde::Serialize;
 
 use super::past::resolve_git_revision;
-use crate::audit::time;
 use crate::error::{Error, ErrorCode, Result};
 use crate::project::Snapshot;
 
@@ -179,7 +178,7 @@ pub(crate) fn moment_at(snapshot: &Snapshot<'_>, when: Option<When>) -> Result<M
         return Ok(Moment { seq, at: asked.unwrap_or(at) });
     }
     // An empty answer would say that nothing was live then, which the ledger does not know.
-    let began = snapshot.mark(Seq::FIRST)?.0.at;
+    let began = snapshot.record_info(Seq::FIRST)?.0.at;
     let commits = snapshot.state.all_roots().iter().flat_map(|root| snapshot.state.commits(root));
     let imported = commits.filter_map(|fact| fact.claim.at).min();
     let message = match (asked, imported) {

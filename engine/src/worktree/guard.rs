@@ -6,7 +6,6 @@ use evoledger_schemas::payload::Change;
 
 use super::sight::{Found, Sighting, Sightings};
 use crate::error::{DiskConflict, Refusal, Result};
-use crate::evidence::Done;
 use crate::project::skill_label;
 
 /// What a command accepts on disk besides the version on record.

@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt, symlink};
 use std::path::Path;
 
-use evoledger_ledger::{Call, Durability, IoContext};
+use evoledger_ledger::{Durability, IoContext};
 use evoledger_schemas::{Form, Manifest, Node};
 
 use crate::error::{Error, ErrorCode, Result};
@@ -18,7 +18,7 @@ pub(super) fn create_folders(top: &Path, inner: &Path, durability: Durability) -
     for part in inner {
         dir.push(part);
         if !dir.symlink_metadata().is_ok_and(|found| found.is_dir()) {
-            durability.call(Call::Create(&dir), || fs::create_dir(&dir))?;
+            durability.create_with(&dir, || fs::create_dir(&dir))?;
         }
     }
     Ok(())
@@ -53,14 +53,14 @@ pub(crate) fn materialise(
         folders.extend(folder.ancestors().map(Path::to_owned));
         match node {
             Node::Link(target) => durability
-                .call(Call::Create(&path), || symlink(target, &path))
+                .create_with(&path, || symlink(target, &path))
                 .while_trying("create", &path)?,
             Node::File { blob, exec } => {
                 let bytes = content.blob(*blob).map_err(|error| error.within(entry))?;
                 let old = replaced.and_then(|skill| under(skill).symlink_metadata().ok());
                 let old = old.filter(fs::Metadata::is_file).map(|old| old.permissions().mode());
                 let file = durability
-                    .call(Call::Write(&path), || write_file(&path, &bytes, *exec, old))
+                    .write_with(&path, || write_file(&path, &bytes, *exec, old))
                     .while_trying("write", &path)?;
                 durability.sync_file(&file, &path)?;
             }

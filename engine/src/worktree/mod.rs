@@ -22,7 +22,7 @@ use evoledger_projections::State;
 pub(crate) use self::discover::is_flat_skill;
 use self::git::checked_out::CheckedOut;
 pub(crate) use self::git::repo::{Commit, Repo};
-pub(crate) use self::git::tree::{Listing, too_large};
+pub(crate) use self::git::tree::Listing;
 pub(crate) use self::guard::{Tolerance, find_conflict, require_unedited};
 pub(crate) use self::ignore::{Ignore, default_ignore, is_litter};
 pub(crate) use self::install::{Install, InstallStep};

@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 
 use evoledger_formats::skill::with_name;
-use evoledger_schemas::{Name, Node, Place, SkillId, VersionHash};
+use evoledger_schemas::{Node, Place, SkillId, VersionHash};
 
 use super::survey::{DiskState, SurveyEntry};
 use crate::error::Result;
-use crate::interop::Version;
 use crate::project::Snapshot;
 
 /// For each untracked place that a missing skill was moved to, that skill. A pair counts only if

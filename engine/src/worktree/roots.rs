@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use evoledger_schemas::{Name, RootPath};
 
 use super::scan::main_file_in;
-use crate::interop::children;
 
 /// Where agents look for skills, relative to a project or a home directory.
 const USUAL_ROOTS: &[&str] = &[

@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::{self, Metadata};
-use std::io::{self, Read};
+use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use evoledger_formats::document::weight;
 use evoledger_formats::message::quoted;
 use evoledger_ledger::IoContext;
 use evoledger_schemas::{

@@ -11,8 +11,6 @@ use super::Worktree;
 use super::left_out::LeftOut;
 use super::scan::ScannedSkill;
 use crate::error::Result;
-use crate::interop::Item;
-use crate::project::Content;
 
 impl Worktree<'_> {
     /// The version that `tree` is. It is one of `known` if it differs only in ignored files.

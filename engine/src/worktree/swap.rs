@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use evoledger_formats::message::listed;
-use evoledger_ledger::{Call, Durability, IoContext};
+use evoledger_ledger::{Durability, IoContext};
 use evoledger_schemas::{Form, Place, VersionHash};
 use rustix::fs::{Access, CWD, RenameFlags, renameat_with};
 use rustix::io::Errno;
@@ -132,7 +132,7 @@ impl<'a> Swap<'a> {
             (Some(_), true) => {
                 let exchange =
                     || Ok(renameat_with(CWD, &new, CWD, &self.target, RenameFlags::EXCHANGE)?);
-                match self.durability.call(Call::Exchange(&new, &self.target), exchange) {
+                match self.durability.exchange_with(&new, &self.target, exchange) {
                     // Network file systems cannot exchange. The intent covers the gap between these two.
                     Err(error)
                         if matches!(

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use evoledger_engine::types::{Action, CandidateKind, Origin, Rule, Status, StepKind};
+use evoledger_engine::types::{Action, CandidateKind, Origin, Rule, Status, TimelineStepKind};
 use evoledger_engine::{Approval, Proposal};
 
 use crate::world::{DAY_MS, World, at, refusal, skill_md, strings};
@@ -280,7 +280,7 @@ fn the_timeline_shows_going_stale_and_coming_back() {
     world.approve(waiting).unwrap();
     world.rollback("pdf").unwrap();
     let timeline = world.project().show(waiting).unwrap().timeline;
-    use StepKind::*;
+    use TimelineStepKind::*;
     assert_eq!(
         timeline.iter().map(|step| step.event).collect::<Vec<_>>(),
         [Proposed, WentStale, Revived, Overridden, RolledBack]

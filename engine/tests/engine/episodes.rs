@@ -4,7 +4,7 @@ use evoledger_engine::learning::{Party, Wanted, WorkRequest};
 use evoledger_engine::transaction::Attachments;
 use evoledger_engine::types::{
     Action, Answer, Attribution, Cause, Contract, EpisodeId, Intake, Phase, Policy, Question,
-    Stage, StepKind, Suspicion,
+    Stage, Suspicion, TimelineStepKind,
 };
 use evoledger_engine::views::{CandidateSummary, EpisodeEvent};
 use evoledger_engine::{Approval, ErrorKind, Receipt, Result};
@@ -159,7 +159,10 @@ fn an_episode_revises_the_skill_one_step_at_a_time() {
         (story.intake.objective.as_str(), story.contracts[0].confirmed_by.as_deref()),
         ("o", Some("example"))
     );
-    assert_eq!(story.timeline.last().unwrap().event, EpisodeEvent::Candidate(StepKind::Approved));
+    assert_eq!(
+        story.timeline.last().unwrap().event,
+        EpisodeEvent::Candidate(TimelineStepKind::Approved)
+    );
     let mut stages: Vec<_> =
         world.project().log(None).unwrap().into_iter().filter_map(|event| event.stage).collect();
     stages.retain(|stage| *stage != Stage::Admin);
@@ -332,7 +335,9 @@ fn reopening_withdraws_the_diagnosis_and_what_rested_on_it() {
 
 #[test]
 fn a_form_says_where_it_is_wrong_and_drops_nothing() {
-    let fault = |text: &str| refusal(Intake::parse(text.as_bytes()), "invalid_input").to_string();
+    let fault = |text: &str| {
+        refusal(Intake::parse(text.as_bytes()).map_err(Into::into), "invalid_input").to_string()
+    };
     assert!(fault("objective: o\nconstriants: c").starts_with("constriants: there is no such key"));
     assert!(fault("objective: see issue #12").contains("line 1"));
     assert!(fault("objective: a\ngoal: b").contains("twice"));

@@ -5,7 +5,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::document::Field;
 use crate::error::Result;
-use crate::secrets::NAMES;
 
 const QUESTIONS: &[&str] = &["questions", "decisions"];
 

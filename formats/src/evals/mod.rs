@@ -17,7 +17,6 @@ use evoledger_schemas::evidence::{Slice, Traits};
 use serde_json::Value;
 
 pub use self::arms::{CandidateKind, File};
-pub(crate) use self::columns::is_header;
 pub use self::columns::only;
 use self::junit::read_junit;
 pub use self::pair::{Paired, PairedCase, cases_matching};

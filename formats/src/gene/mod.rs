@@ -9,7 +9,6 @@ use unicode_normalization::UnicodeNormalization;
 
 pub use self::asset::Asset;
 pub use self::matching::best_match;
-use crate::cases::items;
 use crate::document::Field;
 use crate::error::Result;
 use crate::skill::{FrontMatter, estimate_tokens};

@@ -8,7 +8,6 @@ mod tokens;
 mod veil;
 
 pub use self::blobs::{FoundToken, tokens_in_blob};
-pub(crate) use self::files::NAMES;
 pub use self::files::{is_credentials_file, is_private_key};
 pub use self::redact::{REDACTED, Redactor, redacted, without_tokens};
 pub use self::search::{Hit, Needle};

@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 
-use super::files::NAMES;
 use super::tokens::{looks_issued, tokens_in};
 
 pub const REDACTED: &str = "[redacted]";

@@ -2,7 +2,6 @@
 
 use evoledger_schemas::evidence::Slice;
 
-use crate::error::Error;
 use crate::text::bare_name;
 
 /// A cell that should hold a score.

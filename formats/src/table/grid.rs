@@ -5,7 +5,6 @@ use serde_json::Value;
 
 use crate::document::json_text;
 use crate::error::{Error, Problem, Result};
-use crate::evals::is_header;
 use crate::text::bare_name;
 
 /// How many rows may stand above the header.

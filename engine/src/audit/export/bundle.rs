@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::io::{Seek, Write};
 
 use evoledger_ledger::open_alone;
-use evoledger_projections::StepKind;
+use evoledger_projections::TimelineStepKind;
 use evoledger_schemas::{BlobHash, BlobRef, Seq};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -14,7 +14,6 @@ use super::report::write_report;
 use super::{Export, ExportFormat, describe_export, unwritten, write_lines};
 use crate::audit::proof::checkpoint::sign_checkpoint;
 use crate::error::{Error, Result};
-use crate::evidence::write;
 use crate::project::Snapshot;
 use crate::views::audit_rows;
 
@@ -132,7 +131,9 @@ fn selected_blobs(snapshot: &Snapshot<'_>, export: &Export) -> Result<BTreeSet<B
                 .filter(|step| {
                     !matches!(
                         step.kind,
-                        StepKind::WentStale | StepKind::Revived | StepKind::Rebased
+                        TimelineStepKind::WentStale
+                            | TimelineStepKind::Revived
+                            | TimelineStepKind::Rebased
                     )
                 })
                 .map(|step| step.seq),
@@ -144,7 +145,7 @@ fn selected_blobs(snapshot: &Snapshot<'_>, export: &Export) -> Result<BTreeSet<B
             state
                 .cases(candidate.change.skill)
                 .filter(|_| !pools.is_empty())
-                .map(|case| BlobRef::Prose(case.label.0)),
+                .map(|case| BlobRef::Prose(case.label.list)),
         );
     }
     for (seq, line) in
@@ -153,8 +154,8 @@ fn selected_blobs(snapshot: &Snapshot<'_>, export: &Export) -> Result<BTreeSet<B
         if records.contains(&seq) {
             let body = open_alone(&line?.bytes)
                 .ok()
-                .filter(|(hash, _)| state.hash(seq) == Some(*hash))
-                .and_then(|(_, body)| body);
+                .filter(|record| state.hash(seq) == Some(record.hash))
+                .and_then(|record| record.body);
             let body = body.ok_or_else(|| Error::from(evoledger_ledger::Error::HeadMoved))?;
             blobs.extend(
                 body.events

@@ -22,7 +22,6 @@ use self::report::{REPORT_START, write_report};
 use self::table::write_csv;
 use super::proof::checkpoint::lock_to_sign;
 use crate::error::{Error, ErrorCode, Result};
-use crate::evidence::write;
 use crate::project::{Access, Project, Snapshot, real_path, require_cache_intact, stretches};
 use crate::views::{
     AuditEntry, AuditFilter, ResolvedFilter, audit_entry, audit_rows, resolve_filter,
@@ -261,7 +260,7 @@ fn each_row(
             filter.since_seq.max(Some(first)),
             Some(filter.until_seq.map_or(last, |until| until.min(last))),
         );
-        let twin = snapshot.state.twin();
+        let twin = snapshot.state.clone_unloaded();
         let snapshot = Snapshot::new(snapshot.project, twin.as_ref().unwrap_or(snapshot.state));
         audit_rows(&snapshot, &ResolvedFilter { since_seq, until_seq, ..filter.clone() })
             .try_for_each(|row| visit(&snapshot, row))?;

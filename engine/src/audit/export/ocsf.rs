@@ -1,16 +1,11 @@
 //! Rows as Entity Management events of the Open Cybersecurity Schema Framework.
 
-use evoledger_ledger::Record;
 use evoledger_projections::Action;
-use evoledger_schemas::Policy;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Row;
-use crate::interop::Merge;
-use crate::team::Init;
 use crate::views::{AuditEntry, Exception};
-use crate::worktree::Ignore;
 
 const SCHEMA_VERSION: &str = "1.6.0";
 const CLASS: u32 = 3004;

@@ -6,15 +6,13 @@ use std::io::Write;
 use evoledger_formats::document::json_text;
 use evoledger_formats::skill::FileDiff;
 use evoledger_formats::text::visible;
-use evoledger_ledger::Record;
-use evoledger_projections::{Action, AuditRow, Drift, StepKind};
+use evoledger_projections::{Action, AuditRow, TimelineStepKind};
 use evoledger_schemas::{Timestamp, VersionHash};
 use maud::{Markup, PreEscaped, html};
 use serde::Serialize;
 
 use super::{Export, each_entry, each_row, unwritten};
 use crate::error::Result;
-use crate::interop::Merge;
 use crate::project::Snapshot;
 use crate::views::{
     AuditEntry, Scorecard, audit_entry, diff_files, episode_summary, evidence_items,
@@ -271,7 +269,7 @@ fn report_card(
     for seq in &row.approvals {
         let reason = steps
             .iter()
-            .find(|step| step.seq == *seq && step.kind == StepKind::Seconded)
+            .find(|step| step.seq == *seq && step.kind == TimelineStepKind::Seconded)
             .and_then(|step| step.reason);
         approvals.push((seq, snapshot.signer_of(*seq)?, content.optional_prose(reason)?));
     }
@@ -302,7 +300,7 @@ fn report_card(
                     @if let Some(at) = entry.claimed_at { "; it claimed " (time(at)) }
                 }
                 @if let Some(candidate) = candidate {
-                    @let (mark, author) = snapshot.mark(candidate.proposed)?;
+                    @let (mark, author) = snapshot.record_info(candidate.proposed)?;
                     dt { "Proposed" }
                     dd {
                         (said(author.name.as_str()))

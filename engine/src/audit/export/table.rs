@@ -6,7 +6,7 @@ use evoledger_formats::document::json_text;
 use evoledger_formats::text::inert;
 use serde_json::Value;
 
-use super::{each_entry, unwritten};
+use super::unwritten;
 use crate::error::Result;
 use crate::views::AuditEntry;
 

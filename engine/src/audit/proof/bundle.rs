@@ -22,7 +22,6 @@ use crate::audit::export::report::write_report;
 use crate::audit::export::{Export, require_replaceable, write_whole};
 use crate::error::{Error, ErrorCode, ErrorKind, Result};
 use crate::project::{Environment, Project, Snapshot, scratch_dir};
-use crate::worktree::too_large;
 
 /// A bundle that passed.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]

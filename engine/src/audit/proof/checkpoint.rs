@@ -10,7 +10,7 @@ use evoledger_schemas::{PublicKey, RecordHash, Seq};
 use serde::Serialize;
 
 use super::{mismatch, read_checkpoint};
-use crate::error::{Error, Refusal, Result};
+use crate::error::{Error, Result};
 use crate::project::{Access, Project, Snapshot, require_cache_intact, stretches};
 
 /// A checkpoint that has just been signed.
@@ -37,7 +37,7 @@ pub struct SignedCheckpoint {
 pub(super) fn leaves(state: &State, size: u64) -> Vec<Node> {
     let mut leaves = Vec::with_capacity(size.min(state.seq().0) as usize);
     for (first, last) in stretches(size.min(state.seq().0)) {
-        let twin = state.twin();
+        let twin = state.clone_unloaded();
         let hashes =
             (first.0..=last.0).filter_map(|seq| twin.as_ref().unwrap_or(state).hash(Seq(seq)));
         leaves.extend(hashes.map(|hash| merkle::leaf(hash.as_bytes())));
@@ -85,7 +85,7 @@ pub(super) fn hold_to<'a>(state: &'a State, checkpoint: &Checkpoint) -> Result<&
 }
 
 fn may_sign(member: &Member) -> bool {
-    !member.roles.contains(&Role::Agent)
+    member.roles.iter().any(|role| CHECKPOINT_SIGNERS.contains(role))
 }
 
 impl Project {
@@ -127,12 +127,11 @@ pub(crate) fn sign_checkpoint(snapshot: &Snapshot<'_>) -> Result<(Checkpoint, Pu
     let (state, env) = (snapshot.state, &snapshot.project.env);
     let (identity, head) =
         (snapshot.project.signing_identity(state)?, state.head().ok_or_else(Error::inconsistent)?);
-    if !state.member(identity.name.as_str()).is_some_and(may_sign) {
-        return Err(Refusal::Forbidden(Violation::NotPermitted {
-            actor: identity.name,
-            event: "a checkpoint",
-        })
-        .into());
+    let member = state.member(identity.name.as_str()).ok_or_else(Error::inconsistent)?;
+    if !may_sign(member) {
+        return Err(
+            Violation::not_permitted(member, "signing a checkpoint", CHECKPOINT_SIGNERS).into()
+        );
     }
     let last =
         env.config("checkpoints").join(format!("{}-{}", head.ledger, identity.key.public.short()));
@@ -155,3 +154,6 @@ pub(crate) fn sign_checkpoint(snapshot: &Snapshot<'_>) -> Result<(Checkpoint, Pu
     env.durability().replace(&last, checkpoint.to_string().as_bytes())?;
     Ok((checkpoint, identity.key.public))
 }
+
+/// Every role but that of an agent, whose key is the most exposed.
+const CHECKPOINT_SIGNERS: [Role; 4] = [Role::Admin, Role::Reviewer, Role::Evaluator, Role::Ci];

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use evoledger_ledger::{Claim, Proof, merkle, open_alone};
+use evoledger_ledger::merkle::{self, TreeHead};
+use evoledger_ledger::{Claim, LoneRecord, Proof, open_alone};
 use evoledger_schemas::{
     BlobHash, Event, Prose, PublicKey, RecordHash, Seq, Timestamp, VersionHash,
 };
@@ -83,7 +84,7 @@ impl Project {
             Some(given) => hold_to(&state, &given).map(|signer| (given.clone(), signer.key))?,
             None => sign_checkpoint(&snapshot)?,
         };
-        if seq.0 > size || state.mark(seq).is_none() {
+        if seq.0 > size || state.record_info(seq).is_none() {
             let hint = format!(
                 "give a seq from 1 to {size} that was not voided; `evoledger audit` lists the \
                  decisions"
@@ -145,7 +146,9 @@ pub fn verify_proof(env: &Environment, path: &Path, anchors: &Anchors) -> Result
                     hint,
                 )
             })?;
-            if !merkle::is_consistent((size, &old.root), (records, &checkpoint.root), &nodes) {
+            let yours = TreeHead { size, root: &old.root };
+            let new = TreeHead { size: records, root: &checkpoint.root };
+            if !merkle::is_consistent(yours, new, &nodes) {
                 return Err(mismatch("the new checkpoint does not extend yours"));
             }
             verified.extends = Some(size);
@@ -154,7 +157,7 @@ pub fn verify_proof(env: &Environment, path: &Path, anchors: &Anchors) -> Result
         Claim::Includes { index, extra } => {
             let extra: Extra = serde_json::from_slice(&extra)
                 .map_err(|_| bad_proof("the receipt holds no record"))?;
-            let (hash, body) = open_alone(extra.record.as_bytes())
+            let LoneRecord { hash, body } = open_alone(extra.record.as_bytes())
                 .map_err(|_| bad_proof("the record's signature does not hold"))?;
             let body = body.filter(|body| {
                 body.seq.previous().0 == index && body.ledger.unwrap_or(hash) == ledger

@@ -1,7 +1,6 @@
 //! Running the attempts: a bounded number at once, within the cost cap, each saved as it ends.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::process::Command;
 use std::sync::Arc;
 
 use evoledger_formats::cases::Task;
@@ -15,7 +14,6 @@ use super::endpoint::Endpoint;
 use super::journal::{Attempt, Journal, RunnerAnswer};
 use super::process::{Program, block_on};
 use crate::error::{Error, Result};
-use crate::evidence::score::Scored;
 use crate::project::Environment;
 
 /// How often a scorer is tried on one answer before the replay goes on without it.

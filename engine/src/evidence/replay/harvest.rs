@@ -11,7 +11,6 @@ use serde_json::json;
 use super::drive::{Bench, Runner, Shortfall};
 use super::journal::{Attempt, Entry, Journal};
 use crate::error::{Error, ErrorCode};
-use crate::interop::Item;
 
 /// The attempts that are ready to go on record.
 pub(super) struct Harvest {

@@ -14,7 +14,7 @@ use super::bench::{cost_cap, frozen_tasks, journal_for, program_name, write_out}
 use super::drive::Bench;
 use super::journal::{Attempt, Journal};
 use super::settings::Replay;
-use crate::error::{Refusal, Result};
+use crate::error::{Error, Refusal, Result};
 use crate::project::{Keyring, Snapshot};
 
 pub(super) struct Planned {
@@ -80,19 +80,14 @@ pub(super) fn plan_replay(
     let (state, candidate) = (snapshot.state, snapshot.candidate(id)?);
     // Whatever would keep the result off the record is found before anything is paid for.
     let signer = Keyring::new(&snapshot.project.env).member(state)?.name;
-    if settings.audit.is_some()
-        && state
-            .members()
-            .any(|m| m.name == signer && !m.is_person() && !m.roles.contains(&Role::Evaluator))
-    {
-        return Err(Refusal::Forbidden(Violation::NotPermitted {
-            actor: signer,
-            event: "a final audit",
-        })
-        .into());
+    let member = state.member(signer.as_str()).ok_or_else(Error::inconsistent)?;
+    if settings.audit.is_some() && !member.is_person() && !member.roles.contains(&Role::Evaluator) {
+        let roles = [Role::Admin, Role::Reviewer, Role::Evaluator];
+        return Err(Violation::not_permitted(member, "running a final audit", roles).into());
     }
-    if !state.safeguards(&state.promotion(candidate)).trusts(&signer) {
-        return Err(Refusal::Unmet(Unmet::Evaluator(signer)).into());
+    if !state.safeguards_of(candidate).trusts(&signer) {
+        let skill = candidate.change.place.clone();
+        return Err(Violation::Unmet(Unmet::Evaluator { member: signer, skill }).into());
     }
     if let Some(defect) = candidate.defect {
         return Err(Refusal::Invalid { id, defect }.into());
@@ -157,7 +152,7 @@ fn require_same_terms(
         .and_then(|set| Some((set, snapshot.state.audit_used(candidate.change.skill, set)?)));
     match used {
         Some((set, seq)) if comparison.pool(key).is_none() => {
-            Err(Refusal::AuditUsed { set: set.clone(), seq })
+            Err(Violation::LockedSetUsed { set: set.clone(), seq }.into())
         }
         _ => Ok(()),
     }

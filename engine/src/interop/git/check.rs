@@ -6,7 +6,8 @@ use std::path::Path;
 use evoledger_formats::evals::EvalFiles;
 use evoledger_formats::message::listed;
 use evoledger_ledger::IoContext;
-use evoledger_ledger::git::Kind;
+use evoledger_ledger::git::{Kind, NamedEntry};
+use evoledger_projections::MergeApprovers;
 use evoledger_schemas::outside::CommitId;
 use evoledger_schemas::payload::Role;
 
@@ -64,7 +65,7 @@ impl Project {
         let snapshot = transaction.snapshot();
         let (_, skills) = edits.judge(
             &snapshot,
-            (u32::MAX, false),
+            MergeApprovers { reviewers: u32::MAX, self_approved: false },
             snapshot.content.add_prose("reason", "Approved.")?,
         )?;
         let roots = Worktree::new(&snapshot).roots_in(&repo);
@@ -112,7 +113,7 @@ impl Repo {
         let mut waiting = vec![(to.to_owned(), tree.id)];
         while let Some((dir, tree)) = waiting.pop() {
             fs::create_dir_all(&dir).while_trying("create", &dir)?;
-            for (name, entry) in self.entries(&tree)? {
+            for NamedEntry { name, entry } in self.entries(&tree)? {
                 let Some(name) =
                     name.ok().filter(|name| !name.starts_with('.') && !name.contains('/'))
                 else {

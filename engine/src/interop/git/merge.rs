@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use evoledger_formats::evals::EvalFiles;
-use evoledger_projections::Violation;
+use evoledger_projections::{MergeApprovers, Violation};
 use evoledger_schemas::outside::CommitId;
 use evoledger_schemas::payload::{DriftObserved, MergeRecorded, Role};
 use evoledger_schemas::{Event, ProseHash, Seq};
@@ -11,8 +11,7 @@ use serde::Serialize;
 
 use super::review::{ChangedSkills, Review};
 use super::undecided::find_undecided_commits;
-use crate::error::{Error, ErrorCode, Refusal, Result};
-use crate::interop::import::Item;
+use crate::error::{Error, ErrorCode, Result};
 use crate::project::{Project, Snapshot};
 use crate::transaction::{Plan, Receipt, Transaction, receipt_for, write_several};
 use crate::views::{Words, shortened};
@@ -75,10 +74,7 @@ impl Project {
         write_several(self, |transaction| {
             let signer = transaction.snapshot().signing_member().ok_or_else(Error::inconsistent)?;
             if !signer.roles.contains(&Role::Ci) {
-                let refusal = Refusal::Forbidden(Violation::NotPermitted {
-                    actor: signer.name.clone(),
-                    event: "a merge",
-                });
+                let refusal = Violation::not_permitted(signer, "recording a merge", [Role::Ci]);
                 return Err(Error::from(refusal).with_hint(
                     "add a job with `evoledger member add ci --role ci`, and give its key with \
                      --as ci or in EVOLEDGER_KEY",
@@ -117,7 +113,8 @@ pub(crate) fn record(
         .iter()
         .filter(|name| !is_among(name, words.author.as_deref().unwrap_or_default()))
         .count();
-    let (reviewers, self_approved) = (others as u32, others < words.reviewers.len());
+    let approvers =
+        MergeApprovers { reviewers: others as u32, self_approved: others < words.reviewers.len() };
     let reason = words.message.take().unwrap_or_default();
     let mut edits = ChangedSkills::between(&transaction.snapshot(), repo, base.as_ref(), &last.id)?;
     edits.leave_overtaken(transaction.snapshot().state, |other| {
@@ -131,14 +128,13 @@ pub(crate) fn record(
         Event::from(MergeRecorded {
             base: base.clone(),
             commit: last.id.clone(),
-            reviewers,
-            self_approved,
+            reviewers: approvers.reviewers,
+            self_approved: approvers.self_approved,
             words,
         })
     };
     let unwritten = ProseHash::from_bytes([0; 32]);
-    let (events, skills) =
-        edits.judge(&transaction.snapshot(), (reviewers, self_approved), unwritten)?;
+    let (events, skills) = edits.judge(&transaction.snapshot(), approvers, unwritten)?;
     let is_judged_whole =
         !events.is_empty() && skills.iter().all(|skill| skill.objection.is_none());
     let violation = is_judged_whole
@@ -154,13 +150,7 @@ pub(crate) fn record(
     let plan = {
         let snapshot = &transaction.snapshot();
         let events = if review.allowed {
-            edits
-                .judge(
-                    snapshot,
-                    (reviewers, self_approved),
-                    snapshot.content.add_prose("reason", &reason)?,
-                )?
-                .0
+            edits.judge(snapshot, approvers, snapshot.content.add_prose("reason", &reason)?)?.0
         } else {
             (words.message, words.note) = (Some(reason), Some(review.why_not()));
             edits.show(snapshot);

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use evoledger_formats::evals::{CandidateKind, EvalFiles, Paired};
 use evoledger_formats::message::listed;
 use evoledger_formats::skill::describe_defect;
-use evoledger_projections::{Candidate, State};
+use evoledger_projections::{Candidate, MergeApprovers, State};
 use evoledger_schemas::evidence::Verdict;
 use evoledger_schemas::outside::CommitId;
 use evoledger_schemas::payload::{CandidatePromoted, Change, ChangeRolledBack, Origin};
@@ -15,8 +15,7 @@ use serde::Serialize;
 
 use crate::error::{ErrorKind, Result};
 use crate::evidence::{judge_submission, read_runs, submission_for};
-use crate::interop::import::ethos::Promotion;
-use crate::project::{Snapshot, is_called};
+use crate::project::Snapshot;
 use crate::skills::{Proposals, bare_draft};
 use crate::transaction::{Plan, Transaction, redacted_version, screen_version};
 use crate::views::{
@@ -338,7 +337,7 @@ impl ChangedSkills {
     pub(super) fn judge(
         &self,
         snapshot: &Snapshot<'_>,
-        approvers: (u32, bool),
+        approvers: MergeApprovers,
         reason: ProseHash,
     ) -> Result<(Vec<Event>, Vec<ReviewedSkill>)> {
         self.show(snapshot);
@@ -404,7 +403,7 @@ impl ChangedSkills {
                     .map_or_else(|| state.policy(&edit.place), |c| state.frozen_policy(c))
                     .rule,
                 verdict: candidate
-                    .and_then(|c| state.standing(c))
+                    .and_then(|c| state.verdict_of(c))
                     .map(|standing| standing.reason.verdict()),
                 scorecards: candidate
                     .map(|c| pool_scorecards(snapshot, c))

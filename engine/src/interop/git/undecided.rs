@@ -122,7 +122,7 @@ fn steps_in_git(
 ) -> Result<BTreeMap<Place, Vec<(usize, Version)>>> {
     let worktree = Worktree::new(snapshot);
     let (added, roots) = (root.0.added, [root]);
-    let adopted = snapshot.mark(added)?.0.at.millis();
+    let adopted = snapshot.record_info(added)?.0.at.millis();
     let list = |end: usize| {
         worktree.list_commit(repo, end.checked_sub(1).map(|last| &commits[last].id), &roots)
     };

@@ -15,7 +15,6 @@ use super::{
     source_text, timestamp, with_main_text,
 };
 use crate::error::{Error, ErrorCode, Result};
-use crate::interop::git::merge::words;
 use crate::project::{Project, Snapshot, read_file, real_path};
 use crate::views::Words;
 use crate::worktree::personality_of;

@@ -129,7 +129,8 @@ impl Project {
                     let snapshot = &transaction.snapshot();
                     let mut events = Vec::<Event>::new();
                     for step @ ((seq, root), _) in chunk {
-                        let (record, first) = (source.mark(*seq)?.0.hash, begun.insert(root));
+                        let (record, first) =
+                            (source.record_info(*seq)?.0.hash, begun.insert(root));
                         let key = key_of(Source::Ledger, &format!("{record}:{root}"));
                         if known.contains(&key) {
                             result.known += 1;

@@ -6,7 +6,7 @@ use evoledger_formats::episode::{Contract, Intake};
 use evoledger_formats::evals::{Declared, cases_matching};
 use evoledger_formats::skill::sections;
 use evoledger_formats::text::decode_lossy;
-use evoledger_projections::{Draft, Episode};
+use evoledger_projections::{ContractDraft, Episode, Violation};
 use evoledger_schemas::episode::{ContractConfirmed, ContractDrafted, Terms};
 use evoledger_schemas::evidence::{NewCases, Slice};
 use evoledger_schemas::{EpisodeId, MAIN_FILE, Policy, Seq};
@@ -33,9 +33,9 @@ impl Project {
         }
         write_one(self, &subject("contract", [id]), |snapshot| {
             let episode = snapshot.episode(id)?;
-            snapshot.state.takes_contract(episode).map_err(|why| Refusal::Episode(id, why))?;
+            snapshot.state.takes_contract(episode).map_err(|why| Violation::Episode(id, why))?;
             contract_terms(snapshot, episode, contract)?;
-            let says_this = |draft: Option<Draft>| {
+            let says_this = |draft: Option<ContractDraft>| {
                 Ok::<_, Error>(
                     draft
                         .map(|draft| snapshot.content.document::<Contract>(draft.text))
@@ -74,7 +74,7 @@ impl Project {
             let waiting = snapshot
                 .state
                 .draft_to_confirm(episode)
-                .map_err(|why| Refusal::Episode(id, why))?;
+                .map_err(|why| Violation::Episode(id, why))?;
             if draft.map_or(waiting.replaces, |read| read != waiting.seq) {
                 return Err(Refusal::Redrafted { id, seq: waiting.seq }.into());
             }

@@ -8,7 +8,7 @@ pub(super) mod roles;
 
 use std::path::Path;
 
-use evoledger_projections::{Loop, LoopStep, State};
+use evoledger_projections::{Loop, LoopStep, State, Violation};
 use evoledger_schemas::evidence::{Finding, Verdict};
 use evoledger_schemas::learning::{LoopStarted, RoundEnded, Turn};
 use evoledger_schemas::{CandidateId, EpisodeId, SkillId, limits};
@@ -173,7 +173,7 @@ impl Driver<'_> {
                 && state.safeguards(&candidate.change).allows(self.project.env.channel)
                 && state.members().any(|m| m.name == signer && m.is_person());
             Ok(state
-                .standing(candidate)
+                .verdict_of(candidate)
                 .map(|standing| standing.reason)
                 .filter(|why| may && why.verdict() == Verdict::Reject))
         })?;
@@ -224,7 +224,7 @@ fn skill_to_evolve(snapshot: &Snapshot<'_>, how: &Evolve, settings: &Replay) -> 
         Some(episode) => snapshot
             .state
             .takes_candidate(episode, id)
-            .map_err(|why| Refusal::Episode(episode.id, why))?,
+            .map_err(|why| Violation::Episode(episode.id, why))?,
         None if snapshot.state.policy(&skill.place).require_contract => {
             return Err(Refusal::ContractRequired(name).into());
         }

@@ -117,7 +117,7 @@ fn loop_entry(snapshot: &Snapshot<'_>, run: &Loop, step: &Finished) -> Result<Lo
             candidate.and_then(|c| {
                 snapshot
                     .state
-                    .scorecard(snapshot.state.standing(c)?.scorecard?)?
+                    .scorecard(snapshot.state.verdict_of(c)?.scorecard?)?
                     .recorded
                     .result
                     .mean

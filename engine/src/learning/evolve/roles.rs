@@ -14,7 +14,6 @@ use serde_json::{Value, json};
 use super::{Driver, loop_turn, own_loop};
 use crate::error::{Error, ErrorCode, Refusal, Result};
 use crate::evidence::{Program, agent_in, block_on, write_out};
-use crate::interop::record;
 use crate::learning::wiki::censor::withhold_answers;
 use crate::learning::wiki::lessons::lessons_for;
 use crate::learning::wiki::{NewPattern, pattern_noted, pattern_retired};

@@ -8,7 +8,6 @@ use evoledger_schemas::learning::LockedResult;
 use serde::Serialize;
 
 use super::StatsQuery;
-use crate::interop::Item;
 
 /// A figure, or why there is none.
 #[derive(Debug, Clone, PartialEq, Serialize)]

@@ -17,7 +17,6 @@ use serde::Serialize;
 
 use self::measures::{Measure, Trial};
 use crate::error::{Error, ErrorCode, Result};
-use crate::interop::Item;
 use crate::project::Project;
 use crate::views::{When, seq_range};
 

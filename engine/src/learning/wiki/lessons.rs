@@ -1,14 +1,13 @@
 //! What has been learned about a skill, for whoever works on it next.
 
 use evoledger_formats::skill::describe_defect;
-use evoledger_projections::{Candidate, Pattern, Status, StepKind};
+use evoledger_projections::{Candidate, Pattern, Status, TimelineStepKind};
 use evoledger_schemas::evidence::{Finding, Verdict};
 use evoledger_schemas::{CandidateId, PatternId, Seq, SkillId, Timestamp, limits};
 use serde::Serialize;
 
 use super::censor::withhold_answers;
 use crate::error::Result;
-use crate::interop::Item;
 use crate::project::{Project, Snapshot};
 use crate::views::{broken_limits, diff_files};
 
@@ -123,7 +122,7 @@ fn gather_lessons(
     let feedback = latest(state.feedback().filter(|(_, given)| is_relevant(given.skill)), limit)
         .map(|(seq, given)| {
             let (at, author, text) = (
-                snapshot.mark(*seq)?.0.at,
+                snapshot.record_info(*seq)?.0.at,
                 snapshot.signer_of(*seq)?,
                 snapshot.content.prose(given.text)?,
             );
@@ -139,7 +138,7 @@ fn gather_lessons(
         Status::Rejected | Status::RolledBack | Status::Invalid => true,
         Status::Promoted => false,
         _ if let Some(is_promising) = state.is_promising(candidate) => !is_promising,
-        _ => state.standing(candidate).is_some_and(|s| {
+        _ => state.verdict_of(candidate).is_some_and(|s| {
             s.reason.verdict() == Verdict::Reject || s.reason == Finding::Inconclusive
         }),
     };
@@ -170,15 +169,16 @@ fn pattern_entry(snapshot: &Snapshot<'_>, pattern: &Pattern) -> Result<PatternEn
             .collect(),
         author: snapshot.signer_of(pattern.seq)?,
         seq: pattern.seq,
-        at: snapshot.mark(pattern.seq)?.0.at,
+        at: snapshot.record_info(pattern.seq)?.0.at,
     })
 }
 
 fn rejection_of(snapshot: &Snapshot<'_>, candidate: &Candidate) -> Result<Rejection> {
     let (state, content, change) = (snapshot.state, &snapshot.content, &candidate.change);
     let steps = state.timeline(candidate);
-    let last_word =
-        steps.iter().rfind(|step| matches!(step.kind, StepKind::Rejected | StepKind::RolledBack));
+    let last_word = steps.iter().rfind(|step| {
+        matches!(step.kind, TimelineStepKind::Rejected | TimelineStepKind::RolledBack)
+    });
     let pools = state.comparison(candidate).into_iter().flat_map(|comparison| &comparison.pools);
     let pool = pools.filter(|pool| pool.key.audit.is_none()).max_by_key(|pool| pool.decided);
     let mut faults = broken_limits(snapshot, candidate, &state.frozen_policy(candidate))?;
@@ -196,7 +196,7 @@ fn rejection_of(snapshot: &Snapshot<'_>, candidate: &Candidate) -> Result<Reject
         status: state.status(candidate),
         rationale: content.optional_prose(candidate.rationale)?,
         reason: content.optional_prose(last_word.and_then(|step| step.reason))?,
-        verdict_reason: state.standing(candidate).map(|standing| standing.reason),
+        verdict_reason: state.verdict_of(candidate).map(|standing| standing.reason),
         mean: pool.and_then(|pool| pool.result.mean),
         faults,
         diff: diff.chars().take(DIFF_CHARS).collect(),

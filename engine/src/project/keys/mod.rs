@@ -26,7 +26,6 @@ use super::catch_up::Access;
 use super::environment::Environment;
 use super::paths::real_path;
 use crate::error::{Error, ErrorCode, Refusal, Result};
-use crate::interop::key_of;
 
 /// The folder for keys that are not, or are no longer, the ones that go by their names.
 const SPARE: &str = ".spare";

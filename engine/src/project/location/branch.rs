@@ -180,8 +180,13 @@ impl Project {
             let keys = |state: &State| Ok(state.members().map(|member| member.key).collect());
             copy.with_state(Access::Glance, keys).ok()
         };
-        let dir = (self.ledger_dir.as_path(), self.env.durability());
-        let store = Arc::new(GitStore::new(dir, branch, self.expected, Box::new(members)));
+        let store = Arc::new(GitStore::new(
+            &self.ledger_dir,
+            self.env.durability(),
+            branch,
+            self.expected,
+            Box::new(members),
+        ));
         let shared = SharedBranch {
             store: Arc::clone(&store),
             remote,
@@ -212,6 +217,7 @@ impl Project {
         let fault = match self.fetching(shared, || shared.store.refresh()) {
             // The read that follows says what is wrong with the copy.
             Ok(()) | Err(ledger::Error::Unreplayable | ledger::Error::Broken { .. }) => None,
+            Err(error @ ledger::Error::LaterLayout { .. }) => return Err(error.into()),
             Err(error) if self.is_empty() => return Err(error.into()),
             Err(
                 error @ ledger::Error::Git(GitFault::Cut | GitFault::Forked | GitFault::Taken, _),

@@ -15,7 +15,7 @@ use crate::project::Project;
 pub(crate) fn address_in(named: Option<&Path>) -> Result<Option<Address>> {
     Ok(named
         .map(Path::to_string_lossy)
-        .filter(|text| Address::is_meant(text))
+        .filter(|text| !Address::is_path(text))
         .map(|text| Address::parse(&text))
         .transpose()?)
 }

@@ -17,7 +17,6 @@ pub(super) mod work_tree;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use evoledger_ledger::git::Branch;
 use evoledger_ledger::{Address, FileStore, IoContext, Store, open_alone};
 use evoledger_schemas::{RecordHash, Seq};
 
@@ -47,7 +46,7 @@ pub(crate) fn ledger_in(store: &dyn Store) -> Result<Option<RecordHash>> {
     let opened = first.map(|line| open_alone(&line.bytes)).transpose();
     Ok(opened
         .map_err(|fault| evoledger_ledger::Error::Broken { seq: Seq::FIRST, fault })?
-        .map(|(id, _)| id))
+        .map(|first| first.hash))
 }
 
 /// The id of the ledger in a folder, if that has a log which can be read.
@@ -74,6 +73,10 @@ impl Project {
         let committed = Pointer::read(folder)?;
         let id = committed.as_ref().map(Pointer::ledger);
         let git_dir = self.dir_in_git(id);
+        // What follows takes a log that it cannot read for an empty one, so a later layout is refused first.
+        for dir in [Some(folder), git_dir.as_deref()].into_iter().flatten() {
+            FileStore::new(dir, Default::default()).check_layout()?;
+        }
         // A branch from before `init --restart` still names the ledger that was set aside.
         let id =
             id.filter(|id| git_dir.as_ref().is_none_or(|dir| !set_aside_at(dir, *id).exists()));
@@ -292,7 +295,7 @@ impl Project {
             let files = FileStore::new(dir, Default::default());
             let lines = files.read(Default::default()).ok()?.flatten();
             let (seq, last) = (1..).map(Seq).zip(lines).last()?;
-            (state.hash(seq) != Some(open_alone(&last.bytes).ok()?.0)).then(|| {
+            (state.hash(seq) != Some(open_alone(&last.bytes).ok()?.hash)).then(|| {
                 format!(
                     "the unused {} ends in a seq {seq} that the ledger lacks, so someone wrote to it \
                      after the move; read that line, and decide it again",

@@ -10,7 +10,6 @@ use evoledger_ledger::{self as ledger, Durability, IoContext};
 use evoledger_schemas::RecordHash;
 use serde::{Deserialize, Serialize};
 
-use crate::audit::parse;
 use crate::error::{Error, ErrorCode, Result};
 use crate::project::paths::read_text;
 

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use evoledger_schemas::BlobHash;
 
-use crate::interop::Item;
 use crate::project::paths::real_path;
 
 /// A working tree, and the directories in which git keeps what belongs to it.

@@ -1,7 +1,7 @@
 //! A draft's place in an episode: whether it keeps to the contract, and what each edit is for.
 
 use evoledger_formats::message::listed;
-use evoledger_projections::Episode;
+use evoledger_projections::{Episode, Violation};
 use evoledger_schemas::episode::Remit;
 
 use crate::error::{Error, ErrorCode, Refusal, Result};
@@ -23,7 +23,7 @@ pub(crate) fn remit_for(
     snapshot
         .state
         .takes_candidate(episode, draft.skill)
-        .map_err(|why| Refusal::Episode(episode.id, why))?;
+        .map_err(|why| Violation::Episode(episode.id, why))?;
     let scope = episode
         .contracts
         .last()

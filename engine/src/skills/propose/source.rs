@@ -12,7 +12,6 @@ use evoledger_schemas::{
 };
 
 use super::Proposal;
-use crate::audit::parse;
 use crate::error::{Error, ErrorCode, Result};
 use crate::project::{Snapshot, at_most_one, read_file, real_path};
 use crate::worktree::{ScannedSkill, Worktree, is_litter, main_file_in, with_skill_name};

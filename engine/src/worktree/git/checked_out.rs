@@ -9,7 +9,6 @@ use evoledger_schemas::{Place, VersionHash};
 
 use super::repo::Repo;
 use super::tree::Listing;
-use crate::interop::Item;
 use crate::worktree::Worktree;
 
 /// The commit that is checked out.

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 use std::process::Command;
 
-use evoledger_ledger::git::{self, Entry, Object, Objects};
+use evoledger_ledger::git::{self, NamedEntry, Object, Objects};
 use evoledger_schemas::outside::CommitId;
 use evoledger_schemas::{Timestamp, limits};
 use tempfile::TempDir;
@@ -169,7 +169,7 @@ impl Repo {
     }
 
     /// A name that is not UTF-8 is an error in its place.
-    pub(crate) fn entries(&self, tree: &str) -> Result<Vec<(Result<String, String>, Entry)>> {
+    pub(crate) fn entries(&self, tree: &str) -> Result<Vec<NamedEntry>> {
         Ok(git::entries(tree, &self.read(tree)?))
     }
 

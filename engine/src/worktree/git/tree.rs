@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use evoledger_ledger::git::{Entry, Kind};
+use evoledger_ledger::git::{Entry, Kind, NamedEntry};
 use evoledger_ledger::open_alone;
 use evoledger_projections::Root;
 use evoledger_schemas::outside::CommitId;
@@ -13,7 +13,6 @@ use evoledger_schemas::{
 
 use super::repo::{Commit, Repo};
 use crate::error::{Error, ErrorCode, Result};
-use crate::interop::Item;
 use crate::project::{LEDGER_DIR, POINTER};
 use crate::worktree::Worktree;
 use crate::worktree::discover::{is_flat_skill, is_working_copy};
@@ -61,7 +60,7 @@ impl Search<'_> {
             return Err(too_large(format!("{} folders", limits::ROOT_FOLDERS)).within(self.top));
         }
         let entries = self.repo.entries(trail.last().ok_or_else(Error::inconsistent)?)?;
-        let is_main = |(name, entry): &(Result<String, String>, Entry)| {
+        let is_main = |NamedEntry { name, entry }: &NamedEntry| {
             entry.kind != Kind::Folder && name.as_deref().is_ok_and(is_main_file)
         };
         if trail.len() > 1 && entries.iter().any(is_main) {
@@ -69,7 +68,7 @@ impl Search<'_> {
             self.add(folder, Entry { kind: Kind::Folder, id }, linked);
             return Ok(());
         }
-        for (name, mut entry) in entries {
+        for NamedEntry { name, mut entry } in entries {
             let inner = join(folder, name.as_ref().unwrap_or_else(|shown| shown));
             let linked = linked || entry.kind == Kind::Link;
             if self.ignore.matches(Path::new(&inner), entry.kind == Kind::Folder)
@@ -153,7 +152,7 @@ impl<'a> Worktree<'a> {
         commits: &[&Commit],
         root: &Root,
     ) -> Result<usize> {
-        let adoption = self.snapshot.mark(root.added)?.0;
+        let adoption = self.snapshot.record_info(root.added)?.0;
         let dated = commits.iter().take_while(|commit| commit.at <= adoption.at).count();
         let Some(folder) = repo.name_of(&self.project.folder) else { return Ok(dated) };
         let read = |commit: &Commit, file: &str| {
@@ -164,8 +163,9 @@ impl<'a> Worktree<'a> {
         let lacks_it = |commit: &&Commit| {
             let log = read(commit, "log.jsonl");
             let line = log.split(|byte| *byte == b'\n').nth(root.added.previous().0 as usize);
-            let has_record = line
-                .is_some_and(|line| open_alone(line).is_ok_and(|(hash, _)| hash == adoption.hash));
+            let has_record = line.is_some_and(|line| {
+                open_alone(line).is_ok_and(|record| record.hash == adoption.hash)
+            });
             let id = adoption.hash.to_string();
             !has_record && memchr::memmem::find(&read(commit, POINTER), id.as_bytes()).is_none()
         };
@@ -246,7 +246,7 @@ impl<'a> Worktree<'a> {
                     Node::File { blob: self.content.add_bytes(bytes), exec }
                 }
                 Kind::Folder => {
-                    for (name, entry) in repo.entries(&id)? {
+                    for NamedEntry { name, entry } in repo.entries(&id)? {
                         let name = name.map_err(|shown| {
                             Error::input(
                                 ErrorCode::InvalidInput,

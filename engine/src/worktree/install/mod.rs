@@ -56,12 +56,6 @@ impl InstallStep {
 
     /// The steps that `events` call for, given the state before them.
     pub(crate) fn for_events(state: &State, disk: &Sightings, events: &[Event]) -> Vec<Self> {
-        let describes_the_disk = |event: &&Event| {
-            matches!(
-                event,
-                Event::SkillAdopted(_) | Event::SkillReleased(_) | Event::EditRecorded(_)
-            )
-        };
         let found = |place: &Place| match disk.get(place)?.found {
             Found::Content(version) => version,
             Found::Obstacle(_) => None,
@@ -70,7 +64,7 @@ impl InstallStep {
         let is_merge = matches!(events.first(), Some(Event::MergeRecorded(_)));
         let changes = events
             .iter()
-            .filter(|e| !is_merge && !describes_the_disk(e))
+            .filter(|e| !is_merge && e.installs_files())
             .filter_map(Event::live_change);
         let steps = changes.flat_map(|change| {
             let live = state.skill(change.skill).filter(|skill| skill.version.is_some());
@@ -167,7 +161,8 @@ impl Install {
                         delete that file, and run `evoledger sync`";
             Error::input(ErrorCode::Io, format!("cannot read {}: {error}", path.display()), hint)
         })?;
-        let on_record = |(seq, hash)| worktree.state.mark(seq).is_some_and(|(m, _)| m.hash == hash);
+        let on_record =
+            |(seq, hash)| worktree.state.record_info(seq).is_some_and(|(m, _)| m.hash == hash);
         let recorded = install.record.map_or(install.ready, on_record);
         if worktree.state.is_damaged() {
             return Err(Error::inconsistent());

@@ -1,0 +1,129 @@
+//! The code and the next step for each rule of the ledger that a record can break.
+
+use evoledger_formats::message::quoted;
+use evoledger_projections::violation::{MemberFault, MotionFault};
+use evoledger_projections::{Misstep, Phase, Unmet, Violation};
+use evoledger_schemas::{EpisodeId, Name};
+
+use super::code::ErrorCode;
+
+const CORRECT_IT: &str = "correct that, and run the command again";
+
+/// The code and the hint for a violation. Its message comes from the rule itself.
+pub(super) fn explain_violation(violation: &Violation) -> (ErrorCode, String) {
+    use ErrorCode as Code;
+    match violation {
+        Violation::Unmet(unmet) => explain_unmet(unmet),
+        Violation::Episode(id, misstep) => explain_misstep(*id, misstep),
+        Violation::NotPermitted { .. } => (Code::NotPermitted, "ask someone whose role allows it; `evoledger member` lists them".into()),
+        Violation::NotAMember(_) => (Code::NotPermitted, "ask an admin, or sign with another of your keys using --as NAME".into()),
+        Violation::Member(_, MemberFault::NameTaken | MemberFault::NameReserved) => (Code::AlreadyExists, "see the members with `evoledger member`, and choose another name".into()),
+        Violation::Member(_, MemberFault::KeyUsed(_)) => (Code::AlreadyExists, "a key is used once on a ledger; make another with `ssh-keygen -t ed25519`, and give it with --key".into()),
+        Violation::Member(..) => (Code::NotPermitted, "see each member's roles and owner with `evoledger member --all`".into()),
+        Violation::LastAdmin => (Code::WouldLockOut, "make someone else an admin first; if the key is the trouble, rotate it first".into()),
+        Violation::TooFewPeople { .. } => (Code::WouldLockOut, "first add more people, with `evoledger member add NAME --role reviewer --key KEY`; if a key \
+             was stolen, rotate it before you report it".into()),
+        Violation::Motion(_, MotionFault::Closed) => (Code::AlreadyDecided, "see those that wait with `evoledger motion`".into()),
+        Violation::Motion(id, MotionFault::MoverGone | MotionFault::SkillIdTaken | MotionFault::Overtaken(_)) => (Code::Stale, format!("turn it down with `evoledger reject {id}`, and have it moved again")),
+        Violation::PlaceTaken { holder, .. } => (Code::PlaceTaken, format!("choose another name, or first run `evoledger archive {}`", quoted(holder))),
+        Violation::RootNotTracked(place) => (Code::NotLive, track_again(&place.root)),
+        Violation::LockedSetUsed { .. } => (Code::AuditUsed, "lock fresh cases under another name".into()),
+        Violation::VoidedAlready { .. } => (Code::NoChange, "to count it after all, score its file again".into()),
+        Violation::NoSuch(_) | Violation::NotNextId(_) | Violation::EmptyList(_) | Violation::Case(..) => (Code::Invalid, CORRECT_IT.into()),
+        // No operation plans a record that breaks one of the other rules.
+        _ => (Code::NotPermitted, CORRECT_IT.into()),
+    }
+}
+
+pub(super) fn track_again(root: &Name) -> String {
+    format!("track it again with `evoledger root add PATH --name {}`", quoted(root))
+}
+
+fn explain_unmet(unmet: &Unmet) -> (ErrorCode, String) {
+    use ErrorCode as Code;
+    match unmet {
+        Unmet::Quorum { .. } => (
+            Code::QuorumRequired,
+            "add --motion to put it to the others; it takes effect when enough have approved"
+                .into(),
+        ),
+        Unmet::SelfApproval(_, id) => {
+            (Code::NotPermitted, format!("ask another reviewer to run `evoledger approve {id}`"))
+        }
+        Unmet::Twice(..) => (
+            Code::AlreadyApproved,
+            "it waits for someone else; a person counts once, whatever keys they have".into(),
+        ),
+        Unmet::Channel { .. } => (
+            Code::NotPermitted,
+            "run it at a terminal outside CI, or on the page of `evoledger serve`".into(),
+        ),
+        Unmet::Evaluator { .. } => {
+            (Code::NotPermitted, "have one of them give it; `evoledger policy` names them".into())
+        }
+        Unmet::Override(_) => {
+            (Code::OverrideForbidden, "propose the change, and give evidence for it".into())
+        }
+    }
+}
+
+fn explain_misstep(id: EpisodeId, misstep: &Misstep) -> (ErrorCode, String) {
+    use ErrorCode as Code;
+    let next = format!("see `evoledger next {id}`");
+    match misstep {
+        Misstep::OutOfOrder { phase, .. } if phase.is_end() => (
+            Code::OutOfOrder,
+            "it has ended; start another with `evoledger episode open`, or a person can reopen it"
+                .into(),
+        ),
+        Misstep::OutOfOrder { phase, .. } => {
+            (Code::OutOfOrder, format!("it needs {}; {next}", awaited_in(*phase)))
+        }
+        Misstep::BlamesAnother(_) => (
+            Code::WrongComponent,
+            format!(
+                "if the diagnosis was wrong, run `evoledger episode reopen {id} --reason REASON`"
+            ),
+        ),
+        Misstep::OtherSkill => (
+            Code::WrongComponent,
+            format!(
+                "`evoledger episode show {id}` names its skill; one that names none is for a new skill"
+            ),
+        ),
+        Misstep::Cycle(_) => (Code::Cycle, "take one of the prerequisites away".into()),
+        Misstep::Settled(key) => (
+            Code::OutOfOrder,
+            format!(
+                "on new evidence, run `evoledger episode reopen {id} {} --reason REASON`",
+                quoted(key)
+            ),
+        ),
+        Misstep::Premature { first, .. } => {
+            (Code::OutOfOrder, format!("settle {first} first; {next}"))
+        }
+        Misstep::ForAPerson(_) => (
+            Code::NotPermitted,
+            format!("leave it to a person, who is asked by `evoledger next {id} --for person`"),
+        ),
+        Misstep::NoSuchQuestion(_) => {
+            (Code::Invalid, format!("`evoledger episode show {id}` lists its questions"))
+        }
+        Misstep::Open(_) => (Code::OutOfOrder, format!("answer it; {next}")),
+        // The rest are faults in what was handed in, and their messages say which.
+        _ => (Code::Invalid, CORRECT_IT.into()),
+    }
+}
+
+fn awaited_in(phase: Phase) -> &'static str {
+    match phase {
+        Phase::Clarify => "answers to its questions",
+        Phase::Attribute => "an attribution",
+        Phase::Repair => "its repair",
+        Phase::Contract => "a contract",
+        Phase::Confirm => "a person to confirm its contract",
+        Phase::Propose => "a candidate",
+        Phase::Validate => "evidence on its candidate",
+        _ => "a decision on its candidate",
+    }
+}
