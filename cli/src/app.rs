@@ -22,7 +22,7 @@ pub(crate) struct App {
     pub(crate) motion: bool,
 }
 
-/// A variable that is set to nothing counts as unset, as it does for most tools.
+/// Reads an environment variable. An empty one counts as unset, as it does for most tools.
 fn variable(name: &str) -> Option<PathBuf> {
     env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
@@ -66,8 +66,9 @@ impl App {
         env.not_secret = global.not_secret;
         env.progress = ui.progress();
         env.secret = std::sync::Arc::new(text_variable);
-        (env.ssh_agent, env.accept_head, env.warn) =
-            (variable("SSH_AUTH_SOCK"), global.accept_head, ui.warner());
+        env.ssh_agent = variable("SSH_AUTH_SOCK");
+        env.accept_head = global.accept_head;
+        env.warn = ui.warner();
         let asker = ui.clone();
         env.passphrase = std::sync::Arc::new(move |path| {
             text_variable("EVOLEDGER_PASSPHRASE")
@@ -82,10 +83,11 @@ impl App {
         Ok(self.request_id.as_ref().map_or(project.clone(), |id| project.with_request_id(id)))
     }
 
-    /// The same, for a command that only an agent's key may sign.
+    /// Opens the project for a command that only an agent's key may sign.
     pub(crate) fn project_for_agent(&self, channel: Channel) -> Outcome<Project> {
         let mut env = self.env.clone();
-        (env.agent_only, env.channel) = (true, channel);
+        env.agent_only = true;
+        env.channel = channel;
         Ok(Project::open(env)?)
     }
 

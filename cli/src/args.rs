@@ -90,7 +90,8 @@ pub(crate) struct Evidence {
 impl From<Evidence> for Attachments {
     fn from(given: Evidence) -> Self {
         let mut attached = Self::default();
-        (attached.files, attached.notes) = (given.evidence, given.evidence_note);
+        attached.files = given.evidence;
+        attached.notes = given.evidence_note;
         attached
     }
 }
@@ -101,7 +102,8 @@ impl Reason {
     }
 }
 
-/// Words may begin with a hyphen, but a forgotten value must not make the next flag the reason.
+/// Parses free text, and refuses text that looks like a flag. Text may begin with a hyphen, but if
+/// the user forgets it, the next flag must not be taken in its place.
 pub(crate) fn prose(text: &str) -> Result<String, &'static str> {
     let name = text.split('=').next().unwrap_or(text);
     let is_flag = name.starts_with('-')
@@ -114,14 +116,14 @@ pub(crate) fn prose(text: &str) -> Result<String, &'static str> {
     }
 }
 
-/// A number of days, with or without a `d`.
+/// Parses a number of days, with or without a `d`.
 pub(crate) fn days(text: &str) -> Result<Duration, &'static str> {
     let days = text.strip_suffix('d').unwrap_or(text).parse::<f64>().ok();
     days.and_then(|days| Duration::try_from_secs_f64(days * 86_400.0).ok())
         .ok_or("expected a number of days, such as 30")
 }
 
-/// A candidate's id, as it is shown or as its number alone.
+/// Parses a candidate's id, given as `c-12` or as `12`.
 pub(crate) fn candidate(text: &str) -> Outcome<CandidateId> {
     let id = text.to_lowercase().parse().or_else(|_| format!("c-{text}").parse());
     id.map_err(|_| {
@@ -134,7 +136,7 @@ pub(crate) fn candidates(texts: &[String]) -> Outcome<Vec<CandidateId>> {
     texts.iter().map(|text| candidate(text)).collect()
 }
 
-/// An episode's id, likewise.
+/// Parses an episode's id, given as `e-2` or as `2`.
 pub(crate) fn episode(text: &str) -> Outcome<EpisodeId> {
     let id = text.to_lowercase().parse().or_else(|_| format!("e-{text}").parse());
     id.map_err(|_| {
@@ -143,7 +145,8 @@ pub(crate) fn episode(text: &str) -> Outcome<EpisodeId> {
     })
 }
 
-/// The motion that some ids name, if they name one. It is decided on its own.
+/// Returns the motion among `texts`, if there is one. A motion is decided on its own, so any other
+/// id beside it is an error.
 pub(crate) fn motion(texts: &[String]) -> Outcome<Option<MotionId>> {
     match texts.iter().find_map(|text| text.to_lowercase().parse().ok()) {
         Some(_) if texts.len() > 1 => Err(Failure::usage(

@@ -92,11 +92,17 @@ fn range(text: &str) -> Result<(f64, f64), &'static str> {
 impl Files {
     pub(crate) fn with(self, files: Vec<PathBuf>) -> EvalFiles {
         let mut how = EvalFiles::default();
-        (how.files, how.incumbent, how.candidate) = (files, self.incumbent, self.candidate);
-        (how.incumbent_arm, how.candidate_arm) = (self.incumbent_arm, self.candidate_arm);
-        (how.scorer, how.model, how.columns) = (self.scorer, self.model, self.column);
-        (how.range, how.lower_is_better, how.fold_trials) =
-            (self.range, self.lower_is_better, self.fold_trials);
+        how.files = files;
+        how.incumbent = self.incumbent;
+        how.candidate = self.candidate;
+        how.incumbent_arm = self.incumbent_arm;
+        how.candidate_arm = self.candidate_arm;
+        how.scorer = self.scorer;
+        how.model = self.model;
+        how.columns = self.column;
+        how.range = self.range;
+        how.lower_is_better = self.lower_is_better;
+        how.fold_trials = self.fold_trials;
         for (slice, patterns) in [
             (Slice::Trigger, self.trigger),
             (Slice::Regression, self.regression),
@@ -104,8 +110,10 @@ impl Files {
         ] {
             how.slices.extend(patterns.into_iter().map(|pattern| (slice, pattern)));
         }
-        (how.critical, how.deterministic) = (self.critical, self.deterministic);
-        (how.caveats, how.separate_run) = (self.caveat, self.separate_run);
+        how.critical = self.critical;
+        how.deterministic = self.deterministic;
+        how.caveats = self.caveat;
+        how.separate_run = self.separate_run;
         how
     }
 }

@@ -44,7 +44,8 @@ impl Failure {
         self
     }
 
-    /// A `--check` that did not pass. The result that it judged stands as the output.
+    /// Returns the failure for a `--check` that did not pass. The result that was checked has
+    /// already been printed, and remains the command's output.
     pub(crate) fn check(message: impl ToString, hint: impl ToString) -> Self {
         Self {
             status: REFUSED,

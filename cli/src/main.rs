@@ -21,7 +21,8 @@ use crate::args::Cli;
 use crate::failure::Failure;
 use crate::output::Ui;
 
-/// Replaying a log is mostly small allocations, freed on another thread than the one that made them.
+/// mimalloc suits replaying a log, which mostly makes small allocations on one thread and frees
+/// them on another.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

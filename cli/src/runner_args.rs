@@ -67,15 +67,21 @@ pub(crate) fn words(line: &str) -> Result<Words, &'static str> {
 impl Runner {
     pub(crate) fn settings(self) -> Replay {
         let mut replay = Replay::default();
-        (replay.command, replay.scorer) =
-            (self.command.unwrap_or_default().0, self.scorer.unwrap_or_default().0);
-        (replay.endpoint, replay.model, replay.key_env) = (self.endpoint, self.model, self.key_env);
-        (replay.temperature, replay.max_tokens) = (self.temperature, self.max_tokens);
-        (replay.input_price, replay.output_price) = (self.input_price, self.output_price);
-        (replay.trials, replay.seed, replay.concurrency) =
-            (self.trials, self.seed, self.concurrency);
-        (replay.timeout, replay.max_cost, replay.caveats) =
-            (self.timeout, self.max_cost, self.caveat);
+        replay.command = self.command.unwrap_or_default().0;
+        replay.scorer = self.scorer.unwrap_or_default().0;
+        replay.endpoint = self.endpoint;
+        replay.model = self.model;
+        replay.key_env = self.key_env;
+        replay.temperature = self.temperature;
+        replay.max_tokens = self.max_tokens;
+        replay.input_price = self.input_price;
+        replay.output_price = self.output_price;
+        replay.trials = self.trials;
+        replay.seed = self.seed;
+        replay.concurrency = self.concurrency;
+        replay.timeout = self.timeout;
+        replay.max_cost = self.max_cost;
+        replay.caveats = self.caveat;
         replay.trust = self.trust;
         replay
     }

@@ -8,19 +8,19 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// What kind of thing is wrong with the input.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Problem {
-    /// It is malformed.
+    /// The input is malformed.
     Invalid,
-    /// It is past a limit.
+    /// The input is past a size limit.
     TooLarge,
-    /// It could mean several things.
+    /// The input could mean several things.
     Ambiguous,
-    /// It lacks a case or a column that was named.
+    /// The input lacks a case or a column that the user named.
     NotFound,
-    /// It is laid out like no eval tool's file.
+    /// The input is not in the layout of any known eval tool.
     UnknownLayout,
-    /// It is an eval file with no results in it.
+    /// The input is an eval file with no results in it.
     NoResults,
-    /// It has a score outside the stated range.
+    /// The input has a score outside the stated range.
     ScoreOutOfRange,
 }
 
@@ -41,7 +41,8 @@ impl Error {
         Self { problem, message: message.to_string(), hint: hint.to_string() }
     }
 
-    /// Malformed input at one place, such as "row 7". The caller adds the file's name.
+    /// Returns an error for malformed input at a place such as "row 7". The caller adds the file's
+    /// name with [`Self::within`].
     pub fn at(place: &str, fault: impl fmt::Display, hint: impl ToString) -> Self {
         Self::new(Problem::Invalid, format!("{place}: {fault}"), hint)
     }

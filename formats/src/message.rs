@@ -8,7 +8,7 @@ pub fn quoted(word: impl fmt::Display) -> String {
     shlex::try_quote(&word).map_or_else(|_| String::new(), Into::into)
 }
 
-/// The first few of `items`, and how many more there are.
+/// Joins the first few of `items` with commas, and says how many more there are.
 pub fn listed<T: fmt::Display>(items: impl IntoIterator<Item = T>) -> String {
     const SHOWN: usize = 8;
     let mut items = items.into_iter();

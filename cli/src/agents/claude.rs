@@ -21,7 +21,7 @@ pub(super) fn set_up(edits: &mut Edits<'_>, name: &str) -> Outcome {
             .collect();
         Some(())
     })?;
-    // The local file, since the agent's key is on this machine only.
+    // These go in the local settings, because the agent's key is on this machine only.
     edits.json(".claude/settings.local.json", |settings| {
         *at(settings, &["env", VARIABLE])? = json!(name);
         let enabled = list(settings, &["enabledMcpjsonServers"])?;

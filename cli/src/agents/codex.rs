@@ -7,7 +7,7 @@ use super::settings::Edits;
 use super::{DECIDING, SKILL, SKILL_TEXT, VARIABLE, add_stop_hook, server_arguments};
 use crate::failure::Outcome;
 
-/// The table under some names, which is made if need be.
+/// Returns the nested table at the path `names`, creating any that are missing.
 fn table<'a>(mut item: &'a mut Item, names: &[&str]) -> Option<&'a mut dyn TableLike> {
     for name in names {
         let mut table = Table::new();
@@ -24,8 +24,11 @@ fn table<'a>(mut item: &'a mut Item, names: &[&str]) -> Option<&'a mut dyn Table
 
 /// Replaces a value, and keeps the comments round it.
 fn set(table: &mut dyn TableLike, key: &str, to: impl Into<Value>) {
-    let (slot, mut to) = (table.entry(key).or_insert(Item::None), to.into());
-    slot.as_value().into_iter().for_each(|old| *to.decor_mut() = old.decor().clone());
+    let slot = table.entry(key).or_insert(Item::None);
+    let mut to = to.into();
+    if let Some(old) = slot.as_value() {
+        *to.decor_mut() = old.decor().clone();
+    }
     *slot = Item::Value(to);
 }
 

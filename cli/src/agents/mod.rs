@@ -1,4 +1,4 @@
-//! What Claude Code and Codex need to work through evoledger, and what they leave behind.
+//! Setting up Claude Code and Codex to work through evoledger, by editing their settings files.
 
 mod claude;
 mod codex;
@@ -11,13 +11,15 @@ use self::settings::Edits;
 use crate::failure::Outcome;
 use crate::output::words::quoted;
 
-/// Names the agent that a shell belongs to. While it is set, only an agent's key signs.
+/// The environment variable that names the agent that a shell belongs to. While it is set, only an
+/// agent's key signs.
 pub(crate) const VARIABLE: &str = "EVOLEDGER_AGENT";
 /// The name of our skill, and of our MCP server.
 pub(crate) const SKILL: &str = "evoledger";
 const SKILL_TEXT: &str = include_str!("SKILL.md");
 
-/// The commands that an agent's client should not even start. The engine refuses it them anyway.
+/// The commands that an agent's client should not even start. The engine refuses them to an agent
+/// anyway.
 const DECIDING: [&str; 23] = [
     "approve",
     "reject",
@@ -50,7 +52,8 @@ pub(crate) enum Client {
     Codex,
 }
 
-/// The files in `dir` that must change, and to what.
+/// Returns the edits that the settings files in `dir` need for the agent `name`. Nothing is
+/// written.
 pub(crate) fn plan(dir: &Path, name: &str, clients: &[Client]) -> Outcome<Vec<Edit>> {
     let mut edits = Edits::in_dir(dir);
     if clients.contains(&Client::Claude) {
@@ -62,7 +65,8 @@ pub(crate) fn plan(dir: &Path, name: &str, clients: &[Client]) -> Outcome<Vec<Ed
     Ok(edits.changed)
 }
 
-/// Adds our stop hook to the `hooks` that both clients share the shape of, or renames its agent.
+/// Adds evoledger's stop hook to `settings`, or changes the agent's name in an existing one. Both
+/// clients lay out `hooks` in the same way.
 fn add_stop_hook(settings: &mut serde_json::Value, name: &str) -> Option<()> {
     const START: &str = "evoledger capture --hook";
     let groups = settings::list(settings, &["hooks", "Stop"])?;
@@ -85,7 +89,7 @@ fn add_stop_hook(settings: &mut serde_json::Value, name: &str) -> Option<()> {
     Some(())
 }
 
-/// A command with another name after its `--as`, and otherwise as it was.
+/// Returns `command` with the name after its `--as` replaced by `name`.
 fn signed_as(command: &str, name: &str) -> String {
     let flag = ["--as ", "--as="]
         .into_iter()
@@ -97,7 +101,7 @@ fn signed_as(command: &str, name: &str) -> String {
     format!("{before}{}{after}", quoted(name))
 }
 
-/// The server's arguments: any that it had, with this name after `--as`.
+/// Returns the MCP server's arguments: any that it already had, with `name` after `--as`.
 fn server_arguments<'a>(had: impl Iterator<Item = &'a str>, name: &str) -> Vec<String> {
     let mut words: Vec<String> =
         had.filter(|word| !word.starts_with("--as=")).map(Into::into).collect();
@@ -111,7 +115,8 @@ fn server_arguments<'a>(had: impl Iterator<Item = &'a str>, name: &str) -> Vec<S
     words
 }
 
-/// The settings name the program without a path, so that they can be shared.
+/// Returns a warning if evoledger is not on the PATH. The settings name the program without a path,
+/// so that they can be shared.
 pub(crate) fn path_warning() -> Option<String> {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let is_found = std::env::split_paths(&path).any(|dir| dir.join("evoledger").is_file());

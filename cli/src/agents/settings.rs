@@ -28,7 +28,8 @@ impl Edit {
     }
 }
 
-/// Whole or not at all, through any link, and with the permissions that it had.
+/// Writes `text` to `path`. An existing file is replaced atomically, through any symbolic link, and
+/// keeps its permissions and line ends.
 fn replace(path: &Path, text: &str) -> io::Result<()> {
     let keeps_crlf = fs::read(path).is_ok_and(|old| has_crlf(&decode_as_saved(&old)));
     let text = if keeps_crlf { with_crlf(text) } else { text.to_owned() };
@@ -71,13 +72,15 @@ impl<'a> Edits<'a> {
         }
     }
 
-    /// A file of our own. One that is there already may have been edited, and stays.
+    /// Plans to write one of evoledger's own files. An existing file is left alone, because it may
+    /// have been edited.
     pub(super) fn create(&mut self, path: &'static str, text: impl Into<String>) {
         self.changed
             .extend((!self.dir.join(path).exists()).then(|| Edit { path, text: text.into() }));
     }
 
-    /// `change` gives `None` if the file's shape is not what it expects.
+    /// Plans an edit of a JSON file. `change` returns `None` if the file's shape is not what it
+    /// expects.
     pub(super) fn json(
         &mut self,
         path: &'static str,
@@ -112,7 +115,7 @@ impl<'a> Edits<'a> {
     }
 }
 
-/// The value under some keys, which are made if need be.
+/// Returns the value at the path `keys`, creating any objects that are missing.
 pub(super) fn at<'a>(mut value: &'a mut Value, keys: &[&str]) -> Option<&'a mut Value> {
     for key in keys {
         if value.is_null() {

@@ -34,7 +34,8 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, app: &App) -> Outcome {
-    let (project, name) = (app.project()?, args.name);
+    let project = app.project()?;
+    let name = args.name;
     // Every file is read first, so that a malformed one leaves all as it was.
     let edits = agents::plan(project.dir(), &name, &args.clients)?;
     let member = project.members()?.into_iter().find(|member| member.name == name);
@@ -45,11 +46,12 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
             "choose another name",
         ));
     }
-    let (mut seq, mut warnings) = (None, Vec::new());
+    let mut seq = None;
+    let mut warnings = Vec::new();
     if !args.dry_run {
         if member.is_none() {
             let mut new = NewMember::new(&name, Role::Agent);
-            // A key of that name may be a person's, on another ledger.
+            // Never reuse a key of this name: it may be a person's, on another ledger.
             new.fresh_key = true;
             let receipt = project.add_member(&new)?;
             if receipt.motion.is_some() {
@@ -96,7 +98,8 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
 
 fn require_key(app: &App, name: &str) -> Outcome {
     let mut env = app.env.clone();
-    (env.actor, env.agent_only) = (Some(name.into()), true);
+    env.actor = Some(name.into());
+    env.agent_only = true;
     let hint = "copy its key to your keys folder, or give this machine's agent a name of its own";
     Project::open(env)?
         .signer()
@@ -104,7 +107,8 @@ fn require_key(app: &App, name: &str) -> Outcome {
         .map_err(|error| Failure::refused(error.error_code(), error, hint))
 }
 
-/// Where our skill has landed in a root, it goes on record like any other.
+/// Puts evoledger's own skill on record, like any other, if it was just written into a tracked
+/// root. Returns the seq of that record.
 fn record_skill(
     app: &App,
     edits: &[Edit],

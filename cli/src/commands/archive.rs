@@ -32,7 +32,8 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, app: &App) -> Outcome {
-    let (project, idle) = (app.project()?, "No skill is that old.");
+    let project = app.project()?;
+    let idle = "No skill is that old.";
     let Some(age) = args.older_than else {
         return app.ui.receipt(&project.archive(&args.skills, args.reason.text())?, "");
     };

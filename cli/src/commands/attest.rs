@@ -21,8 +21,8 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, app: &App) -> Outcome {
-    let (holds, fails) =
-        (args.holds.into_iter().map(|id| (id, true)), args.fails.into_iter().map(|id| (id, false)));
+    let holds = args.holds.into_iter().map(|id| (id, true));
+    let fails = args.fails.into_iter().map(|id| (id, false));
     let invariants: Vec<_> = holds.chain(fails).collect();
     app.ui.scored(&app.project()?.attest(candidate(&args.id)?, &invariants, &args.why.reason)?)
 }

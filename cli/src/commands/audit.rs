@@ -44,14 +44,16 @@ pub(super) struct Filter {
 impl Filter {
     pub(super) fn resolve(self, app: &App) -> Outcome<AuditFilter> {
         let mut filter = AuditFilter::default();
-        (filter.since, filter.until) =
-            (app.when(self.since.as_deref())?, app.when(self.until.as_deref())?);
-        (filter.actor, filter.skill, filter.actions) = (self.actor, self.skill, self.action);
+        filter.since = app.when(self.since.as_deref())?;
+        filter.until = app.when(self.until.as_deref())?;
+        filter.actor = self.actor;
+        filter.skill = self.skill;
+        filter.actions = self.action;
         Ok(filter)
     }
 }
 
-/// The instants that a filter's bounds came to, if it has any.
+/// Returns a caption with the times that `--since` and `--until` resolved to, if either is a time.
 pub(super) fn period(since: Option<When>, until: Option<When>) -> Option<String> {
     match (since.and_then(When::start).map(instant), until.and_then(When::end).map(instant)) {
         (Some(since), Some(until)) => Some(format!("From {since} to {until}")),

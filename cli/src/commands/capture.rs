@@ -37,8 +37,8 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args, app: &App) -> Outcome {
     let mut how = Capture::default();
-    (how.min_tool_calls, how.cooldown) =
-        (args.min_tool_calls, Duration::from_secs(args.cooldown.saturating_mul(60)));
+    how.min_tool_calls = args.min_tool_calls;
+    how.cooldown = Duration::from_secs(args.cooldown.saturating_mul(60));
     how.tool_calls = if args.hook && !io::stdin().is_terminal() {
         evoledger_formats::transcript::tool_calls(io::stdin())
     } else {

@@ -107,8 +107,10 @@ struct Settings {
 impl Settings {
     fn with(self, retired: Option<bool>) -> CaseSettings {
         let mut settings = CaseSettings::default();
-        (settings.slice, settings.critical) = (self.slice, self.critical);
-        (settings.deterministic, settings.retired) = (self.deterministic, retired);
+        settings.slice = self.slice;
+        settings.critical = self.critical;
+        settings.deterministic = self.deterministic;
+        settings.retired = retired;
         settings
     }
 }
@@ -123,11 +125,14 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
         }
         Action::Add { skill, case: id, task, settings } => {
             let mut case = NewCase::default();
-            (case.id, case.settings) = (id, settings.with(None));
-            (case.task.input, case.task.equals, case.task.expected) =
-                (task.input, task.equals, task.expected);
-            (case.task.contains, case.task.regex, case.task.json) =
-                (task.contains, task.regex, task.valid_json);
+            case.id = id;
+            case.settings = settings.with(None);
+            case.task.input = task.input;
+            case.task.equals = task.equals;
+            case.task.expected = task.expected;
+            case.task.contains = task.contains;
+            case.task.regex = task.regex;
+            case.task.json = task.valid_json;
             let cases = [case];
             frozen(app, &project.freeze_cases(&skill, &cases, None)?, &cases)
         }

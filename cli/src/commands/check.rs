@@ -29,10 +29,13 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, app: &App) -> Outcome {
-    let (mut env, warnings) = (app.env.clone(), Arc::new(Mutex::new(Vec::new())));
+    let mut env = app.env.clone();
+    let warnings = Arc::new(Mutex::new(Vec::new()));
     let heard = Arc::clone(&warnings);
     env.warn = Arc::new(move |text| {
-        heard.lock().into_iter().for_each(|mut all| all.push(text.to_owned()))
+        if let Ok(mut all) = heard.lock() {
+            all.push(text.to_owned());
+        }
     });
     let review = Project::open(env)?.check_branch(&args.base, &args.files.with(args.results))?;
     let warnings = warnings.lock().map(|all| all.clone()).unwrap_or_default();

@@ -37,7 +37,8 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
             (None, Some(path)) => format!("Wrote {files} to {}", args.to.join(path).display()),
             (None, None) => format!("Wrote no file to {}", args.to.display()),
             (Some(at), _) => {
-                let (skills, at) = (count(written.skills.len(), "skill"), moment(at));
+                let skills = count(written.skills.len(), "skill");
+                let at = moment(at);
                 format!("Wrote {skills} ({files}) to {}, as of {at}", args.to.display())
             }
         }]);

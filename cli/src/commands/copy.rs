@@ -21,7 +21,7 @@ Examples:
 pub(crate) struct Args {
     /// A project's folder or a postgres:// address [default: this project's ledger]
     from: Option<PathBuf>,
-    /// The same
+    /// Where to copy it: a folder or a postgres:// address
     to: PathBuf,
     /// Have this project use the copy from now on
     #[arg(long)]

@@ -210,8 +210,8 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
 fn open(args: Open, app: &App) -> Outcome<Receipt> {
     let mut intake =
         args.file.as_ref().map_or(Ok(Intake::default()), |file| app.read(file, Intake::parse))?;
-    (intake.skill, intake.condition) =
-        (args.skill.or(intake.skill), args.condition.or(intake.condition));
+    intake.skill = args.skill.or(intake.skill);
+    intake.condition = args.condition.or(intake.condition);
     intake.objective = args.objective.unwrap_or(intake.objective);
     intake.problem = args.problem.unwrap_or(intake.problem);
     intake.constraints.extend(args.constraint);

@@ -65,7 +65,7 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
             "add --reason REASON, or --dry-run",
         )
     })?;
-    // What is live is refused by the engine, and is not worth asking about.
+    // The engine refuses to erase a live blob, so there is no point in asking first.
     if !args.yes && erasure.blobs.iter().all(|blob| !blob.live) {
         let question = format!(
             "Destroy {} for good, and any unfinished replay's answers?",

@@ -46,16 +46,20 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, app: &App) -> Outcome {
-    let (project, mut how) = (app.project()?, Evolve::default());
-    (how.skill, how.episode) = (args.skill, args.episode.as_deref().map(episode).transpose()?);
-    (how.rounds, how.approve, how.fresh, how.roles) =
-        (args.rounds, args.approve, args.fresh, args.runner.settings());
-    (how.roles.maintainer, how.roles.proposer) =
-        (args.maintainer.unwrap_or_default().0, args.proposer.unwrap_or_default().0);
+    let project = app.project()?;
+    let mut how = Evolve::default();
+    how.skill = args.skill;
+    how.episode = args.episode.as_deref().map(episode).transpose()?;
+    how.rounds = args.rounds;
+    how.approve = args.approve;
+    how.fresh = args.fresh;
+    how.roles = args.runner.settings();
+    how.roles.maintainer = args.maintainer.unwrap_or_default().0;
+    how.roles.proposer = args.proposer.unwrap_or_default().0;
     let trust = project.evolve_trust(&how.roles)?;
     how.roles.trust = how.roles.trust.or_else(|| app.agreed(&trust));
 
-    // The loop must not stop because its reader has.
+    // Errors in printing are dropped, so that the loop goes on if its output is closed.
     let evolved = project.evolve(&how, |entry| drop(app.ui.text(|page| step(page, entry))))?;
     app.ui.warn(&evolved.warnings);
     app.ui.report(&evolved, |page| {

@@ -56,7 +56,8 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
             ));
         }
     };
-    let (project, filter) = (app.project()?, args.filter.resolve(app)?);
+    let project = app.project()?;
+    let filter = args.filter.resolve(app)?;
     if args.out.as_os_str() == "-" {
         if app.ui.is_json() {
             return Err(Failure::usage(
@@ -75,7 +76,9 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
         let mut bytes = Vec::new();
         project.export_to(&filter, format, &mut bytes)?;
         app.ui.aside(|page| {
-            period(filter.since, filter.until).into_iter().for_each(|period| page.note(period))
+            if let Some(period) = period(filter.since, filter.until) {
+                page.note(period);
+            }
         });
         return app.ui.raw(&bytes);
     }
@@ -92,10 +95,9 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
             range.unwrap_or_default(),
             args.out.display()
         )]);
-        format
-            .manifest_path(&args.out)
-            .iter()
-            .for_each(|path| page.note(format!("Manifest: {}", path.display())));
+        if let Some(path) = format.manifest_path(&args.out) {
+            page.note(format!("Manifest: {}", path.display()));
+        }
         page.note(format!("Head: {}", export.head));
     })
 }

@@ -102,10 +102,8 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
                     return page.line(["No gene is live."]);
                 }
                 let rows = genes.iter().map(|entry| {
-                    let (keywords, problems) = (
-                        entry.gene.keywords.join(", "),
-                        Tone::Notice.of(entry.problems.join("; ")),
-                    );
+                    let keywords = entry.gene.keywords.join(", ");
+                    let problems = Tone::Notice.of(entry.problems.join("; "));
                     [
                         Tone::Strong.of(&entry.name),
                         entry.content_hash.short().into(),
@@ -121,7 +119,9 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
 }
 
 fn lint(app: &App, gene: &Gene) -> Outcome {
-    let (hash, tokens, problems) = (gene.content_hash(), gene.tokens(), gene.problems());
+    let hash = gene.content_hash();
+    let tokens = gene.tokens();
+    let problems = gene.problems();
     app.ui.report(
         &json!({ "content_hash": hash, "tokens": tokens, "problems": problems }),
         |page| {

@@ -36,7 +36,8 @@ enum Change {
 }
 
 pub(crate) fn run(args: Args, app: &App) -> Outcome {
-    let (project, reason) = (app.project()?, args.reason.text());
+    let project = app.project()?;
+    let reason = args.reason.text();
     let receipt = match args.change {
         Some(Change::Add { patterns }) => project.add_ignore(&patterns, reason)?,
         Some(Change::Remove { patterns }) => project.remove_ignore(&patterns, reason)?,

@@ -68,8 +68,10 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
     let imported = match args.source {
         Source::Git { repository, path, root, rev, replace } => {
             let mut history = GitHistory::of(repository);
-            (history.path, history.root, history.revision, history.replace) =
-                (path, root, rev, replace);
+            history.path = path;
+            history.root = root;
+            history.revision = rev;
+            history.replace = replace;
             project.import_git(&history, args.dry_run)?
         }
         Source::Ethos { dir } => project.import_ethos(&dir, args.dry_run)?,

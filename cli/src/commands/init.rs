@@ -33,7 +33,9 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args, app: &App) -> Outcome {
     let mut init = Init::default();
-    (init.roots, init.name, init.ignore) = (args.roots, args.name, args.ignore);
+    init.roots = args.roots;
+    init.name = args.name;
+    init.ignore = args.ignore;
     init.key = args.key;
     let start = if args.restart { Project::restart } else { Project::init };
     let (project, mut receipt) = start(app.env.clone(), &init)?;

@@ -33,8 +33,10 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args, app: &App) -> Outcome {
     let mut label = Label::default();
-    (label.oracle, label.condition, label.reason) =
-        (args.oracle, args.condition, args.reason.text().map(str::to_owned));
-    (label.locked_gain, label.locked_regression) = (args.locked_gain, args.locked_regression);
+    label.oracle = args.oracle;
+    label.condition = args.condition;
+    label.reason = args.reason.text().map(str::to_owned);
+    label.locked_gain = args.locked_gain;
+    label.locked_regression = args.locked_regression;
     app.ui.receipt(&app.project()?.label(&args.id, &label)?, "")
 }

@@ -34,7 +34,8 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
     })
 }
 
-/// Any event's fields as `key=value`, with hashes cut short and what is unset left out.
+/// Appends an event's fields to `fields` as `key=value`, with hashes cut short and unset values
+/// left out.
 fn flatten(key: &str, value: &serde_json::Value, fields: &mut Vec<String>) {
     use serde_json::Value;
     match value {

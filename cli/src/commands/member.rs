@@ -85,12 +85,16 @@ enum Change {
 }
 
 pub(crate) fn run(args: Args, app: &App) -> Outcome {
-    let (project, reason) = (app.project()?, args.reason.text());
+    let project = app.project()?;
+    let reason = args.reason.text();
     let receipt = match args.change {
         Some(Change::Add { name, role, key, owner }) => {
             let mut new = NewMember::default();
-            (new.name, new.roles, new.key, new.owner, new.reason) =
-                (name, role, key, owner, reason.map(Into::into));
+            new.name = name;
+            new.roles = role;
+            new.key = key;
+            new.owner = owner;
+            new.reason = reason.map(Into::into);
             project.add_member(&new)?
         }
         Some(Change::Roles { name, roles }) => project.set_roles(&name, &roles, reason)?,

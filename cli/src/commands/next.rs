@@ -42,8 +42,9 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args, app: &App) -> Outcome {
     let mut wanted = Wanted::default();
-    (wanted.episode, wanted.party, wanted.one) =
-        (args.id.as_deref().map(episode).transpose()?, args.party, args.one);
+    wanted.episode = args.id.as_deref().map(episode).transpose()?;
+    wanted.party = args.party;
+    wanted.one = args.one;
     let project = app.project()?;
     if args.interactive && !app.ui.can_ask() {
         return Err(Failure::usage(

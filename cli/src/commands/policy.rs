@@ -77,7 +77,7 @@ struct Settings {
     /// Take decisions only from a terminal or the web page
     #[arg(long)]
     interactive: bool,
-    /// Let nothing go live against its rule, or round the gate
+    /// Forbid overrides, and any other change that bypasses the gate
     #[arg(long)]
     no_override: bool,
     /// How many candidates may have been tried on the cases [default: 3]
@@ -86,17 +86,21 @@ struct Settings {
 }
 
 pub(crate) fn run(args: Args, app: &App) -> Outcome {
-    let (project, reason) = (app.project()?, args.reason.text());
+    let project = app.project()?;
+    let reason = args.reason.text();
     let receipt = match args.change {
         Some(Change::Set(set)) => {
             let mut policy = set.rule.policy();
-            (policy.max_token_growth, policy.max_new_tools) =
-                (set.max_token_growth, set.max_new_tools);
+            policy.max_token_growth = set.max_token_growth;
+            policy.max_new_tools = set.max_new_tools;
             policy.require_evaluator =
                 set.require_evaluator || !(set.auto || set.evaluator.is_empty());
-            (policy.approvals, policy.independent) = (set.approvals, set.independent);
-            (policy.interactive, policy.no_override) = (set.interactive, set.no_override);
-            (policy.auto, policy.evaluators) = (set.auto, set.evaluator);
+            policy.approvals = set.approvals;
+            policy.independent = set.independent;
+            policy.interactive = set.interactive;
+            policy.no_override = set.no_override;
+            policy.auto = set.auto;
+            policy.evaluators = set.evaluator;
             policy.max_replay_cost = set.max_replay_cost;
             policy.require_contract = set.require_contract;
             policy.ask_cost = set.ask_cost.unwrap_or(policy.ask_cost);

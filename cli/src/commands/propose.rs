@@ -70,7 +70,7 @@ pub(super) struct Source {
     /// The root of the skill [default for a new one: the first shared root]
     #[arg(long, value_name = "NAME")]
     root: Option<String>,
-    /// The same, by the personality that the root belongs to
+    /// Choose the root by the personality that it belongs to
     #[arg(long, value_name = "NAME", conflicts_with = "root")]
     personality: Option<String>,
 }
@@ -78,9 +78,12 @@ pub(super) struct Source {
 impl Source {
     pub(super) fn proposal(self) -> Outcome<Proposal> {
         let mut proposal = Proposal::default();
-        (proposal.root, proposal.personality) = (self.root, self.personality);
-        (proposal.origin, proposal.rationale) = (self.origin, self.rationale);
-        (proposal.evidence, proposal.addresses) = (self.evidence.into(), self.addresses);
+        proposal.root = self.root;
+        proposal.personality = self.personality;
+        proposal.origin = self.origin;
+        proposal.rationale = self.rationale;
+        proposal.evidence = self.evidence.into();
+        proposal.addresses = self.addresses;
         proposal.episode = self.episode.as_deref().map(episode).transpose()?;
         Ok(proposal)
     }
@@ -93,8 +96,11 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
         app.when(args.base.as_ref().filter(|base| !is_hash(base)).map(String::as_str))?;
     proposal.base = args.base.filter(is_hash);
     proposal.rebased_from = args.rebased_from.as_deref().map(candidate).transpose()?;
-    (proposal.path, proposal.skill) = (args.path, args.skill);
-    (proposal.rename, proposal.remove, proposal.restore) = (args.rename, args.remove, args.restore);
+    proposal.path = args.path;
+    proposal.skill = args.skill;
+    proposal.rename = args.rename;
+    proposal.remove = args.remove;
+    proposal.restore = args.restore;
 
     let receipt = app.project()?.propose(&proposal)?;
     if args.restore && !receipt.repeated {

@@ -20,7 +20,8 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, app: &App) -> Outcome {
-    let (project, id) = (app.project()?, candidate(&args.id)?);
+    let project = app.project()?;
+    let id = candidate(&args.id)?;
     let Some(dir) = args.to else { return app.ui.receipt(&project.rebase(id)?, "") };
     let written = project.rebase_to(id, &dir)?;
     app.ui.warn(&written.warnings);

@@ -66,8 +66,10 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
         return app.ui.receipt(&receipt, "Nothing to record.");
     };
     let mut merge = Merge::of(range);
-    (merge.link, merge.author, merge.approvers, merge.reason) =
-        (args.link, args.author, args.approver, args.reason);
+    merge.link = args.link;
+    merge.author = args.author;
+    merge.approvers = args.approver;
+    merge.reason = args.reason;
     merge.evidence = args.files.with(args.names.into_iter().map(Into::into).collect());
     let recorded = app.project()?.record_merge(&merge)?;
     app.ui.warn(&recorded.receipt.warnings);

@@ -46,9 +46,12 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, app: &App) -> Outcome {
-    let (project, id) = (app.project()?, candidate(&args.id)?);
+    let project = app.project()?;
+    let id = candidate(&args.id)?;
     let mut replay = args.runner.settings();
-    (replay.ratings, replay.audit, replay.rescore) = (args.ratings, args.audit, args.rescore);
+    replay.ratings = args.ratings;
+    replay.audit = args.audit;
+    replay.rescore = args.rescore;
 
     let trust = project.replay_trust(&replay)?;
     replay.trust = replay.trust.or_else(|| app.agreed(&trust));

@@ -26,8 +26,9 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args, app: &App) -> Outcome {
     let mut request = Restoration::default();
-    (request.at, request.reason) =
-        (app.when(args.at.as_deref())?, args.reason.text().map(str::to_owned));
-    (request.skills, request.version) = (args.skills, args.version);
+    request.at = app.when(args.at.as_deref())?;
+    request.reason = args.reason.text().map(str::to_owned);
+    request.skills = args.skills;
+    request.version = args.version;
     app.ui.receipt(&app.project()?.restore(&request)?, "")
 }

@@ -45,12 +45,14 @@ enum Change {
 }
 
 pub(crate) fn run(args: Args, app: &App) -> Outcome {
-    let (project, reason) = (app.project()?, args.reason.text());
+    let project = app.project()?;
+    let reason = args.reason.text();
     let receipt = match args.change {
         Some(Change::Add { path, name, personality }) => {
             let mut root = NewRoot::at(path);
-            (root.name, root.personality, root.reason) =
-                (name, personality, reason.map(str::to_owned));
+            root.name = name;
+            root.personality = personality;
+            root.reason = reason.map(str::to_owned);
             project.add_root(&root)?
         }
         Some(Change::Remove { root }) => project.remove_root(&root, reason)?,

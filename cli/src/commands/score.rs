@@ -32,7 +32,8 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, app: &App) -> Outcome {
-    let (project, id) = (app.project()?, candidate(&args.id)?);
+    let project = app.project()?;
+    let id = candidate(&args.id)?;
     let files = args.files.with(args.file.into_iter().collect());
     if args.dry_run {
         let card = project.score_dry_run(id, &files)?;

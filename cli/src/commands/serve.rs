@@ -24,7 +24,8 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args, app: &App) -> Outcome {
     let server = Server::bind(app.env.clone(), args.port.unwrap_or_default(), args.read_only)?;
-    let (url, person) = (server.url(), server.person());
+    let url = server.url();
+    let person = server.person();
     app.ui.report(&json!({ "url": url, "actor": person }), |page| {
         page.line([Tone::Strong.of(&url)]);
         let how = person.map_or("It is read-only".into(), |name| format!("It signs as {name}"));

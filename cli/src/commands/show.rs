@@ -27,7 +27,8 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, app: &App) -> Outcome {
-    let (project, id) = (app.project()?, candidate(&args.id)?);
+    let project = app.project()?;
+    let id = candidate(&args.id)?;
     match &args.evidence {
         Some(name) => app.ui.file(&project.evidence_file(id, name)?),
         None => {

@@ -29,21 +29,23 @@ pub(crate) struct Args {
     /// In net utility, the weight of regression
     #[arg(long, value_name = "W", default_value_t = StatsQuery::default().regression_weight)]
     regression_weight: f64,
-    /// Of a unit of the evidence's cost
+    /// In net utility, the weight of one unit of the evidence's cost
     #[arg(long, value_name = "W", default_value_t = StatsQuery::default().cost_weight)]
     cost_weight: f64,
-    /// Of one question to a person
+    /// In net utility, the weight of one question to a person
     #[arg(long, value_name = "W", default_value_t = StatsQuery::default().question_weight)]
     question_weight: f64,
 }
 
 pub(crate) fn run(args: Args, app: &App) -> Outcome {
     let mut query = StatsQuery::default();
-    (query.since, query.until) =
-        (app.when(args.since.as_deref())?, app.when(args.until.as_deref())?);
-    (query.by_condition, query.harm_margin, query.regression_weight) =
-        (args.by_condition, args.harm_margin, args.regression_weight);
-    (query.cost_weight, query.question_weight) = (args.cost_weight, args.question_weight);
+    query.since = app.when(args.since.as_deref())?;
+    query.until = app.when(args.until.as_deref())?;
+    query.by_condition = args.by_condition;
+    query.harm_margin = args.harm_margin;
+    query.regression_weight = args.regression_weight;
+    query.cost_weight = args.cost_weight;
+    query.question_weight = args.question_weight;
     let stats = app.project()?.stats(&query)?;
     period(query.since, query.until).map(|period| app.ui.caption(period)).transpose()?;
     app.ui.report(&stats, |page| {

@@ -47,7 +47,9 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args, app: &App) -> Outcome {
     let mut anchors = Anchors::default();
-    (anchors.ledger, anchors.checkpoints, anchors.key) = (args.id, args.checkpoint, args.key);
+    anchors.ledger = args.id;
+    anchors.checkpoints = args.checkpoint;
+    anchors.key = args.key;
     if let Some(path) = args.proof {
         let verified = verify_proof(&app.env, &path, &anchors)?;
         return app.ui.report(&verified, |page| proof(page, &verified));

@@ -55,8 +55,10 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
     let receipt = match args.change {
         Some(Change::Add { text, cite, replaces }) => {
             let mut pattern = NewPattern::default();
-            (pattern.text, pattern.cites, pattern.skill, pattern.replaces) =
-                (text, cite, args.skill, replaces);
+            pattern.text = text;
+            pattern.cites = cite;
+            pattern.skill = args.skill;
+            pattern.replaces = replaces;
             project.add_pattern(&pattern)?
         }
         Some(Change::Retire { id, why }) => project.retire_pattern(id, &why.reason)?,

@@ -149,7 +149,7 @@ fn questions(given: &[NewQuestion]) -> Outcome<Vec<Question>> {
     })
 }
 
-/// A work request, with the tool that hands the work in.
+/// Returns the next work request, with the name of the tool that hands the work in.
 fn work(agent: &Agent, wanted: Wanted) -> Outcome<Value> {
     let Some(request) = agent.project.next(wanted)? else {
         return Ok(
@@ -162,8 +162,8 @@ fn work(agent: &Agent, wanted: Wanted) -> Outcome<Value> {
     Ok(work)
 }
 
-/// What was recorded, and what is due after it.
-fn advanced(agent: &Agent, receipt: Receipt) -> Outcome<Value> {
+/// Returns the result of a step in an episode: what was recorded, and what is due next.
+fn step_result(agent: &Agent, receipt: Receipt) -> Outcome<Value> {
     let mut wanted = Wanted::default();
     wanted.episode = receipt.episode.as_ref().map(|episode| episode.id);
     let next = wanted.episode.map(|_| work(agent, wanted)).transpose()?;
@@ -181,12 +181,14 @@ pub(super) fn tools() -> Vec<Tool> {
              The result says what is due next.",
             |agent, args: Open| {
                 let mut intake = Intake::default();
-                (intake.objective, intake.problem, intake.skill) =
-                    (args.objective, args.problem, args.skill);
-                (intake.constraints, intake.invariants, intake.exclusions) =
-                    (args.constraints, args.invariants, args.exclusions);
+                intake.objective = args.objective;
+                intake.problem = args.problem;
+                intake.skill = args.skill;
+                intake.constraints = args.constraints;
+                intake.invariants = args.invariants;
+                intake.exclusions = args.exclusions;
                 intake.questions = args.questions.as_deref().map(questions).transpose()?;
-                advanced(
+                step_result(
                     agent,
                     agent.project.open_episode(&intake, &agent.attachments(args.evidence)?)?,
                 )
@@ -213,7 +215,7 @@ pub(super) fn tools() -> Vec<Tool> {
             |agent, args: Answers| {
                 let answers: Vec<_> =
                     args.answers.into_iter().map(|(key, text)| Answer::to(key, text)).collect();
-                advanced(
+                step_result(
                     agent,
                     agent.project.answer(
                         episode(&args.episode)?,
@@ -228,7 +230,7 @@ pub(super) fn tools() -> Vec<Tool> {
             Appends,
             "Add questions that must be settled before the cause is clear.",
             |agent, args: Questions| {
-                advanced(
+                step_result(
                     agent,
                     agent.project.ask(episode(&args.episode)?, &questions(&args.questions)?)?,
                 )
@@ -240,7 +242,7 @@ pub(super) fn tools() -> Vec<Tool> {
             "On new evidence, withdraw the attribution, and open a question again with all that \
              depend on it.",
             |agent, args: Reopen| {
-                advanced(
+                step_result(
                     agent,
                     agent.project.reopen(
                         episode(&args.episode)?,
@@ -258,7 +260,7 @@ pub(super) fn tools() -> Vec<Tool> {
              something else, or retain. To change nothing is a success.",
             |agent, args: Attribute| {
                 let attribution = Attribution::parse(&args.attribution.bytes())?;
-                advanced(
+                step_result(
                     agent,
                     agent.project.attribute(
                         episode(&args.episode)?,
@@ -274,7 +276,7 @@ pub(super) fn tools() -> Vec<Tool> {
             "Write down the target, scope and invariants of a revision before drafting it. A \
              person must confirm it.",
             |agent, args: Draft| {
-                advanced(
+                step_result(
                     agent,
                     agent.project.draft_contract(
                         episode(&args.episode)?,
@@ -288,7 +290,7 @@ pub(super) fn tools() -> Vec<Tool> {
             Appends,
             "Say that the other component which an episode blamed has been repaired.",
             |agent, args: Repaired| {
-                advanced(agent, agent.project.close_repair(episode(&args.episode)?, &args.link)?)
+                step_result(agent, agent.project.close_repair(episode(&args.episode)?, &args.link)?)
             },
         ),
     ]

@@ -48,10 +48,12 @@ struct Evidence {
 }
 
 impl Agent {
-    /// The server may be able to read more than its agent, and must not become a way to copy that
-    /// into the ledger.
+    /// Resolves a path that the agent gave, and refuses one outside the project or among the keys.
+    /// The server may be able to read more than its agent can, and must not become a way to copy
+    /// such files into the ledger.
     fn path(&self, given: &PathBuf) -> Outcome<PathBuf> {
-        let (dir, shown) = (self.project.dir(), given.display());
+        let dir = self.project.dir();
+        let shown = given.display();
         let real = dir.join(given).canonicalize().map_err(|error| {
             Failure::input(
                 ErrorCode::Io,
@@ -88,10 +90,12 @@ struct Server {
 }
 
 impl Server {
-    /// `None` if the name is neither a tool's nor a decision's.
+    /// Runs the tool `name`. Returns `None` if there is no such tool and the name does not ask for
+    /// a decision either.
     fn call(&self, name: &str, arguments: Value) -> Option<Outcome<Value>> {
         match self.tools.iter().find(|tool| tool.about.name == name) {
-            // Opened afresh, so that each call fetches, and finds a ledger that has been shared since.
+            // The project is reopened, so that each call fetches, and finds a ledger that has been
+            // shared since the server started.
             Some(tool) => {
                 Some(self.agent.project.reopened().map_err(Failure::from).and_then(|project| {
                     (tool.run)(&Agent { project, env: self.agent.env.clone() }, arguments)
@@ -124,13 +128,15 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         _: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let (server, name, arguments) =
-            (self.clone(), request.name.clone(), request.arguments.unwrap_or_default());
+        let server = self.clone();
+        let name = request.name.clone();
+        let arguments = request.arguments.unwrap_or_default();
         let called =
             tokio::task::spawn_blocking(move || server.call(&name, arguments.into())).await;
         match called.map_err(|error| ErrorData::internal_error(error.to_string(), None))? {
             Some(Ok(result)) => Ok(CallToolResult::structured(result).into()),
-            // As a result, not a protocol error, so that the model reads it.
+            // A failure is sent as a tool result, not as a protocol error, so that the model reads
+            // it.
             Some(Err(mut failure)) => {
                 failure.hint = tool::with_arguments(&failure.hint);
                 let tool = tool::for_command(&failure.hint);

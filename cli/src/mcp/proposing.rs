@@ -117,14 +117,15 @@ struct Request {
     id: String,
 }
 
-const PERSONS: &str = "that is a person's decision, and an agent cannot make it";
+const ONLY_A_PERSON_DECIDES: &str = "that is a person's decision, and an agent cannot make it";
 
 fn command(wish: Wish, id: &str) -> String {
     let group = if matches!(wish, Wish::Confirm) { "episode " } else { "" };
     format!("evoledger {group}{} {}", word(wish), quoted(id))
 }
 
-/// The answer to a call of a tool that would decide, if there were one.
+/// Returns a refusal if `name` sounds like a tool that decides, such as `approve`. No such tool
+/// exists, so the hint gives the command for a person to run.
 pub(super) fn refuse_decision(name: &str, arguments: &Value) -> Option<Failure> {
     let wishes = [
         ("approve", Wish::Approve),
@@ -141,7 +142,7 @@ pub(super) fn refuse_decision(name: &str, arguments: &Value) -> Option<Failure> 
         arguments.as_object().and_then(|all| all.values().filter_map(Value::as_str).find(is_id));
     Some(Failure::refused(
         ErrorCode::NotPermitted,
-        PERSONS,
+        ONLY_A_PERSON_DECIDES,
         format!("ask a person to run `{}`", command(wish, id.unwrap_or("ID"))),
     ))
 }
@@ -152,7 +153,8 @@ fn proposed(mut receipt: Receipt) -> Value {
         format!("it is invalid ({cause}) and takes no evidence; put that right, and propose again")
     }));
     let mut result = json!(receipt.candidates.last());
-    (result["seq"], result["warnings"]) = (json!(receipt.seq), json!(receipt.warnings));
+    result["seq"] = json!(receipt.seq);
+    result["warnings"] = json!(receipt.warnings);
     result
 }
 
@@ -166,20 +168,25 @@ fn propose(agent: &Agent, args: Propose) -> Outcome<Value> {
     }
     let mut proposal = Proposal::default();
     proposal.path = args.path.map(|path| agent.path(&path)).transpose()?;
-    (proposal.skill, proposal.files, proposal.base, proposal.root) =
-        (Some(args.skill), args.files, args.base, args.root);
-    (proposal.origin, proposal.rationale, proposal.evidence) =
-        (Origin::Chat, Some(args.rationale), agent.attachments(args.evidence)?);
-    (proposal.episode, proposal.addresses) =
-        (args.episode.as_deref().map(episode).transpose()?, args.addresses);
-    (proposal.rename, proposal.remove) = (args.rename, args.remove);
+    proposal.skill = Some(args.skill);
+    proposal.files = args.files;
+    proposal.base = args.base;
+    proposal.root = args.root;
+    proposal.origin = Origin::Chat;
+    proposal.rationale = Some(args.rationale);
+    proposal.evidence = agent.attachments(args.evidence)?;
+    proposal.episode = args.episode.as_deref().map(episode).transpose()?;
+    proposal.addresses = args.addresses;
+    proposal.rename = args.rename;
+    proposal.remove = args.remove;
     Ok(proposed(agent.project.propose(&proposal)?))
 }
 
 fn submit(agent: &Agent, args: Submit) -> Outcome<Value> {
     let path = |given: Option<PathBuf>| given.map(|given| agent.path(&given)).transpose();
     let mut how = EvalFiles::default();
-    (how.incumbent, how.candidate) = (path(args.incumbent_file)?, path(args.candidate_file)?);
+    how.incumbent = path(args.incumbent_file)?;
+    how.candidate = path(args.candidate_file)?;
     how.files.extend(path(args.file)?);
     let ways = [!args.scores.is_empty(), !how.files.is_empty(), how.incumbent.is_some()];
     if ways.iter().filter(|given| **given).count() != 1
@@ -191,7 +198,8 @@ fn submit(agent: &Agent, args: Submit) -> Outcome<Value> {
             "give scores, or file, or both incumbent_file and candidate_file",
         ));
     }
-    // Scores are kept as raw evidence like any file's.
+    // Inline scores go through a temporary file, so that they are kept as raw evidence like any
+    // other.
     let unwritable = |error| {
         Failure::input(
             ErrorCode::Io,
@@ -205,14 +213,18 @@ fn submit(agent: &Agent, args: Submit) -> Outcome<Value> {
         std::fs::write(&file, json!(args.scores).to_string()).map_err(unwritable)?;
         how.files.push(file);
     }
-    (how.incumbent_arm, how.candidate_arm, how.scorer, how.model) =
-        (args.incumbent_arm, args.candidate_arm, args.scorer, args.model);
-    (how.range, how.lower_is_better) = (args.range.map(Into::into), args.lower_is_better);
-    (how.caveats, how.separate_run) = (args.caveats, args.separate_run);
+    how.incumbent_arm = args.incumbent_arm;
+    how.candidate_arm = args.candidate_arm;
+    how.scorer = args.scorer;
+    how.model = args.model;
+    how.range = args.range.map(Into::into);
+    how.lower_is_better = args.lower_is_better;
+    how.caveats = args.caveats;
+    how.separate_run = args.separate_run;
     let scored = agent.project.score(candidate(&args.candidate)?, &how)?;
     let mut result = json!(scored.scorecard);
-    (result["seq"], result["warnings"]) =
-        (json!(scored.receipt.seq), json!(scored.receipt.warnings));
+    result["seq"] = json!(scored.receipt.seq);
+    result["warnings"] = json!(scored.receipt.warnings);
     result["status"] = json!(scored.receipt.candidates.first().map(|candidate| candidate.status));
     Ok(result)
 }
@@ -255,7 +267,7 @@ pub(super) fn tools() -> Vec<Tool> {
                     _ => drop(agent.project.show(candidate(&args.id)?)?),
                 }
                 Ok(
-                    json!({ "decided": false, "message": PERSONS, "command": command(args.decision, &args.id) }),
+                    json!({ "decided": false, "message": ONLY_A_PERSON_DECIDES, "command": command(args.decision, &args.id) }),
                 )
             },
         ),

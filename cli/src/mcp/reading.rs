@@ -15,7 +15,7 @@ use crate::failure::Failure;
 
 /// How many of the newest rows a list gives, so that it fits in a model's context.
 const ROWS: usize = 50;
-/// The same for the characters of a file.
+/// How many characters of a file one call gives, so that they fit in a model's context.
 const CHARS: usize = 40_000;
 
 #[derive(Deserialize, JsonSchema)]
@@ -176,7 +176,9 @@ pub(super) fn tools() -> Vec<Tool> {
                     )
                 };
                 let mut pattern = NewPattern::default();
-                (pattern.text, pattern.cites, pattern.skill) = (args.text, args.cites, args.skill);
+                pattern.text = args.text;
+                pattern.cites = args.cites;
+                pattern.skill = args.skill;
                 pattern.replaces =
                     args.replaces.map(|id| id.parse().map_err(unknown)).transpose()?;
                 let receipt = agent.project.add_pattern(&pattern)?;

@@ -60,7 +60,8 @@ where
     }
 }
 
-/// The tool that does what the first command in a text does. The engine words its hints as commands.
+/// Returns the tool that corresponds to the first `evoledger` command in `text`. The engine words
+/// its hints as commands, and an agent needs a tool's name.
 pub(super) fn for_command(text: &str) -> Option<&'static str> {
     const TOOLS: [(&str, &str); 20] = [
         ("episode open", "open_episode"),
@@ -88,7 +89,8 @@ pub(super) fn for_command(text: &str) -> Option<&'static str> {
     TOOLS.into_iter().find(|(start, _)| command.starts_with(start)).map(|(_, tool)| tool)
 }
 
-/// A hint with our arguments in place of the options that they stand for, outside its commands.
+/// Returns `hint` with each command-line option replaced by the matching tool argument. Commands in
+/// backticks are left as they are.
 pub(super) fn with_arguments(hint: &str) -> String {
     const ARGUMENTS: [(&str, &str); 11] = [
         ("--evidence-note", "evidence.notes"),

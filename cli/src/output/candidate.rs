@@ -6,7 +6,7 @@ use super::scorecard::{meaning, verdict_tone};
 use super::words::{self, instant, optional, time, version, word};
 use super::{Page, Tone};
 
-/// What it is, where it came from, and what it would add.
+/// Prints what a candidate is, where it came from, and the tokens and tools that it would add.
 pub(crate) fn facts(page: &mut Page, detail: &CandidateDetail) {
     let candidate = &detail.summary;
     page.field("Cause", Tone::Bad, candidate.cause.as_deref().unwrap_or_default());
@@ -78,7 +78,8 @@ pub(crate) fn provenance(
     rationale: Option<&str>,
     evidence: &[EvidenceItem],
 ) {
-    let (author, origin) = (&candidate.author, word(candidate.origin));
+    let author = &candidate.author;
+    let origin = word(candidate.origin);
     page.field(
         "Proposed",
         Tone::Plain,

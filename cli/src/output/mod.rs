@@ -1,4 +1,4 @@
-//! Everything that is printed goes through here, so users' text is only ever text.
+//! All printing goes through this module, so that a terminal never obeys anything in a user's text.
 
 pub(crate) mod candidate;
 pub(crate) mod decision;
@@ -45,7 +45,8 @@ impl Ui {
         Self { mode: if json { Mode::Json } else { Mode::Text }, meter: Arc::default() }
     }
 
-    /// For steps inside a command, which must not add to its one JSON value.
+    /// Returns the `Ui` for steps inside a command. With `--json` it is silent, because the command
+    /// must print only one JSON value.
     pub(crate) fn for_steps(&self) -> Self {
         Self { mode: if self.is_json() { Mode::Silent } else { self.mode }, ..self.clone() }
     }
@@ -67,7 +68,7 @@ impl Ui {
         }
     }
 
-    /// Prints what only a person needs.
+    /// Prints text for a person on standard output. With `--json` it prints nothing.
     pub(crate) fn text(&self, render: impl FnOnce(&mut Page)) -> Outcome {
         self.meter.clear();
         if self.mode != Mode::Text {
@@ -76,7 +77,8 @@ impl Ui {
         finish(write_page(anstream::stdout(), render))
     }
 
-    /// Says what a result covers: above it, or beside it if it is JSON.
+    /// Prints a line that says what a result covers: above the result, or on standard error with
+    /// `--json`.
     pub(crate) fn caption(&self, text: impl std::fmt::Display) -> Outcome {
         if self.is_json() {
             self.aside(|page| page.note(&text));
@@ -91,7 +93,7 @@ impl Ui {
         finish(out.write_all(bytes).and_then(|()| out.flush()))
     }
 
-    /// Prints beside the result.
+    /// Prints to standard error, apart from the result.
     pub(crate) fn aside(&self, render: impl FnOnce(&mut Page)) {
         self.meter.clear();
         if self.mode != Mode::Silent {
@@ -106,9 +108,11 @@ impl Ui {
         self.aside(|page| warnings.iter().for_each(|text| line(page, text)));
     }
 
-    /// Prints each of the engine's warnings once, however many reads a command makes.
+    /// Returns a callback that prints each of the engine's warnings once, however many reads a
+    /// command makes.
     pub(crate) fn warner(&self) -> Arc<dyn Fn(&str) + Send + Sync> {
-        let (ui, given) = (self.clone(), std::sync::Mutex::new(std::collections::BTreeSet::new()));
+        let ui = self.clone();
+        let given = std::sync::Mutex::new(std::collections::BTreeSet::new());
         Arc::new(move |text| {
             if given.lock().is_ok_and(|mut given| given.insert(text.to_owned())) {
                 ui.warn(&[text.to_owned()]);
@@ -196,7 +200,8 @@ fn write_page(mut out: impl Write, render: impl FnOnce(&mut Page)) -> io::Result
     out.flush()
 }
 
-/// A reader that has seen enough, such as `head`, is no error.
+/// Turns an error in writing the output into a failure. A broken pipe is no failure: it means that
+/// a reader such as `head` has seen enough.
 fn finish(written: io::Result<()>) -> Outcome {
     match written {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
@@ -207,7 +212,8 @@ fn finish(written: io::Result<()>) -> Outcome {
     }
 }
 
-/// JSON with the control characters that it allows spelled out too, since it may reach a terminal.
+/// Returns `value` as JSON. Even the control characters that JSON allows are escaped, because the
+/// output may reach a terminal.
 fn to_json(value: &impl Serialize) -> String {
     let json = serde_json::to_string_pretty(value).expect("results have only strings as keys");
     let mut safe = String::with_capacity(json.len() + 1);

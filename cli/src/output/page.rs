@@ -89,13 +89,13 @@ impl Page {
         self.0.push(Block::Heading(Tone::Strong.of(text)));
     }
 
-    /// A labelled value, unless it is empty.
+    /// Adds a labelled value, unless the value is empty.
     pub(crate) fn field(&mut self, label: &str, tone: Tone, value: impl Display) {
         let lines: Vec<_> = value.to_string().lines().map(|line| tone.of(line)).collect();
         self.0.extend((!lines.is_empty()).then(|| Block::Field(label.into(), lines)));
     }
 
-    /// A column that is empty in every row is left out.
+    /// Adds a table. A column that is empty in every row is left out.
     pub(crate) fn table<const N: usize>(
         &mut self,
         header: [&str; N],
@@ -117,7 +117,7 @@ impl Page {
     }
 }
 
-/// For a terminal, with colour.
+/// Lays the page out for a terminal, with colour.
 impl Display for Page {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.iter().try_for_each(|block| match block {

@@ -9,7 +9,8 @@ use super::words::{count, quoted, version, word};
 use super::{Page, Span, Tone, Ui};
 use crate::failure::Outcome;
 
-/// A receipt, with the fields of its first candidate, or else its skill, episode or pattern, at the top.
+/// A receipt as JSON. The fields of its first candidate, or else of its skill, episode or pattern,
+/// are repeated at the top level.
 #[derive(Serialize)]
 struct Report<'a> {
     #[serde(flatten)]
@@ -45,7 +46,8 @@ impl Ui {
         let rollback = receipt.entries.first().filter(|entry| entry.action == Action::Rollback);
         let restated = candidate.zip(rollback).map(|(candidate, entry)| {
             let mut candidate = candidate.clone();
-            (candidate.base, candidate.hash) = (entry.base, entry.hash);
+            candidate.base = entry.base;
+            candidate.hash = entry.hash;
             candidate
         });
         candidate = restated.as_ref().or(candidate);
@@ -90,10 +92,9 @@ pub(crate) fn render(page: &mut Page, receipt: &Receipt) {
             format!(" {}: {}", episode.id, episode.objective).into(),
         ]);
     }
-    receipt
-        .pattern
-        .iter()
-        .for_each(|id| page.line([Tone::Good.of("Updated"), format!(" the wiki: {id}").into()]));
+    if let Some(id) = receipt.pattern {
+        page.line([Tone::Good.of("Updated"), format!(" the wiki: {id}").into()]);
+    }
     let next = match proposed.first() {
         Some(c) if c.status == Status::Stale => format!(" Next: evoledger rebase {}", c.id),
         Some(c) if c.status.is_pending() => format!(" Next: evoledger show {}", c.id),
@@ -119,7 +120,9 @@ pub(crate) fn render(page: &mut Page, receipt: &Receipt) {
 
 /// What a candidate would do, such as "a rewrite of pdf".
 pub(crate) fn describe(candidate: &CandidateSummary) -> String {
-    let (name, root, path) = (&candidate.skill, &candidate.root, &candidate.path);
+    let name = &candidate.skill;
+    let root = &candidate.root;
+    let path = &candidate.path;
     match (candidate.kind, &candidate.renamed_from) {
         (CandidateKind::New, _) => format!("a new skill at {root}/{path}"),
         (CandidateKind::Removal, _) => format!("the removal of {name}"),
@@ -129,8 +132,8 @@ pub(crate) fn describe(candidate: &CandidateSummary) -> String {
 }
 
 fn sentence(entry: &AuditEntry, receipt: &Receipt) -> Option<(Tone, &'static str, String)> {
-    let (skill, detail) =
-        (entry.skill.clone().unwrap_or_default(), entry.detail.clone().unwrap_or_default());
+    let skill = entry.skill.clone().unwrap_or_default();
+    let detail = entry.detail.clone().unwrap_or_default();
     let id = entry.candidate.map_or(String::new(), |id| format!("{id}: "));
     let episode = entry.episode.map_or(String::new(), |id| id.to_string());
     let motion = entry.motion.map_or(String::new(), |id| id.to_string());

@@ -5,11 +5,11 @@ use evoledger_engine::interop::{MergeEffect, Review, ReviewedSkill};
 use super::words::{count, word};
 use super::{diff, escape, scorecard};
 
-/// A comment holds about 65,000 characters.
+/// How many skills the review shows, since a pull request's comment holds about 65,000 characters.
 const SKILLS_SHOWN: usize = 40;
 const ITEMS_SHOWN: usize = 10;
 
-/// A code span, where no mention, link, image or HTML is live.
+/// Returns `text` as a Markdown code span, in which no mention, link, image or HTML takes effect.
 fn code(text: &str) -> String {
     let text: String = escape(text).chars().take(300).collect();
     let fence = "`".repeat(text.split(|c| c != '`').map(str::len).max().unwrap_or_default() + 1);

@@ -77,7 +77,7 @@ pub(crate) fn render(page: &mut Page, card: &Scorecard) {
     details(page, card);
 }
 
-/// All but the verdict and the gain.
+/// Prints everything on a scorecard but the verdict and the gain.
 pub(crate) fn details(page: &mut Page, card: &Scorecard) {
     page.field(
         "Since then",
@@ -180,7 +180,7 @@ pub(crate) fn details(page: &mut Page, card: &Scorecard) {
     card.advice.iter().for_each(|advice| page.field("Next", Tone::Accent, advice));
 }
 
-/// Every case, with both arms' scores.
+/// Prints a table of every case, with both arms' scores.
 pub(crate) fn pairing(page: &mut Page, card: &Scorecard) {
     let rows = card.cases.iter().map(|case| {
         let arm = |side: usize, score: Option<f64>| -> Span {
@@ -228,7 +228,8 @@ impl Ui {
             |page| {
                 render(page, scorecard);
                 let Some(candidate) = candidate else { return page.note("Nothing was recorded.") };
-                let (id, seq) = (candidate.id, receipt.seq);
+                let id = candidate.id;
+                let seq = receipt.seq;
                 if receipt.entries.iter().any(|entry| entry.action == Action::AutoPromote) {
                     page.line([
                         Tone::Good.of("Promoted automatically"),

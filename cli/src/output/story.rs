@@ -25,7 +25,8 @@ pub(crate) fn need(phase: Phase) -> &'static str {
 }
 
 pub(crate) fn render(page: &mut Page, episode: &EpisodeDetail) {
-    let (summary, intake) = (&episode.summary, &episode.intake);
+    let summary = &episode.summary;
+    let intake = &episode.intake;
     let about = summary.skill.as_ref().map_or(String::new(), |skill| format!(", about {skill},"));
     page.line([Tone::Strong.of(summary.id), format!("{about} {}", need(summary.status)).into()]);
     page.field(
@@ -50,7 +51,7 @@ pub(crate) fn render(page: &mut Page, episode: &EpisodeDetail) {
     diagnosis(page, episode);
 
     page.heading("Timeline");
-    // An answer that stands has been given above.
+    // A question's current answer is printed above, so the timeline does not repeat it.
     let stands = |entry: &StoryEntry| {
         episode
             .questions
@@ -89,10 +90,12 @@ pub(crate) fn render(page: &mut Page, episode: &EpisodeDetail) {
     }
 }
 
-/// The questions, the attribution and the contracts.
+/// Prints an episode's questions, attribution and contracts.
 pub(crate) fn diagnosis(page: &mut Page, episode: &EpisodeDetail) {
     questions(page, episode);
-    episode.attribution.iter().for_each(|found| attribution(page, found));
+    if let Some(found) = &episode.attribution {
+        attribution(page, found);
+    }
     episode.contracts.iter().for_each(|entry| contract(page, entry));
 }
 

@@ -1,5 +1,6 @@
 //! How the engine's values read on a page.
 
+pub(crate) use evoledger_formats::message::quoted;
 use std::fmt::Display;
 
 use chrono::{DateTime, Local};
@@ -22,12 +23,12 @@ fn local(at: Timestamp, format: &str) -> String {
     time.with_timezone(&Local).format(format).to_string()
 }
 
-/// A local time, in a form that `--at` takes back.
+/// Formats a local time in a form that `--at` accepts.
 pub(crate) fn time(at: Timestamp) -> String {
     local(at, "%Y-%m-%d %H:%M:%S")
 }
 
-/// The same with its offset, for where it stands alone.
+/// Formats a local time with its UTC offset, for a time that is shown outside a table.
 pub(crate) fn instant(at: Timestamp) -> String {
     local(at, "%Y-%m-%d %H:%M:%S%:z")
 }
@@ -49,12 +50,8 @@ pub(crate) fn count(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// A word for a command that the user may paste.
-pub(crate) fn quoted(word: &str) -> String {
-    shlex::try_quote(word).map(Into::into).unwrap_or_default()
-}
-
-/// Where a skill is, if its name among `all` does not say.
+/// Returns a skill's root and path. The cell is empty if `all` the skills are directly in one root,
+/// since the name is then enough.
 pub(crate) fn location<'a>(skill: &SkillRef, mut all: impl Iterator<Item = &'a SkillRef>) -> Span {
     let plain = all.all(|other| other.root == skill.root && !other.path.contains('/'));
     optional((!plain).then(|| format!("{}/{}", skill.root, skill.path)))
@@ -98,7 +95,7 @@ pub(crate) fn evidence(item: &EvidenceItem) -> String {
     item.blob.map_or(item.label.clone(), |blob| format!("{} (file {})", item.label, blob.short()))
 }
 
-/// What is exceptional about a row, beyond what its action says.
+/// Returns what is exceptional about an audit entry, beyond what its action says.
 pub(crate) fn flags(entry: &AuditEntry) -> impl Iterator<Item = String> {
     entry.exceptions.iter().filter_map(|exception| match exception {
         Exception::SelfApproval => Some("self-approved".into()),
@@ -107,7 +104,7 @@ pub(crate) fn flags(entry: &AuditEntry) -> impl Iterator<Item = String> {
     })
 }
 
-/// What there is to say of a row besides who did what and why.
+/// Returns the details of an audit entry other than who did what and why.
 pub(crate) fn facts(entry: &AuditEntry) -> Vec<String> {
     let verdict = entry.verdict.map(|verdict| format!("verdict {verdict}"));
     let claimed = entry.claimed_at.map(|at| format!("signed as of {}", time(at)));

@@ -1,5 +1,6 @@
 //! The buttons: whether each is allowed, and what it does.
 
+
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Redirect, Response};
 use evoledger_engine::evidence::{Replay, Trust};
@@ -26,7 +27,7 @@ pub(super) struct Button {
     label: &'static str,
     style: &'static str,
     needs_reason: bool,
-    /// What to say beside it, if anything; or why it is not allowed.
+    /// The note to show beside the button, which may be empty, or the reason why it is disabled.
     allowed: Outcome<String>,
 }
 
@@ -72,9 +73,9 @@ impl Site {
             ..Button::new("approve", "Approve", "primary", reviewed)
         };
         match (&mut approve.allowed, &overriding) {
-            // The other buttons are the next step.
+            // The hint is dropped, because the other buttons already offer the next step.
             (Err(refusal), Ok(())) => refusal.hint.clear(),
-            // To advise an override would lead nowhere.
+            // An override would be refused too, so show that refusal instead of advising one.
             (Err(refusal), Err(firmer)) if refusal.code == ErrorCode::OverrideRequired => {
                 *refusal = firmer.clone()
             }
@@ -105,9 +106,11 @@ impl Site {
         (Button { allowed, ..Button::new("replay", label, "", Ok(())) }, trust.ok())
     }
 
-    /// The form for a candidate, tied to what `detail` shows.
+    /// Returns the decision form for a candidate. It carries the fingerprint of `detail`, so that
+    /// an approval applies only to what the reviewer saw.
     pub(super) fn candidate_form(&self, detail: &CandidateDetail, params: &Params) -> Markup {
-        let (id, status) = (detail.summary.id, detail.summary.status);
+        let id = detail.summary.id;
+        let status = detail.summary.status;
         let mut fields = vec![("id", id.to_string()), ("seen", detail.fingerprint.to_string())];
         let mut buttons = Vec::new();
         if status.is_pending() || status == evoledger_engine::types::Status::Stale {
@@ -151,8 +154,8 @@ pub(super) fn form(fields: &[(&str, String)], buttons: &[Button], params: &Param
                             "For the same reason.",
                             Err(refusal) => {
                                 (sentence(&refusal.message))
-                                // What such a hint would show is on this page.
-                                @if !refusal.hint.starts_with("see its ") { " " (hint(&refusal.hint)) }
+                                // The hint for this code points to the timeline, which this page already shows.
+                                @if refusal.code != ErrorCode::NotPromoted { " " (hint(&refusal.hint)) }
                             }
                         }
                     }
@@ -186,7 +189,7 @@ pub(super) fn decide(site: &Site, params: &Params) -> Outcome<Response> {
     let back = Params::default().with("id", id);
     let (status, back) = match done {
         Ok(Some(receipt)) => {
-            let back = back.with("notice", site.jobs.leave_notice(said(&receipt)));
+            let back = back.with("notice", site.jobs.leave_notice(receipt_notice(&receipt)));
             return Ok(Redirect::to(&back.at(page)).into_response());
         }
         Ok(None) => (StatusCode::ACCEPTED, back),
@@ -199,7 +202,7 @@ pub(super) fn decide(site: &Site, params: &Params) -> Outcome<Response> {
     let view = || Ok(View { address: Some(back.at(page)), ..render(site, &typed)? });
     Ok((status, layout::respond(site, &typed, view)).into_response())
 }
-fn said(receipt: &Receipt) -> Markup {
+fn receipt_notice(receipt: &Receipt) -> Markup {
     html! {
         div.notice.good role="status" {
             (blocks::render(&Page::of(|page| receipt::render(page, receipt))))
@@ -212,13 +215,14 @@ fn no_such_action() -> Failure {
     Failure::input(ErrorCode::InvalidInput, "that cannot be done here", "use one of the buttons")
 }
 
-/// A browser sends every line break as CRLF.
+/// Returns the typed reason with line feeds, since a browser sends every line break as CRLF.
 fn reason(params: &Params) -> Option<String> {
     params.get("reason").map(|reason| with_line_feeds(reason).into_owned())
 }
 
 fn on_candidate(site: &Site, id: CandidateId, params: &Params) -> Outcome<Option<Receipt>> {
-    let (project, reason) = (&site.project, reason(params));
+    let project = &site.project;
+    let reason = reason(params);
     Ok(Some(match params.require("action")? {
         action @ ("approve" | "override") => {
             let mut approval = Approval::of([id]);

@@ -11,15 +11,16 @@ use crate::output::{Tone, escape};
 
 /// A file with more changed lines than this starts folded.
 const OPEN_LINES: usize = 400;
-/// After this, the rest of a passage is marked as a whole.
-const PATIENCE: Duration = Duration::from_millis(200);
+/// The time limit for comparing words. After it, the rest of a passage is marked as a whole.
+const TIME_LIMIT: Duration = Duration::from_millis(200);
 /// Passages that share less than this of their letters were rewritten, and marks would be noise.
 const LEAST_LIKENESS: f64 = 0.3;
 
 /// A line as pieces, each of them changed or not.
 type Marked = Vec<(bool, String)>;
 
-/// Words, and each other character alone, so that a changed comma does not mark its word.
+/// Splits `text` into words and single other characters, so that a changed comma does not mark the
+/// word before it.
 fn words(text: &str) -> Vec<&str> {
     let is_part = |c: char| c.is_alphanumeric() && c < '\u{2e80}';
     let pieces = text.split_inclusive(|c| !is_part(c)).flat_map(|piece| {
@@ -34,7 +35,7 @@ fn mark(removed: &[&str], added: &[&str]) -> [Vec<Marked>; 2] {
     let texts = [removed, added]
         .map(|lines| lines.iter().map(|line| format!("{line}\n")).collect::<String>());
     let [old, new] = texts.each_ref().map(|text| words(text));
-    let diff = TextDiff::configure().timeout(PATIENCE).diff_slices(&old, &new);
+    let diff = TextDiff::configure().timeout(TIME_LIMIT).diff_slices(&old, &new);
     let letters = |text: &str| text.chars().filter(|c| c.is_alphanumeric()).count() as f64;
     let shared: f64 = diff
         .iter_all_changes()
@@ -45,9 +46,11 @@ fn mark(removed: &[&str], added: &[&str]) -> [Vec<Marked>; 2] {
         && !added.is_empty()
         && shared >= LEAST_LIKENESS * letters(&texts[0]).min(letters(&texts[1]));
     [ChangeTag::Insert, ChangeTag::Delete].map(|other_side| {
-        let (mut lines, mut line) = (Vec::new(), Marked::new());
+        let mut lines = Vec::new();
+        let mut line = Marked::new();
         for change in diff.iter_all_changes().filter(|change| change.tag() != other_side) {
-            let (changed, word) = (is_alike && change.tag() != ChangeTag::Equal, change.value());
+            let changed = is_alike && change.tag() != ChangeTag::Equal;
+            let word = change.value();
             match &mut line[..] {
                 _ if word == "\n" => lines.push(std::mem::take(&mut line)),
                 [.., (last, piece)] if *last == changed => *piece += word,
@@ -86,7 +89,8 @@ fn row(kind: &str, numbers: [Option<usize>; 2], sign: &str, line: &Marked) -> Ma
 
 /// The rows of some unified hunks.
 fn rows(patch: &str) -> Vec<Markup> {
-    let (mut rows, mut next) = (Vec::new(), [1, 1]);
+    let mut rows = Vec::new();
+    let mut next = [1, 1];
     let lines: Vec<_> = patch.split_terminator('\n').collect();
     let is_change = |line: &str| line.starts_with(['-', '+', '\\']);
     for run in lines.chunk_by(|a, b| is_change(a) && is_change(b)) {

@@ -21,7 +21,7 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; i
 pub(super) struct Secrets {
     pub(super) token: String,
     /// The path that all pages are under. A browser sends a cookie to every port of its host, so
-    /// the token's is tied to a path that no other local server can guess.
+    /// the token's cookie is tied to a path that no other local server can guess.
     pub(super) prefix: String,
 }
 
@@ -46,13 +46,15 @@ impl Secrets {
     }
 }
 
-/// Any port will do, since a tunnel may change it. It is the name that a hostile site would differ in.
+/// Returns whether a Host header names this machine. Any port will do, since a tunnel may change
+/// it; a hostile site would differ in the name.
 fn is_loopback(host: &str) -> bool {
     let (name, port) = host.rsplit_once(':').unwrap_or((host, "80"));
     matches!(name, "127.0.0.1" | "localhost") && port.parse::<u16>().is_ok()
 }
 
-/// The answer to a request that goes no further.
+/// Returns a refusal, or the redirect that sets the token's cookie, for a request that must not
+/// reach a page. Returns `None` to let the request through.
 fn intercept(secrets: &Secrets, request: &Request) -> Option<Response> {
     let text =
         |name: HeaderName| request.headers().get(name).map(|value| value.to_str().unwrap_or("?"));

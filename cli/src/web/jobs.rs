@@ -1,4 +1,4 @@
-//! What outlasts a request: replays, verification, and what has yet to be said.
+//! State that outlasts a request: replays, verification, and notices that have yet to be shown.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -16,12 +16,12 @@ use super::Site;
 use crate::failure::{Failure, Outcome};
 
 const NOTICES_KEPT: usize = 64;
-const LEAST_FRESH: Duration = Duration::from_secs(3);
+const MIN_VERIFICATION_LIFETIME: Duration = Duration::from_secs(3);
 
 #[derive(Clone)]
 pub(super) enum ReplayState {
     Running(Option<Progress>),
-    /// With its warnings.
+    /// The replay has ended, with its warnings or its failure.
     Ended(Outcome<Vec<String>>),
 }
 
@@ -38,7 +38,8 @@ struct Held {
     /// The log's stamp when the latest verification began.
     verifying: Option<String>,
     is_verifying: bool,
-    /// A blob can be damaged without the log changing, so a result does not stand for long.
+    /// When the last verification goes out of date. It must expire, because a blob can be damaged
+    /// without the log changing.
     fresh_until: Option<Instant>,
     verified: Option<Verification>,
     notices: BTreeMap<u64, Markup>,
@@ -72,7 +73,7 @@ impl Jobs {
         std::mem::take(&mut self.held().warnings)
     }
 
-    /// Keeps something to say on the next page, under the number that this returns.
+    /// Keeps a notice for the next page to show, and returns the number to fetch it by.
     pub(super) fn leave_notice(&self, notice: Markup) -> u64 {
         let notices = &mut self.held().notices;
         let number = notices.last_key_value().map_or(1, |(last, _)| last + 1);
@@ -123,22 +124,26 @@ impl Jobs {
 }
 
 impl Site {
-    /// The last verification, and whether a later one is under way. One starts if the log has
-    /// changed since, if it is old, or if `again`.
+    /// Returns the last verification, and whether a new one is running. A new one starts if the log
+    /// has changed, if the last one is out of date, or if `again` is set.
     pub(super) fn verification(&self, again: bool) -> (Option<Verification>, bool) {
-        let (stamp, mut held) = (self.project.stamp().ok(), self.jobs.held());
+        let stamp = self.project.stamp().ok();
+        let mut held = self.jobs.held();
         if !held.is_verifying
             && (again
                 || held.fresh_until.is_none_or(|end| end < Instant::now())
                 || held.verifying != stamp)
         {
-            (held.is_verifying, held.verifying) = (true, stamp);
-            let (jobs, project, at) =
-                (Arc::clone(&self.jobs), self.project.clone(), (self.env.clock)());
+            held.is_verifying = true;
+            held.verifying = stamp;
+            let jobs = Arc::clone(&self.jobs);
+            let project = self.project.clone();
+            let at = (self.env.clock)();
             thread::spawn(move || {
                 let began = Instant::now();
                 let verified = Verification { at, result: project.verify().map_err(Failure::from) };
-                let fresh_until = Some(Instant::now() + LEAST_FRESH + began.elapsed() * 10);
+                let fresh_until =
+                    Some(Instant::now() + MIN_VERIFICATION_LIFETIME + began.elapsed() * 10);
                 jobs.change(|held| {
                     (held.verified, held.is_verifying, held.fresh_until) =
                         (Some(verified), false, fresh_until)

@@ -13,14 +13,16 @@ use crate::output::Tone;
 
 pub(super) struct View {
     pub(super) title: String,
-    /// The tab that it is under.
+    /// The navigation tab that the page is under.
     pub(super) tab: &'static str,
     pub(super) body: Markup,
-    /// Stands for what a decision here would rest on. If that changes, the page asks before it updates.
+    /// A fingerprint of what a decision on this page would rest on. If it changes, the page asks
+    /// before it updates.
     pub(super) seen: Option<String>,
-    /// Whether the reader is waiting for that to change, so that it asks only if they have typed.
+    /// Whether the reader is waiting for `seen` to change, as during a replay. The page then asks
+    /// before it updates only if they have typed something.
     pub(super) follows: bool,
-    /// Where to get it again, if not where it was got.
+    /// The address to reload the page from, if that differs from the one that was requested.
     pub(super) address: Option<String>,
 }
 
@@ -45,7 +47,7 @@ pub(super) fn respond(
     params: &Params,
     render: impl FnOnce() -> Outcome<View>,
 ) -> Response {
-    // Taken first, so that a write made meanwhile is fetched afterwards.
+    // The stamp is taken before rendering, so that a write made meanwhile makes the page reload.
     let stamp = site.stamp();
     let (status, view) = match render() {
         Ok(view) => (StatusCode::OK, view),

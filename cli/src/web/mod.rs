@@ -21,7 +21,7 @@ use self::guard::Secrets;
 use self::jobs::Jobs;
 use crate::failure::{Failure, Outcome};
 
-/// What every request has. No lock or file is held between them.
+/// The state that all requests share. No lock or file is held between requests.
 struct Site {
     env: Environment,
     project: Project,
@@ -32,7 +32,7 @@ struct Site {
 }
 
 impl Site {
-    /// Differs whenever a page might.
+    /// Returns a value that changes whenever any page might have changed.
     fn stamp(&self) -> String {
         format!("{} {}", self.project.stamp().unwrap_or_default(), self.jobs.generation())
     }
@@ -62,12 +62,14 @@ fn cannot_serve(error: std::io::Error) -> Failure {
 impl Server {
     pub(crate) fn bind(mut env: Environment, port: u16, read_only: bool) -> Outcome<Self> {
         let jobs = Arc::new(Jobs::default());
-        let (heard, warn) = (Arc::clone(&jobs), env.warn);
+        let heard = Arc::clone(&jobs);
+        let warn = env.warn;
         env.warn = Arc::new(move |text| {
             warn(text);
             heard.warn(text);
         });
-        (env.channel, env.progress) = (Channel::Web, Arc::new(|_| ()));
+        env.channel = Channel::Web;
+        env.progress = Arc::new(|_| ());
         let project = Project::open(env.clone())?;
         let person =
             (!read_only).then(|| person(&project)).transpose().map_err(|mut failure| {

@@ -15,7 +15,7 @@ use crate::output::{Tone, escape};
 
 pub(super) const PAGE_ROWS: usize = 50;
 
-/// Someone's text, with what would be invisible spelled out.
+/// Returns a user's text with invisible characters spelled out.
 pub(super) fn text(text: &str) -> String {
     text.lines().map(escape).collect::<Vec<_>>().join("\n")
 }
@@ -47,12 +47,13 @@ pub(super) fn sentence(message: &str) -> Markup {
     }
 }
 
-/// Next steps, one to a line. Each starts with a verb.
+/// Renders each line of a hint as a sentence. A line starts with a verb, so it can be capitalised.
 pub(super) fn hint(hint: &str) -> Markup {
     html! { @for line in hint.lines() { (sentence(&capitalised(line))) " " } }
 }
 
-/// When the disk is known to have differed. A ledger that follows git has one for almost every skill.
+/// Renders the periods in which the disk is known to have differed from the record. Several start
+/// folded, because a ledger that follows git has one for almost every skill.
 pub(super) fn drift(reports: &[DriftReport]) -> Markup {
     html! {
         @if !reports.is_empty() {
@@ -141,8 +142,10 @@ pub(super) fn skipped(params: &Params, rows: usize) -> usize {
 }
 
 pub(super) fn pager(params: &Params, page: &str, total: usize) -> Markup {
-    let (first, params) = (skipped(params, PAGE_ROWS), params.with("notice", ""));
-    let (number, last) = (first / PAGE_ROWS + 1, total.min(first.saturating_add(PAGE_ROWS)));
+    let first = skipped(params, PAGE_ROWS);
+    let params = params.with("notice", "");
+    let number = first / PAGE_ROWS + 1;
+    let last = total.min(first.saturating_add(PAGE_ROWS));
     html! {
         @if total > PAGE_ROWS {
             nav.pager aria-label="Pages" {

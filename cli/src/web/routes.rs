@@ -51,7 +51,7 @@ impl Params {
         params
     }
 
-    /// The address of `page` with these.
+    /// Returns the address of `page` with these parameters as its query.
     pub(super) fn at(&self, page: &str) -> String {
         let pairs = self.0.iter().filter(|(_, value)| !value.is_empty());
         let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
@@ -66,7 +66,8 @@ pub(super) fn link(page: &str, name: &str, value: impl ToString) -> String {
 
 type Route = MethodRouter<Arc<Site>>;
 
-/// The engine blocks, so it is kept off the thread that takes requests.
+/// Runs `work` on another thread, because the engine blocks and must not hold up the thread that
+/// takes requests.
 async fn blocking(work: impl FnOnce() -> Response + Send + 'static) -> Response {
     tokio::task::spawn_blocking(work)
         .await
@@ -134,7 +135,7 @@ pub(super) fn router(site: Arc<Site>) -> Router {
         .with_state(site)
 }
 
-/// Bytes to be saved, never shown.
+/// Returns a response that a browser saves as a file and never displays.
 pub(super) fn attachment(name: &str, bytes: Vec<u8>) -> Response {
     let name = name.replace(|c: char| !c.is_ascii_alphanumeric() && !".-".contains(c), "_");
     let headers = [

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use evoledger_formats::evals::EvalFiles;
 use evoledger_projections::Gate;
-use evoledger_projections::gate::{self, Tally};
+use evoledger_projections::gate::Tally;
 use evoledger_schemas::evidence::{Addition, Judgement, PoolKey, Run, Traits};
 use evoledger_schemas::{CaseId, Policy};
 

@@ -1,4 +1,5 @@
-//! A cases file: a list of cases in YAML or JSON, at the top or under `cases`; or a table of them.
+//! Reading a skill's test cases from a file. The file is a YAML or JSON list, at the top level or
+//! under the key `cases`, or a table with a row for each case.
 
 mod task;
 
@@ -44,7 +45,10 @@ pub fn parse_cases(bytes: &[u8]) -> Result<Vec<NewCase>> {
     items.iter().map(|(at, item)| case(at, item)).collect()
 }
 
-/// `aliased` are the values that cases refer to, which may stand beside the list under any key.
+/// Returns each case in some documents with its place, such as "case 3".
+///
+/// An unknown key beside `cases` is refused, unless its value is in `aliased`: cases may refer to
+/// such a value by a YAML alias, so it does have an effect.
 pub(crate) fn items(values: Vec<Value>, aliased: &[Value]) -> Result<Vec<(String, Value)>> {
     let tops = values
         .iter()
@@ -89,7 +93,8 @@ fn case(at: &str, item: &Value) -> Result<NewCase> {
     let fields = item
         .as_object()
         .ok_or_else(|| Error::at(at, "it is not a mapping of keys to values", LAYOUT))?;
-    let (mut case, mut seen) = (NewCase::default(), Vec::new());
+    let mut case = NewCase::default();
+    let mut seen = Vec::new();
     for (key, value) in fields.iter().filter(|(_, value)| !value.is_null()) {
         let bad =
             |what: &str| Error::at(at, format!("its {key} should be {what}, not {value}"), LAYOUT);
@@ -147,11 +152,11 @@ fn case(at: &str, item: &Value) -> Result<NewCase> {
 #[derive(Debug, Clone, Default, PartialEq)]
 #[non_exhaustive]
 pub struct NewCase {
-    /// Its label, which no other case of the skill has.
+    /// The case's label, which no other case of the skill has.
     pub id: String,
     /// What is asked, and how the answer is checked.
     pub task: Task,
-    /// Its slice and flags.
+    /// The case's slice and flags.
     pub settings: CaseSettings,
 }
 
@@ -159,17 +164,18 @@ pub struct NewCase {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct CaseSettings {
-    /// What it is for.
+    /// The slice that the case belongs to.
     pub slice: Option<Slice>,
-    /// Whether it must not drop.
+    /// Whether the case's score must not drop.
     pub critical: Option<bool>,
     /// Whether one run is enough to believe a drop.
     pub deterministic: Option<bool>,
-    /// Whether replays leave it out. Only for a case that is on record.
+    /// Whether replays leave the case out. Only a case that is on record can be retired.
     pub retired: Option<bool>,
 }
 
 impl CaseSettings {
+    /// Returns the settings that an eval file can also state, which is all but `retired`.
     pub fn declared(self) -> Declared {
         Declared { slice: self.slice, critical: self.critical, deterministic: self.deterministic }
     }

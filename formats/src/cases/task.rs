@@ -13,17 +13,18 @@ pub struct Task {
     pub input: String,
     /// A reference answer for a scorer or a person. With no other check, it is taken as `equals`.
     pub expected: Option<String>,
-    /// The answer must be this, apart from space around it.
+    /// The answer must equal this text, apart from whitespace around it.
     pub equals: Option<String>,
-    /// It must hold each of these.
+    /// The answer must contain each of these texts.
     pub contains: Vec<String>,
-    /// It must match each of these, anywhere in it.
+    /// Each of these regular expressions must match somewhere in the answer.
     pub regex: Vec<String>,
-    /// It must be valid JSON.
+    /// Whether the answer must be valid JSON.
     pub json: bool,
 }
 
 impl Task {
+    /// Fails if the input or a `contains` or `regex` check is empty, or a pattern does not compile.
     pub fn check(&self) -> Result<()> {
         if self.input.trim().is_empty()
             || self.contains.iter().chain(&self.regex).any(String::is_empty)
@@ -51,9 +52,11 @@ impl Task {
         })
     }
 
-    /// `None` if the task has no checks.
+    /// Returns the share of the task's checks that `output` passes, or `None` if the task has
+    /// neither a check nor an expected answer.
     pub fn score(&self, output: &str) -> Option<f64> {
-        let (output, same) = (output.trim(), |text: &String| text.trim() == output.trim());
+        let output = output.trim();
+        let same = |text: &String| text.trim() == output;
         let mut checks: Vec<bool> = self.equals.iter().map(same).collect();
         checks.extend(self.contains.iter().map(|part| output.contains(part)));
         checks.extend(

@@ -1,4 +1,5 @@
-//! A filled-in form: YAML or JSON, with forgiving keys, in which nothing is passed over unread.
+//! Reading a YAML or JSON document as a form. A key may vary in case and punctuation, and a key
+//! that nothing reads is an error, so that a typo is never silently ignored.
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -12,7 +13,7 @@ use crate::text::{bare_name, decode};
 
 const HINT: &str = "correct it, and run the command again";
 
-/// One value, and where it is.
+/// A value in a document, with its place there for use in error messages.
 #[derive(Debug, Clone)]
 pub struct Field {
     at: String,
@@ -33,7 +34,8 @@ impl Field {
             .ok_or_else(|| Error::new(Problem::Invalid, "it is empty", HINT))
     }
 
-    /// Reads a whole file. A Markdown code fence around it, as a model may write one, is passed over.
+    /// Reads a whole file, and returns `None` if it is empty. A Markdown code fence around the
+    /// document is ignored, because models often write one.
     pub fn parse_unless_empty(bytes: &[u8]) -> Result<Option<Self>> {
         let text = decode(bytes)?;
         let fenced = text
@@ -61,6 +63,7 @@ impl Field {
         self.value.is_object()
     }
 
+    /// Returns the value as a mapping to take keys from. Null counts as an empty mapping.
     pub fn form(self) -> Result<Form> {
         let rest = match &self.value {
             Value::Object(fields) => fields.clone().into_iter().collect(),
@@ -70,7 +73,8 @@ impl Field {
         Ok(Form { at: self.at, rest, known: Vec::new() })
     }
 
-    /// The text, unless it is blank.
+    /// Returns the value as trimmed text, or `None` if it is blank. A list or a mapping is an
+    /// error.
     pub fn optional(&self) -> Result<Option<String>> {
         if self.value.is_array() || self.value.is_object() {
             return Err(self.fault(
@@ -84,7 +88,7 @@ impl Field {
         self.optional()?.ok_or_else(|| self.fault("it is missing or blank"))
     }
 
-    /// A list's items. One item may stand without a list.
+    /// Returns a list's items. A single value counts as a list of one.
     pub(crate) fn items(self) -> Vec<Self> {
         let Value::Array(items) = self.value else {
             return if self.value.is_null() { Vec::new() } else { vec![self] };
@@ -98,11 +102,13 @@ impl Field {
             .collect()
     }
 
+    /// Returns the text of each item that is not blank. A single value counts as a list of one.
     pub fn texts(self) -> Result<Vec<String>> {
         self.items().iter().filter_map(|item| item.optional().transpose()).collect()
     }
 
-    /// A command: a list of words, or one line that is split as a shell would split it.
+    /// Returns the words of a command, given as a list or as one line that is split as a shell
+    /// would split it.
     pub fn words(&self) -> Result<Vec<String>> {
         match &self.value {
             Value::Array(words) => Ok(words.iter().map(json_text).collect()),
@@ -111,7 +117,7 @@ impl Field {
         }
     }
 
-    /// A number, or a percentage as a share.
+    /// Returns the value as a number, or `None` if it is blank. `5%` is read as 0.05.
     pub fn number(&self) -> Result<Option<f64>> {
         let read = |text: String| match parse_score(&text) {
             Some(Reading::Number(number) | Reading::Share(number))
@@ -124,6 +130,7 @@ impl Field {
         self.optional()?.map(read).transpose()
     }
 
+    /// Returns the value as a whole number, or `None` if it is blank.
     pub fn count<T: std::str::FromStr>(&self) -> Result<Option<T>> {
         let read = |text: String| {
             text.parse().map_err(|_| self.fault(format!("{text:?} is not a whole number")))
@@ -138,7 +145,7 @@ impl Field {
             .ok_or_else(|| self.fault("expected true or false"))
     }
 
-    /// One of a closed set. Each choice is its word in JSON, then any others for it.
+    /// Parses the value as one of `choices`. Each choice lists its name in JSON, then its synonyms.
     pub(crate) fn choice<T: DeserializeOwned>(&self, choices: &[&[&str]]) -> Result<T> {
         let text = self.optional()?.unwrap_or_default();
         let chosen = choices
@@ -161,7 +168,8 @@ impl Form {
         }
     }
 
-    /// The value under any of a key's names; null if there is none, or it is typed as `null`.
+    /// Removes and returns the value of a key that may be given under any one of `names`. The field
+    /// is null if the key is absent or its value is the text `null`.
     pub fn take(&mut self, names: &[&'static str]) -> Result<Field> {
         self.known.push(names[0]);
         let is_it = |(key, _): &mut (String, Value)| {
@@ -189,12 +197,12 @@ impl Form {
         );
     }
 
-    /// Every key that is left, as it was typed.
+    /// Returns every key that has not been taken, spelled as it was typed, with its value.
     pub(crate) fn entries(self) -> Vec<(String, Field)> {
         self.rest.iter().map(|(key, value)| (key.clone(), self.field(key, value.clone()))).collect()
     }
 
-    /// Fails if any key is left.
+    /// Fails if any key has not been taken, and lists the known keys in the hint.
     pub fn finish(self) -> Result<()> {
         self.rest.first().map_or(Ok(()), |(key, value)| {
             let error = self.field(key, value.clone()).fault("there is no such key");
@@ -203,7 +211,7 @@ impl Form {
     }
 }
 
-/// Text as a YAML value that reads back the same.
+/// Returns `text` as a YAML scalar, in quotes if it might otherwise read back differently.
 pub fn yaml_scalar(text: &str) -> String {
     let is_plain = |c: char| c.is_alphanumeric() || " .,;-_/()'?!%→".contains(c);
     if text.is_empty() || (text.starts_with(char::is_alphanumeric) && text.chars().all(is_plain)) {

@@ -4,9 +4,12 @@ use evoledger_schemas::limits;
 
 use crate::error::Result;
 
-/// About how many plain values' worth of memory some JSON would take. A few bytes can ask for hundreds.
+/// Estimates the memory that `json` would take once parsed, in units of one scalar value. Its
+/// length is no guide, because a few bytes of JSON can need hundreds in memory.
 pub fn weight(json: &str) -> usize {
-    let (mut weight, mut is_in_string, mut is_escaped) = (0, false, false);
+    let mut weight = 0;
+    let mut is_in_string = false;
+    let mut is_escaped = false;
     for byte in json.bytes() {
         match byte {
             _ if is_escaped => is_escaped = false,
@@ -22,7 +25,8 @@ pub fn weight(json: &str) -> usize {
     weight
 }
 
-/// JSON as one value, or as one value a line. Python's `NaN` and `Infinity` are read as null.
+/// Parses one JSON value, or a sequence of them as in JSON Lines. Python's `NaN` and `Infinity` are
+/// read as null.
 pub fn json_values(text: &str) -> Result<Vec<serde_json::Value>, serde_json::Error> {
     if weight(text) > limits::DOCUMENT_VALUES {
         return Err(serde::de::Error::custom(format!(
@@ -42,7 +46,8 @@ pub fn json_values(text: &str) -> Result<Vec<serde_json::Value>, serde_json::Err
     })
 }
 
-/// A JSON value as the text of a cell. A number keeps every bit.
+/// Returns a JSON value as the text of a table cell. Null is empty, a string has no quotes, and a
+/// number loses no precision.
 pub fn json_text(value: &serde_json::Value) -> String {
     match value {
         serde_json::Value::Null => String::new(),

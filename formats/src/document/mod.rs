@@ -1,4 +1,4 @@
-//! YAML and JSON, and the forms that people fill in with them.
+//! Parsing YAML and JSON, and reading the result key by key as a form.
 
 mod form;
 mod json;

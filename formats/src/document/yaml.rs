@@ -19,8 +19,9 @@ pub(crate) struct Yaml {
     pub(crate) anchored: Vec<Value>,
 }
 
-/// Reads YAML with every scalar as the text that was typed: `007`, `1.10` and `no` are answers here.
-/// This is the only YAML parser, for forms, cases, settings and front matter alike.
+/// Parses YAML, keeping every scalar as the text that was typed, because `007`, `1.10` and `no` may
+/// be the expected answers of cases. This is the only YAML parser, for forms, cases, settings and
+/// front matter alike.
 pub(crate) fn parse_yaml(text: &str) -> Result<Yaml> {
     // Each open list or mapping has its anchor and its values so far; a mapping's keys are among them.
     let mut open = vec![(0, Vec::new())];
@@ -105,15 +106,19 @@ pub(crate) fn parse_yaml(text: &str) -> Result<Yaml> {
     })
 }
 
-/// Whether a value is followed by something like `#12`, which was hardly meant as a comment.
+/// Returns whether `value` is followed on its line by something like `#12`. YAML takes that for a
+/// comment, but the author most likely meant it as part of the value.
 fn is_cut_short(line: Option<&&str>, value: &str) -> bool {
     let last_word = value.split_whitespace().next_back().unwrap_or_default();
     let rest = line.and_then(|line| line.split_once(&format!("{last_word} #")));
     rest.is_some_and(|(_, rest)| rest.starts_with(|c: char| c.is_ascii_digit()))
 }
 
+/// Builds a mapping from alternating keys and values, applying YAML's `<<` merge key. Returns
+/// `None` if a key comes twice.
 fn mapping(items: &[Value]) -> Option<Value> {
-    let (mut own, mut merged) = (serde_json::Map::new(), serde_json::Map::new());
+    let mut own = serde_json::Map::new();
+    let mut merged = serde_json::Map::new();
     for [key, value] in items.as_chunks().0 {
         match (json_text(key), value) {
             (key, Value::Object(defaults)) if key == "<<" => merged.extend(defaults.clone()),

@@ -1,4 +1,4 @@
-//! A contract, as it is written.
+//! An episode's contract, and how it is read from and written to YAML.
 
 use evoledger_schemas::episode::Tightening;
 use evoledger_schemas::evidence::Slice;
@@ -13,15 +13,15 @@ use crate::error::Result;
 pub struct Contract {
     /// What was seen.
     pub symptom: String,
-    /// What is thought to lie behind it.
+    /// What is thought to cause the symptom.
     pub suspected_cause: String,
     /// The behaviour that is wanted.
     pub target: String,
     /// How success will be known.
     pub success: Option<String>,
-    /// Why a change should bring it about.
+    /// Why a change to the skill should bring the target about.
     pub hypothesis: String,
-    /// What must stay true. They are known as `invariant-1` and so on.
+    /// What must stay true. The invariants' ids are `invariant-1`, `invariant-2` and so on.
     pub invariants: Vec<Invariant>,
     /// What may be edited.
     pub scope: Scope,
@@ -31,7 +31,7 @@ pub struct Contract {
     pub cases: Vec<(Slice, Vec<String>)>,
     /// The scale of the scores in eval files.
     pub range: Option<(f64, f64)>,
-    /// Whether a lower score in them is the better one.
+    /// Whether a lower score in eval files is the better one.
     pub lower_is_better: bool,
 }
 
@@ -39,9 +39,10 @@ pub struct Contract {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Invariant {
-    /// What.
+    /// The invariant, in words.
     pub text: String,
-    /// The cases that test it. With none, someone must attest it for each candidate.
+    /// The cases that test the invariant. If there are none, someone must attest it for each
+    /// candidate.
     pub cases: Vec<String>,
 }
 
@@ -67,10 +68,12 @@ const SLICES: [(Slice, &str); 4] = [
 ];
 
 impl Contract {
-    /// Reads one from YAML or JSON.
+    /// Reads a contract from YAML or JSON.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         let mut form = Field::parse(bytes)?.form()?;
-        ["problem", "objective", "gate", "scores"].into_iter().for_each(|group| form.lift(group));
+        for group in ["problem", "objective", "gate", "scores"] {
+            form.lift(group);
+        }
         let contract = Self {
             symptom: form.take(&["symptom", "observed", "problem"])?.text()?,
             suspected_cause: form.take(&["suspected_cause", "cause"])?.text()?,
@@ -92,7 +95,8 @@ impl Contract {
         form.finish().map(|()| contract)
     }
 
-    /// As YAML that [`Self::parse`] reads back, with every key and a word on each.
+    /// Returns the contract as YAML that [`Self::parse`] reads back. Blank keys and explanatory
+    /// comments are included, so that the text also serves as a template.
     pub fn to_yaml(&self) -> String {
         let text = |text: &Option<String>| yaml_scalar(text.as_deref().unwrap_or_default());
         let list = |items: &[String]| {
@@ -151,7 +155,8 @@ fn invariant(item: Field) -> Result<Invariant> {
         return Ok(Invariant { text: item.text()?, cases: Vec::new() });
     }
     let mut form = item.form()?;
-    let (text, cases) = (form.take(&["text", "invariant"])?, form.take(&["cases"])?);
+    let text = form.take(&["text", "invariant"])?;
+    let cases = form.take(&["cases"])?;
     form.finish().map_err(|error| {
         error.with_hint("give `text` and `cases`, or put quotes around text that holds a colon")
     })?;
@@ -188,7 +193,8 @@ fn gate(form: &mut Form) -> Result<Tightening> {
 }
 
 fn cases(field: Field) -> Result<Vec<(Slice, Vec<String>)>> {
-    let (mut form, mut sets) = (field.form()?, Vec::new());
+    let mut form = field.form()?;
+    let mut sets = Vec::new();
     for (slice, name) in SLICES {
         sets.push((slice, form.take(&[name])?.texts()?));
     }

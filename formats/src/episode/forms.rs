@@ -8,7 +8,7 @@ use crate::error::Result;
 
 const QUESTIONS: &[&str] = &["questions", "decisions"];
 
-/// A request, as it came in.
+/// The request that opens an episode.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Intake {
@@ -16,7 +16,7 @@ pub struct Intake {
     pub objective: String,
     /// What is wrong now.
     pub problem: String,
-    /// What shows it: links, run ids, remarks.
+    /// Links, run ids and remarks that show the problem.
     pub evidence: Vec<String>,
     /// What any change must work within.
     pub constraints: Vec<String>,
@@ -24,57 +24,58 @@ pub struct Intake {
     pub invariants: Vec<String>,
     /// What is not asked for.
     pub exclusions: Vec<String>,
-    /// The skill that it is about, if that is known.
+    /// The skill that the request is about, if that is known.
     #[serde(skip)]
     pub skill: Option<String>,
-    /// The arm of a study that it belongs to.
+    /// The arm of a study that the episode belongs to.
     #[serde(skip)]
     pub condition: Option<String>,
-    /// Its tree. By default, one that suits most requests.
+    /// The episode's questions. `None` means [`Question::default_tree`].
     #[serde(skip)]
     pub questions: Option<Vec<Question>>,
 }
 
-/// One decision in a tree.
+/// One question in an episode's tree of questions.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Question {
-    /// Its name in the episode.
+    /// The question's name within its episode.
     pub key: String,
-    /// Who can settle it.
+    /// Whether the question is one of fact, or a value judgement that only a person can settle.
     pub kind: QuestionKind,
-    /// Its wording.
+    /// The question's wording.
     pub question: String,
-    /// The keys of those that must be settled first.
+    /// The keys of the questions that must be settled first.
     pub after: Vec<String>,
-    /// The chance that its answer changes the action.
+    /// The chance that the answer changes which action is taken.
     pub chance: f64,
-    /// What is at stake if it does.
+    /// What is at stake if the answer does change the action.
     pub stake: f64,
 }
 
 /// The answer to one question.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Answer {
-    /// The question.
+    /// The key of the question that is answered.
     pub key: String,
-    /// The answer.
+    /// The answer, in words.
     pub text: String,
 }
 
 /// The possible causes compared, and the action that follows.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Attribution {
-    /// All seven.
+    /// A finding for each of the seven causes in [`Cause::ALL`].
     pub causes: Vec<CauseFinding>,
     /// What to do.
     pub action: Intervention,
-    /// Why.
+    /// Why that action was chosen.
     pub reason: String,
-    /// To revise: what is wrong with the skill. They are known as `defect-1` and so on.
+    /// What is wrong with the skill, if the action is to revise it. The defects' ids are
+    /// `defect-1`, `defect-2` and so on.
     pub defects: Vec<String>,
     /// For a repair, who is to make it.
     pub owner: Option<String>,
-    /// To clarify: what must be settled first.
+    /// The questions that must be settled first, if the action is to clarify.
     pub questions: Vec<Question>,
     /// The skill, if the intake named none or the wrong one.
     pub skill: Option<String>,
@@ -83,25 +84,27 @@ pub struct Attribution {
 /// What the evidence says of one cause.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct CauseFinding {
-    /// The component.
+    /// The component that may have caused the problem.
     pub cause: Cause,
-    /// Whether it is at fault.
+    /// Whether the component is at fault.
     pub finding: Suspicion,
-    /// How that is known.
+    /// The evidence for the finding.
     pub evidence: String,
 }
 
-/// An attribution's words, as they are stored.
+/// The free text of an attribution, in the form in which it is stored.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Findings {
-    /// For each of [`Cause::ALL`].
+    /// The evidence for each cause, in the order of [`Cause::ALL`].
     pub evidence: Vec<String>,
+    /// What is wrong with the skill, as in [`Attribution::defects`].
     pub defects: Vec<String>,
 }
 
 impl Intake {
-    /// Reads one from YAML or JSON. Its objective and problem may be filled in afterwards.
+    /// Reads an intake from YAML or JSON. The objective and the problem may be blank, so that the
+    /// caller can fill them in afterwards.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         let mut form = Field::parse(bytes)?.form()?;
         let questions = form.take(QUESTIONS)?;
@@ -122,7 +125,7 @@ impl Intake {
 }
 
 impl Question {
-    /// Reads a list of them from YAML or JSON, at the top or under `questions`.
+    /// Reads a list of questions from YAML or JSON, at the top level or under `questions`.
     pub fn parse(bytes: &[u8]) -> Result<Vec<Self>> {
         let top = Field::parse(bytes)?;
         let Ok(mut form) = top.clone().form() else { return Self::list(top) };
@@ -130,6 +133,7 @@ impl Question {
         if questions.is_empty() { Self::list(top) } else { form.finish().map(|()| questions) }
     }
 
+    /// Returns the built-in questions, for an intake that gives none of its own.
     pub fn default_tree() -> Vec<Self> {
         Self::parse(include_bytes!("default_tree.yaml")).expect("the default tree is tested")
     }
@@ -154,7 +158,7 @@ impl Question {
 }
 
 impl Answer {
-    /// To the question with this key.
+    /// Returns `text` as the answer to the question with this key.
     pub fn to(key: impl Into<String>, text: impl Into<String>) -> Self {
         Self { key: key.into(), text: text.into() }
     }
@@ -170,12 +174,13 @@ impl Answer {
 }
 
 impl Attribution {
-    /// Reads one from YAML or JSON.
+    /// Reads an attribution from YAML or JSON. It must give a finding for every cause.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         const NAMES: [&str; 7] =
             ["skill", "routing", "tool", "data", "model", "evaluator", "execution"];
         let mut form = Field::parse(bytes)?.form()?;
-        let (mut listed, mut causes) = (form.take(&["causes"])?.form()?, Vec::new());
+        let mut listed = form.take(&["causes"])?.form()?;
+        let mut causes = Vec::new();
         for (cause, name) in Cause::ALL.into_iter().zip(NAMES) {
             let mut entry = listed.take(&[name])?.form()?;
             let finding =

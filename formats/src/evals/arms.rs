@@ -1,4 +1,5 @@
-//! Which arm is the incumbent and which the candidate. It is never guessed.
+//! Deciding which arm of an eval file is the incumbent and which is the candidate. If the names and
+//! the options leave that open, it is an error and never a guess.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -15,6 +16,7 @@ use crate::text::bare_name;
 
 const NO_SKILL: &str = "withoutskill";
 
+/// One parsed eval file, with the names of the arms in it.
 pub struct File {
     pub(super) name: String,
     pub(super) bytes: Vec<u8>,
@@ -35,7 +37,8 @@ impl File {
         Ok(Self { name, bytes, results, arms })
     }
 
-    /// The arm that was named, or else the only one whose name says that it is this side.
+    /// Returns the arm for `side`: the one that the layout fixes, else the one that the user named,
+    /// else the only one with a usual name for that side, such as `baseline`.
     fn arm(
         &self,
         side: Arm,
@@ -123,6 +126,8 @@ impl File {
     }
 }
 
+/// Fails if the two arms are not a fair comparison: they are the same results, the baseline wrongly
+/// has no skill, or their scorers or models differ.
 pub(super) fn check_sides(
     [(old, old_arm), (new, new_arm)]: [(&File, &String); 2],
     how: &EvalFiles,

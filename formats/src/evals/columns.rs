@@ -18,7 +18,7 @@ pub(super) const INCUMBENT: &[&str] = &[
 pub(super) const CANDIDATE: &[&str] =
     &["candidate", "after", "new", "treatment", "proposed", "newskill", "withskill"];
 
-/// Each role, and the headings that stand for it. Its own name, the first, outweighs the rest.
+/// The headings for each role. The first is the role's own name, and wins over its synonyms.
 const ROLES: &[&[&str]] = &[
     &[
         "case", "id", "task", "caseid", "taskid", "testid", "testcase", "test", "casename", "name",
@@ -72,7 +72,7 @@ pub(super) struct Side {
 }
 
 pub(crate) fn is_header(header: &[String], how: &EvalFiles) -> bool {
-    let has = |role| !fitting(header, role, how).is_empty();
+    let has = |role| !columns_for_role(header, role, how).is_empty();
     has("case") && (has("score") || (has("incumbent") && has("candidate")))
 }
 
@@ -81,7 +81,7 @@ impl Columns {
         let roles: Vec<_> = ROLES.iter().map(|names| names[0]).collect();
         for (role, name) in &how.columns {
             if !roles.contains(&bare_name(role).as_str())
-                || fitting(header, &bare_name(role), how).is_empty()
+                || columns_for_role(header, &bare_name(role), how).is_empty()
             {
                 let message = format!("--column {role}={name} names no role or no heading");
                 return Err(Error::new(
@@ -124,8 +124,9 @@ impl Columns {
     }
 }
 
+/// Returns the position of the column that has `role`, if any. Fails if several could have it.
 pub fn only(header: &[String], role: &str, how: &EvalFiles) -> Result<Column> {
-    let columns = fitting(header, role, how);
+    let columns = columns_for_role(header, role, how);
     if columns.len() > 1 {
         let names: Vec<_> = columns.iter().map(|column| header[*column].trim()).collect();
         let message = format!("the {role} column could be any of {}", names.join(", "));
@@ -138,9 +139,9 @@ pub fn only(header: &[String], role: &str, how: &EvalFiles) -> Result<Column> {
     Ok(columns.first().copied())
 }
 
-/// The columns that could have a role: the one that an option names, else the role's own name, else
-/// any synonym.
-fn fitting(header: &[String], role: &str, how: &EvalFiles) -> Vec<usize> {
+/// Returns the columns that could have `role`: those that an option names, else those headed with
+/// the role's own name, else those headed with a synonym.
+fn columns_for_role(header: &[String], role: &str, how: &EvalFiles) -> Vec<usize> {
     let headed = |is: &dyn Fn(&str) -> bool| {
         (0..header.len()).filter(|i| is(&header[*i])).collect::<Vec<_>>()
     };
@@ -170,7 +171,8 @@ fn fitting(header: &[String], role: &str, how: &EvalFiles) -> Vec<usize> {
 }
 
 fn is_synonym(heading: &str, role: &str) -> bool {
-    // What is said of one arm is headed by any of that arm's names, before or after the word.
+    // A column for one arm is headed by any name of that arm, before or after a word such as
+    // `cost`: for example, `baseline_cost` or `cost_old`.
     let of_arm = [INCUMBENT, CANDIDATE].into_iter().any(|names| {
         let word =
             role.strip_prefix(names[0]).map(|word| if word.is_empty() { "score" } else { word });

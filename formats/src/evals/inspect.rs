@@ -38,7 +38,8 @@ pub(super) fn read_zip(bytes: &[u8], how: &EvalFiles) -> Result<Results> {
 
 fn member(zip: &mut Zip<'_>, name: &str) -> Result<Value> {
     let file = zip.by_name(name).map_err(|error| Error::at(name, error, AS_WRITTEN))?;
-    let (mut bytes, stated) = (Vec::new(), file.size());
+    let mut bytes = Vec::new();
+    let stated = file.size();
     if stated
         <= limits::UNPACKED_BYTES.min(
             limits::FILE_BYTES.max(file.compressed_size().saturating_mul(limits::BUNDLE_RATIO)),
@@ -80,7 +81,8 @@ fn require_success(header: &Value) -> Result<()> {
     }
 }
 
-/// A sample's values by scorer. One whose value is an object gives `scorer.key` for each key.
+/// Returns a sample's scores by scorer. A scorer whose value is an object gives an entry called
+/// `scorer.key` for each key.
 fn values(sample: &Value) -> BTreeMap<String, &Value> {
     let scores = sample["scores"].as_object().into_iter().flatten();
     let named = scores.flat_map(|(scorer, score)| match &score["value"] {
@@ -124,7 +126,8 @@ fn results(header: &Value, samples: &[Value], kind: &str, how: &EvalFiles) -> Re
         })?;
         let usage = sample["model_usage"].as_object().into_iter().flatten();
         let cost = usage.filter_map(|(_, usage)| usage["total_cost"].as_f64()).reduce(|a, b| a + b);
-        // Messages get a random id in every run, and may hold the skill itself.
+        // An input that is a list of messages is left out of the fingerprint, because messages get
+        // a random id in every run and may hold the skill itself.
         let input = if sample["input"].is_string() { &sample["input"] } else { &Value::Null };
         Ok(Trial {
             cost,

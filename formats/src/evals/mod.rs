@@ -1,4 +1,8 @@
-//! Other tools' eval results, recognised by content. Summaries in them are never used.
+//! Reading eval results from promptfoo, Inspect, skill-creator, JUnit XML and plain tables, and
+//! pairing the two arms case by case.
+//!
+//! A file's format is recognised by its content. Only the scores of single trials are used, never
+//! the tool's own summaries.
 
 mod arms;
 mod columns;
@@ -32,17 +36,17 @@ use crate::text::decode;
 pub struct EvalFiles {
     /// A file with both arms. The gate without a ledger takes several, as successive runs.
     pub files: Vec<PathBuf>,
-    /// Or the incumbent's file...
+    /// The incumbent's file, if each arm has a file of its own.
     pub incumbent: Option<PathBuf>,
-    /// ...and the candidate's.
+    /// The candidate's file, if each arm has a file of its own.
     pub candidate: Option<PathBuf>,
-    /// What the file calls the incumbent, unless that is plain from a name such as `baseline`.
+    /// What the file calls the incumbent. A usual name such as `baseline` need not be given.
     pub incumbent_arm: Option<String>,
-    /// Likewise for the candidate.
+    /// What the file calls the candidate. A usual name such as `treatment` need not be given.
     pub candidate_arm: Option<String>,
     /// Which scorer to use, if the file has several.
     pub scorer: Option<String>,
-    /// The model, if the file does not say. Evidence is pooled by it.
+    /// The model that was measured, if the file does not say. Evidence is pooled by model.
     pub model: Option<String>,
     /// For a plain table: a role such as `case`, and the heading of its column.
     pub columns: Vec<(String, String)>,
@@ -58,19 +62,19 @@ pub struct EvalFiles {
     pub critical: Vec<String>,
     /// Patterns of cases for which one run is enough to believe a drop.
     pub deterministic: Vec<String>,
-    /// What should stand beside the numbers, such as "tools stubbed".
+    /// Warnings to show beside the numbers, such as "tools stubbed".
     pub caveats: Vec<String>,
-    /// Whether this is another run even though its scores are just those of an earlier one.
+    /// Whether to count this as a new run even though its scores equal those of an earlier one.
     pub separate_run: bool,
 }
 
 impl EvalFiles {
-    /// One file with both arms.
+    /// Returns the default options for one file that has both arms.
     pub fn of(file: impl Into<PathBuf>) -> Self {
         Self { files: vec![file.into()], ..Self::default() }
     }
 
-    /// A file for each arm.
+    /// Returns the default options for a pair of files, one for each arm.
     pub fn each(incumbent: impl Into<PathBuf>, candidate: impl Into<PathBuf>) -> Self {
         Self {
             incumbent: Some(incumbent.into()),
@@ -83,8 +87,11 @@ impl EvalFiles {
 /// As much of a case's slice and flags as someone has stated.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Declared {
+    /// The slice that the case belongs to.
     pub slice: Option<Slice>,
+    /// Whether the case's score must not drop.
     pub critical: Option<bool>,
+    /// Whether one run is enough to believe a drop.
     pub deterministic: Option<bool>,
 }
 
@@ -95,7 +102,7 @@ impl From<Traits> for Declared {
 }
 
 impl Declared {
-    /// `traits`, with whatever is stated here in their place.
+    /// Returns `traits`, with each value that is stated here replacing its own.
     pub fn over(self, traits: Traits) -> Traits {
         Traits {
             slice: self.slice.unwrap_or(traits.slice),
@@ -104,13 +111,13 @@ impl Declared {
         }
     }
 
-    /// Both statements as one, unless they disagree.
+    /// Merges two declarations. Returns `None` if they disagree.
     fn and(self, other: Self) -> Option<Self> {
         fn both<T: PartialEq + Copy>(a: Option<T>, b: Option<T>) -> Option<Option<T>> {
             (a.is_none() || b.is_none() || a == b).then_some(a.or(b))
         }
-        let (slice, critical) =
-            (both(self.slice, other.slice)?, both(self.critical, other.critical)?);
+        let slice = both(self.slice, other.slice)?;
+        let critical = both(self.critical, other.critical)?;
         Some(Self {
             slice,
             critical,
@@ -121,15 +128,16 @@ impl Declared {
 
 /// One attempt at one case.
 struct Trial {
-    /// Where it is in the file.
+    /// Where the trial is in the file, such as "row 7".
     at: String,
     case: String,
-    /// Empty if the file does not name it.
+    /// The arm's name, which is empty if the file gives none.
     arm: String,
     score: Reading,
     cost: Option<f64>,
     declared: Declared,
-    /// Stands for the task, so that a changed one is noticed. Only those of one kind compare.
+    /// A fingerprint of the task, as `kind:hash`, so that a changed task is noticed. Only
+    /// fingerprints of the same kind can be compared.
     print: Option<String>,
     /// Whether the file leaves it unclear which arm failed, so that the case must be run again.
     owed: bool,
@@ -157,13 +165,14 @@ struct Results {
     format: &'static str,
     scorer: String,
     trials: Vec<Trial>,
-    /// By arm.
+    /// The model that each arm ran on, by the arm's name.
     models: BTreeMap<String, String>,
     other_cost: Option<f64>,
     /// The incumbent and the candidate, if the layout itself says which they are.
     sides: Option<[String; 2]>,
 }
 
+/// Returns the fingerprint of a task, for `Trial::print`.
 fn print(kind: &str, task: &[&Value]) -> String {
     format!("{kind}:{}", BlobHash::of(&serde_json::to_vec(task).unwrap_or_default()).short())
 }
@@ -241,7 +250,7 @@ fn read_grid(text: &str, how: &EvalFiles) -> Result<Option<Results>> {
     grid.map(read_rows).transpose()
 }
 
-/// The scorer that was asked for, or else the default, or else the only one.
+/// Returns the scorer that the user asked for, or else `default`, or else the only choice.
 fn choose_scorer(choices: &[String], default: Option<&str>, how: &EvalFiles) -> Result<String> {
     let only = choices.first().filter(|_| choices.len() == 1).map(String::as_str);
     let wanted = how.scorer.as_deref().or(default).or(only);

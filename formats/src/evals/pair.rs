@@ -20,34 +20,47 @@ use crate::text::bare_name;
 
 const LABEL_CHARS: usize = 200;
 
-/// One case in one run. Arrays hold the incumbent, then the candidate.
+/// The results of both arms on one case in one run.
 #[derive(Debug, Clone, Default)]
 pub struct PairedCase {
+    /// The incumbent's scores, then the candidate's, from 0 to 1 with higher being better. `None`
+    /// is a trial that did not finish.
     pub trials: [Vec<Option<f64>>; 2],
+    /// Whether trials that were called for are missing, so that the case must be run again.
     pub owed: bool,
+    /// The slice and flags that the file or the options give the case.
     pub declared: Declared,
+    /// A fingerprint of the task, if the file gives enough to make one. It reveals a case whose
+    /// task has changed under the same label.
     pub print: Option<String>,
 }
 
-/// One run, with its cases by label.
+/// One run of both arms, paired case by case.
 #[derive(Debug, Default)]
 pub struct Paired {
+    /// The results of each case, by its label.
     pub cases: BTreeMap<String, PairedCase>,
+    /// The model that the arms ran on, if it is known.
     pub model: Option<String>,
+    /// The scorer's name, with its range and direction if they are not the default.
     pub scorer: String,
+    /// What the run cost, as far as that was reported.
     pub cost: Cost,
     /// Each file's name and bytes.
     pub files: Vec<(String, Vec<u8>)>,
     /// Where each arm came from, in words.
     pub sources: Vec<String>,
+    /// Warnings to show beside the numbers.
     pub caveats: Vec<String>,
+    /// Whether evoledger ran the cases itself, instead of reading another tool's file.
     pub replayed: bool,
     /// The ids that the runner reported for its agents.
     pub agents: Vec<String>,
 }
 
 impl Paired {
-    /// The scores as they are stored. `ids` has the id of each of `cases`, in order.
+    /// Returns the run in the form in which it is stored. `ids` has the id of each of `cases`, in
+    /// order.
     pub fn under(&self, ids: &[CaseId]) -> Run {
         let rows = ids.iter().zip(self.cases.values()).map(|(case, paired)| {
             let [incumbent, candidate] = paired.trials.clone();
@@ -97,7 +110,7 @@ fn join(
                 trial.case.as_str().into()
             };
             run.cases
-                .entry(shortened(&label))
+                .entry(canonical_label(&label))
                 .or_default()
                 .add(side, trial, how)
                 .map_err(|error| error.within(&file.name))?;
@@ -142,7 +155,8 @@ fn join(
     Ok(run)
 }
 
-/// A case that is spelled one way for one arm and another way for the other would go unpaired.
+/// Fails if two labels look alike and either lacks an arm. A case that is spelled differently for
+/// each arm would otherwise go unpaired.
 fn require_one_spelling(cases: &BTreeMap<String, PairedCase>) -> Result<()> {
     let mut by_look: BTreeMap<String, (&String, bool)> = BTreeMap::new();
     for (label, case) in cases {
@@ -163,8 +177,9 @@ fn require_one_spelling(cases: &BTreeMap<String, PairedCase>) -> Result<()> {
     Ok(())
 }
 
-/// A label of a readable length that is the same for the same text, however its accents are stored.
-fn shortened(label: &str) -> String {
+/// Returns `label` with its accents composed, so that equal text gives an equal label. A long label
+/// is cut short, and ends in a hash that keeps it distinct.
+fn canonical_label(label: &str) -> String {
     let label: &str = &label.nfc().collect::<String>();
     match label.char_indices().nth(LABEL_CHARS) {
         Some((end, _)) => {
@@ -183,7 +198,8 @@ impl PairedCase {
             Reading::Share(share) => (share, Some(share)),
             Reading::Number(number) => (number, Some((number - low) / (high - low))),
         };
-        let (at, case) = (&trial.at, &trial.case);
+        let at = &trial.at;
+        let case = &trial.case;
         let kind = |print: &Option<String>| {
             print.as_ref().and_then(|p| Some(p.split_once(':')?.0.to_owned()))
         };
@@ -228,7 +244,9 @@ impl PairedCase {
     }
 }
 
-/// The labels that a pattern means: itself, those that it matches, or those of its parts.
+/// Returns the labels that `pattern` selects: the label equal to it, else those that it matches
+/// with `*` and `?` as wildcards, else those that its comma-separated parts select. Fails if the
+/// pattern, or one of those parts, selects nothing.
 pub fn cases_matching<'a>(
     labels: impl Iterator<Item = &'a String> + Clone,
     pattern: &str,
@@ -254,6 +272,7 @@ pub fn cases_matching<'a>(
     }
 }
 
+/// Gives the cases the slices and flags that the options ask for.
 fn declare(cases: &mut BTreeMap<String, PairedCase>, how: &EvalFiles) -> Result<()> {
     let none = Declared::default();
     let slices = how

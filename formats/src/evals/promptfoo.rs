@@ -1,6 +1,7 @@
 //! promptfoo's JSON, JSON Lines and CSV.
 //!
-//! A case is its description, or else its variables: ids and indices change from run to run.
+//! A case is identified by its description, or else by its variables, because promptfoo's ids and
+//! indices change from run to run.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,7 +12,8 @@ use crate::document::json_text;
 use crate::error::{Error, Result};
 use crate::table::{Grid, Reading, parse_score};
 
-/// `failureReason` for a provider's error. `error` is filled for a failed assertion too.
+/// The `failureReason` of a provider's error. The field `error` cannot be used to detect one,
+/// because a failed assertion fills it too.
 const PROVIDER_ERROR: u64 = 2;
 
 /// A position, a provider and a prompt.
@@ -97,7 +99,8 @@ pub(crate) fn is_header(header: &[String]) -> bool {
 }
 
 pub(super) fn read_csv(grid: &Grid, how: &EvalFiles) -> Result<Results> {
-    let (header, groups) = (&grid.header, groups(&grid.header));
+    let header = &grid.header;
+    let groups = groups(&grid.header);
     let scorer = scorer(
         header.iter().filter_map(|name| Some(name.strip_prefix("Metric: ")?.to_owned())),
         how,
@@ -136,7 +139,8 @@ pub(super) fn read_csv(grid: &Grid, how: &EvalFiles) -> Result<Results> {
         }
     }
     let mut results = results(cells, scorer);
-    // Here a provider has only its label, which is no model's name if it is what names the arm.
+    // The CSV gives only a provider's label. A label that serves as the arm's name is not the name
+    // of a model.
     results.models.retain(|arm, model| arm != model);
     Ok(results)
 }

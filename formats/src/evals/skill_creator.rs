@@ -21,14 +21,16 @@ pub(super) fn read_skill_creator(benchmark: &Value) -> Result<Results> {
     let model =
         benchmark["metadata"]["executor_model"].as_str().filter(|model| !model.starts_with('<'));
     for (number, run) in (1..).zip(benchmark["runs"].as_array().into_iter().flatten()) {
-        let (at, result) = (format!("run {number}"), &run["result"]);
+        let at = format!("run {number}");
+        let result = &run["result"];
         // A run that crashed before it was graded is written as 0 out of 0.
         let score = if result["total"] == 0 {
             Some(Reading::Error)
         } else {
             result["pass_rate"].as_f64().map(Reading::Share)
         };
-        let (case, arm) = (json_text(&run["eval_id"]), json_text(&run["configuration"]));
+        let case = json_text(&run["eval_id"]);
+        let arm = json_text(&run["configuration"]);
         let score = score.filter(|_| !case.is_empty() && !arm.is_empty()).ok_or_else(|| {
             Error::at(
                 &at,

@@ -47,7 +47,8 @@ pub(super) fn read_table(grid: &Grid, how: &EvalFiles) -> Result<Results> {
     table.refuse_summaries()?;
     let scorer = how.scorer.clone().unwrap_or("score".into());
     let mut results = Results { format: "table", scorer, ..Results::default() };
-    let (columns, mut seen) = (&table.columns, BTreeSet::new());
+    let columns = &table.columns;
+    let mut seen = BTreeSet::new();
     for line in grid.lines.iter().filter(|line| !table.is_remark(line)) {
         let trials = match &columns.shape {
             Shape::Long { arm, score } => vec![table.long_row(line, *arm, *score)?],
@@ -57,7 +58,8 @@ pub(super) fn read_table(grid: &Grid, how: &EvalFiles) -> Result<Results> {
                 table.wide_row(line, sides)?
             }
         };
-        let (number, model) = (line.cell(columns.trial), line.cell(columns.model));
+        let number = line.cell(columns.trial);
+        let model = line.cell(columns.model);
         for Trial { case, arm, .. } in &trials {
             if !number.is_empty() && !seen.insert((case.clone(), arm.clone(), number)) {
                 return Err(Error::at(
@@ -101,7 +103,8 @@ impl Table<'_> {
         filled_cells(line) == 1 && (case.is_empty() || case.starts_with('#'))
     }
 
-    /// Summaries stand together above or below the cases. Among the cases, "mean" may well be one.
+    /// Fails if a row above or below the cases looks like a summary, such as "total". Rows among
+    /// the cases are not checked, because a real case may well be called "mean".
     fn refuse_summaries(&self) -> Result<()> {
         let is_summary = |line: &&Line| {
             SUMMARY_LABELS.contains(&bare_name(line.cell(self.columns.case)).as_str())
@@ -118,7 +121,8 @@ impl Table<'_> {
     }
 
     fn trial(&self, line: &Line, arm: &str, score: Reading, cost: Column) -> Result<Trial> {
-        let (columns, yes_or_no) = (&self.columns, "write true or false");
+        let columns = &self.columns;
+        let yes_or_no = "write true or false";
         let case = line.cell(columns.case);
         if case.is_empty() {
             return Err(Error::at(
@@ -201,7 +205,8 @@ impl Table<'_> {
             Reading::Number(_) if in_percent => parse_score(&format!("{text}%")),
             reading => Some(reading),
         };
-        let (reading, text) = (self.parse(line, column, read, hint)?, line.cell(column));
+        let reading = self.parse(line, column, read, hint)?;
+        let text = line.cell(column);
         let groups_thousands = text
             .rsplit_once(',')
             .is_some_and(|(whole, rest)| rest.len() == 3 && !whole.starts_with('0'));

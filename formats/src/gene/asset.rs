@@ -1,15 +1,17 @@
-//! Assets of the Gene Evolution Protocol. They stay JSON, since an id covers fields that are not ours.
+//! Assets of the Gene Evolution Protocol. They are kept as raw JSON, because an asset's id is a
+//! hash of all its fields, including those that evoledger does not know.
 
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
 use super::Gene;
 
+/// A gene, a capsule or an evolution event, as the JSON object that the protocol exchanges.
 #[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
 pub struct Asset(Map<String, Value>);
 
 impl Asset {
-    /// One of ours, from the fields of a JSON object.
+    /// Creates an asset of the type `kind`, with the fields of the JSON object `fields`.
     pub fn new(kind: &str, id: &str, fields: Value) -> Self {
         Self(Map::new())
             .with(json!({"type": kind, "schema_version": "1.5.0", "id": id}))
@@ -23,13 +25,14 @@ impl Asset {
         self
     }
 
-    /// The text at a path such as `meta/at`.
+    /// Returns the string at a path of keys such as `meta/at`, if there is one.
     pub fn text(&self, path: &str) -> Option<&str> {
         let mut names = path.split('/');
         let top = self.0.get(names.next()?)?;
         names.fold(top, |value, name| &value[name]).as_str()
     }
 
+    /// Returns the strings in the top-level field `name`, which may be a list or a single string.
     pub fn texts(&self, name: &str) -> Vec<String> {
         let items = self
             .0
@@ -42,7 +45,8 @@ impl Asset {
             .collect()
     }
 
-    /// The id that its content has. The protocol's spelling of JSON is that of RFC 8785.
+    /// Computes the asset's id: the SHA-256 of every field but `asset_id`, as canonical JSON (RFC
+    /// 8785).
     pub fn asset_id(&self) -> String {
         let mut fields = self.0.clone();
         fields.remove("asset_id");
@@ -54,13 +58,15 @@ impl Asset {
         )
     }
 
+    /// Returns the asset with its `asset_id` field set to match its content.
     #[must_use]
     pub fn sealed(self) -> Self {
         let asset_id = self.asset_id();
         self.with(json!({"asset_id": asset_id}))
     }
 
-    /// The part of a gene that goes into a prompt. Its validation commands are no part of that.
+    /// Returns the part of a gene asset that goes into a prompt, which leaves out its validation
+    /// commands.
     pub fn gene(&self) -> Gene {
         let keywords = self.texts("signals_match");
         let stand_in = || {
@@ -78,7 +84,8 @@ impl Asset {
             .canonical()
     }
 
-    /// A gene as an asset: the one that it was imported as, changed only as far as the gene has been.
+    /// Returns `gene` as a sealed asset. If the gene was `imported`, that asset is kept, and its
+    /// fields are replaced only if the gene has changed since.
     pub fn of_gene(name: &str, gene: &Gene, imported: Option<Self>) -> Self {
         let own = || {
             Self::new(

@@ -4,7 +4,8 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::Gene;
 
-/// In lower case, without a plural's `s`. Scripts that are written without spaces go by character.
+/// Splits `text` into lower-case words without a plural's `s`. In scripts that are written without
+/// spaces, each character counts as a word.
 fn words(text: &str) -> Vec<String> {
     let unspaced = |c: char| matches!(c, '\u{e00}'..='\u{eff}' | '\u{3040}'..='\u{9fff}');
     let text: String =
@@ -20,8 +21,11 @@ fn words(text: &str) -> Vec<String> {
     words.map(str::to_lowercase).map(singular).collect()
 }
 
-/// The index of the best gene, and its keywords that the task has. A keyword counts for less the more
-/// genes share it. A tie goes to the summary that shares more words with the task, then to the first.
+/// Returns the index of the gene that best fits `task`, with those of its keywords that occur in
+/// the task, or `None` if no keyword occurs.
+///
+/// A keyword counts for less the more genes share it. A tie goes to the gene whose summary shares
+/// more words with the task, then to the first.
 pub fn best_match(genes: &[&Gene], task: &str) -> Option<(usize, Vec<String>)> {
     let task = words(task);
     let is_in_task = |keyword: &&String| {

@@ -1,4 +1,5 @@
-//! A gene's fields, and the one way in which they are spelled.
+//! Strategy genes: their fields, their canonical text, matching them to a task, and exchanging them
+//! as assets of the Gene Evolution Protocol.
 
 mod asset;
 mod matching;
@@ -14,17 +15,17 @@ use crate::error::Result;
 use crate::skill::{FrontMatter, estimate_tokens};
 use crate::text::{bare_name, decode, decode_lossy};
 
-/// In the front matter, this is what makes a skill a gene.
+/// The line of front matter that marks a skill as a gene.
 const MARKER: &str = "kind: gene";
-/// The genes that were measured to help had about 230.
+/// A longer gene gets a warning. The genes that were measured to help had about 230 tokens.
 const MOST_TOKENS: u64 = 300;
 
-/// A short, fielded piece of strategy for one kind of task.
+/// A short strategy for one kind of task, in four fixed fields.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
 pub struct Gene {
     /// The cues that a task is matched by.
     pub keywords: Vec<String>,
-    /// What it is for, in a line.
+    /// What the gene is for, in one line.
     pub summary: String,
     /// The steps, in order.
     pub strategy: Vec<String>,
@@ -32,18 +33,19 @@ pub struct Gene {
     pub avoid: Vec<String>,
 }
 
-/// On one line, with single spaces and composed characters.
+/// Returns `text` on one line, with single spaces and in Unicode's composed form (NFC).
 pub fn one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ").nfc().collect()
 }
 
-/// The front matter and the rest.
+/// Splits a `SKILL.md` into its front matter and its body.
 fn split(text: &str) -> Option<(&str, &str)> {
     text.trim_start().strip_prefix("---")?.split_once("\n---")
 }
 
 impl Gene {
-    /// Reads one from YAML, JSON or a gene's `SKILL.md`, with the name that it gives, if any.
+    /// Reads a gene from YAML, JSON or a `SKILL.md`. Also returns the name that the file gives, if
+    /// any.
     pub fn parse(bytes: &[u8]) -> Result<(Self, Option<String>)> {
         if let Some(gene) = Self::in_skill(decode(bytes)?.as_bytes()) {
             return Ok((
@@ -62,7 +64,8 @@ impl Gene {
         form.finish().map(|()| (gene.canonical(), name))
     }
 
-    /// The gene in a `SKILL.md`, if that is marked as one. A wrapped line goes with the one above.
+    /// Reads the gene in a `SKILL.md`, or returns `None` if the file is not marked as a gene. A
+    /// wrapped line is joined to the line above.
     pub fn in_skill(bytes: &[u8]) -> Option<Self> {
         let text = decode_lossy(bytes);
         let (front, body) = split(&text)?;
@@ -86,10 +89,11 @@ impl Gene {
                     fields[field].push(rest.to_owned());
                     current = Some(field);
                 }
-                (_, _, Some(current)) => fields[current]
-                    .last_mut()
-                    .into_iter()
-                    .for_each(|last| *last += &format!(" {line}")),
+                (_, _, Some(current)) => {
+                    if let Some(last) = fields[current].last_mut() {
+                        *last += &format!(" {line}");
+                    }
+                }
                 _ => {}
             }
         }
@@ -97,7 +101,8 @@ impl Gene {
         Some(Self { keywords, summary: summary.join(" "), strategy, avoid }.canonical())
     }
 
-    /// Keywords in lower case and sorted, every text tidied, and nothing blank or twice.
+    /// Returns the gene in canonical form. Each text is on one line, blank items are dropped,
+    /// keywords are in lower case and sorted, and no keyword or AVOID item is repeated.
     #[must_use]
     pub fn canonical(&self) -> Self {
         let items = |items: &[String]| {
@@ -108,18 +113,16 @@ impl Gene {
                 .collect::<Vec<_>>()
         };
         let keywords = self.keywords.iter().flat_map(|list| list.split(',')).map(str::to_lowercase);
-        let (mut keywords, mut avoid, mut seen) = (
-            items(&keywords.collect::<Vec<_>>()),
-            items(&self.avoid),
-            std::collections::BTreeSet::new(),
-        );
+        let mut keywords = items(&keywords.collect::<Vec<_>>());
+        let mut avoid = items(&self.avoid);
+        let mut seen = std::collections::BTreeSet::new();
         keywords.sort();
         keywords.dedup();
         avoid.retain(|item| seen.insert(item.clone()));
         Self { keywords, summary: one_line(&self.summary), strategy: items(&self.strategy), avoid }
     }
 
-    /// As it goes into a prompt.
+    /// Returns the gene's canonical text, as it goes into a prompt.
     pub fn prompt(&self) -> String {
         let Self { keywords, summary, strategy, avoid } = self.canonical();
         let steps: String =
@@ -129,17 +132,18 @@ impl Gene {
         format!("Keywords: {}\nSummary: {summary}\nStrategy:\n{steps}{avoid}", keywords.join(", "))
     }
 
-    /// The hash of that text. It does not depend on the gene's name, or on how it was typed.
+    /// Returns the hash of [`Self::prompt`], which depends neither on the gene's name nor on how it
+    /// was typed.
     pub fn content_hash(&self) -> BlobHash {
         BlobHash::of(self.prompt().as_bytes())
     }
 
-    /// About how many tokens that text has.
+    /// Estimates the number of tokens in [`Self::prompt`].
     pub fn tokens(&self) -> u64 {
         estimate_tokens(&self.prompt())
     }
 
-    /// What it lacks, and whether it is too long.
+    /// Returns a message for each empty field, and one if the gene is too long.
     pub fn problems(&self) -> Vec<String> {
         let fields = [
             ("keywords", self.keywords.is_empty()),
@@ -159,7 +163,8 @@ impl Gene {
         problems
     }
 
-    /// The same for the gene in a `SKILL.md`, which may have been edited by hand.
+    /// Returns the problems of the gene in a `SKILL.md`, or none if the file is not a gene. The
+    /// file may have been edited by hand, so it is also checked for canonical form.
     pub fn problems_in(bytes: &[u8]) -> Vec<String> {
         let Some(gene) = Self::in_skill(bytes) else { return Vec::new() };
         let mut problems = gene.problems();
@@ -176,7 +181,7 @@ impl Gene {
         split(&decode_lossy(bytes)).is_some_and(|(_, body)| body.trim() == self.prompt().trim())
     }
 
-    /// The `SKILL.md` of a gene with this name.
+    /// Returns a new `SKILL.md` that holds this gene under `name`.
     pub fn skill_md(&self, name: &str) -> String {
         let [name, summary] = [name, &one_line(&self.summary)].map(serde_json::Value::from);
         format!(
@@ -185,7 +190,8 @@ impl Gene {
         )
     }
 
-    /// `earlier`, a gene's `SKILL.md`, with this gene in it and its front matter as it is.
+    /// Returns the `SKILL.md` in `earlier` with its body replaced by this gene and its front matter
+    /// kept, or `None` if it has no front matter.
     pub fn in_place_of(&self, earlier: &[u8]) -> Option<String> {
         let text = decode_lossy(earlier);
         Some(format!("---{}\n---\n{}", split(&text)?.0, self.prompt()))

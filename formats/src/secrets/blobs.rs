@@ -8,12 +8,15 @@ use crate::text::{decode_lossy, is_utf16};
 
 /// A live-looking token in a blob.
 pub struct FoundToken {
-    /// Its line and kind, and the member of an archive that holds it. Never the token.
+    /// Where the token is and what kind it is, to append to a file's name: `/member:7 (jwt)`, where
+    /// the member is given only for an archive. This never includes the token itself.
     pub spot: String,
+    /// The token itself, which must not be shown.
     pub token: Vec<u8>,
 }
 
-/// The tokens in a blob, whatever its encoding. Of an archive, those in the first member that has any.
+/// Returns the tokens in a blob of UTF-8 or UTF-16. For an archive, it returns those in the first
+/// member that has any.
 pub fn tokens_in_blob(blob: &[u8]) -> Vec<FoundToken> {
     let found = RefCell::new(Vec::new());
     let hit = search_blob(blob, &|bytes| {

@@ -1,4 +1,5 @@
-//! Finding tokens and credentials in bytes, and taking them out.
+//! Finding tokens, credential files and given texts in bytes, and redacting tokens. The module also
+//! escapes stored JSON, so that an agent's search does not turn up the answers to cases.
 
 mod blobs;
 mod files;

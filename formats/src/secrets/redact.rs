@@ -4,13 +4,17 @@ use std::borrow::Cow;
 
 use super::tokens::{looks_issued, tokens_in};
 
+/// The text that replaces a secret.
 pub const REDACTED: &str = "[redacted]";
-/// Local servers take any key, and one such as "x" must not garble the answers.
+/// A shorter secret is not redacted. Local servers accept any key, and redacting one such as "x"
+/// would garble the answers.
 const SHORTEST: usize = 8;
 
-/// `bytes` without the tokens that `is_kept` does not pick out.
+/// Returns `bytes` with each live-looking token replaced by [`REDACTED`], except for the tokens for
+/// which `is_kept` is true.
 pub fn redacted(bytes: &[u8], is_kept: impl Fn(&[u8]) -> bool) -> Vec<u8> {
-    let (mut clean, mut done) = (Vec::new(), 0);
+    let mut clean = Vec::new();
+    let mut done = 0;
     for token in tokens_in(bytes).iter().filter(|token| !is_kept(&bytes[token.at.clone()])) {
         clean.extend([&bytes[done..token.at.start], REDACTED.as_bytes()].concat());
         done = token.at.end;
@@ -18,13 +22,14 @@ pub fn redacted(bytes: &[u8], is_kept: impl Fn(&[u8]) -> bool) -> Vec<u8> {
     [&clean, &bytes[done..]].concat()
 }
 
+/// Returns `text` with every live-looking token replaced by [`REDACTED`].
 pub fn without_tokens(text: &str) -> String {
     String::from_utf8_lossy(&redacted(text.as_bytes(), |_| false)).into_owned()
 }
 
-/// Cleans what a runner, a scorer or a server says.
+/// Removes secrets from the output of a runner, a scorer or a server.
 pub struct Redactor {
-    /// Longest first, since one may hold another.
+    /// The secrets to remove, longest first, because one may contain another.
     known: Vec<String>,
 }
 
@@ -41,7 +46,7 @@ impl Redactor {
         Self { known }
     }
 
-    /// For a program that is given these variables.
+    /// Returns a redactor for the output of a program that is given these environment variables.
     pub fn for_variables(variables: impl Iterator<Item = (String, String)>) -> Self {
         const NAMES: [&str; 9] = [
             "KEY",
@@ -67,7 +72,8 @@ impl Redactor {
         Self::of(variables.filter_map(secret))
     }
 
-    /// For a server that is sent this key and this address. Any value in its query may be a key too.
+    /// Returns a redactor for the replies of a server that is called at `url` with `key`. The
+    /// values in the URL's query are redacted too, because any of them may be a key.
     pub fn for_server(key: Option<&str>, url: &str) -> Self {
         let query = url.split_once('?').map_or("", |(_, query)| query);
         let pairs = query.split('&').filter(|pair| !pair.contains("version="));
@@ -78,7 +84,8 @@ impl Redactor {
         Self::of(values.map(Cow::into_owned).chain(key.map(Into::into)))
     }
 
-    /// A token that was in the question is not a leak, and may be the right answer.
+    /// Returns `said` with the known secrets and any live-looking tokens redacted. A token that
+    /// also occurs in `question` is kept, because it is not a leak and may be the right answer.
     pub fn clean(&self, said: &str, question: &str) -> String {
         let said = self.known.iter().fold(said.to_owned(), |text, key| text.replace(key, REDACTED));
         let was_asked = |token: &[u8]| memchr::memmem::find(question.as_bytes(), token).is_some();

@@ -11,20 +11,23 @@ use crate::text::{with_crlf, with_line_feeds};
 /// What a search of one blob found.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Hit {
+    /// The whole blob was searched, and the text is not in it.
     No,
-    /// With the path inside an archive, if it is in one.
+    /// The text was found. If the blob is an archive, this holds the path of the member that has
+    /// it.
     Yes(Option<String>),
-    /// Some of it is packed in a way that cannot be opened here.
+    /// The text was not found, but part of the blob is packed in a way that cannot be opened here.
     Unknown,
 }
 
 /// The starts of files that hide their text: xz, bzip2, 7-Zip, RAR and PDF.
 const OPAQUE: [&[u8]; 5] = [b"\xfd7zXZ", b"BZh", b"7z\xbc\xaf", b"Rar!", b"%PDF"];
 
-/// A text in UTF-8, in UTF-16, and as JSON escapes it once or twice.
+/// A text to search for: in UTF-8 or UTF-16, with either line end, and JSON-escaped once or twice.
 pub struct Needle(Vec<Finder<'static>>);
 
 impl Needle {
+    /// Prepares a search for every spelling of `text`.
     pub fn new(text: &str) -> Self {
         let json = |text: &str| {
             let quoted = serde_json::Value::from(text).to_string();
@@ -56,19 +59,22 @@ impl Needle {
         Self(spellings.iter().map(|bytes| Finder::new(bytes).into_owned()).collect())
     }
 
+    /// Returns whether `bytes` contain the text, without unpacking any archive.
     pub fn is_in(&self, bytes: &[u8]) -> bool {
         self.0.iter().any(|finder| finder.find(bytes).is_some())
     }
 
+    /// Searches a stored blob for the text, including inside archives and compressed data.
     pub fn search(&self, blob: &[u8]) -> Hit {
         search_blob(blob, &|bytes| self.is_in(bytes))
     }
 }
 
-/// Shows `is_in` the text of a blob, and of each member if it is an archive, until it says yes.
+/// Calls `is_in` on the text of a blob, and on each member if it is an archive, until it returns
+/// true.
 pub(super) fn search_blob(blob: &[u8], is_in: &dyn Fn(&[u8]) -> bool) -> Hit {
-    let (text, mut budget) =
-        (Prose::text(blob).map_or(blob, str::as_bytes), limits::UNPACKED_BYTES);
+    let text = Prose::text(blob).map_or(blob, str::as_bytes);
+    let mut budget = limits::UNPACKED_BYTES;
     search_in(&unveiled(text), is_in, limits::ARCHIVE_DEPTH, &mut budget)
 }
 
@@ -143,7 +149,8 @@ mod tests {
     }
 
     fn tar(bytes: &[u8]) -> Vec<u8> {
-        let (mut packed, mut header) = (tar::Builder::new(Vec::new()), tar::Header::new_gnu());
+        let mut packed = tar::Builder::new(Vec::new());
+        let mut header = tar::Header::new_gnu();
         header.set_size(bytes.len() as u64);
         packed.append_data(&mut header, "in-tar", bytes).unwrap();
         packed.into_inner().unwrap()
@@ -151,8 +158,8 @@ mod tests {
 
     #[test]
     fn a_text_is_found_in_any_spelling_and_any_archive() {
-        let (needle, text) =
-            (Needle::new(SECRET), format!("{0} {SECRET} {0}", "filler ".repeat(40)).into_bytes());
+        let needle = Needle::new(SECRET);
+        let text = format!("{0} {SECRET} {0}", "filler ".repeat(40)).into_bytes();
         let utf16: Vec<_> = SECRET.encode_utf16().flat_map(u16::to_le_bytes).collect();
         for bytes in
             [&text[..], &utf16, br#"{"a": "p\u00e4/ss\"word"}"#, "pä\\/ss\\\"word".as_bytes()]

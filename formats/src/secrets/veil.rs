@@ -6,9 +6,11 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
-/// `json`, with every character of its strings as a `\u` escape.
+/// Returns `json` with every character of its strings written as a `\u` escape.
 pub fn veiled(json: &str) -> String {
-    let (mut veiled, mut in_string, mut chars) = (String::new(), false, json.chars());
+    let mut veiled = String::new();
+    let mut in_string = false;
+    let mut chars = json.chars();
     while let Some(c) = chars.next() {
         match c {
             '\\' => {
@@ -31,7 +33,8 @@ pub fn veiled(json: &str) -> String {
     veiled
 }
 
-/// The usual spelling of an object that was veiled. Anything else is returned as it is.
+/// Returns a JSON object that [`veiled`] escaped in its usual spelling. Any other bytes are
+/// returned unchanged.
 pub(super) fn unveiled(bytes: &[u8]) -> Cow<'_, [u8]> {
     let parsed = bytes.starts_with(b"{\"\\u").then(|| serde_json::from_slice(bytes).ok()).flatten();
     parsed.map_or(bytes.into(), |value: serde_json::Value| value.to_string().into_bytes().into())

@@ -9,29 +9,30 @@ use similar::{ChangeTag, TextDiff};
 use super::text_of;
 use crate::text::{has_crlf, with_line_feeds};
 
-/// After this, the rest of a file is given as a plain replacement: longer, but still exact. So a
-/// diff is only ever shown, and never signed or compared.
-const PATIENCE: Duration = Duration::from_secs(2);
+/// The time limit for comparing one file. After it, the rest of the file is given as a plain
+/// replacement, which is longer but still exact. A diff therefore depends on timing, so it is only
+/// ever shown, and never signed or compared.
+const TIME_LIMIT: Duration = Duration::from_secs(2);
 
 /// What happened to a file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum FileChange {
-    /// It is new.
+    /// The file is only in the new version.
     Added,
-    /// It is gone.
+    /// The file is only in the old version.
     Removed,
-    /// Its content, kind or execute bit differs.
+    /// The file's content, kind or execute bit differs.
     Modified,
 }
 
 /// The difference in one file.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct FileDiff {
-    /// Its path in the skill.
+    /// The file's path in the skill.
     pub path: String,
-    /// What happened to it.
+    /// Whether the file was added, removed or modified.
     pub change: FileChange,
     /// What the patch does not show, such as "line endings only" or "no longer executable".
     pub notes: Vec<String>,
@@ -86,7 +87,8 @@ impl FileDiff {
         let (Some(old), Some(new)) = (text_of(path, old), text_of(path, new)) else {
             return self.notes.push(format!("binary, {sizes}"));
         };
-        // Otherwise a converted file would show every line as changed, and hide the ones that are.
+        // Line ends are reported in a note and left out of the patch. Otherwise a converted file
+        // would show every line as changed, which would hide the real edits.
         let ending = |text: &str| if has_crlf(text) { "CRLF" } else { "LF" };
         let (from, to) = (ending(&old), ending(&new));
         let converted = from != to && !old.is_empty() && !new.is_empty();
@@ -103,10 +105,10 @@ impl FileDiff {
             self.notes.push(format!("line endings too{how}"));
         }
 
-        let diff = TextDiff::configure().timeout(PATIENCE).diff_lines(&*old, &*new);
+        let diff = TextDiff::configure().timeout(TIME_LIMIT).diff_lines(&*old, &*new);
         let count = |tag| diff.iter_all_changes().filter(|change| change.tag() == tag).count();
-        (self.lines_added, self.lines_removed) =
-            (count(ChangeTag::Insert), count(ChangeTag::Delete));
+        self.lines_added = count(ChangeTag::Insert);
+        self.lines_removed = count(ChangeTag::Delete);
         self.patch = diff.unified_diff().to_string();
     }
 }

@@ -13,13 +13,14 @@ pub struct FrontMatter {
     fields: serde_json::Map<String, Value>,
     /// Each top-level key's value as it was typed, a line at a time.
     pub(super) typed: BTreeMap<String, Vec<String>>,
-    /// What a YAML parser says against it. Then the fields are read from `typed`.
+    /// The parser's error, if the block is not valid YAML. The fields are then read from `typed`.
     pub(super) yaml_error: Option<String>,
     pub(super) after_blank_lines: bool,
 }
 
 impl FrontMatter {
-    /// `None` if the file does not begin with a block between two `---` lines.
+    /// Reads the front matter of a `SKILL.md`. Returns `None` if the file does not begin with a
+    /// block between two `---` lines.
     pub fn parse(bytes: &[u8]) -> Option<Self> {
         let text = decode_lossy(bytes);
         let mut lines = text.trim_start().lines();
@@ -46,7 +47,8 @@ impl FrontMatter {
         self.fields.keys().map(String::as_str)
     }
 
-    /// A field's text. One that YAML takes for a list or a mapping is given as it was typed.
+    /// Returns a field's text, unless it is absent or blank. For a value that YAML takes for a list
+    /// or a mapping, it returns the first line as it was typed.
     pub fn text(&self, key: &str) -> Option<&str> {
         let text = match self.fields.get(key)? {
             Value::String(text) => text,
@@ -101,7 +103,8 @@ fn split_tools(text: &str) -> Vec<String> {
     tools.filter(|tool| !matches!(*tool, "" | "-")).map(str::to_owned).collect()
 }
 
-/// A `SKILL.md` whose `name:` line says `to` where it said `from`. No other byte changes.
+/// Returns a `SKILL.md` with the name in its front matter changed from `from` to `to`. No other
+/// byte changes, and a file with any other name is returned as it is.
 pub fn with_name(bytes: &[u8], from: &str, to: &str) -> Vec<u8> {
     let renamed = || {
         FrontMatter::parse(bytes)?.text("name").filter(|name| *name == from)?;

@@ -20,7 +20,7 @@ const KNOWN_KEYS: &[&str] = &[
     "required_tools",
 ];
 
-/// Why a draft can never go live.
+/// Returns the defect that keeps a draft from ever going live, if it has one.
 pub fn find_defect(manifest: &Manifest, main_file: Option<&[u8]>, form: Form) -> Option<Defect> {
     let blank = |bytes: &[u8]| decode_lossy(bytes).trim().is_empty();
     match main_file {
@@ -34,6 +34,7 @@ pub fn find_defect(manifest: &Manifest, main_file: Option<&[u8]>, form: Form) ->
     }
 }
 
+/// Returns a defect in words, for a message.
 pub fn describe_defect(defect: Defect) -> &'static str {
     match defect {
         Defect::Empty => "the draft is empty",
@@ -42,7 +43,8 @@ pub fn describe_defect(defect: Defect) -> &'static str {
     }
 }
 
-/// Everything that may keep an agent from loading a skill as its author meant.
+/// Returns a warning for everything that may keep an agent from loading a skill as its author
+/// meant.
 pub fn lint(manifest: &Manifest, main_file: Option<&[u8]>, place: &Place) -> Vec<String> {
     let mut problems = Vec::new();
     if let Some((path, _)) = manifest.main_file().filter(|(path, _)| path.as_str() != MAIN_FILE) {

@@ -1,4 +1,5 @@
-//! What is inside a skill: its front matter, its size, and how two versions differ.
+//! What is inside a skill: its front matter, its sections, its size, its faults, and how two
+//! versions differ.
 
 mod diff;
 mod front_matter;
@@ -15,7 +16,8 @@ pub use self::lint::{describe_defect, find_defect, lint};
 pub use self::sections::{Trail, changed_sections, sections};
 use crate::text::{decode_as_saved, is_utf16};
 
-/// A path in a manifest as the user knows it: a flat skill's one file has the skill's own name.
+/// Returns a manifest's path as the user knows it. The one file of a flat skill is shown under the
+/// skill's own file name.
 pub fn shown_path<'a>(place: &'a Place, path: &'a RelPath) -> &'a str {
     match place.form {
         Form::Folder => path.as_str(),
@@ -23,14 +25,16 @@ pub fn shown_path<'a>(place: &'a Place, path: &'a RelPath) -> &'a str {
     }
 }
 
-/// A file's text, unless it is binary. Markdown never is: an agent would read it whatever is in it,
-/// so a stray NUL must not hide it from a reviewer.
+/// Returns a file's text, or `None` if the file is binary. Markdown always counts as text: an agent
+/// would read it whatever is in it, so a stray NUL must not hide it from a reviewer.
 pub fn text_of<'a>(path: &RelPath, bytes: &'a [u8]) -> Option<Cow<'a, str>> {
     let markdown = path.as_str().to_lowercase().ends_with(".md");
     let controls = bytes.iter().filter(|byte| matches!(byte, 0..=8 | 14..=26 | 28..=31)).count();
     (markdown || is_utf16(bytes) || controls * 50 <= bytes.len()).then(|| decode_as_saved(bytes))
 }
 
+/// Estimates a model's token count for `text`: one for every four ASCII characters, and one for
+/// each other character.
 pub fn estimate_tokens(text: &str) -> u64 {
     text.chars().map(|c| if c.is_ascii() { 1 } else { 4 }).sum::<u64>().div_ceil(4)
 }

@@ -5,18 +5,21 @@ use similar::{Algorithm, DiffTag, capture_diff_slices};
 
 use crate::text::with_line_feeds;
 
-/// What the block at the top of a file goes by.
+/// The section name of the YAML block at the top of a file.
 const FRONT_MATTER: &str = "front matter";
 
-/// The headings that some text is under, outermost first; none for the text before the first.
+/// The headings that some text is under, outermost first. It is empty for the text before the first
+/// heading.
 pub type Trail = Vec<String>;
 
-/// Each heading's own text, without its subsections', in order.
+/// Splits Markdown into its sections, in order. A section's text leaves out its subsections.
 pub fn sections(markdown: &str) -> Vec<(Trail, String)> {
     let markdown = with_line_feeds(markdown);
     let markdown = markdown.trim_start();
-    let (mut starts, mut open) = (vec![(0, Trail::new())], Vec::new());
-    let (mut title, mut depth) = (String::new(), 0_usize);
+    let mut starts = vec![(0, Trail::new())];
+    let mut open = Vec::new();
+    let mut title = String::new();
+    let mut depth = 0_usize;
     for (event, span) in
         Parser::new_ext(markdown, Options::ENABLE_YAML_STYLE_METADATA_BLOCKS).into_offset_iter()
     {
@@ -31,7 +34,7 @@ pub fn sections(markdown: &str) -> Vec<(Trail, String)> {
             }
             Event::Start(Tag::Heading { .. }) => title.clear(),
             Event::Text(text) | Event::Code(text) => title += &text,
-            // One inside a list or a quotation is part of that.
+            // A heading inside a list or a quotation does not start a section.
             Event::End(TagEnd::Heading(level)) if depth == 0 => {
                 open.retain(|(outer, _)| *outer < level);
                 open.push((level, title.trim().to_owned()));
@@ -51,7 +54,8 @@ pub fn sections(markdown: &str) -> Vec<(Trail, String)> {
 
 /// The sections that were edited, added, removed or moved, each once.
 pub fn changed_sections(old: &str, new: &str) -> Vec<Trail> {
-    let (old, new, mut changed) = (sections(old), sections(new), Vec::new());
+    let (old, new) = (sections(old), sections(new));
+    let mut changed = Vec::new();
     for op in capture_diff_slices(Algorithm::Myers, &old, &new)
         .iter()
         .filter(|op| op.tag() != DiffTag::Equal)

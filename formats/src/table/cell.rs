@@ -7,9 +7,9 @@ use crate::text::bare_name;
 /// A cell that should hold a score.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Reading {
-    /// On whatever scale the file uses.
+    /// A score on whatever scale the file uses.
     Number(f64),
-    /// From 0 to 1 already: a percentage, or pass or fail.
+    /// A score that is already from 0 to 1: a percentage, or a pass or a fail.
     Share(f64),
     /// The trial did not finish.
     Error,
@@ -32,10 +32,12 @@ pub(crate) fn parse_number(text: &str) -> Option<f64> {
     text.parse().ok().filter(|number: &f64| number.is_finite())
 }
 
+/// Reads a cell as a score: a number, a percentage, or a word such as `pass`, `skipped` or
+/// `timeout`. Returns `None` for anything else.
 pub fn parse_score(text: &str) -> Option<Reading> {
     let text = tidy(text).to_lowercase();
     if let Some(percent) = text.strip_suffix('%') {
-        // Moving the point in the text gives the very number that 0.57 would; dividing does not.
+        // Parsing `57e-2` gives exactly the same float as `0.57`, which dividing by 100 may not.
         return parse_number(&format!("{percent}e-2")).map(Reading::Share);
     }
     Some(match text.as_str() {
@@ -52,7 +54,7 @@ pub fn parse_score(text: &str) -> Option<Reading> {
     })
 }
 
-/// Yes or no; `Some(None)` if the cell is blank.
+/// Reads a cell as yes or no. Returns `Some(None)` if it is blank, and `None` if it is unreadable.
 pub(crate) fn parse_flag(text: &str) -> Option<Option<bool>> {
     match tidy(text).to_lowercase().as_str() {
         "" => Some(None),
@@ -62,7 +64,7 @@ pub(crate) fn parse_flag(text: &str) -> Option<Option<bool>> {
     }
 }
 
-/// A slice; `Some(None)` if the cell is blank.
+/// Reads a cell as a slice. Returns `Some(None)` if it is blank, and `None` if it is unreadable.
 pub(crate) fn parse_slice(text: &str) -> Option<Option<Slice>> {
     Some(Some(match bare_name(text).as_str() {
         "" if text.trim().is_empty() => return Some(None),

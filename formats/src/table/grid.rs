@@ -17,12 +17,14 @@ const NULL: &str = "\0null";
 
 /// One row.
 pub struct Line {
-    /// Where it is, such as "row 7".
+    /// Where the row is in its file, such as "row 7".
     pub at: String,
     pub(crate) cells: Vec<String>,
 }
 
 impl Line {
+    /// Returns the trimmed text in a column. It is empty if there is no such column or the cell is
+    /// null.
     pub fn cell(&self, column: impl Into<Option<usize>>) -> &str {
         column
             .into()
@@ -39,7 +41,9 @@ impl Line {
 
 /// A header, and the rows under it that are not empty.
 pub struct Grid {
+    /// The headings of the columns, as they were typed.
     pub header: Vec<String>,
+    /// The rows under the header, in order.
     pub lines: Vec<Line>,
 }
 
@@ -69,7 +73,8 @@ impl Grid {
         let names: Vec<_> = header.iter().map(|name| bare_name(name)).collect();
         let mut lines = Vec::new();
         for line in rows {
-            // Empty rows, a Markdown table's rule, and the header again where files were joined.
+            // Skip empty rows, a Markdown table's rule, and a header that is repeated because files
+            // were joined.
             let is_rule =
                 line.cells.iter().all(|cell| cell.trim().chars().all(|c| matches!(c, '-' | ':')));
             if is_rule || line.cells.iter().map(|cell| bare_name(cell)).eq(names.iter().cloned()) {
@@ -88,7 +93,8 @@ impl Grid {
         Ok(Self { header, lines })
     }
 
-    /// JSON objects as rows. An object that holds lists is one row for each position in them.
+    /// Reads JSON objects as rows, or returns `None` if any value is not an object. An object that
+    /// holds lists gives one row for each position in them.
     pub(crate) fn from_objects(objects: &[Value]) -> Result<Option<Self>> {
         let Some(objects) = objects.iter().map(Value::as_object).collect::<Option<Vec<_>>>() else {
             return Ok(None);

@@ -2,13 +2,14 @@
 
 use std::borrow::Cow;
 
-/// Spells out what would move the cursor, reorder the line, or be read by a model but not seen by a
-/// reviewer.
+/// Returns `text` with an escape in place of each character that would move the cursor, reorder the
+/// line, or be read by a model but not seen by a reviewer.
 pub fn visible(text: &str) -> Cow<'_, str> {
     if !text.contains(|c| is_hidden(c) || is_modifier(c)) {
         return text.into();
     }
-    let (mut shown, mut before) = (String::with_capacity(text.len()), [' '; 2]);
+    let mut shown = String::with_capacity(text.len());
+    let mut before = [' '; 2];
     for c in text.chars() {
         // Emoji and several scripts need one modifier after a letter. More can carry a message.
         let is_base = |base: char| !base.is_ascii() && !is_modifier(base);
@@ -38,12 +39,14 @@ fn is_modifier(c: char) -> bool {
         || matches!(c, '\u{34f}' | '\u{61c}' | '\u{180b}'..='\u{180f}')
 }
 
-/// Text that a spreadsheet shows and does not run, and that is safe to print to a terminal.
+/// Returns `text` in a form that a spreadsheet shows and does not run, and that is safe to print to
+/// a terminal.
 ///
 /// A spreadsheet that expects semicolons or tabs starts a new cell at each of them, and a new row at
 /// each line break, so a formula is defused there as well as at the start.
 pub fn inert(text: &str) -> String {
-    let (mut safe, mut at_start) = (String::with_capacity(text.len()), true);
+    let mut safe = String::with_capacity(text.len());
+    let mut at_start = true;
     let mut first = true;
     for c in text.chars() {
         if at_start && matches!(c, '=' | '+' | '-' | '@' | '＝' | '＋' | '－' | '＠') {

@@ -1,4 +1,5 @@
-//! Bytes as text. This is the one place that knows about encodings and line ends.
+//! Decoding bytes as text, and making untrusted text safe to show. This is the one place that knows
+//! about encodings and line ends.
 
 mod inert;
 
@@ -62,7 +63,8 @@ pub(crate) fn is_utf16(bytes: &[u8]) -> bool {
     encoding_rs::Encoding::for_bom(bytes).is_some_and(|(encoding, _)| encoding != UTF_8)
 }
 
-/// A heading or a key, without what people vary: case, spacing, punctuation, a unit in brackets.
+/// Returns a heading or a key without what people vary: case, spacing, punctuation, and a unit in
+/// brackets. For example, `Pass rate (%)` becomes `passrate`.
 pub fn bare_name(heading: &str) -> String {
     let heading = heading.split(['(', '[']).next().unwrap_or_default();
     heading.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()

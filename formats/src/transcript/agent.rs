@@ -1,7 +1,8 @@
 //! Counting a turn's tool calls in the transcript that a stop hook is told of.
 //!
-//! Neither client promises the layout of its transcript. One that is not recognised gives no count,
-//! so that a new layout cannot keep edits out of the inbox.
+//! Neither Claude Code nor Codex promises the layout of its transcript. A layout that is not
+//! recognised gives no count, and not a count of zero, so that it cannot keep edits out of the
+//! inbox.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
@@ -10,6 +11,9 @@ use serde_json::Value;
 
 use crate::error::Result;
 
+/// Counts the tool calls in an agent's last turn, leaving out those that Claude Code marks as
+/// failed. `hook_input` is a stop hook's JSON, whose `transcript_path` names the file to read.
+/// Returns `None` if the transcript cannot be read or recognised.
 pub fn tool_calls(hook_input: impl Read) -> Option<u32> {
     let input: Value =
         serde_json::Deserializer::from_reader(hook_input).into_iter().next()?.ok()?;
@@ -36,7 +40,7 @@ fn in_last_turn(transcript: impl BufRead) -> Option<u32> {
                     results.iter().filter(|result| result["is_error"] != true).count() as u32;
                 if results.is_empty() { Some(0) } else { so_far.map(|calls| calls + succeeded) }
             }
-            // Codex does not mark a failed call in one way, so each counts.
+            // Codex has no single way of marking a failed call, so every call counts.
             (Some("event_msg"), Some("user_message" | "task_started")) => Some(0),
             (Some("response_item"), Some(kind)) if kind.ends_with("_call_output") => {
                 so_far.map(|calls| calls + 1)

@@ -1,4 +1,5 @@
-//! Transcripts: an agent's of its session, and a replay's of its answers.
+//! Two kinds of transcript: the one that an agent keeps of its work, from which tool calls are
+//! counted, and the one in which a replay stores its answers.
 
 mod agent;
 mod replay;

@@ -9,15 +9,17 @@ use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use serde_json::Value;
 
+/// The name under which a replay's transcript is kept as evidence.
 pub const TRANSCRIPT: &str = "replay.jsonl";
 
-/// It is stored in gzip, so that the right answers in it do not turn up in an agent's search.
+/// Compresses a transcript with gzip for storage, so that the right answers in it do not turn up in
+/// an agent's search.
 pub fn pack_transcript(lines: &str) -> Vec<u8> {
     let mut packed = GzEncoder::new(Vec::new(), Compression::default());
     packed.write_all(lines.as_bytes()).and_then(|()| packed.finish()).expect("a vector has room")
 }
 
-/// The lines of a stored transcript, without those of the cases that are `withheld`.
+/// Returns the lines of a stored transcript, without those of the cases in `withheld`.
 pub fn unpack_transcript(stored: Vec<u8>, withheld: &BTreeSet<String>) -> Vec<u8> {
     let mut lines = Vec::new();
     if GzDecoder::new(&stored[..]).take(limits::UNPACKED_BYTES).read_to_end(&mut lines).is_err() {

@@ -50,7 +50,7 @@ impl Prompts<'_> {
         }
     }
 
-    /// One of some words, by as much of its start as tells it from the others.
+    /// Asks until the user picks one of `words`. Any unambiguous prefix will do.
     fn choice<'w>(&self, prompt: &str, words: &[&'w str]) -> Outcome<&'w str> {
         loop {
             let typed = self
@@ -110,26 +110,22 @@ impl Prompts<'_> {
             }
             "repair" => form["owner"] = self.text("Who is to repair it", "")?.into(),
             "clarify" => {
-                let (key, question) = (
-                    format!("q{}", work.story.questions.len() + 1),
-                    self.text("The question", "")?,
-                );
+                let key = format!("q{}", work.story.questions.len() + 1);
+                let question = self.text("The question", "")?;
                 form["questions"] = json!({ "key": key, "question": question, "kind": self.choice("It is a", &["fact", "value"])? });
             }
             _ => {}
         }
         let attribution = self.filled(&form, Attribution::parse)?;
-        self.keeping(
+        self.show_form_on_error(
             &form,
             self.0.project()?.attribute(work.episode, &attribution, &Attachments::default()),
         )
     }
 
     fn contract(&self, work: &WorkRequest) -> Outcome<Receipt> {
-        let (intake, defects) = (
-            &work.story.intake,
-            work.story.attribution.as_ref().map(|found| found.defects.join("; ")),
-        );
+        let intake = &work.story.intake;
+        let defects = work.story.attribution.as_ref().map(|found| found.defects.join("; "));
         let form = json!({
             "symptom": self.text("Symptom", &intake.problem)?,
             "suspected_cause": self.text("Suspected cause", &defects.unwrap_or_default())?,
@@ -140,7 +136,7 @@ impl Prompts<'_> {
             "min_gain": self.line("Smallest meaningful gain, from 0 to 1 (blank for the policy's):")?,
         });
         let contract = self.filled(&form, Contract::parse)?;
-        self.keeping(&form, self.0.project()?.draft_contract(work.episode, &contract))
+        self.show_form_on_error(&form, self.0.project()?.draft_contract(work.episode, &contract))
     }
 
     fn filled<T>(
@@ -148,11 +144,16 @@ impl Prompts<'_> {
         form: &Value,
         parse: impl Fn(&[u8]) -> evoledger_formats::error::Result<T>,
     ) -> Outcome<T> {
-        self.keeping(form, parse(form.to_string().as_bytes()).map_err(Into::into))
+        self.show_form_on_error(form, parse(form.to_string().as_bytes()).map_err(Into::into))
     }
 
-    /// A refusal must not cost the person all that they have typed.
-    fn keeping<T>(&self, form: &Value, result: evoledger_engine::Result<T>) -> Outcome<T> {
+    /// Returns `result`, and prints the form if it is an error, so that a refusal does not cost the
+    /// person all that they have typed.
+    fn show_form_on_error<T>(
+        &self,
+        form: &Value,
+        result: evoledger_engine::Result<T>,
+    ) -> Outcome<T> {
         let result = result.inspect_err(|_| {
             self.0.ui.aside(|page| {
                 page.note("What you typed, to correct and hand in as a file:");
@@ -183,8 +184,8 @@ pub(crate) fn intake(app: &App, intake: &mut Intake) -> Outcome {
             Err(error) => app.ui.aside(|page| page.failure(&error.into())),
         }
     }
-    (intake.objective, intake.problem) =
-        (prompts.text("What is wanted", "")?, prompts.text("What is wrong now", "")?);
+    intake.objective = prompts.text("What is wanted", "")?;
+    intake.problem = prompts.text("What is wrong now", "")?;
     intake.evidence.extend(prompts.list("A link or remark that shows it")?);
     intake.constraints.extend(prompts.list("A constraint")?);
     intake.invariants.extend(prompts.list("Something that must stay true")?);

@@ -47,10 +47,10 @@ const ACTIONS: [(&str, &str); 10] = [
 
 fn filter(site: &Site, params: &Params) -> Outcome<AuditFilter> {
     let mut filter = AuditFilter::default();
-    (filter.since, filter.until) =
-        (when(&site.env, params.get("since"))?, when(&site.env, params.get("until"))?);
-    (filter.actor, filter.skill) =
-        (params.get("actor").map(Into::into), params.get("skill").map(Into::into));
+    filter.since = when(&site.env, params.get("since"))?;
+    filter.until = when(&site.env, params.get("until"))?;
+    filter.actor = params.get("actor").map(Into::into);
+    filter.skill = params.get("skill").map(Into::into);
     for action in params.get("action").into_iter().flat_map(|actions| actions.split(',')) {
         let unknown = |_| {
             Failure::input(
@@ -69,7 +69,8 @@ pub(in crate::web) fn render(site: &Site, params: &Params) -> Outcome<View> {
         site.project.member_history()?.into_iter().map(|member| member.name).collect();
     let found = filter(site, params).and_then(|filter| {
         let mut query = StatsQuery::default();
-        (query.since, query.until) = (filter.since, filter.until);
+        query.since = filter.since;
+        query.until = filter.until;
         Ok((
             site.project.stats(&query)?,
             site.project.audit_page(&filter, skipped(params, PAGE_ROWS), PAGE_ROWS)?,
@@ -197,7 +198,7 @@ fn figures(stats: &Stats) -> Markup {
             } } }
         }
         p.lede {
-            "For all skills and people in this period. Changes round the gate: " b { (stats.bypassed) }
+            "For all skills and people in this period. Changes that bypassed the gate: " b { (stats.bypassed) }
             ". Median time to a decision: " (figure(&stats.time_to_decision, duration)) ". Its 90th percentile: "
             (figure(&stats.time_to_decision_p90, duration))
             ". Net utility: " (figure(&stats.net_utility, |utility| format!("{utility:+.3}"))) "."
@@ -218,7 +219,7 @@ pub(in crate::web) fn export(site: &Site, params: &Params) -> Outcome<Response> 
         .find(|export| params.get("format") == Some(export.0))
         .ok_or_else(unknown)?;
     if format == ExportFormat::Bundle {
-        // It holds a new checkpoint, which someone must sign.
+        // A bundle holds a new checkpoint, which someone must sign.
         site.require_person()?;
     }
     let mut bytes = Vec::new();

@@ -18,7 +18,8 @@ use crate::web::{Site, blocks, charts, diff};
 
 pub(in crate::web) fn render(site: &Site, params: &Params) -> Outcome<View> {
     let id = args::candidate(params.require("id")?)?;
-    // Read first: one that ends after this changes the stamp, and the page is fetched again.
+    // The replay's state is read first. A replay that ends after this changes the stamp, so the
+    // page is fetched again.
     let replay = site.jobs.replay(id);
     let detail = site.project.show(id)?;
     let summary = &detail.summary;
@@ -71,14 +72,12 @@ pub(in crate::web) fn render(site: &Site, params: &Params) -> Outcome<View> {
             }
         }
     };
-    let (seen, follows) = (
-        Some(format!("{} {:?}", detail.fingerprint, summary.status)),
-        matches!(replay, Some(ReplayState::Running(_))),
-    );
+    let seen = Some(format!("{} {:?}", detail.fingerprint, summary.status));
+    let follows = matches!(replay, Some(ReplayState::Running(_)));
     Ok(View { seen, follows, ..View::new("inbox", format!("{} {id}", summary.skill), body) })
 }
 
-/// What a reviewer must not have to scroll for.
+/// Renders the faults, new tools and warnings, which a reviewer must see without scrolling.
 fn risks(detail: &CandidateDetail) -> Markup {
     let tools = [&detail.growth.new_required_tools[..], &detail.growth.new_allowed_tools].concat();
     html! {
@@ -110,7 +109,7 @@ fn progress(replay: &ReplayState) -> Markup {
 }
 
 fn scorecard(card: &Scorecard) -> Markup {
-    // The caveats stand beside the numbers, not in the fold.
+    // The caveats are shown beside the numbers, so they are taken out of the details.
     let mut rest = card.clone();
     let caveats = std::mem::take(&mut rest.caveats);
     html! {

@@ -11,8 +11,8 @@ use crate::web::{Site, blocks};
 
 pub(in crate::web) fn render(site: &Site, params: &Params) -> Outcome<View> {
     let mut episode = site.project.episode(args::episode(params.require("id")?)?)?;
-    let (id, candidates) =
-        (episode.summary.id.to_string(), std::mem::take(&mut episode.candidates));
+    let id = episode.summary.id.to_string();
+    let candidates = std::mem::take(&mut episode.candidates);
     let body = html! {
         h1 { "Episode " span.faint { (id) } }
         section.card { (blocks::of(|page| story::render(page, &episode))) }

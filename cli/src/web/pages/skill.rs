@@ -17,7 +17,8 @@ use crate::web::routes::{Params, link};
 use crate::web::{Site, blocks, diff};
 
 pub(in crate::web) fn render(site: &Site, params: &Params) -> Outcome<View> {
-    let (id, at) = (params.require("id")?, when(&site.env, params.get("at"))?);
+    let id = params.require("id")?;
+    let at = when(&site.env, params.get("at"))?;
     let mut filter = AuditFilter::default();
     filter.skill = Some(id.to_owned());
     let (history, total) =
