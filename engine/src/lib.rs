@@ -28,8 +28,7 @@
 //! ```
 //!
 //! The names at the top of this crate are stable. Its modules hold everything else that the command
-//! line uses, and may change in any release. They are layers: each uses only those listed before it in
-//! `docs/architecture.md`.
+//! line uses, and may change in any release. They are layers, which `docs/architecture.md` describes.
 
 pub mod audit;
 #[cfg(feature = "test-seams")]
