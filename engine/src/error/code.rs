@@ -102,7 +102,7 @@ codes! {
     NotPermitted = "not_permitted",
     /// The candidate or the step of an episode can never be valid.
     Invalid = "invalid",
-    /// It has been decided already.
+    /// The candidate or motion has been decided already.
     AlreadyDecided = "already_decided",
     /// The candidate is not the one that is live.
     NotPromoted = "not_promoted",
@@ -124,7 +124,7 @@ codes! {
     ClockBehind = "clock_behind",
     /// A case's slice and flags are on record as something else.
     CaseFixed = "case_fixed",
-    /// A case is not the task that it was.
+    /// A case's task differs from the one on record under its name.
     CaseAltered = "case_altered",
     /// A comparison began with another scorer.
     ScorerAltered = "scorer_altered",
@@ -166,7 +166,7 @@ codes! {
     Fork = "fork",
     /// The input holds what looks like a live secret.
     Secret = "secret",
-    /// It would publish something private, or this clone has not joined the shared ledger.
+    /// The command would publish something private, or this clone has not joined the shared ledger.
     NotShared = "not_shared",
     /// The ledger is in a git working tree, and must be moved before a write.
     InWorkingTree = "in_working_tree",

@@ -1,4 +1,4 @@
-//! The next step after each refusal.
+//! The hint for each [`Refusal`]: what the user can do next.
 
 use evoledger_formats::message::quoted;
 use evoledger_projections::{Premise, Status};
@@ -8,6 +8,7 @@ use super::refusal::{DiskConflict, Refusal};
 use super::violations::{explain_violation, track_again};
 
 impl Refusal {
+    /// Returns the advice to print after this refusal's message, with one suggestion on each line.
     pub(crate) fn hint(&self) -> String {
         let spaced =
             |ids: &[CandidateId]| ids.iter().map(|id| format!("{id} ")).collect::<String>();

@@ -1,4 +1,8 @@
 //! The one error type that leaves the engine.
+//!
+//! An [`Error`] has a stable code for programs, and a message and a hint for people. The other
+//! files here turn the engine's refusals, the ledger's rule violations and the stores' failures
+//! into it.
 
 mod code;
 mod hints;
@@ -15,6 +19,83 @@ use evoledger_schemas::{Invalid, Seq};
 
 pub use self::code::ErrorCode;
 pub(crate) use self::refusal::{DiskConflict, Refusal};
+
+const RESTORE_FROM_BACKUP: &str = "restore the ledger from a backup or a clone, and keep this copy: \
+                                   it is evidence, and evoledger never repairs it\nin a database, \
+                                   the tables' owner can delete a row that does not belong";
+
+impl Error {
+    /// An error for bad input or a failure of the system. Passwords in the message are removed.
+    pub(crate) fn input(code: ErrorCode, message: impl ToString, hint: impl ToString) -> Self {
+        let message = ledger::without_passwords(&message.to_string());
+        let hint = hint.to_string();
+        Self { kind: ErrorKind::Input, code, message, hint, seq: None }
+    }
+
+    /// An error for a damaged log or blob. Its hint is to restore from a backup.
+    pub(crate) fn integrity(code: ErrorCode, message: impl ToString) -> Self {
+        Self { kind: ErrorKind::Integrity, ..Self::input(code, message, RESTORE_FROM_BACKUP) }
+    }
+
+    /// An error for a command that a rule forbids.
+    pub(crate) fn refused(code: ErrorCode, message: impl ToString, hint: impl ToString) -> Self {
+        Self { kind: ErrorKind::Refused, ..Self::input(code, message, hint) }
+    }
+
+    /// The state lacks something that it refers to. Only a damaged cache does that, and then the
+    /// command is run again without it, so no user should meet this.
+    pub(crate) fn inconsistent() -> Self {
+        Self::input(
+            ErrorCode::Internal,
+            "the replayed state is incomplete",
+            "run `evoledger rebuild`",
+        )
+    }
+
+    /// Names the record that is at fault.
+    pub(crate) fn at(self, seq: Seq) -> Self {
+        Self { seq: Some(seq), ..self }
+    }
+
+    pub(crate) fn with_hint(self, hint: impl ToString) -> Self {
+        Self { hint: hint.to_string(), ..self }
+    }
+
+    /// Puts `context` and a colon before the message.
+    pub(crate) fn within(self, context: impl fmt::Display) -> Self {
+        Self { message: format!("{context}: {}", self.message), ..self }
+    }
+
+    /// The broad cause.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    /// What went wrong, as a value to match on.
+    pub fn error_code(&self) -> ErrorCode {
+        self.code
+    }
+
+    /// Whether this error has the given code.
+    pub fn is(&self, code: ErrorCode) -> bool {
+        self.code == code
+    }
+
+    /// What went wrong, as the word that the command line prints, such as `stale`.
+    pub fn code(&self) -> &'static str {
+        self.code.as_str()
+    }
+
+    /// What the user can do next.
+    pub fn hint(&self) -> &str {
+        &self.hint
+    }
+
+    /// The record at fault, if one is.
+    pub fn seq(&self) -> Option<Seq> {
+        self.seq
+    }
+}
 
 /// The result of anything that the engine does.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -39,77 +120,6 @@ pub struct Error {
     message: String,
     hint: String,
     seq: Option<Seq>,
-}
-
-const RESTORE_FROM_BACKUP: &str = "restore the ledger from a backup or a clone, and keep this copy: \
-                                   it is evidence, and evoledger never repairs it\nin a database, \
-                                   the tables' owner can delete a row that does not belong";
-
-impl Error {
-    pub(crate) fn input(code: ErrorCode, message: impl ToString, hint: impl ToString) -> Self {
-        let (message, hint) = (ledger::without_passwords(&message.to_string()), hint.to_string());
-        Self { kind: ErrorKind::Input, code, message, hint, seq: None }
-    }
-
-    pub(crate) fn integrity(code: ErrorCode, message: impl ToString) -> Self {
-        Self { kind: ErrorKind::Integrity, ..Self::input(code, message, RESTORE_FROM_BACKUP) }
-    }
-
-    pub(crate) fn refused(code: ErrorCode, message: impl ToString, hint: impl ToString) -> Self {
-        Self { kind: ErrorKind::Refused, ..Self::input(code, message, hint) }
-    }
-
-    /// The state lacks something that it refers to. Only a damaged cache does that, and then the
-    /// command is run again without it, so no user should meet this.
-    pub(crate) fn inconsistent() -> Self {
-        Self::input(
-            ErrorCode::Internal,
-            "the replayed state is incomplete",
-            "run `evoledger rebuild`",
-        )
-    }
-
-    pub(crate) fn at(self, seq: Seq) -> Self {
-        Self { seq: Some(seq), ..self }
-    }
-
-    pub(crate) fn with_hint(self, hint: impl ToString) -> Self {
-        Self { hint: hint.to_string(), ..self }
-    }
-
-    pub(crate) fn within(self, context: impl fmt::Display) -> Self {
-        Self { message: format!("{context}: {}", self.message), ..self }
-    }
-
-    /// The broad cause.
-    pub fn kind(&self) -> ErrorKind {
-        self.kind
-    }
-
-    /// What went wrong, as a value to match on.
-    pub fn error_code(&self) -> ErrorCode {
-        self.code
-    }
-
-    /// Whether this is what went wrong.
-    pub fn is(&self, code: ErrorCode) -> bool {
-        self.code == code
-    }
-
-    /// What went wrong, as the word that the command line prints, such as `stale`.
-    pub fn code(&self) -> &'static str {
-        self.code.as_str()
-    }
-
-    /// The next step.
-    pub fn hint(&self) -> &str {
-        &self.hint
-    }
-
-    /// The record at fault, if one is.
-    pub fn seq(&self) -> Option<Seq> {
-        self.seq
-    }
 }
 
 impl fmt::Display for Error {

@@ -1,4 +1,5 @@
-//! Every reason for which an operation says no, with its code.
+//! Every reason for which an operation refuses a well-formed command, with its message and code.
+//! The hints are in `hints.rs`.
 
 use std::fmt;
 
@@ -22,7 +23,7 @@ pub(crate) enum Refusal {
     Rivals { first: CandidateId, second: CandidateId, skill: String },
     #[error("{skill} {conflict}")]
     LiveEdited { skill: String, conflict: DiskConflict },
-    #[error("{id} {}", short_of_accept(*finding))]
+    #[error("{id} {}", describe_missing_accept(*finding))]
     OverrideRequired {
         id: CandidateId,
         ids: Vec<CandidateId>,
@@ -93,7 +94,7 @@ pub(crate) enum Refusal {
     Looser { name: String, limit: String },
     #[error("nothing says what these changes are for: {}", listed(changes))]
     Unmapped { changes: Vec<String>, choices: Vec<String> },
-    #[error("{id} {}", without(*premise))]
+    #[error("{id} {}", describe_missing_premise(*premise))]
     NoPremise { id: CandidateId, premise: Premise },
     #[error("these scores were given at seq {0}, under another contract or none")]
     OldEvidence(Seq),
@@ -101,7 +102,7 @@ pub(crate) enum Refusal {
     AttestedToFail { id: CandidateId, seq: Seq },
     #[error("policy requires a contract for {0}")]
     ContractRequired(String),
-    #[error("{id} {}, and policy forbids an override", short_of_accept(*finding))]
+    #[error("{id} {}, and policy forbids an override", describe_missing_accept(*finding))]
     NotAccepted { id: CandidateId, finding: Option<Finding> },
     #[error("the key of {name} has not been valid since seq {seq}")]
     KeyEnded { name: Name, seq: Seq },
@@ -114,26 +115,6 @@ pub(crate) enum Refusal {
     /// The record would break a rule that every reader checks.
     #[error(transparent)]
     Forbidden(#[from] Violation),
-}
-
-fn short_of_accept(finding: Option<Finding>) -> String {
-    match finding.map(|finding| (finding.verdict(), finding)) {
-        None => "has no evidence, and its rule wants a verdict of accept".into(),
-        Some((Verdict::Accept, _)) => "has a verdict of accept that does not count: it would move \
-                                       the skill to another policy, or not all of its evidence is \
-                                       from a named evaluator"
-            .into(),
-        Some((verdict, finding)) => format!("has the verdict {verdict} ({finding}), not accept"),
-    }
-}
-
-fn without(premise: Premise) -> String {
-    match premise {
-        Premise::NoContract => "has no episode, and policy requires a contract".into(),
-        Premise::Withdrawn(episode) => {
-            format!("belongs to {episode}, which no longer calls for a change to the skill")
-        }
-    }
 }
 
 impl Refusal {
@@ -189,10 +170,15 @@ impl Refusal {
 /// How the disk differs from what a change expects.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum DiskConflict {
+    /// The disk has an earlier version, and the latest decision has not been installed.
     Behind,
+    /// The skill is missing from the disk.
     Deleted,
+    /// The skill was edited at these paths.
     Changed(Vec<String>),
+    /// The place that the skill would arrive at has other files, at these paths.
     Occupied(Place, Vec<String>),
+    /// No skill can be at the place, for this reason.
     Blocked(String),
 }
 
@@ -206,6 +192,29 @@ impl fmt::Display for DiskConflict {
                 write!(f, "would replace other files at {place} ({})", listed(paths))
             }
             Self::Blocked(why) => write!(f, "cannot be put in its place: {why}"),
+        }
+    }
+}
+
+/// Says why a candidate's evidence does not let it be approved. The text follows the candidate's
+/// id.
+fn describe_missing_accept(finding: Option<Finding>) -> String {
+    match finding.map(|finding| (finding.verdict(), finding)) {
+        None => "has no evidence, and its rule wants a verdict of accept".into(),
+        Some((Verdict::Accept, _)) => "has a verdict of accept that does not count: it would move \
+                                       the skill to another policy, or not all of its evidence is \
+                                       from a named evaluator"
+            .into(),
+        Some((verdict, finding)) => format!("has the verdict {verdict} ({finding}), not accept"),
+    }
+}
+
+/// Says why a candidate has no contract to stand on. The text follows the candidate's id.
+fn describe_missing_premise(premise: Premise) -> String {
+    match premise {
+        Premise::NoContract => "has no episode, and policy requires a contract".into(),
+        Premise::Withdrawn(episode) => {
+            format!("belongs to {episode}, which no longer calls for a change to the skill")
         }
     }
 }

@@ -1,4 +1,5 @@
-//! The code and the next step for each of a store's failures.
+//! Turns the failures of a store (files, git or PostgreSQL) into an [`Error`] with a code and a
+//! hint.
 
 use evoledger_ledger as ledger;
 

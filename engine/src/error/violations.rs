@@ -1,4 +1,4 @@
-//! The code and the next step for each rule of the ledger that a record can break.
+//! The code and the hint for each [`Violation`]: a rule of the ledger that a record would break.
 
 use evoledger_formats::message::quoted;
 use evoledger_projections::violation::{MemberFault, MotionFault};
@@ -39,6 +39,7 @@ pub(super) fn track_again(root: &Name) -> String {
     format!("track it again with `evoledger root add PATH --name {}`", quoted(root))
 }
 
+/// The code and the hint for a safeguard of policy that is not met.
 fn explain_unmet(unmet: &Unmet) -> (ErrorCode, String) {
     use ErrorCode as Code;
     match unmet {
@@ -67,6 +68,7 @@ fn explain_unmet(unmet: &Unmet) -> (ErrorCode, String) {
     }
 }
 
+/// The code and the hint for a step that an episode does not allow.
 fn explain_misstep(id: EpisodeId, misstep: &Misstep) -> (ErrorCode, String) {
     use ErrorCode as Code;
     let next = format!("see `evoledger next {id}`");
@@ -115,6 +117,7 @@ fn explain_misstep(id: EpisodeId, misstep: &Misstep) -> (ErrorCode, String) {
     }
 }
 
+/// Names what an episode waits for in `phase`.
 fn awaited_in(phase: Phase) -> &'static str {
     match phase {
         Phase::Clarify => "answers to its questions",

@@ -1,4 +1,7 @@
-//! Bringing a state up to the end of the log, with or without the cache.
+//! Computes the current [`State`] by folding the log: checking each record and applying it.
+//!
+//! A per-user cache holds the state of an earlier command, so that only the newer records need
+//! folding. A cache that is damaged or no longer matches the log is thrown away.
 
 use std::time::Duration;
 
@@ -15,17 +18,20 @@ use crate::error::{Error, ErrorCode, Result};
 const CACHE_PATIENCE: Duration = Duration::from_secs(2);
 /// After how many records a long replay moves history out of memory.
 pub(crate) const RECORDS_IN_MEMORY: u64 = 4096;
+/// How many forbidden records one error message lists.
 const FAULTS_NAMED: usize = 20;
 
 /// What a command does with the state.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Access {
+    /// The command only reads. A log that has lost records earns a warning.
     Read,
-    /// It appends, installs or signs, which it must not do on a log that has lost records.
+    /// The command appends, installs or signs, which it must not do on a log that has lost records.
     Write,
-    /// It throws every user's cache away first.
+    /// The command throws every user's cache away first.
     Rebuild,
-    /// It is a step of a fetch, and so takes no notice of what this user has seen.
+    /// The read is a step of a fetch, so the log is not compared with the head that this user saw
+    /// last.
     Glance,
 }
 
@@ -77,7 +83,7 @@ impl Project {
         })
     }
 
-    /// The state from the log alone. `visit` sees each record once it has been authorised.
+    /// Folds the whole log without the cache. `visit` sees each record once it has been authorised.
     pub(crate) fn fold_log(&self, visit: impl FnMut(Seq, &[Event])) -> Result<State> {
         let mut state = State::default();
         self.catch_up(&mut state, None, visit)?;
@@ -85,7 +91,8 @@ impl Project {
         Ok(state)
     }
 
-    /// The same, for a command that needs a sound ledger and keeps no cache.
+    /// Like [`Self::fold_log`], but it fetches first, fails on an empty log or a forbidden record,
+    /// and checks the log against the head that this user saw last.
     pub(crate) fn fold_and_validate_log(
         &self,
         access: Access,
@@ -100,7 +107,11 @@ impl Project {
         Ok(state)
     }
 
-    /// Compares the log with what this user saw last. Returns that, if the log is to replace it.
+    /// Checks that the log still has the head that this user saw last. If it has not, a write fails
+    /// and a read warns.
+    ///
+    /// Returns the remembered head if the caller should replace it with the log's, and otherwise
+    /// `None`.
     pub(crate) fn check_head_not_rewound(
         &self,
         state: &mut State,
@@ -187,7 +198,8 @@ impl Project {
         loop {
             let stamp = self.store.stamp()?;
             let cached = cache.as_ref().filter(|_| use_cache).and_then(Cache::load);
-            let agrees = cached.as_ref().map_or(Ok(false), |state| self.agrees(state, &stamp))?;
+            let agrees =
+                cached.as_ref().map_or(Ok(false), |state| self.cache_matches_log(state, &stamp))?;
             let mut state = cached
                 .filter(|_| agrees)
                 .unwrap_or_else(|| cache.as_ref().map(Cache::start_afresh).unwrap_or_default());
@@ -214,20 +226,43 @@ impl Project {
         }
     }
 
+    /// Throws the cache away and replays the whole log into it. Returns the last record's seq.
+    pub fn rebuild(&self) -> Result<Seq> {
+        self.fetch_to_read()?;
+        let seq = self.with_state(Access::Rebuild, |state| {
+            self.require_records(state).map(|()| state.seq())
+        })?;
+        let dir = self.ledger_dir.join("cache");
+        let saved = self.cache().is_some_and(|cache| cache.load().is_some());
+        saved.then_some(seq).ok_or_else(|| {
+            let message = format!(
+                "the log replays, but {} or {} is busy or unwritable",
+                dir.display(),
+                self.env.config_dir.display()
+            );
+            Error::input(
+                ErrorCode::Io,
+                message,
+                "every command works without the cache, only more slowly",
+            )
+        })
+    }
+
     fn cache(&self) -> Option<Cache> {
         Cache::open(&self.ledger_dir.join("cache"), self.cache_secret()?, CACHE_PATIENCE)
     }
 
     /// Whether the log still begins with the records that `state` was folded from.
-    fn agrees(&self, state: &State, stamp: &str) -> Result<bool> {
+    fn cache_matches_log(&self, state: &State, stamp: &str) -> Result<bool> {
         let (store, Some(head)) = (&*self.store, state.head()) else { return Ok(false) };
         Ok(holds(store, &head)? && (state.stamp == stamp || is_unchanged(store, &head)?))
     }
 
     /// Checks chain, signature and authority of every record after the state's head, and applies it.
     ///
-    /// `checked` is a record up to which this user has checked the signatures, with the log's digest
-    /// there. Returns whether the log has that. If it has not, the state must be thrown away.
+    /// `checked` is a record up to which this user has checked the signatures before, with the
+    /// log's digest at that record. Those signatures are skipped. Returns whether the log has that
+    /// digest there; if `checked` was given and it has not, the caller must throw the state away.
     fn catch_up(
         &self,
         state: &mut State,
@@ -235,13 +270,16 @@ impl Project {
         mut visit: impl FnMut(Seq, &[Event]),
     ) -> Result<bool> {
         // Past a record from a later release, the chain can still be checked but not understood.
-        let (mut too_new, mut is_as_checked, start) = (None, false, state.seq());
+        let mut too_new = None;
+        let mut is_as_checked = false;
+        let start = state.seq();
         let decode = |mut body: Body| {
             let events: Result<Vec<_>, _> =
                 std::mem::take(&mut body.events).iter().map(RawEvent::decode).collect();
             (body, events)
         };
-        let (head, through) = (state.head(), checked.map_or(Seq(0), |(seq, _)| seq));
+        let head = state.head();
+        let through = checked.map_or(Seq(0), |(seq, _)| seq);
         state.end = walk_with::<_, Error>(
             &*self.store,
             head,
@@ -281,7 +319,7 @@ impl Project {
                         malformed.to_string()
                     }
                     Ok((_, Err(unknown))) => {
-                        too_new = Some(upgrade(seq, unknown));
+                        too_new = Some(upgrade_required(seq, unknown));
                         return Ok(());
                     }
                     Err(format) => {
@@ -300,31 +338,9 @@ impl Project {
         require_cache_intact(state)?;
         too_new.map_or(Ok(is_as_checked), Err)
     }
-
-    /// Throws the cache away and replays the whole log into it. Returns the last record's seq.
-    pub fn rebuild(&self) -> Result<Seq> {
-        self.fetch_to_read()?;
-        let seq = self.with_state(Access::Rebuild, |state| {
-            self.require_records(state).map(|()| state.seq())
-        })?;
-        let dir = self.ledger_dir.join("cache");
-        let saved = self.cache().is_some_and(|cache| cache.load().is_some());
-        saved.then_some(seq).ok_or_else(|| {
-            let message = format!(
-                "the log replays, but {} or {} is busy or unwritable",
-                dir.display(),
-                self.env.config_dir.display()
-            );
-            Error::input(
-                ErrorCode::Io,
-                message,
-                "every command works without the cache, only more slowly",
-            )
-        })
-    }
 }
 
-/// The records up to `last`, in stretches whose history fits in memory.
+/// Splits the records from 1 to `last` into inclusive ranges whose history fits in memory.
 pub(crate) fn stretches(last: u64) -> impl Iterator<Item = (Seq, Seq)> {
     (1..=last)
         .step_by(RECORDS_IN_MEMORY as usize)
@@ -341,16 +357,17 @@ pub(crate) fn require_cache_intact(state: &State) -> Result<()> {
     }
 }
 
+/// The error for a record whose format only a later release can read.
+pub(crate) fn later_format(seq: Seq, format: u32) -> Error {
+    upgrade_required(seq, format!("a record in format {format}"))
+}
+
 fn forbidden(seq: Seq, why: impl std::fmt::Display) -> Error {
     let message = format!("the record at seq {seq} is well signed but not allowed: {why}");
     Error::integrity(ErrorCode::ForbiddenRecord, message).at(seq)
 }
 
-pub(crate) fn later_format(seq: Seq, format: u32) -> Error {
-    upgrade(seq, format!("a record in format {format}"))
-}
-
-fn upgrade(seq: Seq, what: impl std::fmt::Display) -> Error {
+fn upgrade_required(seq: Seq, what: impl std::fmt::Display) -> Error {
     let message =
         format!("chain and signatures hold, but this evoledger cannot read seq {seq}: {what}");
     Error::input(ErrorCode::UpgradeRequired, message, "upgrade evoledger; a later release wrote it")

@@ -1,4 +1,5 @@
-//! Taking given texts out of whatever prose a command reads.
+//! Replaces given texts, such as the answers to test cases, with `[withheld]` in the prose that a
+//! command reads.
 
 use evoledger_schemas::evidence::Slice;
 use regex::{Regex, RegexBuilder};
@@ -14,7 +15,7 @@ pub(crate) struct Censor(Vec<Regex>);
 impl Censor {
     pub(crate) fn of(mut texts: Vec<String>) -> Result<Self> {
         texts.sort_by_key(|text| std::cmp::Reverse(text.len()));
-        // In groups, so that no one expression grows huge.
+        // The texts are matched in groups, so that no one regular expression grows huge.
         let group = |texts: &[String]| {
             let choices: Vec<_> = texts.iter().map(|text| regex::escape(text)).collect();
             RegexBuilder::new(&choices.join("|"))
@@ -26,13 +27,14 @@ impl Censor {
         Ok(Self(texts.chunks(64).map(group).collect::<Result<_>>()?))
     }
 
+    /// Returns `text` with every match replaced by [`WITHHELD`].
     pub(crate) fn text(&self, text: &str) -> String {
         self.0.iter().fold(text.to_owned(), |text, answers| {
             answers.replace_all(&text, WITHHELD).into_owned()
         })
     }
 
-    /// Every string but a slice's name, which is structure.
+    /// Censors every string in a JSON value, except the names of slices, which must still parse.
     pub(crate) fn json(&self, value: Value) -> Value {
         match value {
             Value::String(_) if serde_json::from_value::<Slice>(value.clone()).is_ok() => value,

@@ -1,4 +1,9 @@
-//! Blobs by meaning: files, manifests and prose, whether stored already or only seen so far.
+//! Reads and adds the blobs that records refer to by hash: files, manifests and prose.
+//!
+//! A manifest lists the files of one version of a skill. Prose is text that someone wrote, stored
+//! with a random salt, and a document is JSON kept as prose. A blob is "gone" if it was erased on
+//! purpose or written off as lost. Methods for display put a placeholder in its place, whereas
+//! `blob`, `true_manifest` and `true_document` fail.
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
@@ -25,21 +30,13 @@ const BATCH_BYTES: usize = 32 * 1024 * 1024;
 
 /// What stands for a text that has been erased.
 const ERASED: &str = "[erased]";
-/// And for one that has been written off.
+/// What stands for a text that has been written off as lost.
 const LOST: &str = "[lost]";
 
 /// The blob of the one file that a lost version is shown to have.
 pub(crate) const UNKNOWN: BlobHash = BlobHash::from_bytes([0; 32]);
 
-fn unknown_version() -> Manifest {
-    let main = "SKILL.md".parse().map(|path| (path, Node::File { blob: UNKNOWN, exec: false }));
-    Manifest::new(main.into_iter().collect()).unwrap_or_default()
-}
-
-fn or_if_lost<T>(read: Result<T>, instead: impl FnOnce() -> T) -> Result<T> {
-    read.or_else(|error| (error.is(ErrorCode::Lost)).then(instead).ok_or(error))
-}
-
+/// Where the bytes of an unstored blob are: in memory, or in a file that is read again on demand.
 enum Source {
     Bytes(Vec<u8>),
     File(PathBuf),
@@ -101,11 +98,7 @@ impl<'a> Content<'a> {
         let hash = hash.into();
         hash == UNKNOWN
             || self.is_erased(hash)
-            || (self.state.lost().contains_key(&hash) && self.structure(hash).is_err())
-    }
-
-    fn unless_lost(&self, hash: impl Into<BlobHash>, error: Error) -> Error {
-        self.state.lost().get(&hash.into()).map_or(error, |seq| Refusal::Lost(*seq).into())
+            || (self.state.lost().contains_key(&hash) && self.read_ignoring_erasure(hash).is_err())
     }
 
     /// What is shown in place of a text that is gone.
@@ -113,50 +106,29 @@ impl<'a> Content<'a> {
         if self.is_erased(hash) { ERASED } else { LOST }.into()
     }
 
-    /// For what is only shown or measured, a file that is gone is an empty one.
+    /// Returns a file's bytes, or no bytes if it is gone. Use it only to show or measure the file.
     pub(crate) fn blob_or_nothing(&self, hash: BlobHash) -> Result<Vec<u8>> {
         if self.is_gone(hash) { Ok(Vec::new()) } else { self.blob(hash) }
     }
 
+    /// Returns a blob's bytes. Fails if it is erased, lost or damaged.
     pub(crate) fn blob(&self, hash: BlobHash) -> Result<Vec<u8>> {
         self.require_not_erased(hash)?;
-        self.structure(hash)
+        self.read_ignoring_erasure(hash)
     }
 
-    /// A blob whose erasure, if any record claims one, does not count.
-    fn structure(&self, hash: BlobHash) -> Result<Vec<u8>> {
-        match self.unstored.blobs.borrow().get(&hash) {
-            None => {
-                read_blob(self.store, hash).map_err(|error| self.unless_lost(hash, error.into()))
-            }
-            Some(Source::Bytes(bytes)) => Ok(bytes.clone()),
-            Some(Source::File(path)) => {
-                let read = read_file(path).and_then(|bytes| {
-                    (BlobHash::of(&bytes) == hash).then_some(bytes).ok_or_else(|| {
-                        let message = format!("{} changed while it was being read", path.display());
-                        Error::input(
-                            ErrorCode::Busy,
-                            message,
-                            "let the editing finish, then run this again",
-                        )
-                    })
-                });
-                // The file may have been moved since it was seen, and the store may have the same.
-                read.or_else(|error| read_blob(self.store, hash).map_err(|_| error))
-            }
-        }
-    }
-
-    /// The manifest of a version; for no version, the empty one. One that is lost has a lost `SKILL.md`.
+    /// Returns the manifest of a version, for display. No version has the empty manifest, and a
+    /// lost version has a placeholder.
     pub(crate) fn manifest(&self, version: impl Into<Option<VersionHash>>) -> Result<Manifest> {
         or_if_lost(self.true_manifest(version.into()), unknown_version)
     }
 
-    /// The same, for a version that is to be written out or made live: one that is lost is an error.
+    /// Like [`Self::manifest`], but a lost version is an error. Use it for a version that is to be
+    /// written out or made live.
     pub(crate) fn true_manifest(&self, version: Option<VersionHash>) -> Result<Manifest> {
         let Some(version) = version else { return Ok(Manifest::default()) };
-        Manifest::from_bytes(&self.structure(version.into())?)
-            .map_err(|e| self.unless_lost(version, Error::integrity(ErrorCode::BadBlob, e)))
+        Manifest::from_bytes(&self.read_ignoring_erasure(version.into())?)
+            .map_err(|e| self.lost_error_or(version, Error::integrity(ErrorCode::BadBlob, e)))
     }
 
     /// Fails if any of a version has been written off, and not found since.
@@ -190,6 +162,7 @@ impl<'a> Content<'a> {
         }
     }
 
+    /// Returns a text for display: censored, or a placeholder if it is gone.
     pub(crate) fn prose(&self, hash: ProseHash) -> Result<String> {
         if self.is_erased(hash) {
             Ok(ERASED.into())
@@ -200,13 +173,6 @@ impl<'a> Content<'a> {
 
     pub(crate) fn censored(&self, text: String) -> String {
         self.censor.get().map(|censor| censor.text(&text)).unwrap_or(text)
-    }
-
-    fn raw_prose(&self, hash: ProseHash) -> Result<String> {
-        let blob = self.blob(hash.into())?;
-        Prose::text(&blob)
-            .map(str::to_owned)
-            .map_err(|e| self.unless_lost(hash, Error::integrity(ErrorCode::BadBlob, e)))
     }
 
     pub(crate) fn optional_prose(&self, hash: Option<ProseHash>) -> Result<Option<String>> {
@@ -235,7 +201,8 @@ impl<'a> Content<'a> {
         self.unstored.blobs.borrow_mut().entry(hash).or_insert(Source::File(path));
     }
 
-    /// Salts someone's words. `what` names them in an error.
+    /// Adds text that someone wrote, with a salt. Fails if it is blank or too long; `what` names it
+    /// in the error.
     pub(crate) fn add_prose(&self, what: &str, text: &str) -> Result<ProseHash> {
         if text.trim().is_empty() {
             let hint = "say it in a few words; it stays on the record";
@@ -245,18 +212,20 @@ impl<'a> Content<'a> {
                 hint,
             ));
         } else if text.len() as u64 > limits::PROSE_BYTES {
-            let (size, limit) = (text.len(), limits::PROSE_BYTES);
+            let size = text.len();
+            let limit = limits::PROSE_BYTES;
             let message = format!("the {what} has {size} bytes, and the limit is {limit}");
             return Err(Error::input(ErrorCode::TooLarge, message, "shorten it"));
         }
         self.add_salted(text).inspect(|hash| self.name((*hash).into(), format!("the {what}")))
     }
 
+    /// Sets what messages call an unstored blob.
     pub(crate) fn name(&self, blob: BlobHash, name: String) {
         self.unstored.names.borrow_mut().insert(blob, name);
     }
 
-    /// What a user knows a blob as.
+    /// Returns what to call a blob in a message: the name that it was given, or else its path.
     pub(crate) fn name_of(&self, blob: BlobHash) -> String {
         match (self.unstored.names.borrow().get(&blob), self.unstored.blobs.borrow().get(&blob)) {
             (Some(name), _) => name.clone(),
@@ -273,7 +242,8 @@ impl<'a> Content<'a> {
         Ok(is_seen && self.store.get_blob(blob)?.is_none())
     }
 
-    /// A document that holds a case's answer, which must not turn up in an agent's search.
+    /// Adds a document that holds a case's answer. It is veiled, so that an agent's text search
+    /// does not find the answer.
     pub(crate) fn add_answer(&self, case: &str, value: &impl Serialize) -> Result<ProseHash> {
         let json = serde_json::to_string(value).expect("documents have only strings as keys");
         self.add_salted(&veiled(&json))
@@ -285,8 +255,8 @@ impl<'a> Content<'a> {
         self.add_salted(&serde_json::to_string(value).expect("documents have only strings as keys"))
     }
 
-    /// For showing. One that is gone is empty. So is one that is malformed, or its writer could stop
-    /// every view of the ledger.
+    /// Returns a document for display. A document that is gone or malformed gives the default
+    /// value, since otherwise whoever wrote a malformed one could break every view of the ledger.
     pub(crate) fn document<T: DeserializeOwned + Default>(&self, hash: ProseHash) -> Result<T> {
         if self.is_erased(hash) {
             return Ok(T::default());
@@ -298,27 +268,10 @@ impl<'a> Content<'a> {
         Ok(parsed.and_then(Result::ok).unwrap_or_default())
     }
 
-    /// For acting on: one that is gone or malformed is an error.
+    /// Like [`Self::document`], but a document that is gone or malformed is an error. Use it when a
+    /// decision depends on the document.
     pub(crate) fn true_document<T: DeserializeOwned>(&self, hash: ProseHash) -> Result<T> {
         self.parse(hash, &self.raw_prose(hash)?)
-    }
-
-    fn parse<T: DeserializeOwned>(&self, hash: ProseHash, text: &str) -> Result<T> {
-        match self.censor.get() {
-            None => serde_json::from_str(text),
-            Some(censor) => serde_json::from_str(text)
-                .and_then(|value| serde_json::from_value(censor.json(value))),
-        }
-        .map_err(|error| {
-            Error::integrity(ErrorCode::BadBlob, format!("blob {hash} is malformed: {error}"))
-        })
-    }
-
-    fn add_salted(&self, text: &str) -> Result<ProseHash> {
-        let prose = Prose::new(Nonce::from_bytes(self.env.random()?), text);
-        let hash = prose.hash();
-        self.add_bytes(prose.into_bytes());
-        Ok(hash)
     }
 
     pub(crate) fn add_reason(&self, reason: Option<&str>) -> Result<Option<ProseHash>> {
@@ -333,6 +286,8 @@ impl<'a> Content<'a> {
         self.store_named(events.iter().flat_map(Event::blobs))
     }
 
+    /// Stores those of the `named` blobs that this command has seen, with the files of any version
+    /// among them.
     pub(crate) fn store_named(&self, named: impl Iterator<Item = BlobRef>) -> Result<()> {
         let is_seen = |hash: &BlobHash| {
             self.unstored.blobs.borrow().contains_key(hash) && !self.is_erased(*hash)
@@ -345,7 +300,8 @@ impl<'a> Content<'a> {
                     .extend(self.manifest(version)?.blobs().map(|(_, blob)| blob).filter(is_seen));
             }
         }
-        let (mut batch, mut bytes) = (Vec::new(), 0);
+        let mut batch = Vec::new();
+        let mut bytes = 0;
         for (done, hash) in (1..).zip(&wanted) {
             let blob = self.blob(*hash)?;
             if blob.len() as u64 > limits::FILE_BYTES {
@@ -369,4 +325,70 @@ impl<'a> Content<'a> {
         }
         Ok(())
     }
+
+    /// Returns the refusal `Lost` if the blob has been written off, and otherwise `error`.
+    fn lost_error_or(&self, hash: impl Into<BlobHash>, error: Error) -> Error {
+        self.state.lost().get(&hash.into()).map_or(error, |seq| Refusal::Lost(*seq).into())
+    }
+
+    /// Reads a blob without asking whether it was erased, since an erasure does not apply to a
+    /// manifest.
+    fn read_ignoring_erasure(&self, hash: BlobHash) -> Result<Vec<u8>> {
+        match self.unstored.blobs.borrow().get(&hash) {
+            None => {
+                read_blob(self.store, hash).map_err(|error| self.lost_error_or(hash, error.into()))
+            }
+            Some(Source::Bytes(bytes)) => Ok(bytes.clone()),
+            Some(Source::File(path)) => {
+                let read = read_file(path).and_then(|bytes| {
+                    (BlobHash::of(&bytes) == hash).then_some(bytes).ok_or_else(|| {
+                        let message = format!("{} changed while it was being read", path.display());
+                        Error::input(
+                            ErrorCode::Busy,
+                            message,
+                            "let the editing finish, then run this again",
+                        )
+                    })
+                });
+                // The file may have been moved since it was seen, and the store may have the same.
+                read.or_else(|error| read_blob(self.store, hash).map_err(|_| error))
+            }
+        }
+    }
+
+    fn raw_prose(&self, hash: ProseHash) -> Result<String> {
+        let blob = self.blob(hash.into())?;
+        Prose::text(&blob)
+            .map(str::to_owned)
+            .map_err(|e| self.lost_error_or(hash, Error::integrity(ErrorCode::BadBlob, e)))
+    }
+
+    fn parse<T: DeserializeOwned>(&self, hash: ProseHash, text: &str) -> Result<T> {
+        match self.censor.get() {
+            None => serde_json::from_str(text),
+            Some(censor) => serde_json::from_str(text)
+                .and_then(|value| serde_json::from_value(censor.json(value))),
+        }
+        .map_err(|error| {
+            Error::integrity(ErrorCode::BadBlob, format!("blob {hash} is malformed: {error}"))
+        })
+    }
+
+    fn add_salted(&self, text: &str) -> Result<ProseHash> {
+        let prose = Prose::new(Nonce::from_bytes(self.env.random()?), text);
+        let hash = prose.hash();
+        self.add_bytes(prose.into_bytes());
+        Ok(hash)
+    }
+}
+
+/// The manifest that stands for a lost version: one `SKILL.md`, whose blob is [`UNKNOWN`].
+fn unknown_version() -> Manifest {
+    let main = "SKILL.md".parse().map(|path| (path, Node::File { blob: UNKNOWN, exec: false }));
+    Manifest::new(main.into_iter().collect()).unwrap_or_default()
+}
+
+/// Returns `read`, or the result of `instead` if the read failed because the blob is lost.
+fn or_if_lost<T>(read: Result<T>, instead: impl FnOnce() -> T) -> Result<T> {
+    read.or_else(|error| (error.is(ErrorCode::Lost)).then(instead).ok_or(error))
 }

@@ -46,17 +46,17 @@ pub struct Environment {
     pub login: Option<String>,
     /// How commands arrive.
     pub channel: Channel,
-    /// The time.
+    /// Returns the current time.
     pub clock: Arc<dyn Fn() -> Timestamp + Send + Sync>,
-    /// Told of long work, from any thread.
+    /// Receives progress reports during long work, from any thread.
     pub progress: Arc<dyn Fn(Progress) + Send + Sync>,
     /// Looks up the variable that holds an endpoint's key, and libpq's, such as `PGPASSWORD`.
     pub secret: Arc<Lookup>,
     /// The socket of an ssh-agent, which signs for keys that have a passphrase.
     pub ssh_agent: Option<PathBuf>,
-    /// Failing that, gives the passphrase of the key at a path.
+    /// Asks for the passphrase of the key at a path, if ssh-agent does not hold that key.
     pub passphrase: Arc<Ask>,
-    /// Told of what a read cannot return, such as that the log has been rewritten.
+    /// Receives warnings that a read has no way to return, such as that the log has been rewritten.
     pub warn: Arc<dyn Fn(&str) + Send + Sync>,
     /// Whether to go on with a log that lacks the last record that this user saw.
     pub accept_head: bool,
@@ -100,7 +100,8 @@ impl Environment {
         }
     }
 
-    /// Something that this user keeps outside any project.
+    /// Returns the path of `name` in the user's configuration directory, which is outside any
+    /// project.
     pub(crate) fn config(&self, name: &str) -> PathBuf {
         self.cwd.join(&self.config_dir).join(name)
     }

@@ -1,4 +1,9 @@
-//! Finding a ledger, and the handle that every operation starts from.
+//! The layer that opens a ledger and reads it. Every operation starts from a [`Project`].
+//!
+//! It finds where the ledger is kept (`location`), folds the log into a state (`catch_up`), and
+//! gives operations a [`Snapshot`] of that state with its blobs (`content`). It also holds the
+//! user's keys and the last head that they saw. Records are appended by `transaction`, and skill
+//! folders are handled by `worktree`.
 
 mod catch_up;
 mod censor;
@@ -59,7 +64,8 @@ pub struct Project {
     pub(crate) folder: PathBuf,
     /// Where this machine keeps the ledger or its copy, and the cache.
     pub(crate) ledger_dir: PathBuf,
-    /// Where it keeps what is true of one working tree only. Elsewhere, that is the same folder.
+    /// Where this machine keeps what is true of one git working tree only. Outside git, this is
+    /// `ledger_dir`.
     pub(crate) worktree_dir: PathBuf,
     /// The id that the caller has given its next write, so that a retry is recognised.
     pub(crate) request: Option<String>,
@@ -128,7 +134,7 @@ impl Project {
         matches!(self.location, Location::GitDir) && self.is_empty()
     }
 
-    /// The ledger in `folder`, whatever a pointer there says.
+    /// Returns a project whose ledger is the files in `folder`, ignoring any pointer there.
     pub(crate) fn at(env: Environment, folder: &Path) -> Self {
         // The project is where the ledger is reached from, even if that is a link to elsewhere.
         let parent = folder.file_name().and(folder.parent());
@@ -220,14 +226,21 @@ impl Project {
         inside.filter(|path| path.file_name().is_some()).unwrap_or(path).display().to_string()
     }
 
-    /// A file that only this machine has.
+    /// Returns the path of a state file that belongs to this machine and is never shared.
     pub(crate) fn machine_file(&self, name: &str) -> PathBuf {
         self.ledger_dir.join("local").join(name)
     }
 
-    /// One that only this working tree has, because it is about the skills on disk.
+    /// Returns the path of a state file that belongs to this working tree alone, because it
+    /// describes the skills on disk.
     pub(crate) fn worktree_file(&self, name: &str) -> PathBuf {
         self.worktree_dir.join("local").join(name)
+    }
+
+    /// The instant that lies `age` before now.
+    pub(crate) fn ago(&self, age: Duration) -> Timestamp {
+        let age = i64::try_from(age.as_millis()).unwrap_or(i64::MAX);
+        Timestamp::from_millis((self.env.clock)().millis().saturating_sub(age))
     }
 }
 
@@ -237,7 +250,7 @@ pub(crate) fn named_ledger_dir(env: &Environment) -> PathBuf {
     named.map_or_else(|| env.cwd.join(LEDGER_DIR), |named| ledger_dir_at(&env.cwd.join(named)))
 }
 
-/// `path` if it is a ledger directory, or else that of the project which it is.
+/// Returns `path` if it is a ledger directory, and otherwise the `.evoledger/` inside it.
 pub(crate) fn ledger_dir_at(path: &Path) -> PathBuf {
     let is_ledger =
         path.ends_with(LEDGER_DIR) || (FileStore::exists(path) && !path.join(LEDGER_DIR).is_dir());
@@ -246,12 +259,4 @@ pub(crate) fn ledger_dir_at(path: &Path) -> PathBuf {
 
 pub(crate) fn no_log(ledger_dir: &Path) -> Error {
     Error::integrity(ErrorCode::NoLog, format!("{} has no log.jsonl", ledger_dir.display()))
-}
-
-impl Project {
-    /// The instant that lies `age` before now.
-    pub(crate) fn ago(&self, age: Duration) -> Timestamp {
-        let age = i64::try_from(age.as_millis()).unwrap_or(i64::MAX);
-        Timestamp::from_millis((self.env.clock)().millis().saturating_sub(age))
-    }
 }

@@ -1,4 +1,5 @@
-//! Paths and files on this machine, and where the roots are.
+//! Resolves paths and reads files within the size limit. It also maps roots, the tracked
+//! directories of skills, between their paths on record and their directories on this machine.
 
 use std::fs::{self, File};
 use std::io::Read;
@@ -61,9 +62,11 @@ pub(crate) fn read_text(path: &Path) -> Result<String> {
     Ok(decode(&read_file(path)?).map_err(|error| error.within(path.display()))?)
 }
 
+/// Fails if a file of this many `bytes` is past the size limit.
 pub(crate) fn check_size(path: &Path, bytes: u64) -> Result<()> {
     let message = || {
-        let (size, limit) = (bytes.div_ceil(1 << 20), limits::FILE_BYTES >> 20);
+        let size = bytes.div_ceil(1 << 20);
+        let limit = limits::FILE_BYTES >> 20;
         format!("{} has {size} MiB, and the limit for one file is {limit} MiB", path.display())
     };
     let too_large = || Error::input(ErrorCode::TooLarge, message(), "use a smaller file");
@@ -82,7 +85,8 @@ pub(crate) fn scratch_dir() -> Result<tempfile::TempDir> {
 }
 
 impl Project {
-    /// How the ledger names a directory, so that a clone on another machine finds its own.
+    /// Returns the path to put on record for a root. It is relative to the project or to `~`, so
+    /// that a clone on another machine finds its own directory.
     pub(crate) fn root_path(&self, dir: &Path) -> Result<RootPath> {
         let real = real_path(dir);
         let under = |dir: &Path, top: &Path| dir.strip_prefix(top).ok().map(Path::to_owned);
@@ -136,7 +140,7 @@ impl Snapshot<'_> {
         Ok(self.root_dir_of(place)?.join(place.path.as_str()))
     }
 
-    /// Refuses a destination for files that lies in the ledger or, unless allowed, in a root.
+    /// Refuses a destination for files that lies in the ledger or, with `roots_too`, in a root.
     pub(crate) fn require_outside(&self, path: &Path, roots_too: bool) -> Result<()> {
         let real = real_path(path);
         let holds = |root: &&Root| self.root_dir(root).is_ok_and(|dir| real.starts_with(dir));

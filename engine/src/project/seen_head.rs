@@ -18,24 +18,16 @@ use crate::error::{Error, ErrorCode};
 /// What this user remembers of a ledger, and of the place where it is.
 #[derive(Clone)]
 pub(crate) struct SeenHead {
+    /// The position and hash of the last record that the user saw.
     head: Option<(Seq, RecordHash)>,
-    /// The log's digest there.
+    /// The log's digest at that record.
     digest: Option<[u8; 32]>,
+    /// The id of the ledger that the user last saw in this directory.
     ledger_here: Option<RecordHash>,
 }
 
 impl SeenHead {
-    fn parse(head: &str, here: &str) -> Self {
-        let mut words = head.split_whitespace();
-        let head = words
-            .next()
-            .zip(words.next())
-            .and_then(|(seq, hash)| Some((Seq(seq.parse().ok()?), hash.parse().ok()?)));
-        let digest = words.next().and_then(|digits| hex::decode(digits).ok()?.try_into().ok());
-        Self { head, digest, ledger_here: here.trim().parse().ok() }
-    }
-
-    /// How the log differs from what was seen.
+    /// Returns an error if the log has lost or changed the remembered head, or is another ledger.
     pub(crate) fn loss(&self, state: &State) -> Option<Error> {
         let head = state.head()?;
         let message = match (self.ledger_here.filter(|ledger| *ledger != head.ledger), self.head) {
@@ -55,18 +47,24 @@ impl SeenHead {
                     this is an older copy, or to go on with it as it is, add --accept-head";
         Some(Error::integrity(ErrorCode::HeadChanged, message).with_hint(hint))
     }
+
+    fn parse(head: &str, here: &str) -> Self {
+        let mut words = head.split_whitespace();
+        let head = words
+            .next()
+            .zip(words.next())
+            .and_then(|(seq, hash)| Some((Seq(seq.parse().ok()?), hash.parse().ok()?)));
+        let digest = words.next().and_then(|digits| hex::decode(digits).ok()?.try_into().ok());
+        Self { head, digest, ledger_here: here.trim().parse().ok() }
+    }
 }
 
 impl Project {
-    fn memory_files(&self, ledger: RecordHash) -> [PathBuf; 2] {
-        let here = BlobHash::of(self.ledger_dir.as_os_str().as_encoded_bytes());
-        [ledger.to_string(), format!("at-{}", here.short())]
-            .map(|name| self.env.config("heads").join(name))
-    }
-
-    /// What this user's caches are sealed with. A user who has nowhere to keep it has no cache.
+    /// Returns the secret that seals this user's caches, and makes it on first use. A user who has
+    /// nowhere to keep it gets `None`, and has no cache.
     pub(crate) fn cache_secret(&self) -> Option<[u8; 32]> {
-        let (dir, path) = (self.env.config("heads"), self.env.config("heads/secret"));
+        let dir = self.env.config("heads");
+        let path = self.env.config("heads/secret");
         let read = || fs::read(&path).ok()?.try_into().ok();
         read().or_else(|| {
             fs::create_dir_all(&dir).ok()?;
@@ -82,6 +80,7 @@ impl Project {
         })
     }
 
+    /// Reads what this user last saw of `ledger`.
     pub(crate) fn memory_of(&self, ledger: RecordHash) -> SeenHead {
         let read = |path| fs::read_to_string(path).unwrap_or_default();
         let [head, here] = self.memory_files(ledger).map(read);
@@ -95,20 +94,24 @@ impl Project {
         at_fetch.or_else(now).unwrap_or_else(|| SeenHead::parse("", ""))
     }
 
-    /// The same, for a command that has yet to read the log.
+    /// Like [`Self::recall`], for a command that has not folded the log yet. It takes the ledger's
+    /// id from the first record.
     pub(crate) fn recall_before_replay(&self) -> Option<SeenHead> {
         let at_fetch = self.shared_branch().and_then(|shared| shared.memory_at_fetch());
         at_fetch.or_else(|| Some(self.memory_of(ledger_in(&*self.store).ok()??)))
     }
 
-    /// How far this user has checked the signatures of the ledger that is here, and its digest there.
+    /// Returns the record up to which this user has checked this ledger's signatures, with the
+    /// log's digest at that record.
     pub(crate) fn checked_before(&self) -> Option<(Seq, [u8; 32])> {
         let [file, _] = self.memory_files(ledger_in(&*self.store).ok()??);
         let memory = SeenHead::parse(&fs::read_to_string(file).ok()?, "");
         Some((memory.head?.0, memory.digest?))
     }
 
-    /// No command fails for this: a reader may have nowhere to write.
+    /// Saves the state's head as the last one that this user saw. `known` is what was remembered
+    /// when the command began. A failure to save fails no command, since a reader may have nowhere
+    /// to write.
     pub(crate) fn remember(&self, state: &State, known: &SeenHead, access: Access) {
         // A forbidden record may rightly be taken off again.
         let Some(head) =
@@ -138,5 +141,13 @@ impl Project {
             let _ =
                 Durability::Unsynced.replace(&of_place, format!("{}\n", head.ledger).as_bytes());
         }
+    }
+
+    /// Returns the paths of two files: one holds the last head seen of `ledger`, and the other the
+    /// id of the ledger last seen in this directory.
+    fn memory_files(&self, ledger: RecordHash) -> [PathBuf; 2] {
+        let here = BlobHash::of(self.ledger_dir.as_os_str().as_encoded_bytes());
+        [ledger.to_string(), format!("at-{}", here.short())]
+            .map(|name| self.env.config("heads").join(name))
     }
 }

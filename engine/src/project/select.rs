@@ -1,4 +1,4 @@
-//! Finding the skill, root or version that someone means.
+//! Resolves a selector (the name, path or id that a user typed) to a skill, a root or a version.
 
 use std::path::{Path, PathBuf};
 
@@ -10,12 +10,14 @@ use super::paths::real_path;
 use super::snapshot::Snapshot;
 use crate::error::{Error, ErrorCode, Result};
 
-/// The shortest word that picks out the skill at `place`.
+/// Returns what to call the skill at `place` in a message: its name, or its root and path if
+/// another live skill has that name.
 pub(crate) fn skill_label(state: &State, place: &Place) -> String {
     let namesake = state.live().any(|s| s.place.name() == place.name() && s.place != *place);
     if namesake { place.to_string() } else { place.name().to_owned() }
 }
 
+/// Whether `selector` is the name or the recorded path of `place`. The disk is not consulted.
 pub(crate) fn is_called(selector: &str, place: &Place) -> bool {
     let trimmed = selector.trim_end_matches('/');
     if selector.contains('/') {
@@ -25,27 +27,14 @@ pub(crate) fn is_called(selector: &str, place: &Place) -> bool {
     }
 }
 
-/// The skills that have had a place which `means` picks out; failing that, the one with this id.
-fn skills_at<'a>(
-    state: &'a State,
-    selector: &str,
-    means: impl Fn(&Place) -> bool,
-) -> Vec<&'a Skill> {
-    let called =
-        |skill: &&Skill| [&skill.place].into_iter().chain(&skill.former_places).any(&means);
-    let mut skills: Vec<_> = state.skills().iter().filter(called).collect();
-    if skills.is_empty() {
-        skills.extend(selector.parse::<SkillId>().ok().and_then(|id| state.skill(id)));
-    }
-    skills
-}
-
-/// Every skill that `selector` has meant, by the chain alone.
+/// Returns every skill that `selector` has ever meant, judged by the log alone and not by paths on
+/// disk.
 pub(crate) fn on_record_as<'a>(state: &'a State, selector: &str) -> Vec<&'a Skill> {
     skills_at(state, selector, |place| is_called(selector, place))
 }
 
-/// The only one of `matches`, if there are any.
+/// Returns the only item of `matches`, or `None` if it is empty. Several matches are an error that
+/// lists their places.
 pub(crate) fn at_most_one<T>(
     selector: &str,
     mut matches: Vec<T>,
@@ -83,8 +72,8 @@ impl<'a> Snapshot<'a> {
         skills_at(self.state, selector, |place| self.means(selector, place))
     }
 
-    /// The skill that `selector` meant after a record: one that was live under that name, else one
-    /// that has the name now, else one that once had it.
+    /// Returns the skill that `selector` meant just after the record `seq`: one that was live under
+    /// that name, else one that has the name now, else one that once had it.
     pub(crate) fn find_skill_at(&self, selector: &str, seq: Seq) -> Result<&'a Skill> {
         let rank = |skill: &Skill| {
             let then = self.state.period_at(skill.id, seq);
@@ -125,6 +114,7 @@ impl<'a> Snapshot<'a> {
         Ok(skills)
     }
 
+    /// The error for a selector that matches no skill. Its hint suggests a close name.
     pub(crate) fn no_such_skill(&self, selector: &str) -> Error {
         let names: Vec<_> = self.state.skills().iter().map(|skill| skill.place.name()).collect();
         let hint = match similar::get_close_matches(selector, &names, 1, 0.6).first() {
@@ -147,7 +137,8 @@ impl<'a> Snapshot<'a> {
 
     /// The latest period in which a skill had the version whose hash starts with `prefix`.
     pub(crate) fn find_version(&self, skill: &Skill, prefix: &str) -> Result<&'a Period> {
-        let (name, prefix) = (skill_label(self.state, &skill.place), prefix.trim().to_lowercase());
+        let name = skill_label(self.state, &skill.place);
+        let prefix = prefix.trim().to_lowercase();
         let hint = format!("see its versions with `evoledger audit --skill {}`", quoted(&name));
         let starts = |period: &&Period| {
             prefix.len() >= 4 && period.version.is_some_and(|v| v.to_string().starts_with(&prefix))
@@ -163,4 +154,19 @@ impl<'a> Snapshot<'a> {
         }
         Ok(latest)
     }
+}
+
+/// The skills that have had a place which `means` picks out; failing that, the one with this id.
+fn skills_at<'a>(
+    state: &'a State,
+    selector: &str,
+    means: impl Fn(&Place) -> bool,
+) -> Vec<&'a Skill> {
+    let called =
+        |skill: &&Skill| [&skill.place].into_iter().chain(&skill.former_places).any(&means);
+    let mut skills: Vec<_> = state.skills().iter().filter(called).collect();
+    if skills.is_empty() {
+        skills.extend(selector.parse::<SkillId>().ok().and_then(|id| state.skill(id)));
+    }
+    skills
 }

@@ -1,4 +1,4 @@
-//! A project as it is at one record of its log.
+//! A read-only view of a project at one record of its log, with lookups by id.
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
@@ -30,6 +30,7 @@ impl<'a> Snapshot<'a> {
         self.state.member(self.signer.as_ref()?.as_str())
     }
 
+    /// Returns what the state knows of the record at `seq`, and the member who signed it.
     pub(crate) fn record_info(&self, seq: Seq) -> Result<(&'a RecordInfo, &'a Member)> {
         self.state.record_info(seq).ok_or_else(Error::inconsistent)
     }

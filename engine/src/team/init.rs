@@ -1,4 +1,5 @@
-//! Starting a ledger.
+//! Starts a ledger. Its first record names the founder as admin, sets the ignore list, and adopts
+//! the skills that are on disk.
 
 use std::path::PathBuf;
 
@@ -33,7 +34,8 @@ pub struct Init {
 impl Project {
     /// Starts a ledger, makes a key if the user has none, and adopts the skills where they are.
     pub fn init(env: Environment, init: &Init) -> Result<(Self, Receipt)> {
-        let (ledger_dir, address) = (named_ledger_dir(&env), address_in(env.ledger.as_deref())?);
+        let ledger_dir = named_ledger_dir(&env);
+        let address = address_in(env.ledger.as_deref())?;
         let here = Self::at(env, &ledger_dir);
         let project = here.clone().located(&here.folder, address)?;
         require_no_ledger(&project)?;
@@ -116,6 +118,7 @@ fn ledger_exists(project: &Project) -> Error {
     )
 }
 
+/// Fails if the project has a ledger already, or the remains of one, in any location.
 fn require_no_ledger(project: &Project) -> Result<()> {
     let files = Project::at(project.env.clone(), &project.ledger_dir);
     if let Some(clone) = project.is_empty_in_git().then(|| project.on_fetched_branch()).flatten() {

@@ -29,19 +29,15 @@ pub struct NewMember {
     /// The person whose agent, job or further key this is. By default, whoever adds an agent
     /// or makes a job's key.
     pub owner: Option<String>,
-    /// Why.
+    /// The reason to put on record.
     pub reason: Option<String>,
 }
 
 impl NewMember {
-    /// With one role.
+    /// A member with this name and one role, and defaults for the rest.
     pub fn new(name: impl Into<String>, role: Role) -> Self {
         Self { name: name.into(), roles: vec![role], ..Self::default() }
     }
-}
-
-fn sorted(roles: &[Role]) -> Vec<Role> {
-    roles.iter().copied().collect::<std::collections::BTreeSet<_>>().into_iter().collect()
 }
 
 impl Project {
@@ -98,8 +94,9 @@ impl Project {
     /// Gives a member these roles in place of those they have.
     pub fn set_roles(&self, name: &str, roles: &[Role], reason: Option<&str>) -> Result<Receipt> {
         write_one(self, &subject("member roles", [name]), |snapshot| {
-            let (member, roles, reason) =
-                (find_member(snapshot, name)?, sorted(roles), snapshot.content.add_reason(reason)?);
+            let member = find_member(snapshot, name)?;
+            let roles = sorted(roles);
+            let reason = snapshot.content.add_reason(reason)?;
             Ok(if member.roles == roles {
                 Plan::default()
             } else {
@@ -108,7 +105,8 @@ impl Project {
         })
     }
 
-    /// Replaces a member's key: with `key`, or if the user holds the old one, with a new one.
+    /// Replaces a member's key with `key`. Without `key`, a new one is made, provided that the user
+    /// holds the old one.
     pub fn rotate_key(
         &self,
         name: &str,
@@ -160,9 +158,11 @@ impl Project {
                 reason: snapshot.content.add_reason(reason)?,
             }))
         })?;
-        file.filter(|_| !receipt.repeated)
-            .map(|file| keyring.adopt(&member.name, &file))
-            .transpose()?;
+        if let Some(file) = file
+            && !receipt.repeated
+        {
+            keyring.adopt(&member.name, &file)?;
+        }
         Ok(receipt)
     }
 
@@ -185,8 +185,9 @@ impl Project {
         })
     }
 
-    /// Reports that someone else may have had the key that a member had at `from`, or got next. It
-    /// signs no more, and its records from there on are flagged.
+    /// Reports that someone else may have had a member's key: the one that they held at `from`, or
+    /// else the next one that they got. That key can no longer sign, and its records from `from` on
+    /// are flagged.
     pub fn report_compromised(&self, name: &str, from: Seq, reason: &str) -> Result<Receipt> {
         write_one(self, &format!("member compromised\n{name}\n{from}"), |snapshot| {
             let state = snapshot.state;
@@ -209,27 +210,26 @@ impl Project {
                 )
             };
             let key = held.ok_or_else(absent)?.key;
-            let ends = state.members().any(|member| member.key == key);
-            let by_reported = |next: &&Member| {
+            let is_current_key = state.members().any(|member| member.key == key);
+            let is_added_by_reported_key = |next: &&Member| {
                 next.key != key
                     && next.since >= from
                     && state.record_info(next.since).is_some_and(|(_, signer)| signer.key == key)
             };
-            let successor = state.member(name).filter(by_reported);
-            let warnings = ends
-                .then(|| format!("{name} has no key now; add them again with a new one"))
-                .into_iter()
-                .chain(successor.map(|next| {
-                    format!(
-                        "the reported key itself put in {name}'s present one, at seq {0}; unless \
+            let mut warnings = Vec::new();
+            if is_current_key {
+                warnings.push(format!("{name} has no key now; add them again with a new one"));
+            }
+            if let Some(next) = state.member(name).filter(is_added_by_reported_key) {
+                warnings.push(format!(
+                    "the reported key itself put in {name}'s present one, at seq {0}; unless \
                          that was {name}'s doing, also run `evoledger member compromised {1} \
                          --from {2}`",
-                        next.since,
-                        quoted(name),
-                        next.since.next()
-                    )
-                }))
-                .collect();
+                    next.since,
+                    quoted(name),
+                    next.since.next()
+                ));
+            }
             Ok(Plan {
                 warnings,
                 ..Plan::of(KeyCompromised {
@@ -242,10 +242,15 @@ impl Project {
     }
 }
 
+fn sorted(roles: &[Role]) -> Vec<Role> {
+    roles.iter().copied().collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+}
+
+/// Reads `text` as a public key, or else as the path of a key file, which is then returned too.
 fn given_key(project: &Project, text: &str) -> Result<(PublicKey, Option<KeyFile>)> {
     match parse_public(text) {
         Some(key) => Ok((key, None)),
-        // Not repeated in the message, in case it is a private key.
+        // The text is not repeated in the message, in case it is a private key.
         None if text.contains("PRIVATE KEY")
             || text.starts_with("ssh-")
             || text.starts_with("ecdsa-") =>

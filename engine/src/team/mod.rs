@@ -1,4 +1,8 @@
-//! What a team decides about the ledger itself: members, motions, roots and policy.
+//! The operations that administer a ledger: starting it, and changing its members, roots, policy
+//! and ignore list.
+//!
+//! Each one works out events and appends them through `transaction`. A change that needs several
+//! people waits as a motion until they have agreed.
 
 mod init;
 mod members;

@@ -1,4 +1,5 @@
-//! Agreeing to motions, and turning them down.
+//! Approves and rejects motions. A motion holds events that take effect only once enough people
+//! have agreed.
 
 use evoledger_projections::violation::MotionFault;
 use evoledger_projections::{Member, Motion, State, Violation};
@@ -30,6 +31,8 @@ impl Project {
     }
 }
 
+/// Plans the signer's agreement to a motion, followed by the motion's own events if that makes
+/// enough people.
 fn plan_agreement(snapshot: &Snapshot<'_>, id: MotionId, reason: Option<&str>) -> Result<Plan> {
     let state = snapshot.state;
     let motion = open_motion(state, id)?;

@@ -1,4 +1,5 @@
-//! Adding and removing roots.
+//! Adds and removes roots, the directories whose skills a ledger tracks. Adding a root adopts its
+//! skills: it puts them on record as they are.
 
 use std::path::{Path, PathBuf};
 
@@ -23,7 +24,7 @@ pub struct NewRoot {
     /// The personality that it belongs to. By default it is shared, unless the path is like
     /// `personalities/NAME/skills`.
     pub personality: Option<String>,
-    /// Why.
+    /// The reason to put on record.
     pub reason: Option<String>,
 }
 
@@ -71,7 +72,8 @@ impl Project {
     }
 }
 
-/// The roots to add, each with its skills, and warnings. A second path to one root is dropped.
+/// Returns the roots to add, each with its skills, and warnings. A path to a root that is tracked
+/// already is dropped with a warning.
 pub(super) fn find_adoptions(
     worktree: &Worktree<'_>,
     requests: &[NewRoot],
@@ -83,7 +85,9 @@ pub(super) fn find_adoptions(
     let tracked =
         snapshot.state.roots().map(|root| Ok((root.name.clone(), snapshot.root_dir(root)?)));
     let mut dirs: Vec<(Name, PathBuf)> = tracked.collect::<Result<_>>()?;
-    let (already, mut roots, mut warnings) = (dirs.len(), Vec::new(), Vec::new());
+    let already = dirs.len();
+    let mut roots = Vec::new();
+    let mut warnings = Vec::new();
 
     for (path, request) in requests {
         let real = real_path(&path);
@@ -132,21 +136,6 @@ pub(super) fn find_adoptions(
     Ok((roots, warnings))
 }
 
-fn check_root(snapshot: &Snapshot<'_>, path: &Path, others: &[(Name, PathBuf)]) -> Result<()> {
-    let (real, shown) = (real_path(path), snapshot.project.shown(path));
-    let overlap = others.iter().find(|(_, dir)| dir.starts_with(&real) || real.starts_with(dir));
-    let (message, hint) = if !path.is_dir() {
-        (format!("{shown} is not a directory"), "give the folder that holds your skills")
-    } else if main_file_in(path).is_some() {
-        (format!("{shown} is one skill, not a folder of skills"), "give the folder above it")
-    } else if let Some((name, _)) = overlap {
-        (format!("{shown} is inside or around the root {name}"), "track only the outer one")
-    } else {
-        return snapshot.require_outside(path, false);
-    };
-    Err(Error::input(ErrorCode::InvalidInput, message, hint))
-}
-
 /// A root to track, with the skills that are in it.
 pub(super) type Adoption = (RootAdded, Vec<(Place, VersionHash)>);
 
@@ -168,4 +157,21 @@ pub(super) fn adoption_events(state: &State, roots: Vec<Adoption>) -> Vec<Event>
         }
     }
     events
+}
+
+/// Fails unless `path` is a directory of skills that overlaps neither another root nor the ledger.
+fn check_root(snapshot: &Snapshot<'_>, path: &Path, others: &[(Name, PathBuf)]) -> Result<()> {
+    let real = real_path(path);
+    let shown = snapshot.project.shown(path);
+    let overlap = others.iter().find(|(_, dir)| dir.starts_with(&real) || real.starts_with(dir));
+    let (message, hint) = if !path.is_dir() {
+        (format!("{shown} is not a directory"), "give the folder that holds your skills")
+    } else if main_file_in(path).is_some() {
+        (format!("{shown} is one skill, not a folder of skills"), "give the folder above it")
+    } else if let Some((name, _)) = overlap {
+        (format!("{shown} is inside or around the root {name}"), "track only the outer one")
+    } else {
+        return snapshot.require_outside(path, false);
+    };
+    Err(Error::input(ErrorCode::InvalidInput, message, hint))
 }

@@ -1,4 +1,5 @@
-//! Changing policy, the ignore list and the clock.
+//! Changes a ledger's policy and ignore list, and corrects the times of records that were signed
+//! with a wrong clock.
 
 use evoledger_formats::message::{listed, quoted};
 use evoledger_projections::Safeguards;
@@ -36,22 +37,22 @@ impl Project {
                     hint,
                 ));
             }
-            let idle = !snapshot.state.skills().iter().any(|skill| pattern.matches(&skill.place));
+            let matches_no_skill =
+                !snapshot.state.skills().iter().any(|skill| pattern.matches(&skill.place));
             let quorum = Safeguards::of([&policy].into_iter()).people_with_author() as usize;
             let admins =
                 snapshot.state.members().filter(|m| m.roles.contains(&Role::Admin)).count();
             let is_brittle = quorum > 1 && (admins < 2 || snapshot.state.people().len() <= quorum);
-            let brittle = is_brittle.then(|| {
-                format!(
+            let mut warnings = Vec::new();
+            if matches_no_skill {
+                warnings.push(format!("{pattern} matches no skill yet"));
+            }
+            if is_brittle {
+                warnings.push(format!(
                     "one lost key could lock these rules for good; keep two admins, and more than \
                      {quorum} people"
-                )
-            });
-            let warnings = idle
-                .then(|| format!("{pattern} matches no skill yet"))
-                .into_iter()
-                .chain(brittle)
-                .collect();
+                ));
+            }
             let reason = snapshot.content.add_reason(reason)?;
             let is_change = !snapshot
                 .state
@@ -114,8 +115,8 @@ impl Project {
         })
     }
 
-    /// Says that the records from `from` on were signed by a wrong clock, and count as made at `at`.
-    /// By default these are the records from the future, and now.
+    /// Records that the records from `from` on were signed with a wrong clock, and count as made at
+    /// `at`. By default, `from` is the first record that is dated in the future, and `at` is now.
     pub fn correct_time(
         &self,
         from: Option<Seq>,
@@ -123,8 +124,10 @@ impl Project {
         reason: &str,
     ) -> Result<Receipt> {
         write_one(self, &subject("correct-time", from), |snapshot| {
-            let (state, now) = (snapshot.state, (self.env.clock)());
-            let (from, at) = (from.unwrap_or(state.seq_at(now).next()), at.unwrap_or(now));
+            let state = snapshot.state;
+            let now = (self.env.clock)();
+            let from = from.unwrap_or(state.seq_at(now).next());
+            let at = at.unwrap_or(now);
             let earliest = state.time(from.previous()).unwrap_or(Timestamp::from_millis(i64::MIN));
             if state.time(from).is_none() {
                 let hint =
@@ -144,16 +147,20 @@ impl Project {
     }
 }
 
+/// Plans replacing the ignore list with `patterns`. Fails if that would hide a live skill, and
+/// warns of each file that it would hide.
 fn plan_ignore(
     snapshot: &Snapshot<'_>,
     patterns: Vec<String>,
     reason: Option<&str>,
 ) -> Result<Plan> {
-    let (ignore, mut warnings) = (Ignore::new(&patterns)?, Vec::new());
+    let ignore = Ignore::new(&patterns)?;
+    let mut warnings = Vec::new();
     let worktree = Worktree::new(snapshot);
     let changed = Worktree::ignoring(snapshot, ignore.clone());
     for skill in snapshot.state.live() {
-        let (place, manifest) = (&skill.place, snapshot.content.manifest(skill.version)?);
+        let place = &skill.place;
+        let manifest = snapshot.content.manifest(skill.version)?;
         let after = changed.visible(manifest.clone(), place)?;
         if ignore.hides(place) || after.main_file().is_none() {
             let hint =

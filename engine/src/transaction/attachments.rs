@@ -8,6 +8,8 @@ use evoledger_schemas::payload::Evidence;
 use crate::error::{Error, ErrorCode, Result};
 use crate::project::Snapshot;
 
+/// Adds attached files and notes to the snapshot's content, and returns them as evidence for an
+/// event.
 pub(crate) fn attach_evidence(
     snapshot: &Snapshot<'_>,
     attached: &Attachments,

@@ -1,4 +1,4 @@
-//! The one path that every write takes.
+//! The layer that appends to the ledger. Every write goes through it.
 //!
 //! An operation begins a [`Transaction`], works out a [`Plan`] from its snapshot, and commits that.
 //! A transaction that is dropped changes nothing. An attempt can fail through no fault of the
@@ -44,14 +44,15 @@ pub(crate) struct Transaction<'a> {
     member: (Name, PublicKey),
     signer: Signer,
     unstored: Rc<Unstored>,
-    /// The record that an earlier try of the same request has appended.
+    /// The record that an earlier attempt at the same request has appended, if there is one.
     earlier: Option<Seq>,
     started: Instant,
     /// A dry run has no lock. It applies its records to its own state, and stores nothing.
     lock: Option<Lock>,
 }
 
-/// Runs an operation that plans one record inline. This is the loop that `approve` spells out.
+/// Runs an operation that appends at most one record, and returns its receipt. `plan` is called
+/// again for each new attempt. `subject` comes from [`subject`], and identifies a retry.
 pub(crate) fn write_one(
     project: &Project,
     subject: &str,
@@ -162,12 +163,13 @@ impl<'a> Transaction<'a> {
     /// The project as the next record will find it. Blobs that are added to its content are stored
     /// with that record, if the record names them.
     pub(crate) fn snapshot(&self) -> Snapshot<'_> {
-        let (project, state) = (self.project, &self.open.state);
+        let project = self.project;
+        let state = &self.open.state;
         let content = Content::new(&*project.store, &project.env, state, Rc::clone(&self.unstored));
         Snapshot { project, state, content, signer: Some(self.member.0.clone()) }
     }
 
-    /// What the user should be told so far.
+    /// The warnings that have been gathered for the user so far.
     pub(crate) fn warnings(&mut self) -> &mut Vec<String> {
         &mut self.request.warnings
     }
@@ -287,7 +289,8 @@ fn store_record(
     events: &[Event],
     steps: Vec<InstallStep>,
 ) -> Result<(Install, Appended)> {
-    let (store, state) = (&snapshot.project.store, snapshot.state);
+    let store = &snapshot.project.store;
+    let state = snapshot.state;
     if state.is_damaged() {
         return Err(Error::inconsistent());
     }

@@ -1,4 +1,5 @@
-//! What an operation hands to its transaction, and the checks that turn that into a record.
+//! The [`Plan`] that an operation hands to its transaction, and the checks that turn a plan into
+//! the body of a record.
 
 use evoledger_projections::{State, Unmet, Violation, authorise};
 use evoledger_schemas::payload::MotionMade;
@@ -49,9 +50,11 @@ impl NewSkillIds {
     }
 }
 
-/// The next record, once it has passed every check: erased content, secrets, and `authorise`, which
-/// every later reader will run too. Its events are a motion for `events` if those need more people and
-/// the caller has asked for that.
+/// Returns the body and events of the next record, once they have passed every check: erased
+/// content, secrets, and `authorise`, which every later reader will run too.
+///
+/// If `events` need more people's agreement and the caller has asked for a motion, the record holds
+/// a motion that proposes them instead.
 pub(super) fn checked_record(
     snapshot: &Snapshot<'_>,
     member: &(Name, PublicKey),

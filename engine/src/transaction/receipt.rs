@@ -1,4 +1,4 @@
-//! What a write reports.
+//! The receipt that every write returns: which record it appended, and what that record changed.
 
 use evoledger_schemas::{PatternId, RecordHash, Seq};
 use serde::Serialize;
@@ -38,6 +38,7 @@ pub struct Receipt {
     pub warnings: Vec<String>,
 }
 
+/// Builds the receipt for the record at `recorded`. `None` means that there was nothing to record.
 pub(crate) fn receipt_for(snapshot: &Snapshot<'_>, recorded: Option<Seq>) -> Result<Receipt> {
     let head = snapshot.state.head().ok_or_else(Error::inconsistent)?;
     let seq = recorded.unwrap_or(head.seq);

@@ -23,8 +23,8 @@ pub(super) const NO_REQUEST: RequestId = RequestId::from_bytes([0; 16]);
 
 /// What outlives one [`Transaction`](super::Transaction) when an operation has to begin again.
 pub(crate) struct Request {
-    /// The caller's id or a random one, and what the command is about. An operation that appends
-    /// several records has none, and finds what is done already by reading the state.
+    /// The caller's id or a random one, and the command's [`subject`]. An operation that appends
+    /// several records has neither, and finds what is done already by reading the state.
     name: Option<(Vec<u8>, String)>,
     signing: Signing,
     attempts: u32,
@@ -37,7 +37,7 @@ pub(crate) struct Request {
 pub(crate) enum Signing {
     /// The member whose key the user holds. A log with a forbidden record takes no such write.
     Member,
-    /// That member, though the log may have a forbidden record at this position, which is being voided.
+    /// The member whose key the user holds, voiding the forbidden record at this position.
     MemberVoiding(Seq),
     /// Whoever starts the ledger, who is no member yet.
     Founder(Identity),
@@ -47,6 +47,7 @@ pub(crate) enum Signing {
 pub(super) struct Prepared {
     pub(super) member: (Name, PublicKey),
     pub(super) signer: Signer,
+    /// The record that an earlier attempt at this request has appended, if there is one.
     pub(super) earlier: Option<Seq>,
 }
 
@@ -137,6 +138,33 @@ impl Request {
         })))
     }
 
+    /// Returns true the first time that the cache proves damaged, and makes later attempts do
+    /// without it.
+    pub(super) fn gives_up_cache(&mut self, open: &OpenState) -> bool {
+        open.has_damaged_cache() && std::mem::take(&mut self.may_use_cache)
+    }
+
+    /// Sleeps and returns true if the write should try again after another writer has appended
+    /// first. That happens only on a shared ledger: git has no lock, and a database that restarts
+    /// forgets who held its lock.
+    pub(super) fn waits_after_lost_race(
+        &mut self,
+        project: &Project,
+        started: Instant,
+    ) -> Result<bool> {
+        if !project.is_shared() || self.lost_races == MAX_LOST_RACES {
+            return Ok(false);
+        }
+        self.lost_races += 1;
+        // Rivals that all tried again at once would collide again. So each waits for a random while, of
+        // up to a few times the length of an attempt.
+        let [chance] = project.env.random()?;
+        std::thread::sleep(started.elapsed() * self.lost_races.min(4) * u32::from(chance) / 256);
+        Ok(true)
+    }
+
+    /// Returns the recent record that has this request's id, if there is one. Fails if the id was
+    /// used for a different command.
     fn earlier_record(
         &self,
         project: &Project,
@@ -157,29 +185,6 @@ impl Request {
             )),
             found => Ok(found.map(|(seq, _)| seq)),
         }
-    }
-
-    /// Whether the cache has just proved damaged. If so, the next attempt does without it.
-    pub(super) fn gives_up_cache(&mut self, open: &OpenState) -> bool {
-        open.has_damaged_cache() && std::mem::take(&mut self.may_use_cache)
-    }
-
-    /// Whether to try again after another writer has appended first. That happens only on a shared
-    /// ledger: git has no lock, and a database that restarts forgets who held its own.
-    pub(super) fn waits_after_lost_race(
-        &mut self,
-        project: &Project,
-        started: Instant,
-    ) -> Result<bool> {
-        if !project.is_shared() || self.lost_races == MAX_LOST_RACES {
-            return Ok(false);
-        }
-        self.lost_races += 1;
-        // Rivals that all tried again at once would collide again. So each waits for a random while, of
-        // up to a few times the length of an attempt.
-        let [chance] = project.env.random()?;
-        std::thread::sleep(started.elapsed() * self.lost_races.min(4) * u32::from(chance) / 256);
-        Ok(true)
     }
 }
 

@@ -1,4 +1,7 @@
-//! The check that stands before everything is stored.
+//! Keeps secrets and private skills out of the ledger, by checking new content before it is stored.
+//!
+//! A "token" is text that looks like a live credential, and a "spot" says where one was found. A
+//! person can overrule these checks with `--not-secret`.
 
 use std::collections::BTreeSet;
 
@@ -10,18 +13,6 @@ use evoledger_schemas::{BlobHash, BlobRef, Event, Manifest, Node, Place, Version
 use crate::error::{Error, ErrorCode, Result};
 use crate::project::{Snapshot, real_path};
 use crate::worktree::Worktree;
-
-fn refusal(spots: Vec<String>) -> Result<()> {
-    if spots.is_empty() {
-        return Ok(());
-    }
-    Err(Error::refused(
-        ErrorCode::Secret,
-        format!("there is what looks like a live secret at {}", listed(spots)),
-        "take it out, and replace it if it is real; nothing has been stored\nif it is no secret, a \
-         person can run the command with --not-secret",
-    ))
-}
 
 /// Whether a person has said that what this command stores is no secret.
 pub(crate) fn is_declared_not_secret(snapshot: &Snapshot<'_>) -> bool {
@@ -35,7 +26,8 @@ pub(super) fn screen_events(snapshot: &Snapshot<'_>, events: &[Event]) -> Result
     if is_declared_not_secret(snapshot) {
         return Ok(());
     }
-    let (mut spots, mut looked_at) = (Vec::new(), BTreeSet::new());
+    let mut spots = Vec::new();
+    let mut looked_at = BTreeSet::new();
     for event in events {
         for blob in event.blobs().into_iter().filter(|blob| looked_at.insert(*blob)) {
             spots.extend(match blob {
@@ -54,13 +46,13 @@ pub(super) fn screen_events(snapshot: &Snapshot<'_>, events: &[Event]) -> Result
         }
     }
     // One flag overrules both, so whoever gives it must have been told of both.
-    match (refusal(spots), require_no_private_skill(snapshot, events)) {
+    match (require_no_secrets(spots), require_no_private_skill(snapshot, events)) {
         (Err(secret), Err(private)) => Err(secret.within(private)),
         (secret, private) => secret.and(private),
     }
 }
 
-/// Fails if a version has a token that `base` has not.
+/// Fails if a version has a token that `base` does not have.
 pub(crate) fn screen_version(
     snapshot: &Snapshot<'_>,
     place: &Place,
@@ -70,7 +62,7 @@ pub(crate) fn screen_version(
     if is_declared_not_secret(snapshot) {
         Ok(())
     } else {
-        refusal(spots_in_version(snapshot, place.name(), version, base)?)
+        require_no_secrets(spots_in_version(snapshot, place.name(), version, base)?)
     }
 }
 
@@ -82,7 +74,7 @@ pub(crate) fn screen_versions<'v>(
     let spots = skills
         .filter(|_| !is_declared_not_secret(snapshot))
         .map(|(place, version)| spots_in_version(snapshot, place.name(), *version, None));
-    refusal(spots.collect::<Result<Vec<_>>>()?.concat())
+    require_no_secrets(spots.collect::<Result<Vec<_>>>()?.concat())
 }
 
 /// Fails if one file has a token.
@@ -90,11 +82,47 @@ pub(crate) fn screen_file(snapshot: &Snapshot<'_>, name: &str, blob: BlobHash) -
     if is_declared_not_secret(snapshot) {
         Ok(())
     } else {
-        refusal(spots_in_blob(snapshot, name, blob)?)
+        require_no_secrets(spots_in_blob(snapshot, name, blob)?)
     }
 }
 
-/// What is in the ledger already was let in before, and refusing it again would help nobody.
+/// A version with its new tokens taken out, so that an edit can be noted without them.
+pub(crate) fn redacted_version(
+    snapshot: &Snapshot<'_>,
+    version: VersionHash,
+    base: Option<VersionHash>,
+) -> Result<VersionHash> {
+    let mut entries = snapshot.content.manifest(version)?.entries().clone();
+    let accepted = tokens_of(snapshot, base)?;
+    for node in entries.values_mut() {
+        if let Node::File { blob, .. } = node
+            && !new_tokens_in(snapshot, *blob)?.is_empty()
+        {
+            let clean = redacted(&snapshot.content.blob(*blob)?, |token| accepted.contains(token));
+            // A token in an archive or in UTF-16 cannot be cut out, so all of that file goes.
+            let is_clean =
+                tokens_in_blob(&clean).iter().all(|found| accepted.contains(&found.token));
+            *blob = snapshot.content.add_bytes(if is_clean { clean } else { REDACTED.into() });
+        }
+    }
+    Ok(snapshot.content.add_manifest(&Manifest::new(entries)?))
+}
+
+/// Fails if there are any `spots`, and lists them.
+fn require_no_secrets(spots: Vec<String>) -> Result<()> {
+    if spots.is_empty() {
+        return Ok(());
+    }
+    Err(Error::refused(
+        ErrorCode::Secret,
+        format!("there is what looks like a live secret at {}", listed(spots)),
+        "take it out, and replace it if it is real; nothing has been stored\nif it is no secret, a \
+         person can run the command with --not-secret",
+    ))
+}
+
+/// Returns the tokens in a blob that the store does not have yet. A stored blob was let in before,
+/// and refusing it again would help nobody.
 fn new_tokens_in(snapshot: &Snapshot<'_>, blob: BlobHash) -> Result<Vec<FoundToken>> {
     Ok(if snapshot.content.is_new(blob)? {
         tokens_in_blob(&snapshot.content.blob(blob)?)
@@ -107,6 +135,7 @@ fn spots_in_blob(snapshot: &Snapshot<'_>, name: &str, blob: BlobHash) -> Result<
     Ok(new_tokens_in(snapshot, blob)?.iter().map(|found| format!("{name}{}", found.spot)).collect())
 }
 
+/// Returns where the new files of `version` have tokens that `base` does not have.
 fn spots_in_version(
     snapshot: &Snapshot<'_>,
     name: &str,
@@ -128,7 +157,8 @@ fn spots_in_version(
         .collect())
 }
 
-/// The tokens in the stored files of a version. An example that a person has let in may stay.
+/// Returns the tokens in the stored files of a version. A person has let these in, perhaps as
+/// examples, so later versions may keep them.
 fn tokens_of(snapshot: &Snapshot<'_>, version: Option<VersionHash>) -> Result<BTreeSet<Vec<u8>>> {
     let mut tokens = BTreeSet::new();
     for (_, blob) in snapshot.content.manifest(version)?.blobs() {
@@ -140,30 +170,10 @@ fn tokens_of(snapshot: &Snapshot<'_>, version: Option<VersionHash>) -> Result<BT
     Ok(tokens)
 }
 
-/// A version with its new tokens taken out, so that an edit can be noted without them.
-pub(crate) fn redacted_version(
-    snapshot: &Snapshot<'_>,
-    version: VersionHash,
-    base: Option<VersionHash>,
-) -> Result<VersionHash> {
-    let (mut entries, accepted) =
-        (snapshot.content.manifest(version)?.entries().clone(), tokens_of(snapshot, base)?);
-    for node in entries.values_mut() {
-        if let Node::File { blob, .. } = node
-            && !new_tokens_in(snapshot, *blob)?.is_empty()
-        {
-            let clean = redacted(&snapshot.content.blob(*blob)?, |token| accepted.contains(token));
-            // A token in an archive or in UTF-16 cannot be cut out, so all of that file goes.
-            let is_clean =
-                tokens_in_blob(&clean).iter().all(|found| accepted.contains(&found.token));
-            *blob = snapshot.content.add_bytes(if is_clean { clean } else { REDACTED.into() });
-        }
-    }
-    Ok(snapshot.content.add_manifest(&Manifest::new(entries)?))
-}
-
-/// People keep a skill out of git to keep it to themselves. A draft is sent on purpose, but a
-/// skill that is found on disk is not.
+/// Fails if `events` would push to a shared branch a new skill that is on disk but kept out of git.
+///
+/// People keep a skill out of git to keep it to themselves. A draft is sent on purpose, but a skill
+/// that is found on disk is not.
 fn require_no_private_skill(snapshot: &Snapshot<'_>, events: &[Event]) -> Result<()> {
     let Some(shared) = snapshot.project.shared_branch() else { return Ok(()) };
     let root_dir = |place: &Place| {

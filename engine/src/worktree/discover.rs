@@ -1,4 +1,6 @@
-//! Finding the skills in a root.
+//! Finds the skills in the roots, the directories that a ledger tracks.
+//!
+//! A skill is a folder with a `SKILL.md`, or a single Markdown file at the top of a root.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -20,6 +22,7 @@ pub(crate) struct Discovered {
     pub(crate) place: Place,
     /// Its path with every link followed.
     pub(crate) real: PathBuf,
+    /// Whether the path to the skill goes through a link.
     linked: bool,
 }
 
@@ -31,8 +34,8 @@ pub(crate) struct Discovery {
 }
 
 impl Worktree<'_> {
-    /// The skills in the tracked roots and in `extra` ones. One that links make reachable by several
-    /// paths is found once: where it is on record, else where it really is.
+    /// Returns the skills in the tracked roots and in `extra` ones. A skill that links make
+    /// reachable by several paths is listed once: at its place on record, or else at its real path.
     pub(crate) fn discover(&self, extra: &[(Name, PathBuf)]) -> Result<Discovery> {
         let tracked =
             self.state.roots().map(|root| Ok((root.name.clone(), self.snapshot.root_dir(root)?)));
@@ -61,9 +64,11 @@ impl Worktree<'_> {
         warnings.into_iter().filter(|warning| warning.ends_with(DANGLING)).collect()
     }
 
-    /// Why a skill put at `place` would not be found there, if it would not.
+    /// Returns the reason why discovery would miss a skill at `place`, or `None` if it would find
+    /// it.
     pub(crate) fn hidden_because(&self, place: &Place) -> Result<Option<String>> {
-        let (top, path) = (self.snapshot.root_dir_of(place)?, Path::new(place.path.as_str()));
+        let top = self.snapshot.root_dir_of(place)?;
+        let path = Path::new(place.path.as_str());
         if self.ignore()?.hides(place) || path.iter().any(|part| part == LEDGER_DIR) {
             return Ok(Some(format!("{} is ignored", place.path)));
         } else if is_working_copy(path) {
@@ -95,6 +100,7 @@ impl Ignore {
     }
 }
 
+/// Whether a file of this name at the top of a root is a skill: any Markdown file but a README.
 pub(crate) fn is_flat_skill(file_name: &str) -> bool {
     let name = file_name.to_lowercase();
     name.len() > ".md".len() && name.ends_with(".md") && !name.starts_with("readme.")
@@ -108,6 +114,7 @@ pub(super) fn is_working_copy(path: &Path) -> bool {
     names.skip_while(|name| !name.ends_with("-workspace")).skip(1).any(|name| is_copy(&name))
 }
 
+/// A walk through one root.
 struct Search<'a> {
     root: &'a Name,
     top: &'a Path,
@@ -117,12 +124,14 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    /// `trail` holds the real paths of `folder` and the folders that led to it.
+    /// Searches `folder` and those below it. `trail` holds the real paths of `folder` and the
+    /// folders that led to it.
     fn enter(&mut self, folder: &Path, trail: &mut Vec<PathBuf>) -> Result<()> {
         let dir = self.top.join(folder);
         self.folders += 1;
         if self.folders > limits::ROOT_FOLDERS {
-            let (top, limit) = (self.top.display(), limits::ROOT_FOLDERS);
+            let top = self.top.display();
+            let limit = limits::ROOT_FOLDERS;
             let message = format!(
                 "{top} has more than the limit of {limit} folders, at {}",
                 folder.display()
@@ -142,8 +151,10 @@ impl Search<'_> {
         entries.sort_by_key(fs::DirEntry::file_name);
 
         for entry in entries {
-            let (name, path) = (entry.file_name(), entry.path());
-            let (inner, is_dir) = (folder.join(&name), path.is_dir());
+            let name = entry.file_name();
+            let path = entry.path();
+            let inner = folder.join(&name);
+            let is_dir = path.is_dir();
             if name == LEDGER_DIR || self.ignore.matches(&inner, is_dir) || is_working_copy(&inner)
             {
                 continue;
@@ -176,8 +187,8 @@ impl Search<'_> {
         let reached = self.top.join(inner);
         match inner.to_str().map(str::parse) {
             Some(Ok(path)) => {
-                let (place, real) =
-                    (Place { root: self.root.clone(), path, form }, real_path(&reached));
+                let place = Place { root: self.root.clone(), path, form };
+                let real = real_path(&reached);
                 if !self.ignore.hides(&place) {
                     self.found.skills.push(Discovered { place, linked: real != reached, real });
                 }

@@ -1,4 +1,4 @@
-//! A hand edit is never overwritten: the check that stands before every change to the disk.
+//! Checks, before a change is made on disk, that it would not overwrite a hand edit.
 
 use evoledger_projections::{Skill, State};
 use evoledger_schemas::Place;
@@ -11,15 +11,16 @@ use crate::project::skill_label;
 /// What a command accepts on disk besides the version on record.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Tolerance {
-    /// Nothing.
+    /// Only the version on record is accepted.
     Exact,
-    /// The result of the change, made by hand already.
+    /// The result of the change is accepted too, as someone may have made it by hand already.
     Done,
-    /// That, or a skill that has been lost.
+    /// The result of the change is accepted, and so is a skill that is missing from the disk.
     DoneOrMissing,
 }
 
-/// How the disk stands in the way of a change, if it does. This checks both the place that a skill leaves and the one where it arrives.
+/// Returns how the disk stands in the way of a change, if it does. This checks both the place that
+/// a skill leaves and the one where it arrives.
 pub(crate) fn find_conflict(
     state: &State,
     disk: &Sightings,

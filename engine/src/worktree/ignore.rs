@@ -1,4 +1,5 @@
-//! The ledger's ignore list, and compiling such lists.
+//! The ledger's ignore list, which names files that belong to no skill, and a cache of compiled
+//! `.gitignore` patterns.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -67,8 +68,9 @@ impl Ignore {
         compiled_once(patterns.join("\n").as_bytes(), || Ok(Self::new(patterns)?.0)).map(Self)
     }
 
-    /// For files that someone committed: the list less the usual clutter, which was evidently wanted.
-    /// Secrets and the team's own patterns stay on it.
+    /// Compiles the list for files that come from a git commit. The default patterns for clutter
+    /// are dropped, since whoever committed such a file wanted it. The patterns for secrets and
+    /// `.git`, and the team's own, still apply.
     pub(crate) fn of_committed(patterns: &[String]) -> Result<Self> {
         let is_clutter = |pattern: &str| {
             DEFAULT_IGNORE.contains(&pattern) && !pattern.starts_with(".env") && pattern != ".git"

@@ -1,4 +1,8 @@
-//! What this machine last installed, which tells a skill that is behind from one that was edited.
+//! Remembers which version of each skill this working tree last installed.
+//!
+//! A skill on disk may differ from the record because someone edited it, or because it is "behind":
+//! the record has moved on, as after a teammate's approval. Only a skill that is behind may be
+//! overwritten.
 
 use std::collections::BTreeMap;
 
@@ -11,18 +15,24 @@ use super::sight::Found;
 use crate::error::Result;
 use crate::project::Project;
 
-/// In postcard, after a version, since every write reads it and there is an entry for each skill.
+/// The file holds the byte `VERSION` and then the entries in postcard. That format is compact,
+/// which matters as every write reads the file and it has an entry for each skill.
 const FILE: &str = "installed";
 const VERSION: u8 = 1;
 
 type Entry = (Place, VersionHash);
 
-/// `None` until this machine's first write. Then nothing is behind, so nothing is overwritten.
+/// The place and version last installed for each skill. It holds `None` until this working tree's
+/// first write, and until then no skill counts as installed, so none is overwritten.
 pub(crate) struct Installed(Option<BTreeMap<SkillId, Entry>>);
 
 impl Installed {
     pub(crate) fn load(project: &Project) -> Self {
         Self(Self::read(project).1)
+    }
+
+    pub(crate) fn get(&self, skill: SkillId) -> Option<&Entry> {
+        self.0.as_ref()?.get(&skill)
     }
 
     fn read(project: &Project) -> (Vec<u8>, Option<BTreeMap<SkillId, Entry>>) {
@@ -31,19 +41,12 @@ impl Installed {
             bytes.strip_prefix(&[VERSION]).and_then(|bytes| postcard::from_bytes(bytes).ok());
         (bytes, entries)
     }
-
-    pub(crate) fn get(&self, skill: SkillId) -> Option<&Entry> {
-        self.0.as_ref()?.get(&skill)
-    }
-}
-
-fn is_on_record(entry: Option<&Entry>, skill: &Skill) -> bool {
-    entry.map(|(place, version)| (place, *version)) == skill.version.map(|v| (&skill.place, v))
 }
 
 impl Worktree<'_> {
-    /// If the disk has an earlier state of `skill`, which this machine installed or git checked out:
-    /// the version with its place, or none if the skill had yet to come.
+    /// Returns `Some` if the disk has an earlier state of `skill`, which this machine installed or
+    /// git checked out. The inner value is that state's place and version, or `None` if the skill
+    /// did not exist yet.
     pub(crate) fn behind(&self, skill: &Skill) -> Option<Option<Entry>> {
         if self.is_as_installed(skill) {
             return Some(self.installed().get(skill.id).cloned());
@@ -51,7 +54,46 @@ impl Worktree<'_> {
         self.earlier_in_git(skill).filter(|had| self.may_arrive(skill, had.as_ref()))
     }
 
-    /// Whether nothing stands where the record has put a skill that was at `had`.
+    /// Whether the disk has exactly `version` at `place`. For `None`, whether the place is empty.
+    pub(crate) fn holds(&self, place: &Place, version: Option<VersionHash>) -> bool {
+        self.look_at(place, &[version]).is_ok_and(|found| found == Found::Content(version))
+    }
+
+    /// Notes the steps that were carried out, and every skill that is found to be as on record.
+    pub(crate) fn note_installed(&self, done: &[&InstallStep]) -> Result<()> {
+        let (stored, before) = Installed::read(self.project);
+        let is_first = before.is_none();
+        let mut entries = before.unwrap_or_default();
+        for step in done {
+            match step.put {
+                Some(version) => entries.insert(step.skill, (step.place.clone(), version)),
+                None => entries.remove(&step.skill),
+            };
+        }
+        entries.retain(|id, _| self.state.skill(*id).is_some());
+        for skill in self.state.skills() {
+            match (entries.get(&skill.id), skill.version) {
+                (had, _) if is_on_record(had, skill) => {}
+                (Some((place, had)), None) if !self.holds(place, Some(*had)) => {
+                    entries.remove(&skill.id);
+                }
+                // On a machine's first write, a skill that is absent was lost, not yet to come.
+                (had, Some(version))
+                    if self.holds(&skill.place, Some(version)) || (is_first && had.is_none()) =>
+                {
+                    entries.insert(skill.id, (skill.place.clone(), version));
+                }
+                _ => {}
+            }
+        }
+        let bytes = postcard::to_extend(&entries, vec![VERSION]).expect("a vector has room");
+        if bytes != stored && !self.state.is_damaged() {
+            self.project.env.durability().replace(&self.project.worktree_file(FILE), &bytes)?;
+        }
+        Ok(())
+    }
+
+    /// Whether the skill's place on record is free for it, given that the disk has it at `had`.
     fn may_arrive(&self, skill: &Skill, had: Option<&Entry>) -> bool {
         let moved_or_new = skill.version.is_some() && had.is_none_or(|(p, _)| *p != skill.place);
         !moved_or_new || self.is_free(&skill.place)
@@ -90,41 +132,8 @@ impl Worktree<'_> {
         };
         self.holds(place, None) || self.state.skills().iter().any(leaving)
     }
+}
 
-    pub(crate) fn holds(&self, place: &Place, version: Option<VersionHash>) -> bool {
-        self.look_at(place, &[version]).is_ok_and(|found| found == Found::Content(version))
-    }
-
-    /// Notes the steps that were carried out, and every skill that is found to be as on record.
-    pub(crate) fn note_installed(&self, done: &[&InstallStep]) -> Result<()> {
-        let (stored, before) = Installed::read(self.project);
-        let (is_first, mut entries) = (before.is_none(), before.unwrap_or_default());
-        for step in done {
-            match step.put {
-                Some(version) => entries.insert(step.skill, (step.place.clone(), version)),
-                None => entries.remove(&step.skill),
-            };
-        }
-        entries.retain(|id, _| self.state.skill(*id).is_some());
-        for skill in self.state.skills() {
-            match (entries.get(&skill.id), skill.version) {
-                (had, _) if is_on_record(had, skill) => {}
-                (Some((place, had)), None) if !self.holds(place, Some(*had)) => {
-                    entries.remove(&skill.id);
-                }
-                // On a machine's first write, a skill that is absent was lost, not yet to come.
-                (had, Some(version))
-                    if self.holds(&skill.place, Some(version)) || (is_first && had.is_none()) =>
-                {
-                    entries.insert(skill.id, (skill.place.clone(), version));
-                }
-                _ => {}
-            }
-        }
-        let bytes = postcard::to_extend(&entries, vec![VERSION]).expect("a vector has room");
-        if bytes != stored && !self.state.is_damaged() {
-            self.project.env.durability().replace(&self.project.worktree_file(FILE), &bytes)?;
-        }
-        Ok(())
-    }
+fn is_on_record(entry: Option<&Entry>, skill: &Skill) -> bool {
+    entry.map(|(place, version)| (place, *version)) == skill.version.map(|v| (&skill.place, v))
 }

@@ -1,4 +1,6 @@
-//! What lies in a skill's folder without being part of the skill, and why.
+//! Decides which files in a skill's folder are not part of the skill: those on the ledger's ignore
+//! list, those that hold credentials, and those that git ignores. Scans of the disk start here, so
+//! that they all apply these rules.
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
@@ -22,6 +24,7 @@ use crate::project::{GitWorkTree, read_file, real_path};
 
 const GITIGNORE: &str = ".gitignore";
 
+/// Why an entry in a skill's folder is not part of the skill.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum LeftOut {
     /// It is on the ledger's ignore list.
@@ -50,14 +53,16 @@ type ReadInner<'a> = Box<dyn Fn(&Path) -> Option<Vec<u8>> + 'a>;
 /// The `.gitignore` files that bear on one skill. No user's or clone's own excludes count, so that
 /// every clone agrees.
 struct GitIgnores<'a> {
-    /// Those above the skill, which its neighbours share.
+    /// The patterns of the folders above the skill, which its neighbours share.
     outer: &'a PatternsByFolder,
     top: PathBuf,
     /// The skill's real path, from the top of the working tree.
     skill: PathBuf,
     /// Reads a file of the version that is being looked at, which need not be the one on disk.
     read_inner: ReadInner<'a>,
+    /// The patterns of the skill's own folders.
     inner: PatternsByFolder,
+    /// The skill's files that git tracks, listed on first use.
     tracked: OnceCell<Vec<PathBuf>>,
 }
 
@@ -113,6 +118,7 @@ impl<'a> GitIgnores<'a> {
         self.tracked.get_or_init(list).iter().any(|file| file.starts_with(path))
     }
 
+    /// Whether git ignores the entry at `inner`, a path inside the skill, and does not track it.
     fn leaves_out(&self, inner: &Path, is_dir: bool) -> bool {
         let path = self.skill.join(inner);
         // A pattern such as `*` is about the skill as a whole, and does not tell its files apart.
@@ -122,12 +128,7 @@ impl<'a> GitIgnores<'a> {
     }
 }
 
-/// Git follows no link to a `.gitignore`.
-fn read_regular(path: &Path) -> Option<Vec<u8>> {
-    fs::symlink_metadata(path).ok().filter(fs::Metadata::is_file).and_then(|_| read_file(path).ok())
-}
-
-/// Decides for each entry of one skill.
+/// Decides which entries of one skill are left out.
 pub(crate) struct Filter<'a> {
     list: &'a Ignore,
     pub(super) place: &'a Place,
@@ -135,16 +136,13 @@ pub(crate) struct Filter<'a> {
 }
 
 impl<'a> Filter<'a> {
-    /// For a skill in a commit. Git tracks all of that, so no `.gitignore` counts.
+    /// A filter for a skill in a commit. Git tracks all of its files, so no `.gitignore` counts.
     pub(crate) fn for_committed(list: &'a Ignore, place: &'a Place) -> Self {
         Self { list, place, git: None }
     }
 
-    fn in_root(&self, inner: &Path) -> PathBuf {
-        Path::new(self.place.path.as_str()).join(inner)
-    }
-
-    /// By the entry's path inside the skill. The folders that lead to it are not on the ignore list.
+    /// Returns why an entry is left out, judged by its path inside the skill. The caller has
+    /// checked that the folders leading to it are not on the ignore list.
     pub(crate) fn by_name(&self, inner: &Path, is_dir: bool) -> Option<LeftOut> {
         let in_root = self.in_root(inner);
         if self.place.form == Form::File || self.list.keeps(&in_root, is_dir) {
@@ -161,11 +159,15 @@ impl<'a> Filter<'a> {
         }
     }
 
-    /// By the bytes of a file that its name has let in.
+    /// Returns why a file that passed [`Self::by_name`] is left out, judged by its bytes.
     pub(crate) fn by_content(&self, inner: &Path, bytes: &[u8]) -> Option<LeftOut> {
         let is_page = inner.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("md"));
         (!is_page && is_private_key(bytes) && !self.list.keeps(&self.in_root(inner), false))
             .then_some(LeftOut::Credentials)
+    }
+
+    fn in_root(&self, inner: &Path) -> PathBuf {
+        Path::new(self.place.path.as_str()).join(inner)
     }
 }
 
@@ -218,13 +220,14 @@ impl Worktree<'_> {
         Ok(manifest.entries().keys().filter_map(why).collect())
     }
 
-    /// What a scan at `place` would see of a version.
+    /// Returns `manifest` without the files that a scan at `place` would leave out.
     pub(crate) fn visible(&self, manifest: Manifest, place: &Place) -> Result<Manifest> {
         let left_out = self.left_out_of(&manifest, place)?;
         Ok(manifest.filtered(|path| !left_out.contains_key(path)))
     }
 
-    /// Why git does not have the skill that is on disk at `real`, if the project is in git and has not.
+    /// Returns why git would not commit the skill at the real path `real`. It is `None` if git
+    /// would, or if the project is not in git.
     pub(crate) fn kept_from_git(&self, real: &Path, form: Form) -> Option<&'static str> {
         let top = &self.project.work_tree.as_ref()?.top;
         let Ok(skill) = real.strip_prefix(top) else { return Some("lies outside the repository") };
@@ -237,4 +240,9 @@ impl Worktree<'_> {
         ask.args(["--no-literal-pathspecs", "check-ignore", "--quiet", "--"]);
         git::output(ask.arg(Path::new(".").join(main))).is_ok().then_some("is ignored by git")
     }
+}
+
+/// Reads `path` only if it is a regular file, since git follows no link to a `.gitignore`.
+fn read_regular(path: &Path) -> Option<Vec<u8>> {
+    fs::symlink_metadata(path).ok().filter(fs::Metadata::is_file).and_then(|_| read_file(path).ok())
 }

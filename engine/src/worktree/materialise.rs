@@ -1,4 +1,4 @@
-//! Writing a version out as files.
+//! Writes a stored version of a skill out as files, in a new location.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File, Permissions};
@@ -47,7 +47,8 @@ pub(crate) fn materialise(
             Form::Folder => skill.join(entry.as_str()),
             Form::File => skill.to_owned(),
         };
-        let (file, path) = (under(inner), top.join(under(inner)));
+        let file = under(inner);
+        let path = top.join(under(inner));
         let folder = file.parent().unwrap_or(Path::new(""));
         create_folders(top, folder, durability).while_trying("create", &path)?;
         folders.extend(folder.ancestors().map(Path::to_owned));
@@ -80,6 +81,8 @@ pub(crate) fn materialise(
     Ok(())
 }
 
+/// Creates a file. Given `old_mode`, it keeps those permissions, with the execute bits made to
+/// agree with `exec`.
 fn write_file(path: &Path, bytes: &[u8], exec: bool, old_mode: Option<u32>) -> io::Result<File> {
     let mode = if exec { 0o777 } else { 0o666 };
     let mut file = File::options().write(true).create_new(true).mode(mode).open(path)?;

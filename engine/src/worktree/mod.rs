@@ -1,4 +1,8 @@
-//! The skill folders on disk: finding them, reading them, and changing them without losing anything.
+//! The layer that handles skill folders on disk. It never appends to the ledger.
+//!
+//! A root is a tracked directory, and a place is a skill's root and its path there. This layer
+//! finds skills (`discover`), reads them (`scan`, `git`), compares them with the record (`survey`,
+//! `sight`), and replaces them without losing a hand edit (`guard`, `install`).
 
 mod discover;
 mod git;
@@ -72,16 +76,16 @@ impl<'a> Worktree<'a> {
         Self { ignore: ignore.into(), ..Self::new(snapshot) }
     }
 
+    /// What this working tree last installed.
+    pub(crate) fn installed(&self) -> &Installed {
+        self.installed.get_or_init(|| Installed::load(self.project))
+    }
+
     fn ignore(&self) -> Result<&Ignore> {
         if let Some(ignore) = self.ignore.get() {
             return Ok(ignore);
         }
         let ignore = Ignore::cached(self.state.ignore())?;
         Ok(self.ignore.get_or_init(|| ignore))
-    }
-
-    /// What this working tree last installed.
-    pub(crate) fn installed(&self) -> &Installed {
-        self.installed.get_or_init(|| Installed::load(self.project))
     }
 }

@@ -9,8 +9,8 @@ use super::survey::{DiskState, SurveyEntry};
 use crate::error::Result;
 use crate::project::Snapshot;
 
-/// For each untracked place that a missing skill was moved to, that skill. A pair counts only if
-/// neither side has another that is just as alike.
+/// Maps each untracked place to the missing skill that was moved there. A pair counts only if
+/// neither side has another match that is just as alike.
 pub(crate) fn find_moves(
     snapshot: &Snapshot<'_>,
     surveyed: &[SurveyEntry<'_>],
@@ -62,21 +62,6 @@ pub(crate) fn find_moves(
     Ok(moves)
 }
 
-fn likeness_key(
-    snapshot: &Snapshot<'_>,
-    likeness: Likeness,
-    place: &Place,
-    version: VersionHash,
-) -> Result<String> {
-    Ok(match likeness {
-        Likeness::Version => version.to_string(),
-        Likeness::Name => place.name().to_owned(),
-        Likeness::AllButTheName => {
-            with_skill_name(snapshot, version, place.name(), "")?.to_string()
-        }
-    })
-}
-
 /// A version with the name in its front matter changed, if that name was `from`.
 pub(crate) fn with_skill_name(
     snapshot: &Snapshot<'_>,
@@ -100,4 +85,20 @@ enum Likeness {
     Version,
     Name,
     AllButTheName,
+}
+
+/// Returns a text that is equal for two skills exactly when they have this likeness.
+fn likeness_key(
+    snapshot: &Snapshot<'_>,
+    likeness: Likeness,
+    place: &Place,
+    version: VersionHash,
+) -> Result<String> {
+    Ok(match likeness {
+        Likeness::Version => version.to_string(),
+        Likeness::Name => place.name().to_owned(),
+        Likeness::AllButTheName => {
+            with_skill_name(snapshot, version, place.name(), "")?.to_string()
+        }
+    })
 }

@@ -1,4 +1,4 @@
-//! Reading one skill from disk.
+//! Reads one skill from disk into a manifest of its files, within the limits on size.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -17,14 +17,14 @@ use super::left_out::{Filter, LeftOut};
 use crate::error::{Error, ErrorCode, Result};
 use crate::project::{Content, check_size, read_file};
 
-/// What is at one path on disk.
+/// One skill as it was read from disk.
 pub(crate) struct ScannedSkill {
     pub(crate) manifest: Manifest,
     /// What no manifest holds, relative to the folder: ignored entries, pipes and sockets.
     pub(crate) loose: Vec<PathBuf>,
     /// Why each of those was left out, unless it is a pipe or a socket.
     pub(crate) left_out: Vec<(PathBuf, LeftOut)>,
-    /// Relative to the folder too.
+    /// The folders that have no entries, relative to the skill's folder.
     pub(crate) empty_folders: Vec<PathBuf>,
     path: PathBuf,
     form: Form,
@@ -77,18 +77,21 @@ pub(super) fn scan_path(path: &Path, filter: &Filter<'_>) -> Result<Option<Scann
 
     // Nothing is opened until the whole listing is known to be within the limits.
     let Listing { entries, loose, left_out, empty_folders, .. } = listing;
-    let (manifest, path) = (Manifest::default(), path.to_owned());
+    let manifest = Manifest::default();
+    let path = path.to_owned();
     let mut tree =
         ScannedSkill { manifest, loose, left_out, empty_folders, path, form: place.form };
     let mut nodes = BTreeMap::new();
     for (entry, metadata) in entries {
-        let (path, inner) = (tree.path_of(&entry), PathBuf::from(entry.as_str()));
+        let path = tree.path_of(&entry);
+        let inner = PathBuf::from(entry.as_str());
         if metadata.is_symlink() {
             let target = fs::read_link(&path).while_trying("read", &path)?.into_os_string();
             nodes.insert(entry, Node::Link(target.into_string().map_err(|_| not_utf8(&path))?));
             continue;
         }
-        let (bytes, exec) = (read_file(&path)?, metadata.permissions().mode() & 0o100 != 0);
+        let bytes = read_file(&path)?;
+        let exec = metadata.permissions().mode() & 0o100 != 0;
         if let Some(why) = filter.by_content(&inner, &bytes) {
             tree.loose.push(inner.clone());
             tree.left_out.push((inner, why));
@@ -102,11 +105,7 @@ pub(super) fn scan_path(path: &Path, filter: &Filter<'_>) -> Result<Option<Scann
     Ok(Some(tree))
 }
 
-fn not_utf8(path: &Path) -> Error {
-    let message = format!("the name or link target of {} is not UTF-8", path.display());
-    Error::input(ErrorCode::InvalidInput, message, "rename it")
-}
-
+/// The entries of a skill's folder, gathered before any file is opened.
 struct Listing<'a> {
     top: &'a Path,
     filter: &'a Filter<'a>,
@@ -129,7 +128,8 @@ impl<'a> Listing<'a> {
         for entry in fs::read_dir(&dir).while_trying("list", &dir)? {
             is_empty = false;
             let entry = entry.while_trying("list", &dir)?;
-            let (inner, path) = (folder.join(entry.file_name()), entry.path());
+            let inner = folder.join(entry.file_name());
+            let path = entry.path();
             let kind = entry.file_type().while_trying("read", &path)?;
             let why = self.filter.by_name(&inner, kind.is_dir());
             let special = !(kind.is_dir() || kind.is_file() || kind.is_symlink());
@@ -155,6 +155,8 @@ impl<'a> Listing<'a> {
         Ok(())
     }
 
+    /// Adds a file or link. If that takes the skill past a limit, the error names the top-level
+    /// entry with the largest share.
     fn add_entry(&mut self, name: RelPath, metadata: Metadata) -> Result<()> {
         check_size(&self.top.join(name.as_str()), metadata.len())
             .map_err(|error| self.past_limit(Path::new(name.as_str()), error.to_string()))?;
@@ -178,6 +180,7 @@ impl<'a> Listing<'a> {
         Err(self.past_limit(Path::new(&largest), message))
     }
 
+    /// The error for a skill that is too large, with a hint to ignore `culprit`.
     fn past_limit(&self, culprit: &Path, message: String) -> Error {
         let pattern = quoted(Path::new(self.filter.place.path.as_str()).join(culprit).display());
         let hint = format!(
@@ -186,4 +189,9 @@ impl<'a> Listing<'a> {
         );
         Error::input(ErrorCode::TooLarge, message, hint)
     }
+}
+
+fn not_utf8(path: &Path) -> Error {
+    let message = format!("the name or link target of {} is not UTF-8", path.display());
+    Error::input(ErrorCode::InvalidInput, message, "rename it")
 }

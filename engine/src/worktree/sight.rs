@@ -1,4 +1,7 @@
-//! What is at a place on disk, in the terms that the rules use.
+//! Looks at the places on disk that a change would touch.
+//!
+//! The resulting [`Sightings`] let `guard` refuse to overwrite a hand edit, and tell `install` what
+//! it is replacing.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -13,7 +16,8 @@ use super::scan::ScannedSkill;
 use crate::error::Result;
 
 impl Worktree<'_> {
-    /// The version that `tree` is. It is one of `known` if it differs only in ignored files.
+    /// Returns the version of a scanned skill, or `None` if it has no files. If it differs from one
+    /// of the `known` versions only in ignored files, that version is returned.
     pub(crate) fn version_of(
         &self,
         tree: &ScannedSkill,
@@ -34,7 +38,8 @@ impl Worktree<'_> {
         Ok(version)
     }
 
-    /// What is at `path`, read as the skill at `place`. Ignored files alone are nothing.
+    /// Returns what is at `path`, read as the skill at `place`. A folder with only ignored files
+    /// counts as empty.
     pub(crate) fn look(
         &self,
         path: &Path,
@@ -70,11 +75,14 @@ impl Worktree<'_> {
                     continue;
                 }
                 let on_record = skill.version.filter(|_| *place == skill.place);
-                let found =
-                    match current.map(|from| self.exposed(from, place)).transpose()?.flatten() {
-                        Some(why) => Found::Obstacle(why),
-                        None => self.look_at(place, &[on_record, change.version])?,
-                    };
+                let found = match current
+                    .map(|from| self.move_would_expose(from, place))
+                    .transpose()?
+                    .flatten()
+                {
+                    Some(why) => Found::Obstacle(why),
+                    None => self.look_at(place, &[on_record, change.version])?,
+                };
                 let differences = self.differences(place, on_record, &found)?;
                 let behind = found != Found::Content(on_record) && self.behind(skill).is_some();
                 sightings.insert(place.clone(), Sighting { found, differences, behind });
@@ -83,9 +91,11 @@ impl Worktree<'_> {
         Ok(sightings)
     }
 
-    /// Why a skill must not move: a file that is kept off the record by its path would go with it.
-    fn exposed(&self, from: &Place, to: &Place) -> Result<Option<String>> {
-        let (dir, mut staying) = (self.snapshot.path_of(from)?, Vec::new());
+    /// Returns why a skill must not move from `from` to `to`: it has a file that is ignored at the
+    /// old place, and would become part of the skill at the new one.
+    fn move_would_expose(&self, from: &Place, to: &Place) -> Result<Option<String>> {
+        let dir = self.snapshot.path_of(from)?;
+        let mut staying = Vec::new();
         let tree = if from == to { None } else { self.scan(&dir, from)? };
         let left_out = tree.map(|tree| tree.left_out).unwrap_or_default();
         if !left_out.is_empty() {
@@ -100,6 +110,7 @@ impl Worktree<'_> {
         }))
     }
 
+    /// Returns the paths at which the version that was found differs from the one on record.
     fn differences(
         &self,
         place: &Place,
@@ -131,7 +142,7 @@ pub(crate) enum Found {
 #[derive(Debug, Clone)]
 pub(crate) struct Sighting {
     pub(crate) found: Found,
-    /// The paths at which that differs from the record.
+    /// The paths at which the disk differs from the record.
     pub(crate) differences: Vec<String>,
     /// Whether it differs only because this machine has not installed the latest decision.
     pub(crate) behind: bool,

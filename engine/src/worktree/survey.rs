@@ -1,4 +1,5 @@
-//! The disk against the record, for every skill at once.
+//! Compares every skill on disk with the record, and says whether it is clean, edited, behind,
+//! missing or untracked.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -41,11 +42,11 @@ pub(crate) struct SurveyEntry<'a> {
     pub(crate) state: DiskState,
     /// The version on disk. One skill that cannot be read does not hide the state of the others.
     pub(crate) seen: Result<Option<VersionHash>>,
-    /// If it is behind, what is on disk in its stead.
+    /// For a skill that is behind, the place and version that the disk still has.
     pub(crate) had: Option<(Place, VersionHash)>,
     /// Whether it has every file of the version on record, and no other.
     pub(crate) is_exact: bool,
-    /// What its folder holds besides.
+    /// The entries in its folder that are not part of the skill, each with the reason.
     pub(crate) left_out: Vec<(PathBuf, LeftOut)>,
 }
 
@@ -65,7 +66,8 @@ impl<'a> SurveyEntry<'a> {
 }
 
 impl<'a> Worktree<'a> {
-    /// Every skill that is live or on disk, by name, and what had to be passed over.
+    /// Returns an entry for every skill that is live or on disk, sorted by name, and warnings about
+    /// paths that were passed over.
     pub(crate) fn survey(&self) -> Result<(Vec<SurveyEntry<'a>>, Vec<String>)> {
         let discovery = self.discover(&[])?;
         let mut on_disk: BTreeMap<_, _> =
@@ -73,7 +75,8 @@ impl<'a> Worktree<'a> {
         let total = on_disk.len();
         let read = |skill: Option<&'a Skill>, place: &Place, path: Option<PathBuf>, left: usize| {
             self.project.env.report("reading skills", total - left, Some(total));
-            let (known, mut left_out) = (skill.and_then(|skill| skill.version), Vec::new());
+            let known = skill.and_then(|skill| skill.version);
+            let mut left_out = Vec::new();
             let mut is_exact = false;
             let tree = path.map(|path| self.scan_for(&path, place, &path)).transpose();
             let seen = tree.and_then(|tree| {
@@ -103,7 +106,9 @@ impl<'a> Worktree<'a> {
         // What a skill that is behind has left at its old place is not a new skill.
         for entry in surveyed.iter_mut().filter(|s| s.state != DiskState::Clean) {
             if let Some(had) = entry.skill.and_then(|skill| self.behind(skill)) {
-                had.iter().for_each(|(place, _)| _ = on_disk.remove(place));
+                if let Some((place, _)) = &had {
+                    on_disk.remove(place);
+                }
                 (entry.state, entry.had) = (DiskState::Behind, had);
             }
         }
@@ -129,7 +134,7 @@ impl<'a> Worktree<'a> {
         Ok((surveyed, discovery.warnings))
     }
 
-    /// Keeps the standings that `selectors` name; with no selectors, all.
+    /// Keeps only the entries that `selectors` name. With no selectors, it keeps all.
     pub(crate) fn narrow(
         &self,
         surveyed: &mut Vec<SurveyEntry<'_>>,

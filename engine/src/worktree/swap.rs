@@ -1,4 +1,8 @@
-//! Replacing what is at one place. Each operation here may be repeated after a crash.
+//! Carries out one step of an install: replacing or removing the skill at one place.
+//!
+//! `stage` writes the new version in a stage, a temporary folder outside the root. `perform` swaps
+//! it in by renaming. `settle` moves ignored files back, and deletes the displaced version only if
+//! the ledger has all of it. Each of these may be repeated after a crash.
 
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
@@ -18,13 +22,13 @@ use super::sight::Found;
 use crate::error::{Error, ErrorCode, Result};
 use crate::project::real_path;
 
-/// In a stage: the version while it is being written.
+/// The entry in a stage that holds the new version while it is being written.
 const BUILDING: &str = "building";
-/// The version once it is whole; after an exchange, what it displaced.
+/// The entry that holds the new version once it is whole, and after an exchange the displaced one.
 const NEW: &str = "new";
-/// What a plain rename displaced.
+/// The entry that holds the version which a plain rename displaced.
 const OLD: &str = "old";
-/// What is known to be in the ledger, and is being deleted.
+/// The entry that holds what is known to be in the ledger, and is being deleted.
 const TRASH: &str = "trash";
 
 pub(super) struct Swap<'a> {
@@ -34,7 +38,7 @@ pub(super) struct Swap<'a> {
     /// What is replaced. A link is followed so that it survives; to remove a skill, only the link
     /// goes, because its target may be someone's only copy of much more.
     target: PathBuf,
-    /// Outside every root, and on the target's file system.
+    /// The temporary folder. It is outside every root, and on the target's file system.
     stage: PathBuf,
     id: String,
 }
@@ -45,8 +49,8 @@ impl<'a> Swap<'a> {
         step: &'a InstallStep,
         id: String,
     ) -> Result<Self> {
-        let (root, entry) =
-            (worktree.snapshot.root_dir_of(&step.place)?, worktree.snapshot.path_of(&step.place)?);
+        let root = worktree.snapshot.root_dir_of(&step.place)?;
+        let entry = worktree.snapshot.path_of(&step.place)?;
         let target = match (step.put, entry.parent().zip(entry.file_name())) {
             (None, Some((parent, name))) => real_path(parent).join(name),
             _ => real_path(&entry),
@@ -66,7 +70,7 @@ impl<'a> Swap<'a> {
 
     /// Writes the new version out, and makes sure that it can be swapped in.
     pub(super) fn stage(&self) -> Result<()> {
-        let folder = existing(parent(&self.target));
+        let folder = nearest_existing_dir(parent(&self.target));
         if !same_mount(parent(&self.stage), folder) {
             let message = format!(
                 "{} and {} are on different mounts, so a skill cannot be swapped in atomically",
@@ -89,7 +93,8 @@ impl<'a> Swap<'a> {
 
         self.durability.create_dirs(&self.stage)?;
         if self.step.put.is_some() {
-            let (content, place) = (&self.worktree.content, &self.step.place);
+            let content = &self.worktree.content;
+            let place = &self.step.place;
             let manifest = self.worktree.visible(content.true_manifest(self.step.put)?, place)?;
             let at = (self.stage.as_path(), Path::new(BUILDING));
             let old = self
@@ -107,7 +112,8 @@ impl<'a> Swap<'a> {
 
     /// Swaps, unless that is done already. Returns false if an edit stands in the way.
     pub(super) fn perform(&self) -> Result<bool> {
-        let (new, old) = (self.stage.join(NEW), self.stage.join(OLD));
+        let new = self.stage.join(NEW);
+        let old = self.stage.join(OLD);
         let pending = match self.step.put {
             Some(_) => self.holds(&new, self.step.put),
             None => self.stage.exists() && !present(&old) && !present(&self.stage.join(TRASH)),
@@ -133,7 +139,8 @@ impl<'a> Swap<'a> {
                 let exchange =
                     || Ok(renameat_with(CWD, &new, CWD, &self.target, RenameFlags::EXCHANGE)?);
                 match self.durability.exchange_with(&new, &self.target, exchange) {
-                    // Network file systems cannot exchange. The intent covers the gap between these two.
+                    // Network file systems cannot exchange. After a crash between these two
+                    // renames, the install's intent file lets the next writer finish.
                     Err(error)
                         if matches!(
                             Errno::from_io_error(&error),
@@ -150,18 +157,13 @@ impl<'a> Swap<'a> {
         self.sync().map(|()| true)
     }
 
-    fn sync(&self) -> Result<()> {
-        Ok([parent(&self.target), &self.stage]
-            .into_iter()
-            .try_for_each(|dir| self.durability.sync_dir(existing(dir)))?)
-    }
-
     /// Carries ignored files back, and deletes what was displaced if the ledger has all of it.
     pub(super) fn settle(&self, warnings: &mut Vec<String>) -> Result<()> {
         let version = self.worktree.content.manifest(self.step.put).unwrap_or_default();
         let installed = self.worktree.visible(version.clone(), &self.step.place)?;
         if installed != version {
-            let (place, paths) = (&self.step.place, listed(version.differences(&installed)));
+            let place = &self.step.place;
+            let paths = listed(version.differences(&installed));
             warnings.push(format!("{place}: on record but now ignored, so not installed: {paths}"));
         }
         for name in [NEW, OLD] {
@@ -184,7 +186,8 @@ impl<'a> Swap<'a> {
                 let kept = parent(&self.stage).join(format!("evoledger-kept-{}-{name}", self.id));
                 self.rename(&displaced, &kept)?;
                 self.durability.sync_dir(parent(&kept))?;
-                let (place, kept) = (&self.step.place, kept.display());
+                let place = &self.step.place;
+                let kept = kept.display();
                 warnings
                     .push(format!("{place} held files that are not on record; they are in {kept}"));
             }
@@ -195,37 +198,47 @@ impl<'a> Swap<'a> {
     /// Deletes the stage.
     pub(super) fn discard(&self) -> Result<()> {
         // A staged version that was half deleted would look like a displaced one that was edited.
-        let (new, trash) = (self.stage.join(NEW), self.stage.join(TRASH));
+        let new = self.stage.join(NEW);
+        let trash = self.stage.join(TRASH);
         if present(&new) {
             self.durability.create_dirs(&trash)?;
             self.rename(&new, &trash.join(NEW))?;
         }
-        match self
-            .durability
-            .remove(&self.stage)
-            .or_else(|_| unprotect(&self.stage).and_then(|()| self.durability.remove(&self.stage)))
-        {
+        match self.durability.remove(&self.stage).or_else(|_| {
+            make_deletable(&self.stage).and_then(|()| self.durability.remove(&self.stage))
+        }) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}
             removed => removed.while_trying("remove", &self.stage)?,
         }
         // Otherwise a power cut could bring it back once its intent has gone.
-        Ok(self.durability.sync_dir(existing(parent(&self.stage)))?)
+        Ok(self.durability.sync_dir(nearest_existing_dir(parent(&self.stage)))?)
     }
 
-    /// Whoever began to carry ignored files back may have died before syncing where one of them went.
+    /// Syncs the folders that ignored files are carried back to. An earlier process may have moved
+    /// one and died before syncing.
     pub(super) fn sync_carried(&self) -> Result<()> {
         let home = self.home()?;
-        [NEW, OLD].into_iter().try_for_each(|name| self.sync_alike(&self.stage.join(name), &home))
+        [NEW, OLD]
+            .into_iter()
+            .try_for_each(|name| self.sync_matching_folders(&self.stage.join(name), &home))
+    }
+
+    fn sync(&self) -> Result<()> {
+        Ok([parent(&self.target), &self.stage]
+            .into_iter()
+            .try_for_each(|dir| self.durability.sync_dir(nearest_existing_dir(dir)))?)
     }
 
     /// Syncs each folder of `home` that `displaced` has too.
-    fn sync_alike(&self, displaced: &Path, home: &Path) -> Result<()> {
+    fn sync_matching_folders(&self, displaced: &Path, home: &Path) -> Result<()> {
         if !displaced.symlink_metadata().is_ok_and(|found| found.is_dir()) || !home.is_dir() {
             return Ok(());
         }
         self.durability.sync_dir(home)?;
         let mut entries = fs::read_dir(displaced).into_iter().flatten().flatten();
-        entries.try_for_each(|entry| self.sync_alike(&entry.path(), &home.join(entry.file_name())))
+        entries.try_for_each(|entry| {
+            self.sync_matching_folders(&entry.path(), &home.join(entry.file_name()))
+        })
     }
 
     /// The place that a folder is moving to, if this step takes it away from its old one.
@@ -240,7 +253,8 @@ impl<'a> Swap<'a> {
             .map_or(Ok(self.target.clone()), |place| self.worktree.snapshot.path_of(place))
     }
 
-    /// Moves what no version holds to where the skill now is. Returns whether all of it went.
+    /// Moves ignored files and empty folders from the displaced tree to where the skill now is.
+    /// Returns whether every ignored file was moved.
     fn carry(
         &self,
         displaced: &Path,
@@ -261,7 +275,8 @@ impl<'a> Swap<'a> {
         let mut all = true;
         for entry in &tree.loose {
             self.durability.create_dirs(&home)?;
-            let (folder, to) = (entry.parent().unwrap_or(Path::new("")), home.join(entry));
+            let folder = entry.parent().unwrap_or(Path::new(""));
+            let to = home.join(entry);
             let free = create_folders(&home, folder, self.durability).is_ok() && !present(&to);
             if free && self.rename(&displaced.join(entry), &to).is_ok() {
                 folder.ancestors().try_for_each(|dir| self.durability.sync_dir(&home.join(dir)))?;
@@ -283,10 +298,10 @@ impl<'a> Swap<'a> {
 }
 
 /// Lets the owner delete what is in `dir`, read-only folders included.
-fn unprotect(dir: &Path) -> io::Result<()> {
+fn make_deletable(dir: &Path) -> io::Result<()> {
     if dir.symlink_metadata()?.is_dir() {
         fs::set_permissions(dir, fs::Permissions::from_mode(0o700))?;
-        fs::read_dir(dir)?.try_for_each(|entry| unprotect(&entry?.path()))?;
+        fs::read_dir(dir)?.try_for_each(|entry| make_deletable(&entry?.path()))?;
     }
     Ok(())
 }
@@ -295,18 +310,22 @@ fn parent(path: &Path) -> &Path {
     path.parent().unwrap_or(path)
 }
 
-fn existing(path: &Path) -> &Path {
+/// Returns the nearest directory at or above `path` that exists.
+fn nearest_existing_dir(path: &Path) -> &Path {
     path.ancestors().find(|dir| dir.is_dir()).unwrap_or(path)
 }
 
+/// Whether anything is at `path`, even a link to nothing.
 fn present(path: &Path) -> bool {
     path.symlink_metadata().is_ok()
 }
 
-/// Device numbers do not tell bind mounts apart. Linux says that a rename would cross mounts
-/// before it looks for the file, so asking to move one that does not exist does.
+/// Whether a rename between `a` and `b` would stay on one mount.
+///
+/// Device numbers do not tell bind mounts apart, so this also tries to rename a file that does not
+/// exist. Linux reports a rename across mounts before it looks for the file.
 fn same_mount(a: &Path, b: &Path) -> bool {
-    let [a, b] = [a, b].map(existing);
+    let [a, b] = [a, b].map(nearest_existing_dir);
     let probe = fs::rename(a.join(".evoledger-probe-from"), b.join(".evoledger-probe-to"));
     let device = |dir: &Path| dir.metadata().map(|found| found.dev()).ok();
     device(a) == device(b) && !probe.is_err_and(|e| e.kind() == io::ErrorKind::CrossesDevices)

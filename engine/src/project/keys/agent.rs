@@ -1,4 +1,7 @@
-//! Signing through ssh-agent. Its crates would bring a second `ssh-key` for these two messages.
+//! A minimal ssh-agent client, which lists keys and asks for signatures.
+//!
+//! The crates for this protocol would bring in a second version of `ssh-key` for just these two
+//! messages.
 
 use std::io::{self, Read, Write};
 use std::os::unix::net::UnixStream;
@@ -15,30 +18,32 @@ const ALGORITHM: &[u8] = b"ssh-ed25519";
 const PATIENCE: Duration = Duration::from_secs(60);
 const REPLY_BYTES: u64 = 1 << 20;
 
-fn string(bytes: &[u8]) -> Vec<u8> {
-    [&(bytes.len() as u32).to_be_bytes(), bytes].concat()
-}
-
-/// The body of the reply, whose type is the next after the request's unless the agent refuses.
-fn call(socket: &Path, kind: u8, body: &[u8]) -> io::Result<Vec<u8>> {
-    let mut stream = UnixStream::connect(socket)?;
-    stream.set_read_timeout(Some(PATIENCE))?;
-    stream.write_all(&string(&[&[kind], body].concat()))?;
-    let (mut length, mut reply) = ([0; 4], Vec::new());
-    stream.read_exact(&mut length)?;
-    stream.take(REPLY_BYTES.min(u32::from_be_bytes(length).into())).read_to_end(&mut reply)?;
-    reply.strip_prefix(&[kind + 1]).map(Vec::from).ok_or_else(|| io::Error::other("it refused"))
-}
-
 /// A signer for `key`, if the agent at `socket` holds it.
 pub(super) fn agent_signer(socket: &Path, key: PublicKey) -> Option<Signer> {
-    let (socket, named) =
-        (socket.to_owned(), string(&[string(ALGORITHM), string(key.as_bytes())].concat()));
+    let socket = socket.to_owned();
+    let named = ssh_string(&[ssh_string(ALGORITHM), ssh_string(key.as_bytes())].concat());
     memchr::memmem::find(&call(&socket, LIST, &[]).ok()?, &named)?;
     Some(Signer::new(key, move |message| {
         let flags = vec![0; 4];
-        let reply = call(&socket, SIGN, &[named.clone(), string(message), flags].concat());
+        let reply = call(&socket, SIGN, &[named.clone(), ssh_string(message), flags].concat());
         let reply = reply.map_err(|error| format!("ssh-agent: {error}"))?;
         reply.last_chunk().copied().ok_or_else(|| "ssh-agent gave no signature".into())
     }))
+}
+
+/// Encodes `bytes` as a string of the SSH wire format: a 32-bit length, then the bytes.
+fn ssh_string(bytes: &[u8]) -> Vec<u8> {
+    [&(bytes.len() as u32).to_be_bytes(), bytes].concat()
+}
+
+/// Sends one request and returns the body of the reply. A successful reply has the type `kind + 1`.
+fn call(socket: &Path, kind: u8, body: &[u8]) -> io::Result<Vec<u8>> {
+    let mut stream = UnixStream::connect(socket)?;
+    stream.set_read_timeout(Some(PATIENCE))?;
+    stream.write_all(&ssh_string(&[&[kind], body].concat()))?;
+    let mut length = [0; 4];
+    let mut reply = Vec::new();
+    stream.read_exact(&mut length)?;
+    stream.take(REPLY_BYTES.min(u32::from_be_bytes(length).into())).read_to_end(&mut reply)?;
+    reply.strip_prefix(&[kind + 1]).map(Vec::from).ok_or_else(|| io::Error::other("it refused"))
 }

@@ -17,7 +17,7 @@ use crate::error::{Error, ErrorCode, Result};
 use crate::project::environment::Environment;
 use crate::project::paths::read_file;
 
-/// What stands for the path of a key that has none.
+/// What messages show as the path of a key that came from the environment instead of a file.
 pub(super) const GIVEN: &str = "$EVOLEDGER_KEY";
 
 #[derive(Clone)]
@@ -36,11 +36,7 @@ pub(super) fn bad_key(path: &Path, why: impl std::fmt::Display) -> Error {
     )
 }
 
-fn ed25519(data: &KeyData) -> Option<PublicKey> {
-    data.ed25519().map(|key| PublicKey::from_bytes(key.0))
-}
-
-/// A public key as OpenSSH writes it, or as the ledger does.
+/// Parses a public key in OpenSSH's form or in the ledger's.
 pub(crate) fn parse_public(text: &str) -> Option<PublicKey> {
     let words: Vec<_> = text.split_whitespace().take(2).collect();
     ssh_key::PublicKey::from_openssh(&words.join(" "))
@@ -63,36 +59,24 @@ impl KeyFile {
         )
     }
 
-    /// A key that is in no file, such as a job's secret.
+    /// Parses a key that was given as text, such as a CI job's secret.
     pub(super) fn given(text: &str) -> Result<Self> {
         // Some stores of secrets keep only one line.
         Self::parse(Path::new(GIVEN), &text.replace("\\n", "\n"))
-    }
-
-    fn parse(path: &Path, text: &str) -> Result<Self> {
-        // A key that was pasted or mailed often comes with CRLF or blank lines around it.
-        let text = with_line_feeds(text);
-        if !text.contains("PRIVATE KEY") {
-            let public =
-                parse_public(&text).ok_or_else(|| bad_key(path, "it is not an Ed25519 key"))?;
-            return Ok(Self { path: path.to_owned(), public, private: None });
-        }
-        let private =
-            PrivateKey::from_openssh(text.trim()).map_err(|error| bad_key(path, error))?;
-        let public = ed25519(private.public_key().key_data())
-            .ok_or_else(|| bad_key(path, "it is not an Ed25519 key"))?;
-        Ok(Self { path: path.to_owned(), public, private: Some(private) })
     }
 
     pub(crate) fn is_private(&self) -> bool {
         self.private.is_some()
     }
 
-    /// Whether using it may mean waiting for a person.
+    /// Whether the private key has a passphrase, so that using it may mean waiting for a person.
     pub(super) fn is_locked(&self) -> bool {
         self.private.as_ref().is_some_and(PrivateKey::is_encrypted)
     }
 
+    /// Returns a signer for this key. An unencrypted private key signs directly, unless other users
+    /// may read its file. Any other key uses a signer that was unlocked earlier, then ssh-agent,
+    /// then a passphrase.
     pub(crate) fn signer(&self, env: &Environment) -> Result<Signer> {
         let path = &self.path;
         let from_seed = |key: &PrivateKey| {
@@ -131,4 +115,23 @@ impl KeyFile {
         unlocked.push(signer.clone());
         Ok(signer)
     }
+
+    fn parse(path: &Path, text: &str) -> Result<Self> {
+        // A key that was pasted or mailed often comes with CRLF or blank lines around it.
+        let text = with_line_feeds(text);
+        if !text.contains("PRIVATE KEY") {
+            let public =
+                parse_public(&text).ok_or_else(|| bad_key(path, "it is not an Ed25519 key"))?;
+            return Ok(Self { path: path.to_owned(), public, private: None });
+        }
+        let private =
+            PrivateKey::from_openssh(text.trim()).map_err(|error| bad_key(path, error))?;
+        let public = ed25519(private.public_key().key_data())
+            .ok_or_else(|| bad_key(path, "it is not an Ed25519 key"))?;
+        Ok(Self { path: path.to_owned(), public, private: Some(private) })
+    }
+}
+
+fn ed25519(data: &KeyData) -> Option<PublicKey> {
+    data.ed25519().map(|key| PublicKey::from_bytes(key.0))
 }

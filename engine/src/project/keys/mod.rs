@@ -1,7 +1,8 @@
 //! The user's keys: OpenSSH files, or links to them, outside any project.
 //!
-//! A file's name says whose key a new ledger or member gets. On a ledger, a key is found by its
-//! public half, so one that has been replaced under that name still signs where it is on record.
+//! The file `keys/NAME` is the key that NAME gets when they start a ledger or are added to one. To
+//! sign on an existing ledger, a key is looked up by its public half instead. So a key that has
+//! been replaced under its name still signs on the ledgers that have it on record.
 
 pub(super) mod agent;
 pub(super) mod file;
@@ -51,7 +52,7 @@ pub struct OwnKey {
     pub name: String,
     /// Its public half, as the ledger has it.
     pub key: PublicKey,
-    /// The same as OpenSSH has it, to give to an admin.
+    /// Its public half in OpenSSH's form, to give to an admin.
     pub openssh: String,
     /// Where it is kept.
     pub path: String,
@@ -74,21 +75,10 @@ pub fn own_key(env: &Environment, name: Option<&str>, existing: Option<&Path>) -
     })
 }
 
+/// The directory that holds the user's keys.
 pub(crate) struct Keyring<'a> {
     env: &'a Environment,
     dir: PathBuf,
-}
-
-fn files_in(dir: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<_> = fs::read_dir(dir)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path())
-        .filter(|path| path.is_file())
-        .collect();
-    paths.sort();
-    paths
 }
 
 impl<'a> Keyring<'a> {
@@ -98,14 +88,6 @@ impl<'a> Keyring<'a> {
 
     pub(crate) fn dir(&self) -> &Path {
         &self.dir
-    }
-
-    /// Those that can be read, private ones first.
-    fn all(&self) -> Vec<KeyFile> {
-        let paths = files_in(&self.dir).into_iter().chain(files_in(&self.dir.join(SPARE)));
-        let mut keys: Vec<_> = paths.filter_map(|path| KeyFile::read(&path).ok()).collect();
-        keys.sort_by_key(|key| !key.is_private());
-        keys
     }
 
     pub(crate) fn holds(&self, key: PublicKey) -> bool {
@@ -124,11 +106,12 @@ impl<'a> Keyring<'a> {
         self.all().iter().any(KeyFile::is_locked)
     }
 
-    /// The user's key that signs on this ledger.
+    /// Returns the member as whom the user signs on this ledger, with their key. Fails if the user
+    /// holds no member's key, or several and has not chosen.
     pub(crate) fn member(&self, state: &State) -> Result<Identity> {
         let given = self.env.key.as_deref().map(KeyFile::given).transpose()?;
-        let (keys, actor) =
-            (given.map_or_else(|| self.all(), |key| vec![key]), self.env.actor.as_deref());
+        let keys = given.map_or_else(|| self.all(), |key| vec![key]);
+        let actor = self.env.actor.as_deref();
         let is_wanted = |member: &&Member| actor.is_none_or(|actor| member.name.as_str() == actor);
         let key_of = |member: &Member| keys.iter().find(|key| key.public == member.key);
         let mut held = Vec::new();
@@ -187,7 +170,8 @@ impl<'a> Keyring<'a> {
         }
     }
 
-    /// The name for a new ledger's first member.
+    /// Returns the name for a new ledger's first member: `named`, else the actor, else the name of
+    /// the user's only key, else their login.
     pub(crate) fn founder(&self, named: Option<&str>) -> Result<Name> {
         if let Some(name) = named.or(self.env.actor.as_deref()) {
             return Ok(name.parse()?);
@@ -220,43 +204,15 @@ impl<'a> Keyring<'a> {
         }
     }
 
-    /// A new key that does not go by its name yet.
+    /// Makes a key in the spare folder. It becomes the key of `name` only through [`Self::adopt`].
     pub(crate) fn create_spare(&self, name: &Name) -> Result<KeyFile> {
         self.create(name, |key| self.spare_path(key))
     }
 
-    fn spare_path(&self, key: PublicKey) -> PathBuf {
-        self.dir.join(SPARE).join(key.short())
-    }
-
-    fn create_dir(&self, dir: &Path) -> Result<()> {
-        self.env.durability().create_dirs(self.dir.parent().unwrap_or(dir))?;
-        Ok(DirBuilder::new().recursive(true).mode(0o700).create(dir).while_trying("create", dir)?)
-    }
-
-    fn create(&self, name: &Name, path: impl Fn(PublicKey) -> PathBuf) -> Result<KeyFile> {
-        let pair = Ed25519Keypair::from_seed(&self.env.random()?);
-        let (path, mut key) = (path(PublicKey::from_bytes(pair.public.0)), PrivateKey::from(pair));
-        key.set_comment(name.as_str());
-        let text = key.to_openssh(LineEnding::LF).map_err(|error| bad_key(&path, error))?;
-        let (dir, durability) = (path.parent().unwrap_or(&self.dir), self.env.durability());
-        self.create_dir(dir)?;
-        // A temporary file has mode 0600 from its first moment.
-        let mut file = tempfile::NamedTempFile::new_in(dir).while_trying("write", &path)?;
-        file.write_all(text.as_bytes()).while_trying("write", &path)?;
-        durability.sync_file(file.as_file(), &path)?;
-        match file.persist_noclobber(&path).map_err(|failure| failure.error) {
-            // Another `init` made it first.
-            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
-            made => drop(made.while_trying("write", &path)?),
-        }
-        dir.ancestors().take(2).try_for_each(|dir| durability.sync_dir(dir))?;
-        KeyFile::read(&path)
-    }
-
-    /// Makes `key` the one that goes by a name. Whatever did is kept among the spares.
+    /// Makes `key` the user's key for `name`. The key that had that name moves to the spare folder.
     pub(crate) fn adopt(&self, name: &Name, key: &KeyFile) -> Result<KeyFile> {
-        let (path, spares) = (self.dir.join(name.as_str()), self.dir.join(SPARE));
+        let path = self.dir.join(name.as_str());
+        let spares = self.dir.join(SPARE);
         self.create_dir(&spares)?;
         match self.load(name)? {
             Some(old) if old.public == key.public && (old.is_private() || !key.is_private()) => {
@@ -273,6 +229,45 @@ impl<'a> Keyring<'a> {
             std::os::unix::fs::symlink(real_path(&key.path), &path).while_trying("link", &path)?;
         }
         [&spares, &self.dir].into_iter().try_for_each(|dir| self.env.durability().sync_dir(dir))?;
+        KeyFile::read(&path)
+    }
+
+    /// Returns every key that can be read, spares included, with private keys first.
+    fn all(&self) -> Vec<KeyFile> {
+        let paths = files_in(&self.dir).into_iter().chain(files_in(&self.dir.join(SPARE)));
+        let mut keys: Vec<_> = paths.filter_map(|path| KeyFile::read(&path).ok()).collect();
+        keys.sort_by_key(|key| !key.is_private());
+        keys
+    }
+
+    fn spare_path(&self, key: PublicKey) -> PathBuf {
+        self.dir.join(SPARE).join(key.short())
+    }
+
+    fn create_dir(&self, dir: &Path) -> Result<()> {
+        self.env.durability().create_dirs(self.dir.parent().unwrap_or(dir))?;
+        Ok(DirBuilder::new().recursive(true).mode(0o700).create(dir).while_trying("create", dir)?)
+    }
+
+    fn create(&self, name: &Name, path: impl Fn(PublicKey) -> PathBuf) -> Result<KeyFile> {
+        let pair = Ed25519Keypair::from_seed(&self.env.random()?);
+        let path = path(PublicKey::from_bytes(pair.public.0));
+        let mut key = PrivateKey::from(pair);
+        key.set_comment(name.as_str());
+        let text = key.to_openssh(LineEnding::LF).map_err(|error| bad_key(&path, error))?;
+        let dir = path.parent().unwrap_or(&self.dir);
+        let durability = self.env.durability();
+        self.create_dir(dir)?;
+        // A temporary file has mode 0600 from its first moment.
+        let mut file = tempfile::NamedTempFile::new_in(dir).while_trying("write", &path)?;
+        file.write_all(text.as_bytes()).while_trying("write", &path)?;
+        durability.sync_file(file.as_file(), &path)?;
+        match file.persist_noclobber(&path).map_err(|failure| failure.error) {
+            // Another `init` made it first.
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+            made => drop(made.while_trying("write", &path)?),
+        }
+        dir.ancestors().take(2).try_for_each(|dir| durability.sync_dir(dir))?;
         KeyFile::read(&path)
     }
 }
@@ -293,4 +288,16 @@ impl Project {
         }
         Ok(())
     }
+}
+
+fn files_in(dir: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<_> = fs::read_dir(dir)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
+        .filter(|path| path.is_file())
+        .collect();
+    paths.sort();
+    paths
 }

@@ -1,8 +1,10 @@
 //! A project whose ledger is shared on a git branch.
 //!
-//! A clone comes to its remote in one of three ways: `share` names it, a committed pointer does, or git
-//! has fetched such a branch. Once the clone has read the ledger, it keeps that remote in an agreement
-//! of its own, which no commit can change.
+//! A clone learns which remote has the ledger in one of three ways: `share` names it, a committed
+//! pointer names it, or git has already fetched the ledger's branch. Once the clone has read the
+//! ledger, it saves that remote in its "agreement": a pointer in git's directory, which no commit
+//! can change. Reads and writes work on a local copy of the branch, which this file keeps up to
+//! date.
 
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -22,26 +24,31 @@ use crate::project::paths::scratch_dir;
 use crate::project::seen_head::SeenHead;
 use crate::project::{LEDGER_DIR, Project};
 
-/// For how long one handle's reads go by its last fetch.
+/// For how long reads through one handle reuse its last fetch.
 const FRESH: Duration = Duration::from_secs(10);
 
+/// A clone's connection to the branch that holds its ledger.
 pub(crate) struct SharedBranch {
     pub(crate) store: Arc<GitStore>,
     pub(crate) remote: Remote,
-    /// Its address for other clones, unless it is the repository that they are cloned from.
+    /// The remote's address for other clones, unless it is the repository that they are cloned
+    /// from.
     pub(crate) repository: Option<String>,
-    /// Another address, which the committed pointer gives.
+    /// The address in the committed pointer, if it differs from the one that this clone agreed to.
     moved_to: Option<String>,
     last_fetch: Mutex<Option<Fetch>>,
     /// Holds the copy, for a reader who may not write to git's directory.
     _scratch: Option<tempfile::TempDir>,
 }
 
+/// The outcome of the latest fetch.
 #[derive(Clone)]
 struct Fetch {
-    /// When it ended, unless a write's fetch failed, and so no reader has been told why.
+    /// When the fetch ended. It is `None` after a write's fetch has failed, so that the next read
+    /// fetches again and reports why.
     at: Option<Instant>,
-    /// What this user had seen before it began. Another of their clones may have seen more since.
+    /// The head that this user had seen before the fetch began. Another of their clones may have
+    /// seen more since.
     memory: Option<SeenHead>,
     /// What is wrong with the branch.
     fault: Option<Error>,
@@ -52,11 +59,17 @@ impl SharedBranch {
         format!("the branch {BRANCH} of {}", without_credentials(&self.remote.name))
     }
 
+    /// Returns the pointer that records this clone's choice of remote.
     pub(crate) fn agreement(&self, ledger: RecordHash) -> Pointer {
         Pointer::git(ledger, self.repository.clone(), Some(self.remote.clone()))
     }
 
-    /// Anyone can commit a pointer, so a clone never follows one to a new place by itself.
+    pub(crate) fn memory_at_fetch(&self) -> Option<SeenHead> {
+        self.last_fetch()?.memory
+    }
+
+    /// Fails if the committed pointer names another address than this clone uses. Anyone can commit
+    /// a pointer, so a clone never follows one to a new place by itself.
     fn require_agreed(&self) -> Result<()> {
         let Some(address) = &self.moved_to else { return Ok(()) };
         let message = format!(
@@ -73,14 +86,10 @@ impl SharedBranch {
     fn last_fetch(&self) -> Option<Fetch> {
         self.last_fetch.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
-
-    pub(crate) fn memory_at_fetch(&self) -> Option<SeenHead> {
-        self.last_fetch()?.memory
-    }
 }
 
 impl Project {
-    /// This project, on the branch that this clone has agreed to.
+    /// Returns this project, connected to the remote that this clone has agreed to.
     pub(super) fn following(self, agreed: &Pointer, committed: Option<Pointer>) -> Result<Self> {
         let Pointer::Git { repository, remote: Some(remote), .. } = agreed else { return Ok(self) };
         let moved_to = match committed {
@@ -91,7 +100,8 @@ impl Project {
         self.connect(remote, repository.clone(), moved_to)
     }
 
-    /// This project in a clone that has not read its ledger yet.
+    /// Returns this project, connected to the remote that the committed pointer names or else to
+    /// the usual one. It is for a clone that has not read its ledger yet.
     pub(crate) fn joining(self, committed: Option<Pointer>) -> Result<Self> {
         let repository = match committed {
             Some(Pointer::Git { repository, .. }) => repository,
@@ -111,16 +121,6 @@ impl Project {
         project.joining(None).ok()
     }
 
-    /// Whether git has fetched a branch that holds this project's ledger.
-    fn is_on_fetched_branch(&self) -> bool {
-        let is_there = |ledger| {
-            let branch = self.branch(Remotes::of(self.dir()).usual());
-            branch.is_ok_and(|branch| branch.was_seen_with(ledger))
-        };
-        self.work_tree.as_ref().is_some_and(|tree| tree.may_have_fetched(BRANCH))
-            && ledger_in_folder(&self.ledger_dir).is_some_and(is_there)
-    }
-
     /// This project on its remote's branch, if a teammate has shared the same ledger there.
     pub(crate) fn shared_by_another(&self) -> Option<Self> {
         let project = self.clone().joining(None).ok()?;
@@ -133,8 +133,10 @@ impl Project {
         is_there.then_some(project)
     }
 
-    /// Two people may each have moved a committed ledger out of the working tree. Once one has shared
-    /// it, a write to the other's copy would be a fork.
+    /// Fails if a teammate has shared this ledger on the branch, and this clone has not joined it.
+    ///
+    /// Two people may each have moved a committed ledger out of the working tree. Once one has
+    /// shared it, a write to the other's copy would be a fork.
     pub(crate) fn require_not_shared_by_another(&self) -> Result<()> {
         if !(matches!(self.location, Location::GitDir) && self.is_on_fetched_branch()) {
             return Ok(());
@@ -147,6 +149,107 @@ impl Project {
     /// This project as it would be if it were shared at `remote`.
     pub(crate) fn shared_at(&self, remote: Remote, repository: Option<String>) -> Result<Self> {
         self.kept_in(&self.ledger_dir).connect(remote, repository, None)
+    }
+
+    pub(crate) fn shared_branch(&self) -> Option<&SharedBranch> {
+        match &self.location {
+            Location::Branch(shared) => Some(shared),
+            _ => None,
+        }
+    }
+
+    /// Brings a shared ledger's copy up to date, if the remote answers. If it does not, the reader is
+    /// told how old the copy is. Returns the fault of a branch that has lost records.
+    pub(crate) fn fetch(&self) -> Result<Option<Error>> {
+        let Some(shared) = self.shared_branch() else { return Ok(None) };
+        if let Some(last) =
+            shared.last_fetch().filter(|last| last.at.is_some_and(|at| at.elapsed() < FRESH))
+        {
+            return Ok(last.fault);
+        }
+        let fault = match self.run_fetch(shared, || shared.store.refresh()) {
+            // The read that follows says what is wrong with the copy.
+            Ok(()) | Err(ledger::Error::Unreplayable | ledger::Error::Broken { .. }) => None,
+            Err(error @ ledger::Error::LaterLayout { .. }) => return Err(error.into()),
+            Err(error) if self.is_empty() => return Err(error.into()),
+            Err(
+                error @ ledger::Error::Git(GitFault::Cut | GitFault::Forked | GitFault::Taken, _),
+            ) => Some(Error::from(error)),
+            Err(error) => {
+                let age = shared.store.heard_at().and_then(|heard| heard.elapsed().ok());
+                let age = age.map_or("your last `git fetch`".into(), |age| {
+                    format!("{} ago", describe_duration(age))
+                });
+                (self.env.warn)(&format!("this answer is as of {age}: {error}"));
+                None
+            }
+        };
+        let mut last = shared.last_fetch.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(last) = last.as_mut() {
+            last.at = Some(Instant::now());
+            last.fault = fault.clone();
+        }
+        Ok(fault)
+    }
+
+    /// Fetches for a read, which goes on with the copy whatever has become of the branch.
+    pub(crate) fn fetch_to_read(&self) -> Result<()> {
+        if let Some(fault) = self.fetch()? {
+            (self.env.warn)(&format!("{fault}; {}", fault.hint().replace('\n', "; ")));
+        }
+        Ok(())
+    }
+
+    /// Waits for this machine's other writers, and fetches.
+    pub(crate) fn lock_branch(&self, shared: &SharedBranch) -> Result<Lock> {
+        // After a move the old branch is gone. The pointer is checked first, as its error explains
+        // more than a failed fetch would.
+        shared.require_agreed()?;
+        self.run_fetch(shared, || shared.store.lock()).or_else(|error| match error {
+            ledger::Error::Unreplayable => {
+                self.with_state(Access::Glance, |_| Ok(())).and(Err(error.into()))
+            }
+            _ => Err(error.into()),
+        })
+    }
+
+    /// With `accept_head`, a copy that the branch contradicts is set aside, and `fetch` runs again.
+    pub(crate) fn or_start_over<T>(
+        &self,
+        fetch: impl Fn() -> Result<T, ledger::Error>,
+    ) -> Result<T, ledger::Error> {
+        match (fetch(), self.shared_branch()) {
+            (Err(ledger::Error::Git(GitFault::Forked, _)), Some(shared))
+                if self.env.accept_head =>
+            {
+                let kept = shared.store.start_over()?;
+                (self.env.warn)(&format!("the copy that you had is kept in {}", self.shown(&kept)));
+                fetch()
+            }
+            (fetched, _) => fetched,
+        }
+    }
+
+    /// The error for a project that points to a ledger which nobody has pushed.
+    pub(crate) fn not_shared_yet(&self) -> Error {
+        Error::input(
+            ErrorCode::NoLedger,
+            format!("this project has a ledger, but {} does not hold it", self.whereabouts()),
+            format!(
+                "ask whoever has it to run `evoledger share`; any full copy will do\nif every copy \
+                 is lost, delete {LEDGER_DIR}/ and run `evoledger init`"
+            ),
+        )
+    }
+
+    /// Whether git has fetched a branch that holds this project's ledger.
+    fn is_on_fetched_branch(&self) -> bool {
+        let is_there = |ledger| {
+            let branch = self.branch(Remotes::of(self.dir()).usual());
+            branch.is_ok_and(|branch| branch.was_seen_with(ledger))
+        };
+        self.work_tree.as_ref().is_some_and(|tree| tree.may_have_fetched(BRANCH))
+            && ledger_in_folder(&self.ledger_dir).is_some_and(is_there)
     }
 
     fn branch(&self, remote: &str) -> Result<Branch> {
@@ -162,6 +265,7 @@ impl Project {
         })
     }
 
+    /// Returns this project with a store on the branch of `remote`. Nothing is fetched yet.
     fn connect(
         mut self,
         remote: Remote,
@@ -198,67 +302,9 @@ impl Project {
         Ok(Self { location: Location::Branch(Arc::new(shared)), ..self.with_store(store) })
     }
 
-    pub(crate) fn shared_branch(&self) -> Option<&SharedBranch> {
-        match &self.location {
-            Location::Branch(shared) => Some(shared),
-            _ => None,
-        }
-    }
-
-    /// Brings a shared ledger's copy up to date, if the remote answers. If it does not, the reader is
-    /// told how old the copy is. Returns the fault of a branch that has lost records.
-    pub(crate) fn fetch(&self) -> Result<Option<Error>> {
-        let Some(shared) = self.shared_branch() else { return Ok(None) };
-        if let Some(last) =
-            shared.last_fetch().filter(|last| last.at.is_some_and(|at| at.elapsed() < FRESH))
-        {
-            return Ok(last.fault);
-        }
-        let fault = match self.fetching(shared, || shared.store.refresh()) {
-            // The read that follows says what is wrong with the copy.
-            Ok(()) | Err(ledger::Error::Unreplayable | ledger::Error::Broken { .. }) => None,
-            Err(error @ ledger::Error::LaterLayout { .. }) => return Err(error.into()),
-            Err(error) if self.is_empty() => return Err(error.into()),
-            Err(
-                error @ ledger::Error::Git(GitFault::Cut | GitFault::Forked | GitFault::Taken, _),
-            ) => Some(Error::from(error)),
-            Err(error) => {
-                let age = shared.store.heard_at().and_then(|heard| heard.elapsed().ok());
-                let age =
-                    age.map_or("your last `git fetch`".into(), |age| format!("{} ago", span(age)));
-                (self.env.warn)(&format!("this answer is as of {age}: {error}"));
-                None
-            }
-        };
-        let mut last = shared.last_fetch.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(last) = last.as_mut() {
-            last.at = Some(Instant::now());
-            last.fault = fault.clone();
-        }
-        Ok(fault)
-    }
-
-    /// Fetches for a read, which goes on with the copy whatever has become of the branch.
-    pub(crate) fn fetch_to_read(&self) -> Result<()> {
-        if let Some(fault) = self.fetch()? {
-            (self.env.warn)(&format!("{fault}; {}", fault.hint().replace('\n', "; ")));
-        }
-        Ok(())
-    }
-
-    /// Waits for this machine's other writers, and fetches.
-    pub(crate) fn lock_branch(&self, shared: &SharedBranch) -> Result<Lock> {
-        // After a move the old branch is gone, and the pointer says more than that would.
-        shared.require_agreed()?;
-        self.fetching(shared, || shared.store.lock()).or_else(|error| match error {
-            ledger::Error::Unreplayable => {
-                self.with_state(Access::Glance, |_| Ok(())).and(Err(error.into()))
-            }
-            _ => Err(error.into()),
-        })
-    }
-
-    fn fetching<T>(
+    /// Runs `fetch` and notes its outcome. The first time that a ledger arrives, it saves this
+    /// clone's agreement.
+    fn run_fetch<T>(
         &self,
         shared: &SharedBranch,
         fetch: impl Fn() -> Result<T, ledger::Error>,
@@ -276,38 +322,10 @@ impl Project {
         }
         fetched
     }
-
-    /// With `accept_head`, a copy that the branch contradicts is set aside, and `fetch` runs again.
-    pub(crate) fn or_start_over<T>(
-        &self,
-        fetch: impl Fn() -> Result<T, ledger::Error>,
-    ) -> Result<T, ledger::Error> {
-        match (fetch(), self.shared_branch()) {
-            (Err(ledger::Error::Git(GitFault::Forked, _)), Some(shared))
-                if self.env.accept_head =>
-            {
-                let kept = shared.store.start_over()?;
-                (self.env.warn)(&format!("the copy that you had is kept in {}", self.shown(&kept)));
-                fetch()
-            }
-            (fetched, _) => fetched,
-        }
-    }
-
-    pub(crate) fn not_shared_yet(&self) -> Error {
-        Error::input(
-            ErrorCode::NoLedger,
-            format!("this project has a ledger, but {} does not hold it", self.whereabouts()),
-            format!(
-                "ask whoever has it to run `evoledger share`; any full copy will do\nif every copy \
-                 is lost, delete {LEDGER_DIR}/ and run `evoledger init`"
-            ),
-        )
-    }
 }
 
 /// A length of time, in its largest whole unit.
-fn span(time: Duration) -> String {
+fn describe_duration(time: Duration) -> String {
     let units = [("day", 86_400), ("hour", 3_600), ("minute", 60)];
     let (unit, seconds) =
         units.into_iter().find(|(_, seconds)| time.as_secs() >= *seconds).unwrap_or(("second", 1));

@@ -11,7 +11,7 @@ use super::{Location, ledger_in};
 use crate::error::Result;
 use crate::project::Project;
 
-/// The address that a ledger is named by, unless it is named by a path.
+/// Parses the value of `--ledger` as a database address. Returns `None` if it is absent or a path.
 pub(crate) fn address_in(named: Option<&Path>) -> Result<Option<Address>> {
     Ok(named
         .map(Path::to_string_lossy)
@@ -21,7 +21,8 @@ pub(crate) fn address_in(named: Option<&Path>) -> Result<Option<Address>> {
 }
 
 impl Project {
-    /// The same project on the database at `address`, which the user has typed or a pointer has given.
+    /// Returns this project with its store in the database at `address`. `is_typed` is true if the
+    /// user gave the address, and false if a pointer did.
     pub(crate) fn on_database(&self, address: Address, is_typed: bool) -> Self {
         let mut whole = address.clone();
         whole.start_from(if is_typed { &self.env.cwd } else { self.dir() });
@@ -30,7 +31,9 @@ impl Project {
         Self { location, ..self.with_store(Arc::new(PostgresStore::new(whole))) }
     }
 
-    /// A clone from before the move to a database goes there for good once it has synced from it.
+    /// Saves pointers to the database if this project uses one and has no pointer of its own to it
+    /// yet. So a clone from before the move to a database goes there for good once it has synced
+    /// from it.
     pub(crate) fn follow(&self, ledger: RecordHash) -> Result<()> {
         let is_known = matches!(Pointer::read(&self.ledger_dir)?, Some(Pointer::Database { .. }));
         if matches!(self.location, Location::Database(_)) && !is_known {
@@ -42,11 +45,14 @@ impl Project {
         Ok(())
     }
 
-    /// Makes a folder that has no ledger yet a project of the database's.
+    /// If the project names a database and expects no particular ledger, adopts the ledger that is
+    /// there.
     pub(crate) fn join_database(mut self) -> Result<Self> {
         if matches!(self.location, Location::Database(_)) && self.expected.is_none() {
             self.expected = ledger_in(&*self.store)?;
-            self.expected.map(|ledger| self.follow(ledger)).transpose()?;
+            if let Some(ledger) = self.expected {
+                self.follow(ledger)?;
+            }
         }
         Ok(self)
     }

@@ -5,7 +5,7 @@
 //! |---|---|
 //! | Outside git | `.evoledger/` |
 //! | In a git repository | `.git/evoledger/`, for all branches and worktrees |
-//! | Shared through git | The same, which then copies the branch `evoledger` |
+//! | Shared through git | `.git/evoledger/`, as a copy of the branch `evoledger` |
 //! | Shared through PostgreSQL | The database |
 
 pub(super) mod branch;
@@ -27,6 +27,10 @@ use super::paths::real_path;
 use super::{LEDGER_DIR, Project};
 use crate::error::{Error, ErrorCode, Result};
 
+/// The name of the marker file which says that the ledger has been copied at least once.
+pub(crate) const COPIED: &str = "copied";
+
+/// The kind of place in which a ledger is kept.
 #[derive(Clone)]
 pub(crate) enum Location {
     /// A plain folder.
@@ -36,7 +40,9 @@ pub(crate) enum Location {
     Committed,
     /// Git's directory, and nowhere else.
     GitDir,
+    /// A branch of a git remote, with a local copy in git's directory.
     Branch(Arc<SharedBranch>),
+    /// A PostgreSQL database.
     Database(Address),
 }
 
@@ -67,8 +73,9 @@ pub(crate) fn set_aside_at(dir: &Path, id: RecordHash) -> PathBuf {
 }
 
 impl Project {
-    /// This project, on the database that is named, or else wherever its ledger is or would be started.
-    /// `folder` stands for its `.evoledger/`. Nothing is fetched or connected to yet.
+    /// Returns this project with its store chosen: the `named` database if there is one, and
+    /// otherwise wherever its ledger is or would be started. `folder` stands for its `.evoledger/`.
+    /// Nothing is fetched or connected to yet.
     pub(crate) fn located(self, folder: &Path, named: Option<Address>) -> Result<Self> {
         let committed = Pointer::read(folder)?;
         let id = committed.as_ref().map(Pointer::ledger);
@@ -100,22 +107,23 @@ impl Project {
         let Some(git_dir) = git_dir else { return Ok(project) };
         let size = |dir: &Path| FileStore::new(dir, Default::default()).size().unwrap_or_default();
         match (agreed, committed) {
-            // It is shared, and this clone has read it before.
+            // The ledger is shared, and this clone has read it before.
             (Some(agreed), committed) => project.kept_in(&git_dir).following(&agreed, committed),
-            // It is here alone. An older branch may still have a shorter log in the working tree.
+            // The ledger is only in git's directory. An older branch may still have a shorter log
+            // in the working tree.
             _ if has_log_in_git && !project.is_empty() && size(&git_dir) >= size(folder) => {
                 Ok(project)
             }
-            // It is in the working tree, or its move from there has not finished.
+            // The ledger is in the working tree, or its move from there has not finished.
             _ if FileStore::exists(folder) => {
                 // Beside a pointer, a log is what a merge has left over.
                 let is_hidden = id.is_none() && pointer::is_hidden_from_git(folder);
                 let location = if is_hidden { Location::Folder } else { Location::Committed };
                 Ok(Self { location, ..self.with_files_in(folder) })
             }
-            // It was started in another clone.
+            // The ledger was started in another clone.
             (_, Some(committed)) => project.kept_in(&git_dir).joining(Some(committed)),
-            // There is none yet.
+            // There is no ledger yet.
             _ => Ok(project.kept_in(&git_dir)),
         }
     }
@@ -138,10 +146,6 @@ impl Project {
         Self { ledger_dir: dir.to_owned(), worktree_dir, location, ..self.with_files_in(dir) }
     }
 
-    fn with_files_in(&self, dir: &Path) -> Self {
-        self.with_store(Arc::new(FileStore::new(dir, self.env.durability())))
-    }
-
     /// Whether the store has no record, or cannot say.
     pub(crate) fn is_empty(&self) -> bool {
         let first = self.store.read(Default::default()).map(|mut lines| lines.next());
@@ -162,7 +166,8 @@ impl Project {
         }
     }
 
-    /// From now on, this project and its clones look for the ledger where this handle has it.
+    /// Writes the pointers that make this project and its clones look for the ledger at this
+    /// handle's location from now on.
     pub(crate) fn point_here(&self, ledger: RecordHash) -> Result<()> {
         let durability = self.env.durability();
         let (committed, agreed) = match &self.location {
@@ -191,7 +196,8 @@ impl Project {
         Pointer::write(committed.as_ref(), &self.folder, durability)
     }
 
-    /// Fails if the store has another ledger than the one that this project's files are of.
+    /// Fails if `found`, the id of the ledger in the store, is not the id that this project
+    /// expects.
     pub(crate) fn require_ledger(&self, found: Option<RecordHash>) -> Result<()> {
         let Some(own) = self.expected.filter(|own| found != Some(*own)) else { return Ok(()) };
         let place =
@@ -250,10 +256,9 @@ impl Project {
     /// It stays if that cannot be written, or if it was named from outside with `--ledger`.
     pub(crate) fn out_of_work_tree(self) -> Result<Self> {
         let is_due = self.env.ledger.is_none() && matches!(self.location, Location::Folder);
-        let (Some(to), true) = (self.dir_in_git(None), is_due) else { return Ok(self) };
-        let (Some(id), durability) = (ledger_in_folder(&self.folder), self.env.durability()) else {
-            return Ok(self);
-        };
+        let Some(to) = self.dir_in_git(None).filter(|_| is_due) else { return Ok(self) };
+        let Some(id) = ledger_in_folder(&self.folder) else { return Ok(self) };
+        let durability = self.env.durability();
         let moved = self.files().lock().and_then(|_lock| {
             durability.rename(&self.folder, &to).while_trying("move", &self.folder)?;
             durability.sync_dir(to.parent().unwrap_or(&to)).and(durability.sync_dir(self.dir()))
@@ -270,7 +275,9 @@ impl Project {
         Ok(project)
     }
 
-    /// Carries over what a ledger in the working tree knew of the skills on disk.
+    /// Copies the notes of what is installed, and of any unfinished install, from
+    /// `.evoledger/local/` to this working tree's own folder. Notes that are there already are
+    /// kept.
     pub(crate) fn take_over_installed(&self) -> Result<(), evoledger_ledger::Error> {
         for name in ["installed", "install.json"]
             .into_iter()
@@ -283,7 +290,7 @@ impl Project {
         Ok(())
     }
 
-    /// A warning if a log that was left behind by a move has gone on without the ledger.
+    /// Returns a warning if a log that a move left behind ends in a record that the ledger lacks.
     pub(crate) fn orphaned_log_warning(
         &self,
         state: &evoledger_projections::State,
@@ -304,14 +311,13 @@ impl Project {
             })
         })
     }
-}
 
-impl Project {
     /// Whether deleting this clone would delete the only copy of its ledger, as far as is known.
     pub fn is_only_here(&self) -> bool {
         matches!(self.location, Location::GitDir) && !self.machine_file(COPIED).exists()
     }
-}
 
-/// Marks a ledger that has been copied at least once.
-pub(crate) const COPIED: &str = "copied";
+    fn with_files_in(&self, dir: &Path) -> Self {
+        self.with_store(Arc::new(FileStore::new(dir, self.env.durability())))
+    }
+}

@@ -14,11 +14,13 @@ use crate::error::{Error, ErrorCode, Result};
 use crate::project::paths::read_text;
 
 pub(crate) const POINTER: &str = "remote.json";
-/// Nothing else in `.evoledger/` is ever committed: not a ledger that was started before git was.
+/// Lets git commit only the pointer from `.evoledger/`, even if a ledger was started there before
+/// `git init`.
 const GITIGNORE: &str = "*\n!/remote.json\n";
 /// Evoledger 0.1 expects an id here, and quotes what it finds in its error.
 const FOR_OLD_READERS: &str = "in git; upgrade evoledger to open it";
 
+/// The contents of `remote.json`: a ledger's id, and where to find the ledger.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(untagged)]
 pub(crate) enum Pointer {
@@ -78,7 +80,8 @@ impl Pointer {
         durability.replace(&dir.join(POINTER), format!("{text}\n").as_bytes())
     }
 
-    /// Makes `dir` say this, or nothing. A file that says so already is left as it is.
+    /// Writes `pointer` in `dir`, or with `None` removes the pointer there. A file that is right
+    /// already is left as it is.
     pub(crate) fn write(pointer: Option<&Self>, dir: &Path, durability: Durability) -> Result<()> {
         let path = dir.join(POINTER);
         match pointer {
@@ -98,8 +101,9 @@ pub(crate) fn hide_from_git(dir: &Path, durability: Durability) -> Result<()> {
     Ok(durability.replace(&dir.join(".gitignore"), GITIGNORE.as_bytes())?)
 }
 
-/// Makes a folder for a backup. Git takes none of it if it `is_private`, and otherwise every byte as it
-/// is. Either way it is never taken for a project's own ledger, and moved.
+/// Makes a folder for a backup. Git ignores all of it if `is_private`, and otherwise commits every
+/// byte unchanged. Either way, its `.gitignore` keeps it from being mistaken for a project's own
+/// ledger and moved into git's directory.
 pub(crate) fn prepare_backup(dir: &Path, is_private: bool, durability: Durability) -> Result<()> {
     let ignored = if is_private { "*\n" } else { "!*\n/local/\n/cache/\n" };
     let attributes = "* -text -merge -ident -filter -working-tree-encoding\n";
@@ -107,6 +111,7 @@ pub(crate) fn prepare_backup(dir: &Path, is_private: bool, durability: Durabilit
     Ok(durability.replace(&dir.join(".gitignore"), ignored.as_bytes())?)
 }
 
+/// Whether `dir` has exactly the `.gitignore` that [`hide_from_git`] writes.
 pub(super) fn is_hidden_from_git(dir: &Path) -> bool {
     fs::read(dir.join(".gitignore")).is_ok_and(|text| text == GITIGNORE.as_bytes())
 }

@@ -1,4 +1,4 @@
-//! A repository's remotes.
+//! Lists a git repository's remotes, and picks the one through which a ledger is shared.
 
 use std::path::Path;
 
@@ -37,13 +37,13 @@ impl Remotes {
         self.named(name).unwrap_or(Remote { name: name.into(), url: without_credentials(name) })
     }
 
-    /// The name of `origin`, unless the only remote has another.
+    /// Returns the name of the only remote if there is just one, and otherwise `origin`.
     pub(crate) fn usual(&self) -> &str {
         if let [only] = &self.fetch[..] { &only.name } else { "origin" }
     }
 
-    /// The remote that `agreed` is now. People who fork a repository rename `origin`, and give that
-    /// name to the fork, whose branch is a stale copy.
+    /// Finds the `agreed` remote by its address, since its name may have changed. People who fork a
+    /// repository rename `origin`, and give that name to the fork, whose branch is a stale copy.
     pub(super) fn current(&self, agreed: &Remote) -> Remote {
         let same = self.fetch.iter().filter(|remote| remote.url == agreed.url);
         same.min_by_key(|remote| remote.name != agreed.name).unwrap_or(agreed).clone()
@@ -57,7 +57,7 @@ impl Remotes {
     }
 }
 
-/// Git would take some texts for an option, or for a command to run.
+/// Refuses a remote's name or address that git would take for an option, or for a command to run.
 pub(crate) fn require_remote(remote: &str) -> Result<()> {
     let is_helper = remote.split_once("::").is_some_and(|(name, _)| !name.contains(['/', '[']));
     if remote.is_empty()

@@ -11,20 +11,15 @@ use crate::project::paths::real_path;
 #[derive(Debug, Clone)]
 pub(crate) struct GitWorkTree {
     pub(crate) top: PathBuf,
-    /// Its own: `.git`, or a folder in `.git/worktrees`.
+    /// This working tree's own git directory: `.git`, or a folder in `.git/worktrees`.
     pub(crate) git_dir: PathBuf,
-    /// The one that all of the repository's working trees share.
+    /// The git directory that all of the repository's working trees share.
     pub(crate) common_dir: PathBuf,
 }
 
-/// The path that is written in a file of git's, which starts from the file's folder.
-fn path_in(file: &Path, label: &str) -> Option<PathBuf> {
-    let text = fs::read_to_string(file).ok()?;
-    Some(real_path(&file.parent()?.join(text.strip_prefix(label)?.trim_end_matches(['\n', '\r']))))
-}
-
 impl GitWorkTree {
-    /// The innermost one that holds the real path `dir`. Git's own directory is in none.
+    /// Returns the innermost working tree that holds the real path `dir`. A path inside git's own
+    /// directory is in none.
     pub(crate) fn around(dir: &Path) -> Option<Self> {
         let at = |top: &Path| {
             let entry = top.join(".git");
@@ -36,18 +31,9 @@ impl GitWorkTree {
         dir.ancestors().find_map(at).filter(|found| !dir.starts_with(&found.git_dir))
     }
 
-    /// What tells the project in `dir` from any other in the repository. At the top it is nothing.
-    fn key(&self, dir: &Path) -> String {
-        let inner = dir.strip_prefix(&self.top).unwrap_or(dir).as_os_str();
-        if inner.is_empty() {
-            return String::new();
-        }
-        format!("-{}", BlobHash::of(inner.as_encoded_bytes()).short())
-    }
-
     /// Where the project in `dir` keeps its ledger.
     pub(crate) fn ledger_dir(&self, dir: &Path) -> PathBuf {
-        self.common_dir.join(format!("evoledger{}", self.key(dir)))
+        self.common_dir.join(format!("evoledger{}", self.project_suffix(dir)))
     }
 
     /// The ledger folders of all of the repository's projects.
@@ -72,4 +58,21 @@ impl GitWorkTree {
     pub(crate) fn worktree_dir(&self, ledger_dir: &Path) -> PathBuf {
         self.git_dir.join(ledger_dir.file_name().unwrap_or_default())
     }
+
+    /// Returns the suffix that tells the project in `dir` from others in the repository. It is
+    /// empty for a project at the top.
+    fn project_suffix(&self, dir: &Path) -> String {
+        let inner = dir.strip_prefix(&self.top).unwrap_or(dir).as_os_str();
+        if inner.is_empty() {
+            return String::new();
+        }
+        format!("-{}", BlobHash::of(inner.as_encoded_bytes()).short())
+    }
+}
+
+/// Reads the path that follows `label` in one of git's files. A relative path starts from the
+/// file's folder.
+fn path_in(file: &Path, label: &str) -> Option<PathBuf> {
+    let text = fs::read_to_string(file).ok()?;
+    Some(real_path(&file.parent()?.join(text.strip_prefix(label)?.trim_end_matches(['\n', '\r']))))
 }

@@ -1,4 +1,7 @@
-//! What the commit that is checked out says of a skill which differs from the record.
+//! Uses git's history to explain why a skill on disk differs from the record.
+//!
+//! The difference is no hand edit if an old commit is checked out, or if the current branch has
+//! committed a change that is not merged yet.
 
 use std::cell::OnceCell;
 
@@ -16,7 +19,8 @@ pub(crate) struct CheckedOut {
     repo: Repo,
     head: CommitId,
     skills: Listing,
-    /// The skills where this branch left the main one. None on the main branch.
+    /// The skills at the commit where this branch left the main one. It holds `None` on the main
+    /// branch.
     at_fork: OnceCell<Option<Listing>>,
 }
 
@@ -39,28 +43,13 @@ impl Repo {
     }
 
     /// The last few commits that changed `path`, newest first, among those that `which` selects.
-    fn changes(&self, which: &[&str], path: &str) -> Vec<CommitId> {
+    fn commits_changing(&self, which: &[&str], path: &str) -> Vec<CommitId> {
         let arguments = [&["rev-list", "--max-count=8"], which, &["--", path]].concat();
         self.run(&arguments).unwrap_or_default().lines().flat_map(str::parse).collect()
     }
 }
 
 impl Worktree<'_> {
-    fn checked_out(&self) -> Option<&CheckedOut> {
-        let read = || {
-            let repo = Repo::open(&self.project.work_tree.as_ref()?.top).ok()?;
-            let head = repo.commit("HEAD").ok()?.id;
-            let skills = self.list_commit(&repo, Some(&head), &self.roots_in(&repo)).ok()?;
-            Some(CheckedOut { repo, head, skills, at_fork: OnceCell::new() })
-        };
-        self.checked_out.get_or_init(read).as_ref()
-    }
-
-    /// What git calls `place`, if that is in the repository.
-    fn path_in_git(&self, repo: &Repo, place: &Place) -> Option<String> {
-        repo.name_of(&self.snapshot.path_of(place).ok()?)
-    }
-
     /// Whether `seen`, which is on disk at `place`, was committed on this branch and not the main one.
     pub(crate) fn is_own_to_branch(&self, place: &Place, seen: Option<VersionHash>) -> bool {
         let own = || {
@@ -74,15 +63,15 @@ impl Worktree<'_> {
         own().unwrap_or(false)
     }
 
-    /// The earlier state of `skill` that git has put on disk, if it has: a version with its place, or
-    /// none if the commit is from before the skill.
+    /// Returns `Some` if git has checked out an earlier state of `skill`. The inner value is that
+    /// state's place and version, or `None` if the commit is from before the skill.
     pub(crate) fn earlier_in_git(&self, skill: &Skill) -> Option<Option<(Place, VersionHash)>> {
         let CheckedOut { repo, head, skills, .. } = self.checked_out()?;
         let periods: Vec<_> = self.state.periods(skill.id).collect();
         let mut places = periods.iter().rev().map(|period| &period.place);
         let place = places.find(|place| skills.skills.contains_key(*place)).unwrap_or(&skill.place);
-        let (path, version) =
-            (self.path_in_git(repo, place)?, self.version_in(repo, skills, place).ok()?);
+        let path = self.path_in_git(repo, place)?;
+        let version = self.version_in(repo, skills, place).ok()?;
         let is_anothers =
             self.state.live().any(|other| other.id != skill.id && other.place == *place);
         if (place, version) == (&skill.place, skill.version)
@@ -91,11 +80,12 @@ impl Worktree<'_> {
         {
             return None;
         }
-        let changes = repo.changes(&["--first-parent", head.as_str()], &path);
+        let changes = repo.commits_changing(&["--first-parent", head.as_str()], &path);
         if changes.is_empty() {
             // This history never had it. Unless another has, git does not keep this skill at all.
             let others = [&format!("--exclude=*/{BRANCH}"), "--remotes", "--branches"];
-            return (version.is_none() && !repo.changes(&others, &path).is_empty()).then_some(None);
+            return (version.is_none() && !repo.commits_changing(&others, &path).is_empty())
+                .then_some(None);
         }
         let in_git = changes.iter().map_while(|commit| {
             let listing = self.list_commit(repo, Some(commit), &self.roots_in(repo)).ok()?;
@@ -105,6 +95,21 @@ impl Worktree<'_> {
             periods.iter().map(|period| period.version.filter(|_| period.place == *place));
         is_earlier(in_git, &on_record.collect::<Vec<_>>())
             .then(|| version.map(|version| (place.clone(), version)))
+    }
+
+    fn checked_out(&self) -> Option<&CheckedOut> {
+        let read = || {
+            let repo = Repo::open(&self.project.work_tree.as_ref()?.top).ok()?;
+            let head = repo.commit("HEAD").ok()?.id;
+            let skills = self.list_commit(&repo, Some(&head), &self.roots_in(&repo)).ok()?;
+            Some(CheckedOut { repo, head, skills, at_fork: OnceCell::new() })
+        };
+        self.checked_out.get_or_init(read).as_ref()
+    }
+
+    /// What git calls `place`, if that is in the repository.
+    fn path_in_git(&self, repo: &Repo, place: &Place) -> Option<String> {
+        repo.name_of(&self.snapshot.path_of(place).ok()?)
     }
 }
 

@@ -31,16 +31,6 @@ pub(crate) struct Commit {
     pub(crate) message: String,
 }
 
-fn git(dir: &Path) -> Command {
-    let mut git = git::command(dir);
-    git.envs([("GIT_NO_LAZY_FETCH", "1"), ("GIT_ALLOW_PROTOCOL", "")]);
-    git
-}
-
-fn output(git: &mut Command) -> Result<Vec<u8>> {
-    Ok(git::output(git)?)
-}
-
 impl Repo {
     /// The repository that `path` is in, or the bundle that it is.
     pub(crate) fn open(path: &Path) -> Result<Self> {
@@ -89,7 +79,8 @@ impl Repo {
         Ok(self.run(&["rev-parse", "--is-shallow-repository"])?.trim() == "true")
     }
 
-    /// A shallow clone would credit its oldest commit with all that came before.
+    /// Fails on a shallow clone, whose oldest commit would be credited with all that came before
+    /// it.
     pub(crate) fn require_history(&self) -> Result<()> {
         let hint = "run `git fetch --unshallow`; in a job, check out with fetch-depth: 0";
         if self.is_shallow()? {
@@ -103,6 +94,7 @@ impl Repo {
         }
     }
 
+    /// Resolves a revision, such as a branch or a hash, to its commit.
     pub(crate) fn commit(&self, revision: &str) -> Result<Commit> {
         let id = self.run(&[
             "rev-parse",
@@ -168,16 +160,18 @@ impl Repo {
         Ok(self.objects.copy(name, limit, out)?)
     }
 
-    /// A name that is not UTF-8 is an error in its place.
+    /// Returns the entries of a tree object. An entry whose name is not UTF-8 has an `Err` as its
+    /// name.
     pub(crate) fn entries(&self, tree: &str) -> Result<Vec<NamedEntry>> {
         Ok(git::entries(tree, &self.read(tree)?))
     }
 
+    /// Looks up the object at `path` in a commit, without reading its bytes.
     pub(crate) fn find(&self, commit: &CommitId, path: &str) -> Result<Option<Object>> {
         self.copy(&format!("{commit}:{path}"), 0, &mut io::sink())
     }
 
-    /// An object that must be there.
+    /// Returns the bytes of an object. Fails if it is missing or too large.
     pub(super) fn read(&self, id: &str) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         match self.copy(id, limits::FILE_BYTES, &mut bytes)? {
@@ -194,4 +188,15 @@ impl Repo {
             )),
         }
     }
+}
+
+/// Returns a git command that cannot fetch anything.
+fn git(dir: &Path) -> Command {
+    let mut git = git::command(dir);
+    git.envs([("GIT_NO_LAZY_FETCH", "1"), ("GIT_ALLOW_PROTOCOL", "")]);
+    git
+}
+
+fn output(git: &mut Command) -> Result<Vec<u8>> {
+    Ok(git::output(git)?)
 }

@@ -25,8 +25,10 @@ pub(crate) struct Listing {
     pub(crate) skills: BTreeMap<Place, Entry>,
     /// The paths that could not be looked at, and why.
     pub(crate) passed_over: Vec<(String, String)>,
-    /// Differs whenever anything in those roots does, skill or not.
+    /// The ids of the roots' tree objects. They differ whenever anything in those roots does, skill
+    /// or not.
     pub(crate) trees: Vec<String>,
+    /// The places that were reached through a link.
     linked: Vec<Place>,
     folders: usize,
 }
@@ -39,100 +41,20 @@ pub(crate) fn too_large(what: impl std::fmt::Display) -> Error {
     )
 }
 
-fn join(folder: &str, name: &str) -> String {
-    if folder.is_empty() { name.to_owned() } else { format!("{folder}/{name}") }
-}
-
-struct Search<'a> {
-    repo: &'a Repo,
-    commit: &'a CommitId,
-    root: &'a Name,
-    top: &'a str,
-    ignore: &'a Ignore,
-    found: &'a mut Listing,
-}
-
-impl Search<'_> {
-    /// `trail` holds the trees of `folder` and of the folders that led to it.
-    fn enter(&mut self, folder: &str, trail: &mut Vec<String>, linked: bool) -> Result<()> {
-        self.found.folders += 1;
-        if self.found.folders > limits::ROOT_FOLDERS {
-            return Err(too_large(format!("{} folders", limits::ROOT_FOLDERS)).within(self.top));
-        }
-        let entries = self.repo.entries(trail.last().ok_or_else(Error::inconsistent)?)?;
-        let is_main = |NamedEntry { name, entry }: &NamedEntry| {
-            entry.kind != Kind::Folder && name.as_deref().is_ok_and(is_main_file)
-        };
-        if trail.len() > 1 && entries.iter().any(is_main) {
-            let id = trail.last().cloned().unwrap_or_default();
-            self.add(folder, Entry { kind: Kind::Folder, id }, linked);
-            return Ok(());
-        }
-        for NamedEntry { name, mut entry } in entries {
-            let inner = join(folder, name.as_ref().unwrap_or_else(|shown| shown));
-            let linked = linked || entry.kind == Kind::Link;
-            if self.ignore.matches(Path::new(&inner), entry.kind == Kind::Folder)
-                || is_working_copy(Path::new(&inner))
-                || name.as_deref() == Ok(LEDGER_DIR)
-            {
-                continue;
-            } else if entry.kind == Kind::Link
-                && let Some(target) = self.repo.find(self.commit, &join(self.top, &inner))?
-            {
-                entry = Entry {
-                    kind: if target.is_tree { Kind::Folder } else { Kind::File { exec: false } },
-                    id: target.id,
-                };
-            }
-            match entry.kind {
-                _ if name.is_err() => self.pass_over(&inner, "its name is not UTF-8"),
-                Kind::Link => self.pass_over(&inner, "it is a link to nothing in the repository"),
-                Kind::Submodule => self.pass_over(&inner, "it is a submodule"),
-                Kind::File { .. } if folder.is_empty() && is_flat_skill(&inner) => {
-                    self.add(&inner, entry, linked)
-                }
-                Kind::Folder if trail.len() > limits::PATH_DEPTH => {
-                    self.pass_over(&inner, "it lies too deep")
-                }
-                Kind::Folder if !trail.contains(&entry.id) => {
-                    trail.push(entry.id);
-                    self.enter(&inner, trail, linked)?;
-                    trail.pop();
-                }
-                _ => {}
-            }
-        }
-        Ok(())
-    }
-
-    fn add(&mut self, inner: &str, entry: Entry, linked: bool) {
-        let form = if entry.kind == Kind::Folder { Form::Folder } else { Form::File };
-        match inner.parse().map(|path| Place { root: self.root.clone(), path, form }) {
-            Ok(place) if self.ignore.hides(&place) => {}
-            Ok(place) => {
-                self.found.linked.extend(linked.then(|| place.clone()));
-                self.found.skills.insert(place, entry);
-            }
-            Err(why) => self.pass_over(inner, why),
-        }
-    }
-
-    fn pass_over(&mut self, inner: &str, why: impl ToString) {
-        self.found.passed_over.push((join(self.top, inner), why.to_string()));
-    }
-}
-
 impl<'a> Worktree<'a> {
     /// The tracked roots that lie in a repository, each with its path there.
     pub(crate) fn roots_in(&self, repo: &Repo) -> Vec<(&'a Root, String)> {
-        let path = |root: &Root| match root.path.as_str().starts_with('~') {
-            true => self.snapshot.root_dir(root).ok(),
-            false => Some(self.project.dir().join(root.path.as_str())),
+        let path = |root: &Root| {
+            if root.path.as_str().starts_with('~') {
+                self.snapshot.root_dir(root).ok()
+            } else {
+                Some(self.project.dir().join(root.path.as_str()))
+            }
         };
         self.state.roots().filter_map(|root| Some((root, repo.name_of(&path(root)?)?))).collect()
     }
 
-    /// The same, for a command that has nothing to do without them.
+    /// Like [`Self::roots_in`], but fails if no tracked root is in the repository.
     pub(crate) fn required_roots_in(&self, repo: &Repo) -> Result<Vec<(&'a Root, String)>> {
         Some(self.roots_in(repo)).filter(|roots| !roots.is_empty()).ok_or_else(|| {
             Error::input(
@@ -143,9 +65,12 @@ impl<'a> Worktree<'a> {
         })
     }
 
-    /// How many of a history's commits can be from before a root was adopted. A date is anyone's to set,
-    /// so none counts that follows a later one, or the first that knows of the adoption: by the
-    /// pointer to a ledger that began with it, or by its record in a log that was committed.
+    /// Returns how many of `commits`, oldest first, can be from before `root` was adopted.
+    ///
+    /// Anyone can set a commit's date, so dates alone do not decide. The count stops before the
+    /// first commit that is dated after the adoption. It also ends with the first commit that knows
+    /// of the adoption: one that has the adoption's record in a committed log, or a pointer to a
+    /// ledger that began with that record.
     pub(crate) fn before_adoption(
         &self,
         repo: &Repo,
@@ -172,6 +97,7 @@ impl<'a> Worktree<'a> {
         Ok(dated.min(commits[..dated].partition_point(lacks_it) + 1))
     }
 
+    /// Lists the skills that `roots` have in a commit. With no commit, the listing is empty.
     pub(crate) fn list_commit(
         &self,
         repo: &Repo,
@@ -195,7 +121,8 @@ impl<'a> Worktree<'a> {
                 search.enter("", &mut vec![tree.id], false)?;
             }
         }
-        // What links make reachable by several paths is one skill: where it is on record, else where it is.
+        // A skill that links make reachable by several paths is listed once: at its place on
+        // record, or else at its real path.
         let on_record = |place: &Place| {
             self.state.skill_for(place).is_some_and(|skill| skill.version.is_some())
         };
@@ -221,7 +148,9 @@ impl<'a> Worktree<'a> {
         entry: &Entry,
         ignore: &Ignore,
     ) -> Result<(VersionHash, u64)> {
-        let (mut nodes, mut size, mut seen) = (BTreeMap::new(), 0, 0);
+        let mut nodes = BTreeMap::new();
+        let mut size = 0;
+        let mut seen = 0;
         let filter = Filter::for_committed(ignore, place);
         let mut waiting = vec![(
             if place.form == Form::File { MAIN_FILE.to_owned() } else { String::new() },
@@ -313,4 +242,89 @@ impl Listing {
                 .map(|(place, _)| place),
         )
     }
+}
+
+/// A walk through one root in one commit.
+struct Search<'a> {
+    repo: &'a Repo,
+    commit: &'a CommitId,
+    root: &'a Name,
+    top: &'a str,
+    ignore: &'a Ignore,
+    found: &'a mut Listing,
+}
+
+impl Search<'_> {
+    /// Searches `folder` and those below it. `trail` holds the tree ids of `folder` and of the
+    /// folders that led to it.
+    fn enter(&mut self, folder: &str, trail: &mut Vec<String>, linked: bool) -> Result<()> {
+        self.found.folders += 1;
+        if self.found.folders > limits::ROOT_FOLDERS {
+            return Err(too_large(format!("{} folders", limits::ROOT_FOLDERS)).within(self.top));
+        }
+        let entries = self.repo.entries(trail.last().ok_or_else(Error::inconsistent)?)?;
+        let is_main = |NamedEntry { name, entry }: &NamedEntry| {
+            entry.kind != Kind::Folder && name.as_deref().is_ok_and(is_main_file)
+        };
+        if trail.len() > 1 && entries.iter().any(is_main) {
+            let id = trail.last().cloned().unwrap_or_default();
+            self.add(folder, Entry { kind: Kind::Folder, id }, linked);
+            return Ok(());
+        }
+        for NamedEntry { name, mut entry } in entries {
+            let inner = join(folder, name.as_ref().unwrap_or_else(|shown| shown));
+            let linked = linked || entry.kind == Kind::Link;
+            if self.ignore.matches(Path::new(&inner), entry.kind == Kind::Folder)
+                || is_working_copy(Path::new(&inner))
+                || name.as_deref() == Ok(LEDGER_DIR)
+            {
+                continue;
+            } else if entry.kind == Kind::Link
+                && let Some(target) = self.repo.find(self.commit, &join(self.top, &inner))?
+            {
+                entry = Entry {
+                    kind: if target.is_tree { Kind::Folder } else { Kind::File { exec: false } },
+                    id: target.id,
+                };
+            }
+            match entry.kind {
+                _ if name.is_err() => self.pass_over(&inner, "its name is not UTF-8"),
+                Kind::Link => self.pass_over(&inner, "it is a link to nothing in the repository"),
+                Kind::Submodule => self.pass_over(&inner, "it is a submodule"),
+                Kind::File { .. } if folder.is_empty() && is_flat_skill(&inner) => {
+                    self.add(&inner, entry, linked)
+                }
+                Kind::Folder if trail.len() > limits::PATH_DEPTH => {
+                    self.pass_over(&inner, "it lies too deep")
+                }
+                Kind::Folder if !trail.contains(&entry.id) => {
+                    trail.push(entry.id);
+                    self.enter(&inner, trail, linked)?;
+                    trail.pop();
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, inner: &str, entry: Entry, linked: bool) {
+        let form = if entry.kind == Kind::Folder { Form::Folder } else { Form::File };
+        match inner.parse().map(|path| Place { root: self.root.clone(), path, form }) {
+            Ok(place) if self.ignore.hides(&place) => {}
+            Ok(place) => {
+                self.found.linked.extend(linked.then(|| place.clone()));
+                self.found.skills.insert(place, entry);
+            }
+            Err(why) => self.pass_over(inner, why),
+        }
+    }
+
+    fn pass_over(&mut self, inner: &str, why: impl ToString) {
+        self.found.passed_over.push((join(self.top, inner), why.to_string()));
+    }
+}
+
+fn join(folder: &str, name: &str) -> String {
+    if folder.is_empty() { name.to_owned() } else { format!("{folder}/{name}") }
 }

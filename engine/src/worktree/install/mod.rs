@@ -15,9 +15,10 @@ use super::sight::{Found, Sightings};
 use super::swap::Swap;
 use crate::error::{Error, ErrorCode, Result};
 
+/// The file that holds the "intent": an [`Install`] that has begun and not ended.
 const INTENT: &str = "install.json";
 
-/// What happens at one place.
+/// What an install does at one place.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct InstallStep {
     pub(crate) skill: SkillId,
@@ -31,7 +32,9 @@ pub(crate) struct InstallStep {
 }
 
 impl InstallStep {
-    /// The steps that take a skill from one place to another, or the same, or none.
+    /// Returns the steps that take a skill from the place `from` to the place and version `to`. No
+    /// `from` means that the skill is new, and no `to` that it is removed. `found` gives the
+    /// version that is at a place now.
     pub(crate) fn between(
         skill: SkillId,
         from: Option<&Place>,
@@ -60,7 +63,7 @@ impl InstallStep {
             Found::Content(version) => version,
             Found::Obstacle(_) => None,
         };
-        // A merge is of git's files, and git puts them on disk.
+        // A merge record describes files in git, and git itself puts them on disk.
         let is_merge = matches!(events.first(), Some(Event::MergeRecorded(_)));
         let changes = events
             .iter()
@@ -180,15 +183,6 @@ impl Install {
         }
     }
 
-    fn write_down(&self, worktree: &Worktree<'_>) -> Result<()> {
-        let intent = serde_json::to_vec(self).expect("an intent holds no map");
-        Ok(worktree
-            .project
-            .env
-            .durability()
-            .replace(&worktree.project.worktree_file(INTENT), &intent)?)
-    }
-
     /// Takes away what was staged for a record that is known not to have been appended.
     pub(crate) fn abandon(&self, worktree: &Worktree<'_>) -> Result<()> {
         if self.steps.is_empty() {
@@ -198,6 +192,16 @@ impl Install {
         Self::forget(worktree)
     }
 
+    fn write_down(&self, worktree: &Worktree<'_>) -> Result<()> {
+        let intent = serde_json::to_vec(self).expect("an intent holds no map");
+        Ok(worktree
+            .project
+            .env
+            .durability()
+            .replace(&worktree.project.worktree_file(INTENT), &intent)?)
+    }
+
+    /// Deletes the intent file.
     fn forget(worktree: &Worktree<'_>) -> Result<()> {
         // Not synced: an intent that comes back finds nothing staged, and so does nothing.
         let path = worktree.project.worktree_file(INTENT);

@@ -1,4 +1,4 @@
-//! An install that stops part-way, as if its process had been killed there.
+//! Tests of recovery from an install that stops part-way, as if its process had been killed there.
 
 use std::path::PathBuf;
 
@@ -31,8 +31,8 @@ fn crashed(recorded: bool, swapped: bool) -> Crashed {
     let id = project.propose(&Proposal::of("pdf.md")).unwrap().candidates[0].id;
     let stage = |snapshot: &Snapshot<'_>| {
         let worktree = &Worktree::new(snapshot);
-        let (change, head) =
-            (&worktree.snapshot.candidate(id)?.change, worktree.state.head().unwrap());
+        let change = &worktree.snapshot.candidate(id)?.change;
+        let head = worktree.state.head().unwrap();
         let to = change.version.map(|version| (&change.place, version));
         let steps = InstallStep::between(change.skill, Some(&change.place), to, |_| change.base);
         let seq = if recorded { head.seq } else { head.seq.next() };
