@@ -1,4 +1,5 @@
-//! Saying whether a contract's invariants hold, where no case tests them.
+//! The `attest` command. An episode's contract lists invariants that a change must keep. Where no
+//! test case checks an invariant, a person states whether it holds, and that counts as evidence.
 
 use std::collections::BTreeMap;
 
@@ -13,8 +14,8 @@ use crate::project::Project;
 use crate::transaction::subject;
 
 impl Project {
-    /// Says whether invariants of a candidate's contract hold, and judges its evidence again. Each is
-    /// named like `invariant-2`.
+    /// Records whether invariants of a candidate's contract hold, and judges its evidence again.
+    /// Each invariant is named like `invariant-2`.
     pub fn attest(
         &self,
         id: CandidateId,
@@ -47,6 +48,7 @@ impl Project {
                     .map(|pool| &pool.key)
                     .chain(unscored)
                     .map(|key| (key, state.tally(candidate, key, None).attested));
+                // Prefer the latest pool that has an invariant which nobody has attested yet.
                 let wanting = tallies.filter(|(_, attested)| !attested.is_empty());
                 let (key, attested) = wanting
                     .max_by_key(|(_, attested)| attested.values().any(Option::is_none))
@@ -59,6 +61,7 @@ impl Project {
                             hint,
                         )
                     })?;
+                // The statements to record, by the zero-based index of the invariant.
                 let mut found = BTreeMap::new();
                 for (name, holds) in invariants {
                     let number = name

@@ -1,4 +1,8 @@
-//! Freezing a skill's test cases, and changing their slices and flags.
+//! The `cases freeze` and `cases set` commands.
+//!
+//! Freezing stores a test case's task in the ledger, so that it cannot change between runs. Users
+//! know a case by its *label*; the ledger gives it an id. Its *slice* says how it counts: for
+//! example, trigger cases are those that a candidate was drafted from.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -36,7 +40,8 @@ impl Project {
             .iter()
             .try_for_each(|case| case.task.check().map_err(|error| error.within(&case.id)))?;
         write_one(self, &format!("cases freeze\n{skill}\n{audit:?}"), |snapshot| {
-            let (state, skill) = (snapshot.state, snapshot.find_skill(skill)?.id);
+            let state = snapshot.state;
+            let skill = snapshot.find_skill(skill)?.id;
             // Whoever scored a case first chose its slice, and that may have been an agent. So a case
             // is frozen only as the person who freezes it has it, defaults included.
             let frozen: BTreeSet<_> = state
@@ -106,8 +111,8 @@ impl Project {
                 .zip(&labels)
                 .filter(|(_, label)| named.contains(*label));
             let changes = cases.filter_map(|(case, _)| {
-                let (traits, retired) =
-                    (to.declared().over(case.traits), to.retired.unwrap_or(case.retired));
+                let traits = to.declared().over(case.traits);
+                let retired = to.retired.unwrap_or(case.retired);
                 ((traits, retired) != (case.traits, case.retired)).then_some(CaseChange {
                     case: case.id,
                     traits,
@@ -125,7 +130,8 @@ impl Project {
     }
 }
 
-/// The id of each label, and the entry for those that are new. A known case keeps its slice.
+/// Returns the id of each label, in order, and the entry that registers the new labels, if any.
+/// Fails if a known case is declared with another slice or other flags than it has on record.
 pub(crate) fn case_ids<'l>(
     snapshot: &Snapshot<'_>,
     skill: SkillId,
@@ -133,7 +139,9 @@ pub(crate) fn case_ids<'l>(
 ) -> Result<(Vec<CaseId>, Option<NewCases>)> {
     let known: BTreeMap<_, _> =
         case_labels(snapshot, skill)?.into_iter().zip(snapshot.state.cases(skill)).collect();
-    let (mut ids, mut labels, mut traits) = (Vec::new(), Vec::new(), Vec::new());
+    let mut ids = Vec::new();
+    let mut labels = Vec::new();
+    let mut traits = Vec::new();
     let mut seen = BTreeSet::new();
     for (label, declared) in cases {
         if label.is_empty() || !seen.insert(label) {

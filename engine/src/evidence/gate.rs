@@ -1,4 +1,4 @@
-//! The gate without a ledger.
+//! The `gate` command, which judges eval files by a policy without a ledger or a project.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -18,10 +18,14 @@ use crate::views::{Scorecard, check_policy};
 /// Relative paths start from `cwd`. Limits on growth are not checked, since there is no skill.
 pub fn gate(cwd: &Path, files: &EvalFiles, policy: &Policy) -> Result<Scorecard> {
     check_policy(policy)?;
-    let (mut labels, mut traits): (Vec<String>, Vec<Traits>) = Default::default();
-    let (mut runs, mut result): (Vec<Run>, Option<Judgement>) = Default::default();
-    let (mut tally, mut key, mut caveats, mut sources) =
-        (Tally::default(), None, Vec::new(), Vec::new());
+    let mut labels: Vec<String> = Vec::new();
+    let mut traits: Vec<Traits> = Vec::new();
+    let mut runs: Vec<Run> = Vec::new();
+    let mut result: Option<Judgement> = None;
+    let mut tally = Tally::default();
+    let mut key = None;
+    let mut caveats = Vec::new();
+    let mut sources = Vec::new();
     for run in read_runs(cwd, files, None)? {
         let own = PoolKey { model: run.model.clone(), scorer: run.scorer.clone(), audit: None };
         let first = key.get_or_insert(own.clone());

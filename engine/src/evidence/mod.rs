@@ -1,4 +1,10 @@
-//! Evidence on candidates: test cases, eval results, replays and attestations.
+//! The commands that add evidence on candidates: test cases, eval results, replays and
+//! attestations.
+//!
+//! Evidence compares two *arms* on the same cases: the *incumbent* (the version that a candidate
+//! was drafted on) and the candidate. A candidate's runs with one model and scorer form a *pool*.
+//! The *gate* judges a pool by the policy's rule, and each addition is recorded with its verdict as
+//! a *scorecard*.
 
 mod attest;
 mod cases;

@@ -1,4 +1,7 @@
-//! What goes into a pool: each run once, on cases that have not changed.
+//! Preparing an eval run to join a pool, which is a candidate's evidence for one model and scorer.
+//!
+//! A result that counted twice would make the gate too confident. So this file takes out trials
+//! that are on record already, and refuses a run whose cases have changed since an earlier one.
 
 use std::path::Path;
 
@@ -15,24 +18,16 @@ use crate::error::{Error, ErrorCode, Refusal, Result};
 use crate::project::{Snapshot, read_file};
 use crate::views::{Notes, case_labels, scorecard_notes};
 
-/// promptfoo's CSV rounds to two decimals, and must still be known for its JSON's twin.
+/// How far two scores may differ and still be the same trial. promptfoo's CSV rounds to two
+/// decimals, and must still be recognised as the same run as its JSON.
 const ROUNDING: f64 = 0.005 + 1e-9;
 
-impl Notes {
-    /// A case that is another task here than it was in `earlier`.
-    fn changed_since(&self, earlier: &Self) -> Option<CaseId> {
-        let kind = |print: &str| print.split(':').next().map(str::to_owned);
-        let changed = |(case, now): &(&CaseId, &String)| {
-            earlier.prints.get(case).is_some_and(|then| kind(then) == kind(now) && then != *now)
-        };
-        self.prints.iter().find(changed).map(|(case, _)| *case)
-    }
-}
-
-/// What is new in a run, or the scorecard that has it all already.
+/// `Ok` holds the evidence that is new. `Err` is no failure: it holds the scorecard that has all of
+/// this evidence already.
 pub(crate) type Novelty<'a> = std::result::Result<Submission, &'a Scorecard>;
 
-/// Gives a run's cases their ids and, unless it is `separate`, takes out what is on record.
+/// Turns a run into a submission: gives its cases their ids and takes out the trials that are on
+/// record. If `separate` is set, the run is known to be a new one, and nothing is taken out.
 pub(crate) fn submission_for<'a>(
     snapshot: &Snapshot<'a>,
     candidate: &Candidate,
@@ -40,7 +35,8 @@ pub(crate) fn submission_for<'a>(
     audit: Option<&Name>,
     separate: bool,
 ) -> Result<Novelty<'a>> {
-    let (state, skill) = (snapshot.state, candidate.change.skill);
+    let state = snapshot.state;
+    let skill = candidate.change.skill;
     let declared = run.cases.iter().map(|(label, case)| (label.as_str(), case.declared));
     let (ids, new_cases) = case_ids(snapshot, skill, declared)?;
     let mut notes = Notes {
@@ -64,6 +60,7 @@ pub(crate) fn submission_for<'a>(
     let may_be_alike =
         |key: &PoolKey| key.model.is_none() || pool.model.is_none() || key.model == pool.model;
     let is_critical = |id| state.case(skill, id).is_some_and(|case| case.traits.is_critical());
+    // Results given for the same change under another contract cannot be used again.
     let others = state
         .other_comparisons(candidate)
         .filter(|_| !separate && state.contract_of(candidate).is_some());
@@ -111,41 +108,13 @@ pub(crate) fn submission_for<'a>(
             blob
         })
         .collect();
-    let (candidate, notes) = (candidate.clone(), Some(snapshot.content.add_document(&notes)?));
+    let candidate = candidate.clone();
+    let notes = Some(snapshot.content.add_document(&notes)?);
     Ok(Ok(Submission { candidate, pool, new_cases, addition, files, notes, reason: None }))
 }
 
-/// The runs that stand in some pools of these comparisons.
-fn runs_in<'a>(
-    snapshot: &Snapshot<'a>,
-    comparisons: impl IntoIterator<Item = &'a Comparison>,
-    wanted: impl Fn(&PoolKey) -> bool,
-) -> Vec<(&'a Scorecard, &'a Run)> {
-    let pools = comparisons.into_iter().flat_map(|comparison| &comparison.pools);
-    let cards =
-        pools.filter(|pool| wanted(&pool.key)).flat_map(|pool| snapshot.state.scorecards(pool));
-    let run = |card: &'a Scorecard| match &card.recorded.addition {
-        Addition::Run(run) => Some((card, &**run)),
-        _ => None,
-    };
-    cards.filter_map(run).collect()
-}
-
-/// `trials` less `earlier`, if all of those are among them.
-fn less(trials: &[Option<f64>], earlier: &[Option<f64>]) -> Option<Vec<Option<f64>>> {
-    let distance = |a: Option<f64>, b: Option<f64>| {
-        a.zip(b).map_or(if a == b { 0.0 } else { 1.0 }, |(a, b)| (a - b).abs())
-    };
-    let mut rest = trials.to_vec();
-    for old in earlier {
-        let nearest = (0..rest.len())
-            .min_by(|a, b| distance(rest[*a], *old).total_cmp(&distance(rest[*b], *old)));
-        rest.remove(nearest.filter(|index| distance(rest[*index], *old) <= ROUNDING)?);
-    }
-    Some(rest)
-}
-
-/// `run` less each earlier run that it holds whole, as a table does that has grown.
+/// Returns `run` without the trials and cost of each earlier run that it contains in full. This
+/// happens when a results table is submitted again after more rows were added.
 pub(super) fn without_repeats<'a>(mut run: Run, earlier: impl IntoIterator<Item = &'a Run>) -> Run {
     for old in earlier {
         let mut rest = run.rows.clone();
@@ -154,8 +123,8 @@ pub(super) fn without_repeats<'a>(mut run: Run, earlier: impl IntoIterator<Item 
                 return false;
             };
             let row = &mut rest[index];
-            let trials =
-                less(&row.incumbent, &old.incumbent).zip(less(&row.candidate, &old.candidate));
+            let trials = subtract_trials(&row.incumbent, &old.incumbent)
+                .zip(subtract_trials(&row.candidate, &old.candidate));
             trials.map(|trials| (row.incumbent, row.candidate) = trials).is_some()
         });
         if whole {
@@ -172,8 +141,10 @@ pub(super) fn without_repeats<'a>(mut run: Run, earlier: impl IntoIterator<Item 
     run
 }
 
-/// Whether `rows` say nothing that `earlier` did not: they are that run, or a part of it. Critical
-/// cases alone are taken for the second run that their drop called for, unless they are all of it.
+/// Whether `rows` repeat all or part of the run `earlier`.
+///
+/// A part that has only critical cases is not a repeat: it is taken for the second run that the
+/// gate asks for when a critical case drops.
 pub(super) fn repeats(rows: &[Row], earlier: &Run, is_critical: impl Fn(CaseId) -> bool) -> bool {
     let within = |row: &Row| {
         let old = earlier
@@ -182,24 +153,16 @@ pub(super) fn repeats(rows: &[Row], earlier: &Run, is_critical: impl Fn(CaseId) 
             .ok()
             .map(|index| &earlier.rows[index]);
         old.is_some_and(|old| {
-            less(&old.incumbent, &row.incumbent).and(less(&old.candidate, &row.candidate)).is_some()
+            subtract_trials(&old.incumbent, &row.incumbent)
+                .and(subtract_trials(&old.candidate, &row.candidate))
+                .is_some()
         })
     };
     rows.iter().all(within)
         && (rows.len() == earlier.rows.len() || !rows.iter().all(|row| is_critical(row.case)))
 }
 
-/// Whether one arm has just the same trials in both runs.
-fn same_arm(a: &Run, b: &Run, arm: Arm) -> bool {
-    let [a, b] = [a, b]
-        .map(|run| run.rows.iter().filter(|row| !row.arm(arm).is_empty()).collect::<Vec<_>>());
-    let same = |(a, b): (&&Row, &&Row)| {
-        a.case == b.case && less(a.arm(arm), b.arm(arm)).is_some_and(|rest| rest.is_empty())
-    };
-    a.len() == b.len() && a.iter().zip(&b).all(same)
-}
-
-/// With no case that both arms completed there is nothing to judge, and so no verdict.
+/// Fails unless both arms completed at least one case, since there would be nothing to judge.
 pub(super) fn require_pairs(tally: &Tally, run: &Paired) -> Result<()> {
     if tally.cases.iter().any(|case| case.gain().is_some()) {
         return Ok(());
@@ -237,4 +200,57 @@ pub(crate) fn read_runs(
             "give one FILE, or --incumbent FILE --candidate FILE",
         )),
     }
+}
+
+impl Notes {
+    /// Returns the first case whose task fingerprint differs from the one in `earlier`. Only
+    /// fingerprints of the same kind are compared.
+    fn changed_since(&self, earlier: &Self) -> Option<CaseId> {
+        let kind = |print: &str| print.split(':').next().map(str::to_owned);
+        let changed = |(case, now): &(&CaseId, &String)| {
+            earlier.prints.get(case).is_some_and(|then| kind(then) == kind(now) && then != *now)
+        };
+        self.prints.iter().find(changed).map(|(case, _)| *case)
+    }
+}
+
+/// Returns the runs, each with its scorecard, in the `wanted` pools of these comparisons.
+fn runs_in<'a>(
+    snapshot: &Snapshot<'a>,
+    comparisons: impl IntoIterator<Item = &'a Comparison>,
+    wanted: impl Fn(&PoolKey) -> bool,
+) -> Vec<(&'a Scorecard, &'a Run)> {
+    let pools = comparisons.into_iter().flat_map(|comparison| &comparison.pools);
+    let cards =
+        pools.filter(|pool| wanted(&pool.key)).flat_map(|pool| snapshot.state.scorecards(pool));
+    let run = |card: &'a Scorecard| match &card.recorded.addition {
+        Addition::Run(run) => Some((card, &**run)),
+        _ => None,
+    };
+    cards.filter_map(run).collect()
+}
+
+/// Returns `trials` with one match for each of `earlier` removed, or `None` if one has no match.
+fn subtract_trials(trials: &[Option<f64>], earlier: &[Option<f64>]) -> Option<Vec<Option<f64>>> {
+    let distance = |a: Option<f64>, b: Option<f64>| {
+        a.zip(b).map_or(if a == b { 0.0 } else { 1.0 }, |(a, b)| (a - b).abs())
+    };
+    let mut rest = trials.to_vec();
+    for old in earlier {
+        let nearest = (0..rest.len())
+            .min_by(|a, b| distance(rest[*a], *old).total_cmp(&distance(rest[*b], *old)));
+        rest.remove(nearest.filter(|index| distance(rest[*index], *old) <= ROUNDING)?);
+    }
+    Some(rest)
+}
+
+/// Whether one arm has just the same trials in both runs.
+fn same_arm(a: &Run, b: &Run, arm: Arm) -> bool {
+    let [a, b] = [a, b]
+        .map(|run| run.rows.iter().filter(|row| !row.arm(arm).is_empty()).collect::<Vec<_>>());
+    let same = |(a, b): (&&Row, &&Row)| {
+        a.case == b.case
+            && subtract_trials(a.arm(arm), b.arm(arm)).is_some_and(|rest| rest.is_empty())
+    };
+    a.len() == b.len() && a.iter().zip(&b).all(same)
 }

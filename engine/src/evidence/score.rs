@@ -1,4 +1,6 @@
-//! Putting evidence on record, and going on without an incomplete case.
+//! The `score` command, which records eval results for a candidate, and the `exclude` command,
+//! which sets incomplete cases aside. Both write through [`submit_evidence`], as `replay` and
+//! `attest` do.
 
 use std::cell::RefCell;
 
@@ -22,7 +24,7 @@ use crate::views::{
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
 pub struct Scored {
-    /// The pool that it joined, as it stands.
+    /// The current state of the pool that the evidence joined.
     #[serde(flatten)]
     pub scorecard: Scorecard,
     /// The write. It recorded nothing if the evidence had been given before.
@@ -40,11 +42,14 @@ impl Project {
         })?;
         let again = "these scores are on record already, so they count once; if this is another \
                      run, add --separate-run";
-        scored.receipt.warnings.extend((!scored.receipt.recorded).then(|| again.to_owned()));
+        if !scored.receipt.recorded {
+            scored.receipt.warnings.push(again.to_owned());
+        }
         Ok(scored)
     }
 
-    /// What [`Self::score`] would come to. Nothing is recorded, and no look is spent.
+    /// Returns the scorecard that [`Self::score`] would give. Nothing is recorded, and it does not
+    /// count as one of the gate's looks at the evidence.
     pub fn score_dry_run(&self, id: CandidateId, files: &EvalFiles) -> Result<Scorecard> {
         let run = read_one_run(self, id, files)?;
         self.read(|snapshot| {
@@ -63,7 +68,8 @@ impl Project {
     /// Goes on without some of a candidate's incomplete cases, and judges their pool again.
     pub fn exclude(&self, id: CandidateId, cases: &[String], reason: &str) -> Result<Scored> {
         submit_evidence(self, id, &subject("exclude", cases), |snapshot, candidate| {
-            let (state, skill) = (snapshot.state, candidate.change.skill);
+            let state = snapshot.state;
+            let skill = candidate.change.skill;
             let labels = case_labels(snapshot, skill)?;
             let mut pools: Vec<_> =
                 state.comparison(candidate).into_iter().flat_map(|c| &c.pools).collect();
@@ -117,36 +123,8 @@ impl Project {
     }
 }
 
-fn read_one_run(project: &Project, id: CandidateId, files: &EvalFiles) -> Result<Paired> {
-    let (kind, contract) = project.read(|snapshot| {
-        let candidate = snapshot.candidate(id)?;
-        Ok((candidate_summary(snapshot, candidate)?.kind, contract_text_of(snapshot, candidate)?))
-    })?;
-    let mut files = files.clone();
-    if let Some(contract) =
-        contract.filter(|contract| contract.range.is_some() || contract.lower_is_better)
-    {
-        if files.range.is_some_and(|range| Some(range) != contract.range)
-            || (files.lower_is_better && !contract.lower_is_better)
-        {
-            return Err(Error::input(
-                ErrorCode::InvalidInput,
-                "the contract gives the scores another scale",
-                "leave out --range and --lower-is-better",
-            ));
-        }
-        (files.range, files.lower_is_better) = (contract.range, contract.lower_is_better);
-    }
-    let mut runs = read_runs(&project.env.cwd, &files, Some(kind))?;
-    runs.pop().filter(|_| runs.is_empty()).ok_or_else(|| {
-        Error::input(
-            ErrorCode::InvalidInput,
-            "one run is scored at a time",
-            "give each file its own command",
-        )
-    })
-}
-
+/// Records the evidence that `prepare` returns, unless it is on record already, and returns the
+/// scorecard of its pool. `about` describes the request, so that a retry can be recognised.
 pub(super) fn submit_evidence(
     project: &Project,
     id: CandidateId,
@@ -178,4 +156,35 @@ pub(super) fn submit_evidence(
         )
     })?;
     Ok(Scored { scorecard, receipt })
+}
+
+/// Reads eval files as exactly one run, on the scale of the candidate's contract if that sets one.
+fn read_one_run(project: &Project, id: CandidateId, files: &EvalFiles) -> Result<Paired> {
+    let (kind, contract) = project.read(|snapshot| {
+        let candidate = snapshot.candidate(id)?;
+        Ok((candidate_summary(snapshot, candidate)?.kind, contract_text_of(snapshot, candidate)?))
+    })?;
+    let mut files = files.clone();
+    if let Some(contract) =
+        contract.filter(|contract| contract.range.is_some() || contract.lower_is_better)
+    {
+        if files.range.is_some_and(|range| Some(range) != contract.range)
+            || (files.lower_is_better && !contract.lower_is_better)
+        {
+            return Err(Error::input(
+                ErrorCode::InvalidInput,
+                "the contract gives the scores another scale",
+                "leave out --range and --lower-is-better",
+            ));
+        }
+        (files.range, files.lower_is_better) = (contract.range, contract.lower_is_better);
+    }
+    let mut runs = read_runs(&project.env.cwd, &files, Some(kind))?;
+    runs.pop().filter(|_| runs.is_empty()).ok_or_else(|| {
+        Error::input(
+            ErrorCode::InvalidInput,
+            "one run is scored at a time",
+            "give each file its own command",
+        )
+    })
 }

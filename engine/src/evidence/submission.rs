@@ -1,4 +1,5 @@
-//! From evidence to the scorecard that records it, and to an automatic promotion.
+//! Judging new evidence on a candidate and planning its record: a scorecard with the gate's
+//! verdict, and a promotion too if the verdict is to accept and policy promotes automatically.
 
 use evoledger_projections::{Candidate, State};
 use evoledger_schemas::evidence::{Addition, NewCases, PoolKey, ScorecardRecorded, Verdict};
@@ -24,19 +25,22 @@ pub(crate) struct Submission {
 }
 
 impl Submission {
-    /// Evidence that is a person's word, with no files: an exclusion or an attestation.
+    /// Returns a submission of a person's decision, which has no files: an exclusion or an
+    /// attestation.
     pub(crate) fn of_judgement(
         candidate: &Candidate,
         pool: &PoolKey,
         addition: Addition,
         reason: ProseHash,
     ) -> Self {
-        let (candidate, pool, reason) = (candidate.clone(), pool.clone(), Some(reason));
+        let candidate = candidate.clone();
+        let pool = pool.clone();
+        let reason = Some(reason);
         Self { candidate, pool, new_cases: None, addition, files: Vec::new(), notes: None, reason }
     }
 }
 
-/// The scorecard that `submission` comes to.
+/// Runs the gate on the pool with `submission` added, and returns the scorecard event to record.
 pub(crate) fn judge_submission(
     state: &State,
     submission: &Submission,

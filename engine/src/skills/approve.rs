@@ -1,4 +1,6 @@
-//! Approving candidates, which makes them live once enough people have.
+//! The `approve` command. An approval promotes candidates (makes them live) on one of three
+//! grounds: their evidence, a review, or an override of their rule. If policy needs more approvers,
+//! the approval is recorded and waits.
 
 use std::collections::BTreeMap;
 
@@ -23,7 +25,8 @@ pub struct Approval {
     pub reason: Option<String>,
     /// The reason for promoting any candidate that its rule does not accept.
     pub override_reason: Option<String>,
-    /// The `fingerprint` that each candidate was shown with. One that has another by now is refused.
+    /// The `fingerprint` that each candidate had when the reviewer saw it. A candidate whose
+    /// fingerprint has changed since is refused.
     pub seen: BTreeMap<CandidateId, BlobHash>,
 }
 
@@ -46,6 +49,12 @@ impl Approval {
     }
 }
 
+/// The hashes of the reasons that came with an approval. A record holds these in place of the text.
+struct Reasons {
+    review: Option<ProseHash>,
+    overriding: Option<ProseHash>,
+}
+
 impl Project {
     /// Promotes candidates and installs them. If policy wants more approvers, this approval is recorded
     /// and waits for theirs.
@@ -61,13 +70,8 @@ impl Project {
     }
 }
 
-/// The reasons that came with an approval, as the record names them.
-struct Reasons {
-    review: Option<ProseHash>,
-    overriding: Option<ProseHash>,
-}
-
-/// Decides what an approval comes to, and looks at the places on disk that it would change.
+/// Plans the promotions, or the waiting approvals, that `approval` results in. The plan also notes
+/// what is now on disk at each place that it would change.
 pub(crate) fn plan_approval(snapshot: &Snapshot<'_>, approval: &Approval) -> Result<Plan> {
     let state = snapshot.state;
     let candidates = snapshot.candidates(&approval.candidates)?;
@@ -88,11 +92,11 @@ pub(crate) fn plan_approval(snapshot: &Snapshot<'_>, approval: &Approval) -> Res
     }
     let disk = Worktree::new(snapshot).sight(&changes)?;
 
-    // What no option can get past is said first, so that no hint leads to a second refusal.
+    // Refusals that no option can lift come first, so that no hint leads to a second refusal.
     require_promotable(state, &disk, &candidates)?;
     let mut promotions = Vec::new();
     for candidate in &candidates {
-        let (basis, reason) = grounds(snapshot, candidate, &reasons, &candidates)?;
+        let (basis, reason) = basis_and_reason(snapshot, candidate, &reasons, &candidates)?;
         let change = state.promotion(candidate);
         promotions.push((
             *candidate,
@@ -136,9 +140,12 @@ fn require_promotable(
     Ok(())
 }
 
-/// The grounds on which one of `all` goes live, and the reason to record: its evidence if that is
-/// enough, else a review if its rule is review, else an override.
-fn grounds(
+/// Returns the basis on which `candidate` goes live, and the reason to record. The basis is its
+/// evidence if that is enough, else a review if its rule is `review`, else an override.
+///
+/// Fails if the approval lacks the reason that the basis needs. `all` holds every candidate in the
+/// approval, so that the refusal can name them.
+fn basis_and_reason(
     snapshot: &Snapshot<'_>,
     candidate: &Candidate,
     reasons: &Reasons,
@@ -172,8 +179,9 @@ fn grounds(
     Err(refusal.into())
 }
 
-/// The promotions, if `approver` is the last person that each of them needs. Otherwise each candidate
-/// gets an approval that waits, since all go live together or none does.
+/// Returns the promotion events if `approver` is the last person that every candidate needs.
+/// Otherwise returns an approval event for each candidate that `approver` has not approved yet,
+/// since all go live together or none does.
 fn promote_or_wait(
     state: &State,
     approver: &Name,

@@ -1,4 +1,5 @@
-//! Taking skills out of their roots, and finding those that have not changed for long.
+//! The `archive` command, which takes skills out of their roots (the tracked directories), and the
+//! search for skills that have not changed for a long time.
 
 use std::time::{Duration, SystemTime};
 
@@ -32,8 +33,8 @@ impl Project {
         })
     }
 
-    /// The live skills that have not changed for `age`, on record or on disk. For one that has not
-    /// changed since it was adopted, its files' own times count.
+    /// Returns the live skills that have not changed for `age`, on record or on disk. For a skill
+    /// that has not changed since the ledger adopted it, its files' modification times count.
     pub fn unchanged_for(&self, age: Duration) -> Result<Vec<SkillEntry>> {
         let cutoff = self.ago(age);
         self.read(|snapshot| {
@@ -52,14 +53,16 @@ impl Project {
     }
 }
 
+/// Returns the time of the record that last changed a skill. If that record only adopted the skill,
+/// returns the time of its newest file when that is earlier.
 fn last_changed(snapshot: &Snapshot<'_>, skill: &Skill) -> Result<Timestamp> {
     let period = snapshot.state.period(skill.id).ok_or_else(Error::inconsistent)?;
     let on_record = snapshot.record_info(period.seq)?.0.at;
     if period.action != Action::Adopt {
         return Ok(on_record);
     }
-    let (dir, manifest) =
-        (snapshot.path_of(&skill.place)?, snapshot.content.manifest(skill.version)?);
+    let dir = snapshot.path_of(&skill.place)?;
+    let manifest = snapshot.content.manifest(skill.version)?;
     let files = manifest
         .blobs()
         .map(|(path, _)| if dir.is_dir() { dir.join(path.as_str()) } else { dir.clone() });

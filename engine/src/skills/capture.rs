@@ -1,4 +1,7 @@
-//! Turning what an agent has edited in place into candidates.
+//! The `capture` command, which turns edits made directly in the skill folders into candidates.
+//!
+//! A hook may run it after each of an agent's turns. An edit that is not proposed is still recorded
+//! as *drift*: a note that the disk differed from the live version, with the content.
 
 use std::cell::Cell;
 use std::time::Duration;
@@ -15,7 +18,7 @@ use crate::transaction::{Plan, redacted_version, screen_version, write_one};
 use crate::views::{AuditEntry, CandidateSummary};
 use crate::worktree::{DiskState, SurveyEntry, Worktree, find_moves};
 
-/// When an edit on disk becomes a candidate. Until it does, it is still kept, as drift.
+/// The conditions under which an edit on disk becomes a candidate. Until then it is kept as drift.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Capture {
@@ -23,7 +26,8 @@ pub struct Capture {
     pub cooldown: Duration,
     /// How many successful tool calls a turn must have made.
     pub min_tool_calls: u32,
-    /// How many it did make. None means that this is no turn, or that they could not be counted.
+    /// How many successful tool calls the turn made. `None` means that the capture does not follow
+    /// a turn, or that the calls could not be counted; `min_tool_calls` then does not apply.
     pub tool_calls: Option<u32>,
     /// Where the candidates are said to come from.
     pub origin: Origin,
@@ -44,7 +48,7 @@ impl Default for Capture {
 #[derive(Debug, Clone, Default, Serialize)]
 #[non_exhaustive]
 pub struct Captured {
-    /// Its last record, if it made any.
+    /// The last record that the capture wrote, if it wrote any.
     pub seq: Option<Seq>,
     /// The new candidates.
     pub candidates: Vec<CandidateSummary>,
@@ -92,7 +96,7 @@ impl Project {
                 {
                     return Err(error);
                 }
-                // A private skill is no failure, or a hook would fail at every turn.
+                // A private skill is only a warning; otherwise a hook would fail at every turn.
                 Err(error) if error.is(ErrorCode::NotShared) => {
                     captured.warnings.push(format!("{place} was not captured: {error}"));
                 }
@@ -109,6 +113,8 @@ fn is_edit(entry: &SurveyEntry<'_>) -> bool {
     matches!(entry.state, DiskState::LiveEdited | DiskState::Untracked | DiskState::Missing)
 }
 
+/// Plans a candidate for the edit at `place` if one is due, or else a drift record, or nothing if
+/// that drift is on record already. If proposing fails, the warning is put in `unproposed`.
 fn plan_capture(
     snapshot: &Snapshot<'_>,
     place: &Place,
@@ -116,7 +122,8 @@ fn plan_capture(
     unproposed: &Cell<Option<String>>,
 ) -> Result<Plan> {
     let worktree = Worktree::new(snapshot);
-    let (state, surveyed) = (snapshot.state, worktree.survey()?.0);
+    let state = snapshot.state;
+    let surveyed = worktree.survey()?.0;
     let mut moves = find_moves(snapshot, &surveyed)?;
     moves.retain(|to, id| state.skill(*id).is_some_and(|skill| skill.place.root == to.root));
     // A move is captured where the skill arrived.
@@ -128,7 +135,8 @@ fn plan_capture(
         return Ok(Plan::default());
     };
     let moved = moves.get(place).and_then(|id| state.skill(*id));
-    let (skill, version) = (moved.or(entry.skill).or(state.skill_for(place)), entry.seen.clone()?);
+    let skill = moved.or(entry.skill).or(state.skill_for(place));
+    let version = entry.seen.clone()?;
     let id = skill.map_or(SkillId::from_index(state.skills().len()), |skill| skill.id);
     let base = skill.and_then(|skill| skill.version);
     let mut change = Change { skill: id, place: place.clone(), base, version };
@@ -145,7 +153,7 @@ fn plan_capture(
         (other.skill, &other.place, other.version) == (id, place, version)
     });
     let is_due = how.tool_calls.is_none_or(|calls| calls >= how.min_tool_calls)
-        && !is_cooling(snapshot, id, how.cooldown);
+        && !is_in_cooldown(snapshot, id, how.cooldown);
     if is_due && !is_proposed && change.version == version {
         let mut proposal =
             Proposal { origin: how.origin, remove: version.is_none(), ..Proposal::default() };
@@ -181,13 +189,16 @@ fn was_live(snapshot: &Snapshot<'_>, skill: SkillId, version: VersionHash) -> bo
     snapshot.state.periods(skill).any(|period| period.version == Some(version))
 }
 
+/// Whether the skill's latest drift record already has the version in `change`.
 fn last_drift_is(snapshot: &Snapshot<'_>, skill: &Skill, change: &Change) -> bool {
     let drift = snapshot.state.period(skill.id).map_or(&skill.early_drift, |period| &period.drift);
     drift.last().is_some_and(|last| last.version == change.version)
 }
 
-fn is_cooling(snapshot: &Snapshot<'_>, skill: SkillId, cooldown: Duration) -> bool {
-    let (state, cutoff) = (snapshot.state, snapshot.project.ago(cooldown));
+/// Whether the signer has proposed a valid candidate for this skill within the last `cooldown`.
+fn is_in_cooldown(snapshot: &Snapshot<'_>, skill: SkillId, cooldown: Duration) -> bool {
+    let state = snapshot.state;
+    let cutoff = snapshot.project.ago(cooldown);
     let is_own = |candidate: &Candidate| {
         state.record_info(candidate.proposed).is_some_and(|(mark, member)| {
             mark.at > cutoff && Some(&member.name) == snapshot.signer.as_ref()

@@ -1,4 +1,5 @@
-//! Turning drafts into the events that put them in the inbox.
+//! Turning drafts into the events that put them in the inbox as candidates. One record can propose
+//! several drafts, so [`Proposals`] hands out their candidate ids and any new skill ids.
 
 use std::collections::BTreeMap;
 
@@ -22,7 +23,7 @@ pub(crate) struct Draft {
     pub(crate) place: Place,
     pub(crate) base: Option<VersionHash>,
     pub(crate) version: Option<VersionHash>,
-    /// Whether it was read from `place` itself, where agents have been loading it.
+    /// Whether the draft was read from `place` itself, where agents have been loading it.
     pub(crate) in_place: bool,
     /// Whether the proposer only found it, so that anyone may have written it.
     pub(crate) author_unknown: bool,
@@ -30,12 +31,14 @@ pub(crate) struct Draft {
     pub(crate) rationale: Option<ProseHash>,
     pub(crate) evidence: Vec<Evidence>,
     pub(crate) growth: GrowthCounts,
+    /// Why the draft is not a valid skill, if it is not.
     pub(crate) defect: Option<Defect>,
     pub(crate) rebased_from: Option<CandidateId>,
+    /// The episode that the draft belongs to, and what its edits address there.
     pub(crate) remit: Option<Remit>,
 }
 
-/// The drafts of one record, which take their ids in turn.
+/// Collects the events for the drafts of one record, and gives the drafts consecutive ids.
 pub(crate) struct Proposals<'a> {
     state: &'a State,
     count: usize,
@@ -65,6 +68,8 @@ impl<'a> Proposals<'a> {
         }
     }
 
+    /// Adds the events that propose `draft`, and returns its candidate id. Refuses a draft that
+    /// changes nothing, or that moves a skill to a place that is taken.
     pub(crate) fn add(&mut self, draft: &Draft) -> Result<CandidateId, Refusal> {
         let state = self.state;
         let Draft {

@@ -1,4 +1,5 @@
-//! Carrying a draft's changes over to a version that it was not drafted on.
+//! A three-way merge of a skill's files, for `rebase`. The sides are the *base* that a draft was
+//! written on, the *live* version, and the *draft*.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,13 +10,15 @@ use similar::TextMerge;
 use crate::error::Result;
 use crate::project::Content;
 
-/// A three-way merge.
+/// The result of a three-way merge.
 pub(crate) struct Merged {
-    /// In a conflicting text file it has markers; any other conflict has the draft's side.
+    /// The merged files. A conflicting text file has conflict markers; any other conflict takes the
+    /// draft's side.
     pub(crate) manifest: Manifest,
     pub(crate) conflicts: Vec<RelPath>,
 }
 
+/// Applies the changes from `base` to `draft` onto `live`, file by file.
 pub(super) fn merge(
     content: &Content<'_>,
     base: &Manifest,
@@ -24,12 +27,13 @@ pub(super) fn merge(
 ) -> Result<Merged> {
     let sides = [base, live, draft];
     let paths: BTreeSet<_> = sides.iter().flat_map(|side| side.entries().keys()).collect();
-    let (mut entries, mut conflicts) = (BTreeMap::new(), Vec::new());
+    let mut entries = BTreeMap::new();
+    let mut conflicts = Vec::new();
     for path in paths {
         let [base, live, draft] = sides.map(|side| side.entries().get(path));
-        let (node, clean) = match one_sided(base, live, draft) {
+        let (node, clean) = match merge_trivially(base, live, draft) {
             Some(node) => (node.cloned(), true),
-            None => both_sided(content, path, base, live, draft)?,
+            None => merge_entries(content, path, base, live, draft)?,
         };
         // One side may have put a file where the other put a folder.
         let fits = !path.folders().any(|folder| entries.contains_key(folder));
@@ -41,7 +45,7 @@ pub(super) fn merge(
     Ok(Merged { manifest: Manifest::new(entries)?, conflicts })
 }
 
-/// A file that still has the markers that [`merge`] writes.
+/// Returns the first file that still has the conflict markers that [`merge`] writes.
 pub(super) fn unsettled<'a>(
     content: &Content<'_>,
     manifest: &'a Manifest,
@@ -58,12 +62,14 @@ pub(super) fn unsettled<'a>(
     Ok(None)
 }
 
-/// The result when at most one side changed, or both changed alike.
-fn one_sided<T: PartialEq>(base: T, live: T, draft: T) -> Option<T> {
+/// Returns the merged value if at most one side changed, or both changed alike; otherwise `None`.
+fn merge_trivially<T: PartialEq>(base: T, live: T, draft: T) -> Option<T> {
     if live == base || live == draft { Some(draft) } else { (draft == base).then_some(live) }
 }
 
-fn both_sided(
+/// Merges a path that both sides changed differently. Returns the merged entry, and whether the
+/// merge was free of conflicts.
+fn merge_entries(
     content: &Content<'_>,
     path: &RelPath,
     base: Option<&Node>,
@@ -80,14 +86,16 @@ fn both_sided(
     };
     let (base_blob, base_exec) =
         file(base).unwrap_or_else(|| (content.add_bytes(Vec::new()), false));
-    let exec = one_sided(base_exec, live_exec, draft_exec).unwrap_or(draft_exec);
-    let (blob, clean) = match one_sided(base_blob, live_blob, draft_blob) {
+    let exec = merge_trivially(base_exec, live_exec, draft_exec).unwrap_or(draft_exec);
+    let (blob, clean) = match merge_trivially(base_blob, live_blob, draft_blob) {
         Some(blob) => (blob, true),
         None => merge_lines(content, path, [base_blob, live_blob, draft_blob])?,
     };
     Ok((Some(Node::File { blob, exec }), clean))
 }
 
+/// Merges the base, live and draft contents of a file by lines. Returns the result, and whether it
+/// is free of conflicts. A binary or oversized file is a conflict, and keeps the draft's content.
 fn merge_lines(
     content: &Content<'_>,
     path: &RelPath,

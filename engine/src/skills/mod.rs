@@ -1,4 +1,9 @@
-//! Changing skills: proposing, approving, rejecting, rolling back, and recording what was edited by hand.
+//! The commands that change skills: proposing, approving, rejecting, rolling back, and recording
+//! what was edited by hand.
+//!
+//! A proposed change is a *candidate*. It waits in the inbox until it is rejected or *promoted*,
+//! which makes its version the *live* one that agents load. Most commands here build a `Plan` from
+//! a snapshot of the ledger, and [`crate::transaction`] signs, records and installs that plan.
 
 mod approve;
 mod archive;

@@ -1,4 +1,5 @@
-//! Merging a stale candidate onto the live version.
+//! The `rebase` command. A candidate is *stale* when its skill has changed since it was drafted.
+//! Rebasing merges its changes onto the live version, and proposes the result as a new candidate.
 
 use std::path::Path;
 
@@ -14,6 +15,7 @@ use crate::project::{Project, Snapshot, skill_label};
 use crate::transaction::{Plan, Receipt, subject, write_one};
 use crate::views::{Checkout, GrowthCounts, check_out_draft, defect_of};
 
+/// The result of merging a stale candidate onto the live version, which becomes its `base`.
 struct Rebased {
     place: Place,
     base: Option<VersionHash>,
@@ -36,7 +38,8 @@ impl Project {
                 .transpose()?
                 .flatten();
             let Candidate { origin, rationale, evidence, .. } = candidate.clone();
-            let (skill, rebased_from) = (Some(candidate.change.skill), Some(id));
+            let skill = Some(candidate.change.skill);
+            let rebased_from = Some(id);
             let mut draft = Draft {
                 remit: None,
                 skill,
@@ -61,14 +64,15 @@ impl Project {
                     &[],
                     Some(earlier),
                 )?;
-                (draft.remit, warnings) = (Some(remit), breaches);
+                draft.remit = Some(remit);
+                warnings = breaches;
             }
             Ok(Plan { warnings, ..draft.plan(snapshot.state)? })
         })
     }
 
-    /// Writes that merge into an empty directory instead, conflict markers and all, and records
-    /// nothing. The result's warnings name the files that conflict.
+    /// Writes the merge that [`Self::rebase`] would make into an empty directory, with any conflict
+    /// markers, and records nothing. The result's warnings name the files that conflict.
     pub fn rebase_to(&self, id: CandidateId, dir: &Path) -> Result<Checkout> {
         self.read(|snapshot| {
             let Rebased { place, version, conflicts, .. } =
@@ -79,13 +83,16 @@ impl Project {
     }
 }
 
+/// Merges a candidate's changes onto its skill's live version. Fails unless the candidate is stale
+/// and the skill is live. Conflicts are listed in the result, and are not errors.
 fn merge_onto_live(snapshot: &Snapshot<'_>, candidate: &Candidate) -> Result<Rebased> {
-    let (id, status) = (candidate.id, snapshot.state.status(candidate));
+    let id = candidate.id;
+    let status = snapshot.state.status(candidate);
     if status != Status::Stale {
         return Err(Refusal::NotStale { id, status }.into());
     }
-    let (skill, change) =
-        (snapshot.skill(candidate.change.skill)?, snapshot.state.promotion(candidate));
+    let skill = snapshot.skill(candidate.change.skill)?;
+    let change = snapshot.state.promotion(candidate);
     if skill.version.is_none() {
         return Err(Refusal::NotLive(skill_label(snapshot.state, &skill.place)).into());
     }

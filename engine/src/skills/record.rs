@@ -1,4 +1,5 @@
-//! Putting on record what was changed outside the ledger.
+//! The `record` command, which accepts changes that were made directly on disk as the live
+//! versions, without evidence or approval.
 
 use evoledger_formats::message::quoted;
 use evoledger_schemas::payload::{Change, EditRecorded};
@@ -10,8 +11,8 @@ use crate::views::lint_warnings;
 use crate::worktree::{DiskState, SurveyEntry, Worktree, find_moves};
 
 impl Project {
-    /// Records the edits, additions, moves and deletions on disk, marked as not gated: of the named
-    /// skills, or of all.
+    /// Records the edits, additions, moves and deletions on disk, marked as not gated. An empty
+    /// `skills` means all skills.
     pub fn record(&self, skills: &[String], reason: &str) -> Result<Receipt> {
         write_one(self, &subject("record", skills), |snapshot| {
             let worktree = Worktree::new(snapshot);
@@ -20,20 +21,22 @@ impl Project {
             let moves = find_moves(snapshot, &surveyed)?;
             let all = surveyed.clone();
             worktree.narrow(&mut surveyed, skills)?;
-            // Either end of a move stands for the whole of it.
-            let ends = |s: &SurveyEntry<'_>| {
+            // Naming either the old or the new place of a moved skill records the whole move.
+            let skill_id_of = |s: &SurveyEntry<'_>| {
                 s.skill.map(|skill| skill.id).or(moves.get(&s.place).copied())
             };
             let chosen = |entry: &&SurveyEntry<'_>| {
                 surveyed.iter().any(|s| {
-                    s.place == entry.place || ends(s).is_some_and(|id| Some(id) == ends(entry))
+                    s.place == entry.place
+                        || skill_id_of(s).is_some_and(|id| Some(id) == skill_id_of(entry))
                 })
             };
 
             let mut edits = Vec::new();
             let mut new_ids = NewSkillIds::after(snapshot.state);
             for entry in all.iter().filter(|s| s.state != DiskState::Clean).filter(chosen) {
-                let (place, id) = (entry.place.clone(), ends(entry));
+                let place = entry.place.clone();
+                let id = skill_id_of(entry);
                 if entry.state == DiskState::Behind && skills.is_empty() {
                     let name = quoted(skill_label(snapshot.state, &place));
                     warnings.push(format!(

@@ -1,4 +1,4 @@
-//! Turning candidates down.
+//! The `reject` command, which turns candidates down without changing any file.
 
 use evoledger_formats::message::quoted;
 use evoledger_schemas::CandidateId;
@@ -18,6 +18,7 @@ impl Project {
     }
 }
 
+/// Plans a rejection of each candidate. Fails if any of them has been decided already.
 pub(crate) fn plan_rejection(
     snapshot: &Snapshot<'_>,
     ids: &[CandidateId],
@@ -40,7 +41,7 @@ pub(crate) fn plan_rejection(
     Ok(plan)
 }
 
-/// A warning if a draft that was made in place is still where agents load it.
+/// Returns a warning if the rejected draft was made in place and is still where agents load it.
 fn still_on_disk(worktree: &Worktree<'_>, id: CandidateId, change: &Change) -> Option<String> {
     let snapshot = worktree.snapshot;
     let live = snapshot.state.skill(change.skill)?.version;

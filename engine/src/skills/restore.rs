@@ -1,4 +1,5 @@
-//! Bringing back a skill that was archived or lost, or a version that was live before.
+//! The `restore` command, which brings back an archived or lost skill, or a version that was live
+//! before.
 
 use evoledger_projections::Skill;
 use evoledger_schemas::Seq;
@@ -16,11 +17,11 @@ use crate::worktree::{Found, Tolerance, Worktree, require_unedited};
 pub struct Restoration {
     /// The skills. Each comes back as it last was, unless `at` or `version` says otherwise.
     pub skills: Vec<String>,
-    /// As it was at this moment.
+    /// Restore the version that was live at this moment.
     pub at: Option<When>,
-    /// As the version whose hash starts with this.
+    /// Restore the version whose hash starts with this prefix.
     pub version: Option<String>,
-    /// Why. Needed for anything but putting back what was archived or lost.
+    /// The reason to record. It is required unless this only puts back what was archived or lost.
     pub reason: Option<String>,
 }
 
@@ -64,7 +65,8 @@ fn plan_restoration(snapshot: &Snapshot<'_>, request: &Restoration) -> Result<Pl
     Ok(plan)
 }
 
-/// The skills that a request names, each once, with a record after which it was as it should be again.
+/// Returns each skill that the request names, once, with the number of a record at which the skill
+/// had the version to restore.
 fn skills_to_restore<'a>(
     snapshot: &Snapshot<'a>,
     request: &Restoration,

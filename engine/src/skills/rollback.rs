@@ -1,4 +1,4 @@
-//! Undoing the change that is in force for a skill.
+//! The `rollback` command, which undoes the change that gave a skill its current version.
 
 use evoledger_projections::{Candidate, Outcome, RollbackTarget, Skill};
 use evoledger_schemas::Seq;
@@ -29,6 +29,7 @@ impl Project {
     }
 }
 
+/// Plans a rollback. `target` is read as a candidate's id if it parses as one, and else as a skill.
 pub(crate) fn plan_rollback(
     snapshot: &Snapshot<'_>,
     target: &str,
@@ -58,7 +59,8 @@ pub(crate) fn plan_rollback(
     }
 }
 
-/// A candidate's skill, if the candidate's promotion is the change that is in force for it.
+/// Returns a candidate's skill. Fails if the candidate was never promoted, or if a later change to
+/// the skill has superseded it.
 fn skill_in_force_by<'a>(snapshot: &Snapshot<'a>, candidate: &Candidate) -> Result<&'a Skill> {
     let state = snapshot.state;
     let id = candidate.id;

@@ -1,4 +1,5 @@
-//! Bringing this machine's roots to the live set.
+//! The `sync` command, which updates this machine's skill folders to the versions that the ledger
+//! says are live.
 
 use evoledger_ledger::Store;
 
@@ -18,12 +19,15 @@ impl Project {
         let _lock = self.files().lock()?;
         let skills = self.with_state(Access::Write, |state| {
             self.require_records(state)?;
-            state.head().map(|head| self.follow(head.ledger)).transpose()?;
+            if let Some(head) = state.head() {
+                self.follow(head.ledger)?;
+            }
             let snapshot = Snapshot::new(self, state);
             let worktree = Worktree::new(&snapshot);
             Install::resume(&worktree, &mut warnings)?;
             snapshot.carry_out_erasures()?;
-            let (mut steps, mut changed) = (Vec::new(), Vec::new());
+            let mut steps = Vec::new();
+            let mut changed = Vec::new();
             for entry in Worktree::new(&snapshot).survey()?.0 {
                 let name = entry.place.path.clone();
                 let Some(skill) = entry.skill.filter(|_| entry.state != DiskState::Clean) else {

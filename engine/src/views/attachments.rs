@@ -1,4 +1,4 @@
-//! Reading the files and remarks that came with an event.
+//! Reading the files and notes that were attached to a candidate or an episode as evidence.
 
 use evoledger_schemas::BlobHash;
 use evoledger_schemas::payload::Evidence;
@@ -17,6 +17,7 @@ pub struct EvidenceItem {
     pub blob: Option<BlobHash>,
 }
 
+/// Returns stored evidence with the text of each label read from the content store.
 pub(crate) fn evidence_items(
     snapshot: &Snapshot<'_>,
     evidence: &[Evidence],
@@ -29,7 +30,8 @@ pub(crate) fn evidence_items(
         .collect()
 }
 
-/// The bytes of the last file with this name or hash. `listing` is the command that lists them.
+/// Returns the bytes of the last file in `items` that has this name, or a hash that starts with it
+/// (8 digits or more). `listing` is the command that lists the files, for the error's hint.
 pub(super) fn file_among(
     snapshot: &Snapshot<'_>,
     items: &[EvidenceItem],

@@ -1,4 +1,7 @@
-//! Who decided what, when and why.
+//! The audit view: one row for each decision, saying who made it, when and why. This file filters
+//! the rows, and flags those that an auditor would look at first.
+//!
+//! The doc comments of the types that derive `JsonSchema` are published in `schemas/export`.
 
 use std::collections::BTreeSet;
 
@@ -22,15 +25,15 @@ use crate::project::{Project, Snapshot, is_called, on_record_as};
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct AuditFilter {
-    /// From the start of this on.
+    /// Only rows from the start of this moment on.
     pub since: Option<When>,
-    /// Up to the end of this.
+    /// Only rows up to the end of this moment.
     pub until: Option<When>,
-    /// Signed or agreed to by this member.
+    /// Only rows that this member signed or agreed to.
     pub actor: Option<String>,
-    /// About any skill that has had this name or path.
+    /// Only rows about a skill that has had this name or path.
     pub skill: Option<String>,
-    /// With one of these actions.
+    /// Only rows with one of these actions. An empty list means all.
     pub actions: Vec<Action>,
 }
 
@@ -163,11 +166,6 @@ impl std::fmt::Display for ResolvedFilter {
     }
 }
 
-/// Who an action is attributed to.
-pub(super) fn actor(action: Action, signer: &Member) -> String {
-    if action == Action::AutoPromote { SYSTEM.to_owned() } else { signer.name.to_string() }
-}
-
 impl Project {
     /// The audit view, oldest first.
     pub fn audit(&self, filter: &AuditFilter) -> Result<Vec<AuditEntry>> {
@@ -178,7 +176,7 @@ impl Project {
         })
     }
 
-    /// Some of its rows, counting back from the newest, and how many there are in all.
+    /// Returns one page of the audit view, newest first, and the number of matching rows in all.
     pub fn audit_page(
         &self,
         filter: &AuditFilter,
@@ -194,6 +192,13 @@ impl Project {
     }
 }
 
+/// Returns who an action is attributed to: its signer, or `system` for an automatic promotion.
+pub(super) fn actor(action: Action, signer: &Member) -> String {
+    if action == Action::AutoPromote { SYSTEM.to_owned() } else { signer.name.to_string() }
+}
+
+/// Returns the filter in a form that does not depend on this machine: commits become times or seqs,
+/// and a path on disk becomes a skill's id. Fails on an unknown member or skill.
 pub(crate) fn resolve_filter(
     snapshot: &Snapshot<'_>,
     filter: &AuditFilter,
@@ -244,12 +249,14 @@ pub(crate) fn resolve_filter(
     })
 }
 
-/// The rows that a filter selects. Nothing but the chain decides that.
+/// Returns the rows that a filter selects, oldest first. The result depends only on the ledger's
+/// records.
 pub(crate) fn audit_rows<'a>(
     snapshot: &Snapshot<'a>,
     filter: &ResolvedFilter,
 ) -> impl Iterator<Item = &'a AuditRow> + use<'a> {
-    let (state, filter) = (snapshot.state, filter.clone());
+    let state = snapshot.state;
+    let filter = filter.clone();
     let first = filter.since.map(|at| state.seq_at(Timestamp::from_millis(at.millis() - 1)).next());
     let last = filter
         .until
@@ -286,53 +293,7 @@ pub(crate) fn audit_rows<'a>(
     })
 }
 
-fn exceptions_of(snapshot: &Snapshot<'_>, row: &AuditRow) -> Vec<Exception> {
-    let changes = row.change.as_ref().is_some_and(|change| change.base != change.version);
-    let own = match row.action {
-        // What a ledger starts with is no change.
-        _ if row.seq == Seq::FIRST => None,
-        Action::Override => Some(Exception::Override),
-        Action::Record | Action::Drift | Action::Adopt => Some(Exception::Bypass),
-        Action::Rollback if row.change.as_ref().is_some_and(|change| change.base.is_none()) => {
-            Some(Exception::Bypass)
-        }
-        Action::Archive | Action::Restore if changes => Some(Exception::Bypass),
-        Action::Policy | Action::Ignore | Action::RootAdd | Action::RootRemove => {
-            Some(Exception::PolicyChange)
-        }
-        Action::MemberAdd
-        | Action::MemberRoles
-        | Action::KeyRotate
-        | Action::MemberRevoke
-        | Action::KeyCompromise => Some(Exception::MemberChange),
-        Action::Void => Some(Exception::Void),
-        Action::Exclude | Action::Cases | Action::Amend => Some(Exception::TermsChange),
-        Action::Erase => Some(Exception::Erasure),
-        Action::WriteOff => Some(Exception::Loss),
-        Action::Fork => Some(Exception::Fork),
-        Action::CorrectTime => Some(Exception::TimeCorrection),
-        _ => None,
-    };
-    let proposed = row
-        .candidate
-        .and_then(|id| snapshot.state.candidate(id))
-        .map(|candidate| candidate.proposed);
-    let mut records = row
-        .approvals
-        .iter()
-        .copied()
-        .chain([row.seq])
-        .chain(proposed)
-        .chain(row.standing.and_then(|s| s.scorecard));
-    let compromised =
-        records.any(|seq| snapshot.state.is_compromised(seq)).then_some(Exception::CompromisedKey);
-    let all = compromised
-        .into_iter()
-        .chain(own)
-        .chain(row.self_approved.then_some(Exception::SelfApproval));
-    all.collect::<BTreeSet<_>>().into_iter().collect()
-}
-
+/// Expands a row for display, with its signer, reason, approvers and exceptions.
 pub(crate) fn audit_entry(snapshot: &Snapshot<'_>, row: &AuditRow) -> Result<AuditEntry> {
     let (mark, member) = snapshot.record_info(row.seq)?;
     let moved = row.motion.and_then(|id| snapshot.state.motion(id)?.records.first().copied());
@@ -374,4 +335,53 @@ pub(crate) fn audit_entry(snapshot: &Snapshot<'_>, row: &AuditRow) -> Result<Aud
         scorecard: row.standing.and_then(|standing| standing.scorecard),
     };
     with_claim(snapshot, row, entry)
+}
+
+/// Returns the reasons for an auditor to look at this row first, sorted and without repeats.
+fn exceptions_of(snapshot: &Snapshot<'_>, row: &AuditRow) -> Vec<Exception> {
+    let changes = row.change.as_ref().is_some_and(|change| change.base != change.version);
+    let own = match row.action {
+        // What a ledger starts with is no change.
+        _ if row.seq == Seq::FIRST => None,
+        Action::Override => Some(Exception::Override),
+        Action::Record | Action::Drift | Action::Adopt => Some(Exception::Bypass),
+        Action::Rollback if row.change.as_ref().is_some_and(|change| change.base.is_none()) => {
+            Some(Exception::Bypass)
+        }
+        Action::Archive | Action::Restore if changes => Some(Exception::Bypass),
+        Action::Policy | Action::Ignore | Action::RootAdd | Action::RootRemove => {
+            Some(Exception::PolicyChange)
+        }
+        Action::MemberAdd
+        | Action::MemberRoles
+        | Action::KeyRotate
+        | Action::MemberRevoke
+        | Action::KeyCompromise => Some(Exception::MemberChange),
+        Action::Void => Some(Exception::Void),
+        Action::Exclude | Action::Cases | Action::Amend => Some(Exception::TermsChange),
+        Action::Erase => Some(Exception::Erasure),
+        Action::WriteOff => Some(Exception::Loss),
+        Action::Fork => Some(Exception::Fork),
+        Action::CorrectTime => Some(Exception::TimeCorrection),
+        _ => None,
+    };
+    let proposed = row
+        .candidate
+        .and_then(|id| snapshot.state.candidate(id))
+        .map(|candidate| candidate.proposed);
+    let mut records = row
+        .approvals
+        .iter()
+        .copied()
+        .chain([row.seq])
+        .chain(proposed)
+        .chain(row.standing.and_then(|s| s.scorecard));
+    let mut exceptions: BTreeSet<Exception> = own.into_iter().collect();
+    if records.any(|seq| snapshot.state.is_compromised(seq)) {
+        exceptions.insert(Exception::CompromisedKey);
+    }
+    if row.self_approved {
+        exceptions.insert(Exception::SelfApproval);
+    }
+    exceptions.into_iter().collect()
 }

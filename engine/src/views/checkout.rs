@@ -1,4 +1,5 @@
-//! Writing a past state, or a candidate, out as files.
+//! The `checkout` command, which writes the skills of a past moment, or one candidate, into an
+//! empty directory. The tracked skill folders are not touched.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -14,15 +15,15 @@ use crate::error::{Error, ErrorCode, Result};
 use crate::project::{Project, Snapshot, real_path};
 use crate::worktree::materialise;
 
-/// What was written.
+/// What a checkout wrote.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Checkout {
-    /// The moment, unless it was a candidate.
+    /// The moment that was checked out; `None` for a candidate.
     pub moment: Option<Moment>,
     /// Each skill's path, relative to the directory.
     pub skills: Vec<String>,
-    /// How many files and links.
+    /// How many files and links were written.
     pub files: usize,
     /// The files that are left out because they have been erased.
     pub erased: Vec<String>,
@@ -55,6 +56,7 @@ impl Project {
     }
 }
 
+/// Writes `version` into `dir` as the files of candidate `id`. Fails for a removal, which has none.
 pub(crate) fn check_out_draft(
     snapshot: &Snapshot<'_>,
     id: CandidateId,
@@ -69,10 +71,12 @@ pub(crate) fn check_out_draft(
     check_out(snapshot, &[(place, version)], snapshot.state.roots().count() > 1, dir)
 }
 
+/// Writes versions into a new or empty directory, and removes what it wrote if any of them fails.
+/// If `several_roots` is set, each skill goes under a folder named after its root.
 fn check_out(
     snapshot: &Snapshot<'_>,
     skills: &[(&Place, VersionHash)],
-    several: bool,
+    several_roots: bool,
     dir: &Path,
 ) -> Result<Checkout> {
     // Resolved first: `new/../old` does not exist until `new` is made, and then it is `old`.
@@ -101,7 +105,7 @@ fn check_out(
         warnings: Vec::new(),
     };
     let result = skills.iter().try_for_each(|(place, version)| {
-        let path = if several { place.to_string() } else { place.path.to_string() };
+        let path = if several_roots { place.to_string() } else { place.path.to_string() };
         let whole = snapshot.content.manifest(*version)?;
 
         let erased: Vec<_> = whole
@@ -137,12 +141,14 @@ fn check_out(
             .iter()
             .map(|path| format!("{path} has been erased or lost, and is left out")),
     );
-    // Part of a past state could be taken for the whole of it.
+    // A partial checkout could be mistaken for a complete one, so it is removed.
     if result.is_err() {
         for entry in fs::read_dir(&dir).into_iter().flatten().flatten() {
             let _ = fs::remove_file(entry.path()).or_else(|_| fs::remove_dir_all(entry.path()));
         }
-        let _ = (!existed).then(|| fs::remove_dir(&dir));
+        if !existed {
+            let _ = fs::remove_dir(&dir);
+        }
     }
     result.map(|()| written)
 }

@@ -1,4 +1,5 @@
-//! What a job or another tool says happened. The signer vouches only for having been told so.
+//! Adding claims to audit rows. A *claim* is what a CI job or another tool says happened, such as a
+//! merge or an imported commit (a *fact*). Its signer vouches only for having been told so.
 
 use evoledger_formats::secrets::without_tokens;
 use evoledger_projections::{AuditRow, Fact};
@@ -46,18 +47,35 @@ pub struct Claim {
     pub note: Option<String>,
 }
 
-/// Another tool's text is never refused, for its length or for a token in it.
+impl std::fmt::Display for Claim {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let parts = [
+            self.commit.as_ref().map(|commit| format!("commit {}", &commit[..12])),
+            self.link.clone(),
+            self.id.clone(),
+            self.at.map(|at| format!("dated {at}")),
+            self.verdict.as_ref().map(|verdict| format!("its verdict {verdict}")),
+            self.note.clone(),
+        ];
+        f.write_str(&parts.into_iter().flatten().collect::<Vec<_>>().join("; "))
+    }
+}
+
+/// Returns another tool's text with secret tokens removed, and cut if it is long. Such text is
+/// never refused for its length or for a token in it.
 pub(crate) fn shortened(text: &str) -> String {
     let text = &without_tokens(text);
     let end = text.floor_char_boundary(limits::PROSE_BYTES as usize / 16);
     if end < text.len() { format!("{} [cut here]", &text[..end]) } else { text.to_owned() }
 }
 
+/// Returns the imported fact that an audit row reports, if it reports one.
 pub(super) fn fact_of<'a>(snapshot: &Snapshot<'a>, row: &AuditRow) -> Option<&'a Fact> {
     snapshot.state.fact(row.fact?)
 }
 
-/// Adds to a row what its merge or its fact claims.
+/// Returns `entry` with the author, approvers and reason that the row's merge or imported fact
+/// claims. Any other row's entry is returned unchanged.
 pub(super) fn with_claim(
     snapshot: &Snapshot<'_>,
     row: &AuditRow,
@@ -68,11 +86,9 @@ pub(super) fn with_claim(
             (Some(Fact { claim, .. }), _) => {
                 if let [only] = &claim.versions[..] {
                     entry.skill = Some(only.place.name().to_owned());
-                    (entry.root, entry.path, entry.hash) = (
-                        Some(only.place.root.to_string()),
-                        Some(only.place.path.to_string()),
-                        only.version,
-                    );
+                    entry.root = Some(only.place.root.to_string());
+                    entry.path = Some(only.place.path.to_string());
+                    entry.hash = only.version;
                 }
                 (
                     claim.source,
@@ -90,8 +106,9 @@ pub(super) fn with_claim(
     let Words { author, reviewers, link, message, verdict, id, note } =
         snapshot.content.document(words)?;
     let erased = snapshot.content.is_gone(words).then(|| snapshot.content.stand_in(words));
-    (entry.author, entry.approvers, entry.reason) =
-        (author.or(erased.clone()), reviewers, entry.reason.or(message).or(erased));
+    entry.author = author.or(erased.clone());
+    entry.approvers = reviewers;
+    entry.reason = entry.reason.or(message).or(erased);
     entry.claim = Some(Claim {
         source,
         kind,
@@ -103,18 +120,4 @@ pub(super) fn with_claim(
         note,
     });
     Ok(entry)
-}
-
-impl std::fmt::Display for Claim {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let parts = [
-            self.commit.as_ref().map(|commit| format!("commit {}", &commit[..12])),
-            self.link.clone(),
-            self.id.clone(),
-            self.at.map(|at| format!("dated {at}")),
-            self.verdict.as_ref().map(|verdict| format!("its verdict {verdict}")),
-            self.note.clone(),
-        ];
-        f.write_str(&parts.into_iter().flatten().collect::<Vec<_>>().join("; "))
-    }
 }

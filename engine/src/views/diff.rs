@@ -1,4 +1,5 @@
-//! Differences: of a candidate, of hand edits, or between two moments.
+//! The `diff` command. It compares a candidate with its base, the disk with the ledger, or the
+//! ledger at two moments.
 
 use std::collections::BTreeSet;
 
@@ -19,7 +20,7 @@ use crate::worktree::{DiskState, Worktree};
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct SkillDiff {
-    /// Which.
+    /// The skill that differs.
     #[serde(flatten)]
     pub skill: SkillRef,
     /// Its root and path before, if it moved.
@@ -32,8 +33,11 @@ pub struct SkillDiff {
     pub files: Vec<FileDiff>,
 }
 
+/// One side of a comparison: a skill's place, and its version if it exists.
+type Side<'a> = (&'a Place, Option<VersionHash>);
+
 impl Project {
-    /// A candidate against the version that it was drafted on.
+    /// Compares a candidate with the version that it was drafted on.
     pub fn diff_candidate(&self, id: CandidateId) -> Result<SkillDiff> {
         self.read(|snapshot| {
             let candidate = snapshot.candidate(id)?;
@@ -52,14 +56,16 @@ impl Project {
         })
     }
 
-    /// The disk against the record: for the named skills, or for all that differ.
+    /// Compares the disk with the live versions: for the named skills, or for all that differ.
     pub fn diff_disk(&self, skills: &[String]) -> Result<Vec<SkillDiff>> {
         self.read(|snapshot| {
             let worktree = Worktree::new(snapshot);
             let mut surveyed = worktree.survey()?.0;
             worktree.narrow(&mut surveyed, skills)?;
             let diffs = surveyed.iter().filter(|s| s.state != DiskState::Clean).map(|entry| {
-                let (place, base, hash) = (&entry.place, entry.on_record(), entry.seen.clone()?);
+                let place = &entry.place;
+                let base = entry.on_record();
+                let hash = entry.seen.clone()?;
                 let recorded = worktree.visible(snapshot.content.manifest(base)?, place)?;
                 let files = diff_files(
                     &snapshot.content,
@@ -74,7 +80,8 @@ impl Project {
         })
     }
 
-    /// The record at one moment against another, by default the present. Returns both moments too.
+    /// Compares the live skills at `from` with those at `to`, by default the present. Returns the
+    /// two resolved moments and the differences.
     pub fn diff_between(
         &self,
         from: When,
@@ -107,9 +114,25 @@ impl Project {
     }
 }
 
-type Side<'a> = (&'a Place, Option<VersionHash>);
+/// Returns the difference between an old and a new side of one skill.
+pub(crate) fn skill_diff(
+    snapshot: &Snapshot<'_>,
+    id: Option<SkillId>,
+    (was, base): Side<'_>,
+    (place, hash): Side<'_>,
+) -> Result<SkillDiff> {
+    let files = diff_files(
+        &snapshot.content,
+        place,
+        &snapshot.content.manifest(base)?,
+        &snapshot.content.manifest(hash)?,
+    )?;
+    let moved_from = (was != place).then(|| was.to_string());
+    Ok(SkillDiff { skill: SkillRef::new(id, place), moved_from, base, hash, files })
+}
 
-/// Imported skills have no ids, so one that moved is a removal and an addition.
+/// Compares two moments by matching skills on their places. This is needed for imported history,
+/// whose skills have no ids, so a skill that moved shows as a removal and an addition.
 fn diff_by_place<'a>(
     snapshot: &Snapshot<'a>,
     pasts: &[Past<'a>; 2],
@@ -137,20 +160,4 @@ fn diff_by_place<'a>(
         )
     };
     places.into_iter().filter(is_wanted).map(diff).collect()
-}
-
-pub(crate) fn skill_diff(
-    snapshot: &Snapshot<'_>,
-    id: Option<SkillId>,
-    (was, base): Side<'_>,
-    (place, hash): Side<'_>,
-) -> Result<SkillDiff> {
-    let files = diff_files(
-        &snapshot.content,
-        place,
-        &snapshot.content.manifest(base)?,
-        &snapshot.content.manifest(hash)?,
-    )?;
-    let moved_from = (was != place).then(|| was.to_string());
-    Ok(SkillDiff { skill: SkillRef::new(id, place), moved_from, base, hash, files })
 }

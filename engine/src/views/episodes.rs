@@ -1,4 +1,8 @@
-//! An episode in a line, and in full.
+//! Listing episodes, and showing one in full.
+//!
+//! An *episode* is the investigation of one problem. It starts with a request (the *intake*), asks
+//! questions, and reaches a diagnosis (the *attribution*). If a skill should change, a *contract*
+//! says what the change must achieve, and candidates are proposed under it.
 
 use evoledger_formats::episode::{Attribution, CauseFinding, Contract, Findings, Intake, Question};
 use evoledger_projections::{
@@ -29,9 +33,9 @@ pub struct EpisodeSummary {
     pub objective: String,
     /// Who opened it.
     pub author: String,
-    /// The record that did.
+    /// The record that opened the episode.
     pub opened_seq: Seq,
-    /// When.
+    /// When the episode was opened.
     pub opened_at: Timestamp,
     /// The arm of a study that it belongs to.
     pub condition: Option<String>,
@@ -46,15 +50,15 @@ pub struct EpisodeDetail {
     pub summary: EpisodeSummary,
     /// The request.
     pub intake: Intake,
-    /// Its tree.
+    /// The episode's questions, each with its state and any answer.
     pub questions: Vec<QuestionEntry>,
-    /// The attribution that stands.
+    /// The current diagnosis, if there is one.
     pub attribution: Option<Attribution>,
     /// Each confirmed contract, oldest first, and then any draft.
     pub contracts: Vec<ContractEntry>,
     /// Its candidates, oldest first.
     pub candidates: Vec<CandidateSummary>,
-    /// Everything that happened, to its candidates too.
+    /// Everything that happened to the episode and to its candidates, oldest first.
     pub timeline: Vec<StoryEntry>,
 }
 
@@ -82,7 +86,7 @@ pub struct QuestionEntry {
     pub state: QuestionState,
     /// Its answer.
     pub answer: Option<String>,
-    /// Who gave that.
+    /// Who gave the answer.
     pub answered_by: Option<String>,
 }
 
@@ -92,11 +96,11 @@ pub struct QuestionEntry {
 pub struct ContractEntry {
     /// The record that drafted it.
     pub draft: Seq,
-    /// The record that confirmed it, unless it waits.
+    /// The record that confirmed the contract; `None` while it is a draft.
     pub confirmed: Option<Seq>,
-    /// Who did.
+    /// Who confirmed the contract.
     pub confirmed_by: Option<String>,
-    /// Whether any of the episode's candidates had been scored by then.
+    /// Whether any of the episode's candidates had been scored before the contract was confirmed.
     pub after_results: bool,
     /// What it says.
     pub contract: Contract,
@@ -106,9 +110,9 @@ pub struct ContractEntry {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(untagged)]
 pub enum EpisodeEvent {
-    /// A step of its own.
+    /// A step of the episode itself.
     Own(EpisodeStepKind),
-    /// A step of a candidate's.
+    /// A step of one of the episode's candidates.
     Candidate(TimelineStepKind),
 }
 
@@ -118,11 +122,11 @@ pub enum EpisodeEvent {
 pub struct StoryEntry {
     /// Its record.
     pub seq: Seq,
-    /// When.
+    /// When the record was written.
     pub at: Timestamp,
     /// Who signed.
     pub actor: String,
-    /// What.
+    /// What happened.
     pub event: EpisodeEvent,
     /// The questions involved.
     pub questions: Vec<String>,
@@ -132,7 +136,7 @@ pub struct StoryEntry {
     pub candidate: Option<CandidateId>,
     /// The answer, reason or link.
     pub text: Option<String>,
-    /// What came with it.
+    /// The files and notes that were attached to the step.
     pub evidence: Vec<EvidenceItem>,
 }
 
@@ -217,6 +221,14 @@ pub(crate) fn episode_detail(snapshot: &Snapshot<'_>, episode: &Episode) -> Resu
     })
 }
 
+/// Returns the evidence and defects of an episode's diagnosis; both are empty if it has none.
+pub(super) fn attribution_findings(snapshot: &Snapshot<'_>, episode: &Episode) -> Result<Findings> {
+    episode
+        .attribution
+        .as_ref()
+        .map_or(Ok(Findings::default()), |(_, found)| snapshot.content.document(found.findings))
+}
+
 fn question_entries(snapshot: &Snapshot<'_>, episode: &Episode) -> Result<Vec<QuestionEntry>> {
     let frontier: Vec<_> = episode.tree.frontier().collect();
     let entry = |asked: &evoledger_projections::Question| {
@@ -228,8 +240,8 @@ fn question_entries(snapshot: &Snapshot<'_>, episode: &Episode) -> Result<Vec<Qu
             .into_iter()
             .nth(position)
             .unwrap_or_else(|| snapshot.content.stand_in(texts));
-        let (key, after) =
-            (node.key.to_string(), node.after.iter().map(ToString::to_string).collect());
+        let key = node.key.to_string();
+        let after = node.after.iter().map(ToString::to_string).collect();
         Ok(QuestionEntry {
             question: Question {
                 key,
@@ -251,6 +263,7 @@ fn question_entries(snapshot: &Snapshot<'_>, episode: &Episode) -> Result<Vec<Qu
     episode.tree.questions().iter().map(entry).collect()
 }
 
+/// Rebuilds an episode's current diagnosis with its texts, or returns `None` if it has none.
 fn attribution_of(
     snapshot: &Snapshot<'_>,
     episode: &Episode,
@@ -280,13 +293,12 @@ fn attribution_of(
     }))
 }
 
+/// Returns the steps of an episode and of its candidates, in the order of their records.
 fn episode_timeline(snapshot: &Snapshot<'_>, episode: &Episode) -> Result<Vec<StoryEntry>> {
     let entry = |seq, event, text| {
-        let (at, actor, text) = (
-            snapshot.record_info(seq)?.0.at,
-            snapshot.signer_of(seq)?,
-            snapshot.content.optional_prose(text)?,
-        );
+        let at = snapshot.record_info(seq)?.0.at;
+        let actor = snapshot.signer_of(seq)?;
+        let text = snapshot.content.optional_prose(text)?;
         let (questions, action, candidate, evidence) = Default::default();
         Ok::<_, Error>(StoryEntry {
             seq,
@@ -329,11 +341,4 @@ fn episode_timeline(snapshot: &Snapshot<'_>, episode: &Episode) -> Result<Vec<St
     }
     entries.sort_by_key(|entry| entry.seq);
     Ok(entries)
-}
-
-pub(super) fn attribution_findings(snapshot: &Snapshot<'_>, episode: &Episode) -> Result<Findings> {
-    episode
-        .attribution
-        .as_ref()
-        .map_or(Ok(Findings::default()), |(_, found)| snapshot.content.document(found.findings))
 }

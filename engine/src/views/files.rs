@@ -1,4 +1,4 @@
-//! What is in a skill.
+//! Reading one file of a skill from the ledger, as it is now or was at a past moment.
 
 use evoledger_formats::message::{listed, quoted};
 use evoledger_formats::skill::{shown_path, text_of};
@@ -17,11 +17,11 @@ pub struct SkillFile {
     /// The skill, and its version.
     #[serde(flatten)]
     pub skill: SkillEntry,
-    /// The paths of all its files.
+    /// The paths of all the skill's files.
     pub files: Vec<String>,
-    /// This one's.
+    /// The path of the file that was read.
     pub file: String,
-    /// Its text; none if it is binary, a link, or erased.
+    /// The file's text; `None` if it is binary, a link, or erased.
     pub text: Option<String>,
 }
 
@@ -34,7 +34,8 @@ impl Project {
         file: Option<&str>,
     ) -> Result<SkillFile> {
         self.read(|snapshot| {
-            let (content, seq) = (&snapshot.content, moment_at(snapshot, at)?.seq);
+            let content = &snapshot.content;
+            let seq = moment_at(snapshot, at)?.seq;
             let found = snapshot.find_skill_at(skill, seq)?;
             let live =
                 skill_entry(snapshot, found, seq)?.zip(snapshot.state.period_at(found.id, seq));
@@ -47,7 +48,8 @@ impl Project {
                     hint,
                 )
             })?;
-            let (manifest, place) = (content.manifest(entry.hash)?, &period.place);
+            let manifest = content.manifest(entry.hash)?;
+            let place = &period.place;
             let files: Vec<_> =
                 manifest.entries().keys().map(|path| shown_path(place, path).to_owned()).collect();
             let wanted = manifest.entries().iter().find(|(path, _)| match file {

@@ -1,4 +1,5 @@
-//! The live skills that are strategy genes.
+//! Listing strategy genes, and choosing one for a task. A *gene* is a skill that holds a short,
+//! structured strategy, with keywords that say which tasks it fits.
 
 use evoledger_formats::gene::{Gene, best_match};
 use evoledger_projections::Skill;
@@ -23,13 +24,13 @@ pub struct GeneEntry {
     /// Its fields.
     #[serde(flatten)]
     pub gene: Gene,
-    /// It, as it goes into a prompt.
+    /// The gene's text as it goes into a prompt.
     pub prompt: String,
-    /// About how many tokens that has.
+    /// An estimate of the tokens in `prompt`.
     pub tokens: u64,
     /// What is wrong with it.
     pub problems: Vec<String>,
-    /// For a match, its keywords that the task has.
+    /// In the result of [`Project::match_gene`], the gene's keywords that occur in the task.
     pub matched: Vec<String>,
 }
 
@@ -45,8 +46,8 @@ impl Project {
         })
     }
 
-    /// The one live gene that best fits a task, if any has a keyword in it. Only shared genes and
-    /// those of `personality` are looked at.
+    /// Returns the live gene that best fits a task, or `None` if the task has no gene's keywords.
+    /// Only shared genes and those of `personality` are considered.
     pub fn match_gene(&self, task: &str, personality: Option<&str>) -> Result<Option<GeneEntry>> {
         let mut entries = self.genes()?;
         entries.retain(|entry| {
@@ -57,6 +58,7 @@ impl Project {
     }
 }
 
+/// Returns a skill as a gene, or `None` if it is not live or is not a gene.
 pub(crate) fn gene_entry(snapshot: &Snapshot<'_>, skill: &Skill) -> Result<Option<GeneEntry>> {
     let bytes =
         snapshot.content.main_file(&snapshot.content.manifest(skill.version)?)?.unwrap_or_default();

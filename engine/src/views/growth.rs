@@ -1,4 +1,5 @@
-//! What a change asks of the agent that loads it: more context, or more tools.
+//! Measuring how much more a candidate asks of the agent that loads it, in tokens and in tools, and
+//! checking that growth against the policy's limits.
 
 use evoledger_formats::skill::{FrontMatter, estimate_tokens, text_of};
 use evoledger_projections::Candidate;
@@ -18,11 +19,11 @@ use crate::project::{Content, Snapshot};
 pub struct Growth {
     /// Tokens in the base's `SKILL.md`, which an agent loads whole.
     pub tokens_before: u64,
-    /// Tokens in the candidate's.
+    /// Tokens in the candidate's `SKILL.md`.
     pub tokens_after: u64,
     /// Tokens in all of the base's text files.
     pub total_tokens_before: u64,
-    /// Tokens in all of the candidate's.
+    /// Tokens in all of the candidate's text files.
     pub total_tokens_after: u64,
     /// Entries of `allowed-tools` that the base does not have.
     pub new_allowed_tools: Vec<String>,
@@ -56,20 +57,6 @@ impl Growth {
     }
 }
 
-/// Tokens in the main file, and in all.
-fn tokens(content: &Content<'_>, manifest: &Manifest) -> Result<(u64, u64)> {
-    let (mut main, mut total) = (0, 0);
-    for (path, blob) in manifest.blobs() {
-        let tokens =
-            text_of(path, &content.blob_or_nothing(blob)?).map_or(0, |text| estimate_tokens(&text));
-        total += tokens;
-        if manifest.main_file().is_some_and(|(main, _)| main == path) {
-            main = tokens;
-        }
-    }
-    Ok((main, total))
-}
-
 /// The growth that a proposal states, and that policy's limits are about.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct GrowthCounts {
@@ -80,10 +67,12 @@ pub(crate) struct GrowthCounts {
 }
 
 impl GrowthCounts {
+    /// Returns the growth that the proposer put in the candidate's record.
     pub(crate) fn stated_by(candidate: &Candidate) -> Self {
         Self { tokens: candidate.token_growth, tools: candidate.new_tools }
     }
 
+    /// Measures the growth from `base` to `version`, reading only their `SKILL.md` files.
     pub(crate) fn measure(
         content: &Content<'_>,
         base: Option<VersionHash>,
@@ -99,7 +88,7 @@ impl GrowthCounts {
         })
     }
 
-    /// Each of a policy's limits that this growth passes, in words.
+    /// Returns a message for each of the policy's limits that this growth exceeds.
     pub(crate) fn broken_limits(self, policy: &Policy) -> Vec<String> {
         let Self { tokens, tools } = self;
         let mut broken = Vec::new();
@@ -115,10 +104,12 @@ impl GrowthCounts {
     }
 }
 
-/// A limit on growth or scope that a candidate keeps by its own record, and passes as measured now.
+/// Returns a message for the first limit on growth or scope that a candidate breaks when measured
+/// now, although the figures in its record keep to the limits.
 ///
-/// The gate goes by what the proposer stated, so that is measured again before anything relies on it.
-/// A difference accuses nobody, since another release may count tokens or read Markdown differently.
+/// The gate goes by what the proposer stated, so that is measured again before anything relies on
+/// it. A difference accuses nobody, since another release may count tokens or read Markdown
+/// differently.
 pub(crate) fn understated_limit(
     snapshot: &Snapshot<'_>,
     candidate: &Candidate,
@@ -138,4 +129,18 @@ pub(crate) fn understated_limit(
         )?);
     }
     Ok(broken.into_iter().next())
+}
+
+/// Returns the estimated tokens in a version's `SKILL.md`, and in all of its text files.
+fn tokens(content: &Content<'_>, manifest: &Manifest) -> Result<(u64, u64)> {
+    let (mut main, mut total) = (0, 0);
+    for (path, blob) in manifest.blobs() {
+        let tokens =
+            text_of(path, &content.blob_or_nothing(blob)?).map_or(0, |text| estimate_tokens(&text));
+        total += tokens;
+        if manifest.main_file().is_some_and(|(main, _)| main == path) {
+            main = tokens;
+        }
+    }
+    Ok((main, total))
 }

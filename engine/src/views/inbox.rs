@@ -1,4 +1,5 @@
-//! The inbox, and one candidate in full.
+//! Listing candidates (proposed changes to skills), and showing one in full for review. The *inbox*
+//! is the candidates that nobody has promoted or rejected yet.
 
 use std::time::Duration;
 
@@ -33,7 +34,7 @@ pub struct CandidateSummary {
     pub status: Status,
     /// What its evidence says; none until it has been scored.
     pub verdict: Option<Verdict>,
-    /// Why.
+    /// The finding that led to the verdict.
     pub verdict_reason: Option<Finding>,
     /// The rule that it is judged by.
     pub rule: Rule,
@@ -45,7 +46,7 @@ pub struct CandidateSummary {
     pub skill_id: SkillId,
     /// The root that it is for.
     pub root: String,
-    /// Its path there.
+    /// The skill's path in that root.
     pub path: String,
     /// For a rename, the path that it had.
     pub renamed_from: Option<String>,
@@ -59,13 +60,13 @@ pub struct CandidateSummary {
     pub origin: Origin,
     /// Who proposed it.
     pub author: String,
-    /// The record that did.
+    /// The record that proposed the candidate.
     pub proposed_seq: Seq,
-    /// When.
+    /// When the candidate was proposed.
     pub proposed_at: Timestamp,
     /// Why it is invalid, if it is.
     pub cause: Option<String>,
-    /// The stale candidate that it carries forward.
+    /// The stale candidate that this one was rebased from.
     pub rebased_from: Option<CandidateId>,
     /// The episode that it belongs to.
     pub episode: Option<EpisodeId>,
@@ -78,7 +79,7 @@ pub struct CandidateSummary {
     pub author_unknown: bool,
 }
 
-/// All that a reviewer needs.
+/// One candidate with all that a reviewer needs to decide on it.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct CandidateDetail {
@@ -91,11 +92,12 @@ pub struct CandidateDetail {
     pub evidence: Vec<EvidenceItem>,
     /// What it adds in tokens and tools.
     pub growth: Growth,
-    /// What may keep an agent from loading it, and any open episode that it goes round.
+    /// Problems that may keep an agent from loading the skill, and any open episode on the skill
+    /// that the candidate is not part of.
     pub warnings: Vec<String>,
     /// In an episode, what each of its changes is for.
     pub changes: Vec<MappedChange>,
-    /// The limits on growth and scope that it passes.
+    /// The limits on growth and scope that the candidate exceeds.
     pub broken_limits: Vec<String>,
     /// Its evidence: one scorecard for each model and scorer.
     pub scorecards: Vec<Scorecard>,
@@ -103,7 +105,8 @@ pub struct CandidateDetail {
     pub diff: Vec<FileDiff>,
     /// What has happened to it.
     pub timeline: Vec<TimelineEntry>,
-    /// Stands for its versions, contract, rule and evidence, so that an approval can be tied to them.
+    /// A hash of the candidate's versions, contract, rule and evidence, so that an approval can be
+    /// tied to what the reviewer saw.
     pub fingerprint: BlobHash,
 }
 
@@ -113,13 +116,13 @@ pub struct CandidateDetail {
 pub struct TimelineEntry {
     /// Its record.
     pub seq: Seq,
-    /// When.
+    /// When the record was written.
     pub at: Timestamp,
     /// Who signed.
     pub actor: String,
-    /// What.
+    /// What happened.
     pub event: TimelineStepKind,
-    /// Why.
+    /// The reason that the signer gave.
     pub reason: Option<String>,
     /// The other candidate that was involved.
     pub other: Option<CandidateId>,
@@ -153,7 +156,8 @@ impl Project {
     /// One candidate with its evidence, diff and timeline.
     pub fn show(&self, id: CandidateId) -> Result<CandidateDetail> {
         self.read(|snapshot| {
-            let (content, candidate) = (&snapshot.content, snapshot.candidate(id)?);
+            let content = &snapshot.content;
+            let candidate = snapshot.candidate(id)?;
             let change = &candidate.change;
             let (base, draft) = (content.manifest(change.base)?, content.manifest(change.version)?);
             let lints = change.version.is_some()
@@ -161,8 +165,9 @@ impl Project {
                 && draft.blobs().all(|(_, blob)| !content.is_gone(blob));
             let timeline = snapshot.state.timeline(candidate).into_iter().map(|step| {
                 let (mark, member) = snapshot.record_info(step.seq)?;
-                let (at, actor, reason) =
-                    (mark.at, member.name.to_string(), content.optional_prose(step.reason)?);
+                let at = mark.at;
+                let actor = member.name.to_string();
+                let reason = content.optional_prose(step.reason)?;
                 Ok(TimelineEntry {
                     seq: step.seq,
                     at,
@@ -220,6 +225,8 @@ impl Project {
     }
 }
 
+/// Returns a hash of what a reviewer decides on: the change, contract, policy, runs and verdict.
+/// `approve` uses it to refuse a candidate that has changed since it was shown.
 pub(crate) fn candidate_fingerprint(
     snapshot: &Snapshot<'_>,
     candidate: &Candidate,

@@ -1,4 +1,5 @@
-//! Telling people what is kept out of the ledger, and what is in it that should not be.
+//! Warnings about files that may hold secrets: those in a skill's folder that are left out of the
+//! ledger, and those already in the ledger that would be left out today.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -11,26 +12,28 @@ use crate::error::Result;
 use crate::project::{Project, Snapshot};
 use crate::worktree::{LeftOut, SurveyEntry, Worktree};
 
-/// The files that this working tree has been told are left out, one to a line.
-const NAMED: &str = "left-out";
+/// The name of the local file that lists, one to a line, the left-out files already warned about.
+const WARNED_FILE: &str = "left-out";
 
+/// Returns the command line that erases these blobs, for use in a hint.
 pub(crate) fn erase_command(blobs: impl IntoIterator<Item = BlobHash>) -> String {
     let options: String =
         blobs.into_iter().map(|blob| format!(" --blob {}", blob.short())).collect();
     format!("`evoledger erase{options} --reason REASON`")
 }
 
-/// See [`Context::newly_left_out`]. No command fails for this.
+/// Surveys the disk and returns the warnings of [`newly_left_out`]. An error gives no warnings, so
+/// that no command fails because of them.
 pub(crate) fn left_out_warnings(project: &Project) -> Vec<String> {
     project
         .read(|snapshot| Ok(newly_left_out(snapshot, &Worktree::new(snapshot).survey()?.0)))
         .unwrap_or_default()
 }
 
-/// A warning for each file that is left out though the ignore list does not name it. Each is
-/// given once.
+/// Returns warnings for the files that are left out although the ignore list does not name them.
+/// The files are noted locally, so that each is warned about only once.
 pub(super) fn newly_left_out(snapshot: &Snapshot<'_>, surveyed: &[SurveyEntry<'_>]) -> Vec<String> {
-    let path = snapshot.project.worktree_file(NAMED);
+    let path = snapshot.project.worktree_file(WARNED_FILE);
     let mut named = fs::read_to_string(&path).unwrap_or_default();
     let known: BTreeSet<_> = named.lines().map(str::to_owned).collect();
     let mut warnings = Vec::new();
@@ -53,7 +56,8 @@ pub(super) fn newly_left_out(snapshot: &Snapshot<'_>, surveyed: &[SurveyEntry<'_
     warnings
 }
 
-/// The files of a version that would be left out today to keep them secret.
+/// Returns the path and blob of each file in a stored version that would be left out today to keep
+/// it secret.
 pub(crate) fn secret_files(
     worktree: &Worktree<'_>,
     place: &Place,
@@ -69,7 +73,7 @@ pub(crate) fn secret_files(
     Ok(files.collect())
 }
 
-/// A warning for each such file in a live version.
+/// Returns a warning for each of the [`secret_files`] in the surveyed skills' live versions.
 pub(super) fn stored_credentials(
     worktree: &Worktree<'_>,
     surveyed: &[SurveyEntry<'_>],

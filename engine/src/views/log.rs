@@ -1,4 +1,5 @@
-//! The raw events.
+//! The `log` command, which lists the ledger's events as they are stored, without interpreting
+//! them.
 
 use evoledger_ledger::{End, Record, walk};
 use evoledger_schemas::{Channel, RecordHash, Seq, Stage, Timestamp};

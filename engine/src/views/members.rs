@@ -1,4 +1,4 @@
-//! Who may sign, and who once could.
+//! Listing the ledger's members: the people and agents who may sign records, or once could.
 
 use evoledger_schemas::payload::Role;
 use evoledger_schemas::{PublicKey, Seq};
@@ -21,7 +21,7 @@ pub struct MemberEntry {
     pub key: PublicKey,
     /// The record that gave them this key and these roles.
     pub since: Seq,
-    /// The record that ended that.
+    /// The record that ended this key and these roles; `None` while they are current.
     pub until: Option<Seq>,
     /// The first record that someone else may have signed with the key.
     pub compromised_from: Option<Seq>,
@@ -49,6 +49,7 @@ impl Project {
     }
 }
 
+/// Returns an entry for every key and set of roles that a member has had, oldest first.
 pub(crate) fn member_entries(snapshot: &Snapshot<'_>) -> Vec<MemberEntry> {
     let entries = snapshot.state.all_members().iter().map(|member| MemberEntry {
         name: member.name.to_string(),

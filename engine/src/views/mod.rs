@@ -1,4 +1,9 @@
-//! Reads. Each returns plain data, whose field names are those of the command line's JSON.
+//! The queries on a ledger: its skills, candidates, evidence, episodes and history. None adds a
+//! record.
+//!
+//! Each query reads a snapshot and returns plain data, whose field names are those of the command
+//! line's JSON. The layers that write use the helpers here too, to measure and describe a change. A
+//! *seq* is a record's number in the ledger, and a *root* is a tracked directory of skills.
 
 mod attachments;
 mod audit;
@@ -78,7 +83,7 @@ pub use self::when::{Moment, When};
 pub(crate) use self::when::{moment_at, seq_range};
 pub use self::why::Why;
 
-/// Which skill something is about.
+/// Identifies the skill that a view's entry is about.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct SkillRef {
@@ -94,7 +99,8 @@ pub struct SkillRef {
 
 impl SkillRef {
     fn new(id: impl Into<Option<SkillId>>, place: &Place) -> Self {
-        let (root, path) = (place.root.to_string(), place.path.to_string());
+        let root = place.root.to_string();
+        let path = place.path.to_string();
         Self { name: place.name().to_owned(), id: id.into(), root, path }
     }
 }

@@ -1,4 +1,5 @@
-//! The motions that wait for more people.
+//! Listing motions. A *motion* is a command that policy does not let one person give alone. It is
+//! recorded, and takes effect once enough people have agreed to it.
 
 use evoledger_formats::skill::FileDiff;
 use evoledger_projections::{Action, Motion};
@@ -15,19 +16,19 @@ use crate::project::{Project, Snapshot};
 pub struct MotionEntry {
     /// Its id.
     pub id: MotionId,
-    /// Whether it still waits.
+    /// Whether the motion still waits for more people.
     pub open: bool,
-    /// Who moved it.
+    /// Who made the motion.
     pub author: String,
-    /// In which record.
+    /// The record that made the motion.
     pub moved_seq: Seq,
-    /// When.
+    /// When the motion was made.
     pub moved_at: Timestamp,
-    /// Why.
+    /// The reason that its author gave.
     pub reason: Option<String>,
-    /// The people who stand behind it, its mover first.
+    /// The people who have agreed to the motion, its author first.
     pub approvers: Vec<String>,
-    /// How many it needs.
+    /// How many people must agree.
     pub needs: u32,
     /// While it waits, what it would do.
     pub changes: Vec<MovedChange>,
@@ -37,9 +38,9 @@ pub struct MotionEntry {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct MovedChange {
-    /// What.
+    /// The kind of change.
     pub action: Action,
-    /// To which skill.
+    /// The skill that would change, if any.
     pub skill: Option<String>,
     /// What else there is to say, as in the audit view.
     pub detail: Option<String>,
@@ -57,8 +58,8 @@ impl Project {
 }
 
 pub(crate) fn motion_entry(snapshot: &Snapshot<'_>, motion: &Motion) -> Result<MotionEntry> {
-    let (events, made) =
-        (motion.events(), *motion.records.first().ok_or_else(Error::inconsistent)?);
+    let events = motion.events();
+    let made = *motion.records.first().ok_or_else(Error::inconsistent)?;
     let mut changes = Vec::new();
     for (event, (action, detail)) in events
         .iter()

@@ -1,4 +1,8 @@
-//! Commits as moments, and what imported history says of the time before a root was adopted.
+//! Answering questions about the past with the help of git and of imported history.
+//!
+//! This file resolves `git:<commit>` to a record or a time. It also works out which skills a root
+//! (a tracked directory) had before the ledger adopted it, from *facts*: the commits and other
+//! tools' decisions that `import` recorded.
 
 use std::collections::BTreeMap;
 
@@ -16,24 +20,22 @@ use crate::error::{Error, ErrorCode, Result};
 use crate::project::{Snapshot, at_most_one};
 use crate::worktree::Repo;
 
-/// A moment, with the roots that only imported history speaks for then.
+/// A moment, with the roots that were not tracked yet and are known only from imported commits.
 pub(super) struct Past<'a> {
     pub(super) moment: Moment,
-    /// Each with its commits up to then.
+    /// Each such root, with its imported commits up to the moment.
     pub(super) roots: Vec<(&'a Root, Vec<&'a Fact>)>,
 }
 
-enum Named<'a> {
+/// What a git revision resolves to: an imported commit, or else a record or a time.
+enum ResolvedRevision<'a> {
     Imported(&'a Fact),
     Other(When),
 }
 
-fn commit_of(fact: &Fact) -> Option<&CommitId> {
-    fact.claim.lineage.as_ref().map(|lineage| &lineage.commit)
-}
-
 impl<'a> Past<'a> {
-    /// The skills that those roots had, each with the commit that last changed it.
+    /// Returns the skills that the imported roots had, each with its version and the commit that
+    /// last changed it.
     pub(super) fn skills(&self) -> BTreeMap<&'a Place, (VersionHash, &'a Fact)> {
         let mut skills = BTreeMap::new();
         for fact in self.roots.iter().flat_map(|(_, commits)| commits) {
@@ -48,49 +50,8 @@ impl<'a> Past<'a> {
     }
 }
 
-/// A commit that is on record is exact. Any other that git knows stands for its second.
-fn find_commit<'a>(snapshot: &Snapshot<'a>, revision: &str) -> Result<Named<'a>> {
-    let on_record = |start: &str| -> Result<Option<Named<'a>>> {
-        let merges = snapshot
-            .state
-            .merges()
-            .map(|merge| (&merge.claim.commit, Named::Other(merge.seq.into())));
-        let commits =
-            snapshot.state.all_roots().iter().flat_map(|root| snapshot.state.commits(root));
-        let all = commits
-            .filter_map(|fact| Some((commit_of(fact)?, Named::Imported(fact))))
-            .chain(merges);
-        let mut found: BTreeMap<_, _> =
-            all.filter(|(id, _)| start.len() >= 4 && id.as_str().starts_with(start)).collect();
-        match (found.pop_first(), found.is_empty()) {
-            (_, false) => Err(Error::input(
-                ErrorCode::Ambiguous,
-                format!("several commits start with {start}"),
-                "give more of its id",
-            )),
-            (only, true) => Ok(only.map(|(_, named)| named)),
-        }
-    };
-    if let Some(named) = on_record(&revision.to_lowercase())? {
-        return Ok(named);
-    }
-    let commit = Repo::open(snapshot.project.dir())
-        .and_then(|repo| repo.commit(revision))
-        .map_err(|_| {
-            let message = format!(
-                "the commit {revision} is neither on record nor in this project's repository"
-            );
-            Error::input(
-                ErrorCode::NotFound,
-                message,
-                "bring its history in with `evoledger import git`, or give its time",
-            )
-        })?;
-    let end = Timestamp::from_millis(commit.at.millis() + 999);
-    Ok(on_record(commit.id.as_str())?.unwrap_or(Named::Other(end.into())))
-}
-
-/// `when` as a record or a time.
+/// Replaces a `git:<commit>` moment with a record or a time. Any other moment is returned
+/// unchanged.
 pub(super) fn resolve_git_revision(
     snapshot: &Snapshot<'_>,
     when: Option<When>,
@@ -102,13 +63,14 @@ pub(super) fn resolve_git_revision(
             .map(|revision| find_commit(snapshot, revision))
             .transpose()?
         {
-            Some(Named::Imported(fact)) => fact.claim.at.map(When::from),
-            Some(Named::Other(placed)) => Some(placed),
+            Some(ResolvedRevision::Imported(fact)) => fact.claim.at.map(When::from),
+            Some(ResolvedRevision::Other(resolved)) => Some(resolved),
             None => when,
         },
     )
 }
 
+/// Resolves `when`, by default the present, and finds the imported history that applies then.
 pub(super) fn past_at<'a>(snapshot: &Snapshot<'a>, when: Option<When>) -> Result<Past<'a>> {
     let (commit, when) = match when
         .as_ref()
@@ -116,8 +78,8 @@ pub(super) fn past_at<'a>(snapshot: &Snapshot<'a>, when: Option<When>) -> Result
         .map(|revision| find_commit(snapshot, revision))
         .transpose()?
     {
-        Some(Named::Imported(fact)) => (commit_of(fact), fact.claim.at.map(When::from)),
-        Some(Named::Other(placed)) => (None, Some(placed)),
+        Some(ResolvedRevision::Imported(fact)) => (commit_of(fact), fact.claim.at.map(When::from)),
+        Some(ResolvedRevision::Other(resolved)) => (None, Some(resolved)),
         None => (None, when),
     };
     let mut roots = Vec::new();
@@ -132,7 +94,7 @@ pub(super) fn past_at<'a>(snapshot: &Snapshot<'a>, when: Option<When>) -> Result
         }
         let mut commits = snapshot.state.commits(root);
         let exact = commits.iter().position(|fact| commit.is_some() && commit_of(fact) == commit);
-        // As in git, the last commit that is no later; so of those in one second, the last.
+        // As in git, a time means the last commit made by then, even if several share a second.
         if let Some(last) =
             exact.or_else(|| commits.iter().rposition(|fact| fact.claim.at <= Some(at)))
         {
@@ -145,6 +107,7 @@ pub(super) fn past_at<'a>(snapshot: &Snapshot<'a>, when: Option<When>) -> Result
     Ok(Past { moment, roots })
 }
 
+/// Returns an entry for each skill that only imported history knows of at this moment.
 pub(super) fn imported_entries<'a>(
     snapshot: &Snapshot<'a>,
     past: &Past<'a>,
@@ -166,15 +129,16 @@ pub(super) fn imported_entries<'a>(
     entries.collect()
 }
 
-/// What an import says of a skill at a moment before its root was adopted, if any does.
+/// Answers `why` from imported history, for a moment before the skill's root was adopted. Returns
+/// `None` if no import says anything about the skill by then.
 pub(super) fn imported_why(
     snapshot: &Snapshot<'_>,
     selector: &str,
     when: When,
 ) -> Result<Option<Why>> {
-    let (past, placed) =
-        (past_at(snapshot, Some(when)).ok(), resolve_git_revision(snapshot, Some(when))?);
-    let Some(at) = placed.and_then(When::end) else { return Ok(None) };
+    let past = past_at(snapshot, Some(when)).ok();
+    let resolved = resolve_git_revision(snapshot, Some(when))?;
+    let Some(at) = resolved.and_then(When::end) else { return Ok(None) };
     let asked = Moment { seq: snapshot.state.seq_at(at), at };
     let is_untracked = |place: &Place| {
         snapshot.state.roots_at(asked.seq).all(|root| root.name != place.root)
@@ -246,7 +210,7 @@ pub(super) fn imported_why(
     }))
 }
 
-/// Every skill at a moment, on record or imported.
+/// Returns the version of every skill that was live at a moment, whether recorded or imported.
 pub(super) fn versions_at<'a>(
     snapshot: &Snapshot<'a>,
     past: &Past<'a>,
@@ -256,4 +220,52 @@ pub(super) fn versions_at<'a>(
         snapshot.state.skills().iter().filter_map(|skill| snapshot.state.period_at(skill.id, seq));
     let imported = past.skills().into_iter().map(|(place, (version, _))| (place, version));
     periods.filter_map(|period| Some((&period.place, period.version?))).chain(imported).collect()
+}
+
+fn commit_of(fact: &Fact) -> Option<&CommitId> {
+    fact.claim.lineage.as_ref().map(|lineage| &lineage.commit)
+}
+
+/// Resolves a git revision. A commit that the ledger has, as an import or a merge, resolves
+/// exactly. Any other commit in the repository resolves to the end of the second in which it was
+/// made.
+fn find_commit<'a>(snapshot: &Snapshot<'a>, revision: &str) -> Result<ResolvedRevision<'a>> {
+    let on_record = |start: &str| -> Result<Option<ResolvedRevision<'a>>> {
+        let merges = snapshot
+            .state
+            .merges()
+            .map(|merge| (&merge.claim.commit, ResolvedRevision::Other(merge.seq.into())));
+        let commits =
+            snapshot.state.all_roots().iter().flat_map(|root| snapshot.state.commits(root));
+        let all = commits
+            .filter_map(|fact| Some((commit_of(fact)?, ResolvedRevision::Imported(fact))))
+            .chain(merges);
+        let mut found: BTreeMap<_, _> =
+            all.filter(|(id, _)| start.len() >= 4 && id.as_str().starts_with(start)).collect();
+        match (found.pop_first(), found.is_empty()) {
+            (_, false) => Err(Error::input(
+                ErrorCode::Ambiguous,
+                format!("several commits start with {start}"),
+                "give more of its id",
+            )),
+            (only, true) => Ok(only.map(|(_, named)| named)),
+        }
+    };
+    if let Some(named) = on_record(&revision.to_lowercase())? {
+        return Ok(named);
+    }
+    let commit = Repo::open(snapshot.project.dir())
+        .and_then(|repo| repo.commit(revision))
+        .map_err(|_| {
+            let message = format!(
+                "the commit {revision} is neither on record nor in this project's repository"
+            );
+            Error::input(
+                ErrorCode::NotFound,
+                message,
+                "bring its history in with `evoledger import git`, or give its time",
+            )
+        })?;
+    let end = Timestamp::from_millis(commit.at.millis() + 999);
+    Ok(on_record(commit.id.as_str())?.unwrap_or(ResolvedRevision::Other(end.into())))
 }

@@ -1,4 +1,8 @@
-//! A candidate's pools of evidence, read from the ledger.
+//! Building a [`Scorecard`] from the ledger for each of a candidate's pools.
+//!
+//! A *pool* is all of a candidate's evidence for one model and scorer. `scorecard.rs` lays out the
+//! numbers; this file adds what needs the ledger, such as who gave each run, the caveats, and the
+//! contract's invariants.
 
 use std::collections::BTreeMap;
 
@@ -16,7 +20,24 @@ use super::scorecard::{InvariantResult, RunEntry, Scorecard};
 use crate::error::{Error, ErrorCode, Result};
 use crate::project::Snapshot;
 
-/// The limits that a candidate passes, whatever its evidence.
+/// The text that goes with a recorded scorecard. It is stored as prose, outside the signed records.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Notes {
+    /// The names of the scorecard's files.
+    pub(crate) files: Vec<String>,
+    /// Where each arm came from.
+    pub(crate) sources: Vec<String>,
+    pub(crate) caveats: Vec<String>,
+    /// The ids that the runner reported for its agents.
+    #[serde(default)]
+    pub(crate) agents: Vec<String>,
+    /// For each case, a fingerprint of its task as `KIND:VALUE`. It shows if the task changes
+    /// between runs.
+    pub(crate) prints: BTreeMap<CaseId, String>,
+}
+
+/// Returns a message for each growth limit and each part of its contract's scope that a candidate
+/// breaks. These do not depend on its evidence.
 pub(crate) fn broken_limits(
     snapshot: &Snapshot<'_>,
     candidate: &Candidate,
@@ -29,11 +50,12 @@ pub(crate) fn broken_limits(
     .concat())
 }
 
+/// Reads the notes of a recorded scorecard; they are empty if it has none.
 pub(crate) fn scorecard_notes(snapshot: &Snapshot<'_>, notes: Option<ProseHash>) -> Result<Notes> {
     notes.map_or(Ok(Notes::default()), |notes| snapshot.content.document(notes))
 }
 
-/// One of a candidate's pools as it stands.
+/// Returns the current scorecard of one of a candidate's pools.
 pub(crate) fn pool_scorecard(
     snapshot: &Snapshot<'_>,
     candidate: &Candidate,
@@ -42,7 +64,7 @@ pub(crate) fn pool_scorecard(
     lay_out_pool(snapshot, candidate, key, None)
 }
 
-/// A pool as it would stand with one more scorecard.
+/// Returns the scorecard that a pool would have if `card` were recorded. A dry run shows this.
 pub(crate) fn scorecard_with(
     snapshot: &Snapshot<'_>,
     candidate: &Candidate,
@@ -51,7 +73,7 @@ pub(crate) fn scorecard_with(
     lay_out_pool(snapshot, candidate, &card.pool, Some(card))
 }
 
-/// All of a candidate's pools.
+/// Returns the current scorecard of each of a candidate's pools.
 pub(crate) fn pool_scorecards(
     snapshot: &Snapshot<'_>,
     candidate: &Candidate,
@@ -61,15 +83,19 @@ pub(crate) fn pool_scorecards(
     pools.map(|pool| pool_scorecard(snapshot, candidate, &pool.key)).collect()
 }
 
+/// Builds a pool's scorecard from its records, and from `more` if an unrecorded one is to be
+/// included.
 fn lay_out_pool(
     snapshot: &Snapshot<'_>,
     candidate: &Candidate,
     key: &PoolKey,
     more: Option<&ScorecardRecorded>,
 ) -> Result<Scorecard> {
-    let (state, skill) = (snapshot.state, candidate.change.skill);
+    let state = snapshot.state;
+    let skill = candidate.change.skill;
     let comparison = state.comparison(candidate).ok_or_else(Error::inconsistent)?;
-    let (pool, policy) = (comparison.pool(key), state.frozen_policy(candidate));
+    let pool = comparison.pool(key);
+    let policy = state.frozen_policy(candidate);
     let result =
         more.map(|card| card.result).or(pool.map(|pool| pool.result)).ok_or_else(|| {
             Error::input(
@@ -86,7 +112,10 @@ fn lay_out_pool(
     }
 
     let recorded: Vec<_> = pool.into_iter().flat_map(|pool| state.scorecards(pool)).collect();
-    let (mut runs, mut caveats, mut sources, mut cost) = (Vec::new(), Vec::new(), Vec::new(), None);
+    let mut runs = Vec::new();
+    let mut caveats = Vec::new();
+    let mut sources = Vec::new();
+    let mut cost = None;
     for (seq, card) in recorded
         .iter()
         .map(|card| (Some(card.seq), &card.recorded))
@@ -95,7 +124,8 @@ fn lay_out_pool(
         let notes = scorecard_notes(snapshot, card.notes)?;
         caveats.extend(notes.caveats);
         if let Addition::Run(run) = &card.addition {
-            (sources, cost) = (notes.sources, sum([cost, run.cost.total()]));
+            sources = notes.sources;
+            cost = sum([cost, run.cost.total()]);
         }
         let Some(seq) = seq else { continue };
         let (mark, member) = snapshot.record_info(seq)?;
@@ -115,8 +145,8 @@ fn lay_out_pool(
             ))
             .zip(&card.files)
             .map(|(label, blob)| EvidenceItem { label, blob: Some(*blob) });
-        let (actor, reason) =
-            (member.name.to_string(), snapshot.content.optional_prose(card.reason)?);
+        let actor = member.name.to_string();
+        let reason = snapshot.content.optional_prose(card.reason)?;
         runs.push(RunEntry {
             seq,
             at: mark.at,
@@ -172,29 +202,12 @@ fn lay_out_pool(
     scorecard.broken_limits.extend(broken_limits(snapshot, candidate, &policy)?);
     let stated = contract_text_of(snapshot, candidate)?.unwrap_or_default().invariants;
     for (&index, &holds) in &tally.attested {
-        let (id, text) = (
-            format!("invariant-{}", index + 1),
-            stated.get(index as usize).map(|i| i.text.clone()).unwrap_or_default(),
-        );
-        scorecard
-            .broken_limits
-            .extend((holds == Some(false)).then(|| format!("{id} fails: {text}")));
+        let id = format!("invariant-{}", index + 1);
+        let text = stated.get(index as usize).map(|i| i.text.clone()).unwrap_or_default();
+        if holds == Some(false) {
+            scorecard.broken_limits.push(format!("{id} fails: {text}"));
+        }
         scorecard.invariants.push(InvariantResult { id, text, holds });
     }
     Ok(Scorecard { cost, sources, runs, tried: state.tried(candidate, &tally), ..scorecard })
-}
-
-/// What a scorecard says in words. It is kept as prose, out of the chain.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Notes {
-    /// The names of the scorecard's files.
-    pub(crate) files: Vec<String>,
-    /// Where each arm came from.
-    pub(crate) sources: Vec<String>,
-    pub(crate) caveats: Vec<String>,
-    /// The ids that the runner reported for its agents.
-    #[serde(default)]
-    pub(crate) agents: Vec<String>,
-    /// For each case, a kind of fingerprint and its value, with a colon between.
-    pub(crate) prints: BTreeMap<CaseId, String>,
 }

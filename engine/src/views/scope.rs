@@ -1,4 +1,8 @@
-//! What a candidate edits: whether its contract allows that, and what each edit is for.
+//! Checking a candidate's edits against its episode's contract.
+//!
+//! The contract's *scope* says which files and Markdown sections may change, and by how many lines.
+//! This file splits a change into edited parts, reports those outside the scope as *breaches*, and
+//! lists the defects and requirements that an edit can address.
 
 use std::rc::Rc;
 
@@ -38,40 +42,20 @@ pub struct Requirement {
 /// A changed file, or a changed section of a Markdown file.
 pub(crate) struct EditedPart {
     path: RelPath,
+    /// The headings that lead to the changed section; `None` if the part is a whole file.
     section: Option<Trail>,
-    /// Where the skill is, since a flat one's file goes by its own name.
+    /// The skill's place. It is needed because a single-file skill is shown under its own file
+    /// name.
     place: Place,
     /// The sections that the file had before.
     before: Rc<[Trail]>,
 }
 
-/// All that a version changes.
+/// Every part that differs between two versions of a skill.
 pub(crate) struct EditedParts {
     pub(crate) parts: Vec<EditedPart>,
     /// How many lines are added and removed, unless a binary file or a link changes too.
     lines: Option<u64>,
-}
-
-/// The file and the heading that a section's name stands for.
-pub(crate) fn split_section(name: &str) -> (&str, &str) {
-    let (file, heading) = name
-        .split_once('#')
-        .filter(|(file, _)| file.to_lowercase().ends_with(".md"))
-        .unwrap_or((MAIN_FILE, name));
-    (file, heading.trim_start_matches('#').trim())
-}
-
-pub(crate) fn is_under(trail: &[String], heading: &str) -> bool {
-    trail.iter().any(|title| title.to_lowercase() == heading.to_lowercase())
-}
-
-/// Whether a pattern matches a file of the skill at `place`, or a folder that it is in.
-pub(crate) fn names_file(pattern: &str, path: &RelPath, place: Option<&Place>) -> bool {
-    let pattern = pattern.trim_start_matches("./").trim_end_matches('/');
-    let mut names =
-        path.folders().chain([path.as_str()]).chain(place.map(|place| shown_path(place, path)));
-    names.any(|name| WildMatch::new(pattern).matches(name))
-        || (is_main_file(path.as_str()) && is_main_file(pattern))
 }
 
 impl EditedPart {
@@ -79,7 +63,8 @@ impl EditedPart {
         names_file(pattern, &self.path, Some(&self.place))
     }
 
-    /// A heading that the file has means that section, and not a namesake that is added elsewhere.
+    /// Whether this part is in the named section. If the file had that heading before, only that
+    /// section counts, and not one of the same name that is added elsewhere.
     pub(crate) fn is_in_section(&self, name: &str) -> bool {
         let (file, heading) = split_section(name);
         let mut known = self
@@ -95,7 +80,8 @@ impl EditedPart {
             }
     }
 
-    /// A file that has sections named for it is in scope only there.
+    /// Whether `scope` allows this part to change. If the scope names sections of a file, only
+    /// those sections of it may change. A scope that names nothing allows everything.
     fn is_in(&self, scope: &Scope) -> bool {
         let mut sections =
             scope.sections.iter().filter(|name| self.is_in_file(split_section(name).0)).peekable();
@@ -117,6 +103,8 @@ impl std::fmt::Display for EditedPart {
 }
 
 impl EditedParts {
+    /// Returns a message for each way in which these edits leave `scope`. `moves` says whether the
+    /// skill is also renamed or moved.
     pub(crate) fn breaches(&self, scope: &Scope, moves: bool) -> Vec<String> {
         let outside = self.parts.iter().filter(|edit| !edit.is_in(scope));
         let mut breaches: Vec<_> =
@@ -126,20 +114,44 @@ impl EditedParts {
                 Some(lines) => (lines > limit)
                     .then(|| format!("{lines} lines change, and the contract allows {limit}")),
                 None => Some(
-                    "the contract limits the lines that change, and a binary file or a link does"
+                    "the contract limits changed lines, which cannot be counted in a binary file or link"
                         .into(),
                 ),
             }
         }));
         let is_bounded = !(scope.files.is_empty() && scope.sections.is_empty());
-        breaches.extend(
-            (moves && is_bounded)
-                .then(|| "it moves the skill, which is outside the contract's scope".into()),
-        );
+        if moves && is_bounded {
+            breaches.push("it moves the skill, which is outside the contract's scope".into());
+        }
         breaches
     }
 }
 
+/// Splits a section's name, `FILE.md#HEADING`, into file and heading. A bare heading is in
+/// `SKILL.md`.
+pub(crate) fn split_section(name: &str) -> (&str, &str) {
+    let (file, heading) = name
+        .split_once('#')
+        .filter(|(file, _)| file.to_lowercase().ends_with(".md"))
+        .unwrap_or((MAIN_FILE, name));
+    (file, heading.trim_start_matches('#').trim())
+}
+
+/// Whether any heading in `trail` is `heading`, ignoring case.
+pub(crate) fn is_under(trail: &[String], heading: &str) -> bool {
+    trail.iter().any(|title| title.to_lowercase() == heading.to_lowercase())
+}
+
+/// Whether a pattern matches a file of the skill at `place`, or a folder that it is in.
+pub(crate) fn names_file(pattern: &str, path: &RelPath, place: Option<&Place>) -> bool {
+    let pattern = pattern.trim_start_matches("./").trim_end_matches('/');
+    let mut names =
+        path.folders().chain([path.as_str()]).chain(place.map(|place| shown_path(place, path)));
+    names.any(|name| WildMatch::new(pattern).matches(name))
+        || (is_main_file(path.as_str()) && is_main_file(pattern))
+}
+
+/// Returns the files and Markdown sections that differ between two versions, and the lines changed.
 pub(crate) fn edits_between(
     snapshot: &Snapshot<'_>,
     place: &Place,
@@ -165,13 +177,16 @@ pub(crate) fn edits_between(
                 .count() as u64
         });
         edits.lines = edits.lines.zip(lines).map(|(sum, lines)| sum + lines);
-        let (mut changed, mut before) = (Vec::new(), Rc::default());
+        let mut changed = Vec::new();
+        let mut before = Rc::default();
         if path.as_str().to_lowercase().ends_with(".md") {
             let (old, new) = (old.unwrap_or_default(), new.unwrap_or_default());
             changed.extend(changed_sections(&old, &new).into_iter().map(Some));
             before = sections(&old).into_iter().map(|(trail, _)| trail).collect();
         }
-        changed.extend(changed.is_empty().then_some(None));
+        if changed.is_empty() {
+            changed.push(None);
+        }
         edits.parts.extend(changed.into_iter().map(|section| EditedPart {
             path: path.clone(),
             section,
@@ -182,7 +197,7 @@ pub(crate) fn edits_between(
     Ok(edits)
 }
 
-/// The ways in which a candidate would leave a scope.
+/// Returns a message for each way in which a candidate leaves `scope`.
 pub(crate) fn scope_breaches(
     snapshot: &Snapshot<'_>,
     candidate: &Candidate,
@@ -197,7 +212,8 @@ pub(crate) fn scope_breaches(
     .breaches(scope, candidate.moves))
 }
 
-/// The ways in which it leaves its own contract's.
+/// Returns a message for each way in which a candidate leaves the scope of its own contract, if
+/// any.
 pub(super) fn contract_breaches(
     snapshot: &Snapshot<'_>,
     candidate: &Candidate,
@@ -206,7 +222,8 @@ pub(super) fn contract_breaches(
         .map_or(Ok(Vec::new()), |contract| scope_breaches(snapshot, candidate, &contract.scope))
 }
 
-/// Nothing is taken to keep to a scope that cannot be read.
+/// Reads a contract's scope. Fails if the contract's text is erased or lost, since an empty scope
+/// in its place would allow every edit.
 pub(crate) fn scope_in(
     snapshot: &Snapshot<'_>,
     contract: evoledger_schemas::ProseHash,
@@ -219,6 +236,7 @@ pub(crate) fn scope_in(
         .map_err(|error| error.within("the contract").with_hint(hint))
 }
 
+/// Reads the contract that a candidate is judged under, if it has one.
 pub(crate) fn contract_text_of(
     snapshot: &Snapshot<'_>,
     candidate: &Candidate,
@@ -230,15 +248,8 @@ pub(crate) fn contract_text_of(
         .transpose()
 }
 
-fn contract_in_force(snapshot: &Snapshot<'_>, episode: &Episode) -> Result<Option<Contract>> {
-    episode
-        .contracts
-        .last()
-        .map(|contract| snapshot.content.document(contract.draft.text))
-        .transpose()
-}
-
-/// What the approver of a candidate that has no episode should know of its skill's.
+/// Returns a warning for each open episode on the candidate's skill, if the candidate is undecided
+/// and belongs to no episode. Its approver should know that it goes around that work.
 pub(crate) fn bypassed_episodes(snapshot: &Snapshot<'_>, candidate: &Candidate) -> Vec<String> {
     if candidate.remit.is_some() || candidate.outcome.is_some() {
         return Vec::new();
@@ -259,7 +270,8 @@ pub(crate) fn bypassed_episodes(snapshot: &Snapshot<'_>, candidate: &Candidate) 
     open.map(warning).collect()
 }
 
-/// What an episode's candidates may say that they are for.
+/// Returns what an episode's candidates may say that an edit addresses: the diagnosed defects, and
+/// the contract's target and invariants.
 pub(crate) fn requirements_of(
     snapshot: &Snapshot<'_>,
     episode: &Episode,
@@ -280,4 +292,13 @@ pub(crate) fn requirements_of(
         );
     }
     Ok(all)
+}
+
+/// Reads an episode's latest confirmed contract, if it has one.
+fn contract_in_force(snapshot: &Snapshot<'_>, episode: &Episode) -> Result<Option<Contract>> {
+    episode
+        .contracts
+        .last()
+        .map(|contract| snapshot.content.document(contract.draft.text))
+        .transpose()
 }

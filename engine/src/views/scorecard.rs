@@ -1,4 +1,9 @@
-//! A pool of evidence, laid out for a reviewer.
+//! The scorecard that a reviewer reads: the gate's verdict on one pool of evidence, with the
+//! results by case and by slice, caveats, and advice on what to do next.
+//!
+//! A *pool* is a candidate's runs with one model and scorer. Each run compares two *arms*: the
+//! *incumbent* (the version that the candidate was drafted on) and the candidate. Nothing here
+//! reads the ledger, so the standalone `gate` command uses it too.
 
 use evoledger_projections::Gate;
 use evoledger_projections::gate::{self, CaseTally, EPS, Fall, Tally, mean};
@@ -17,17 +22,18 @@ const SMALL_SUITE: usize = 10;
 pub struct Scorecard {
     /// What the evidence says.
     pub verdict: Verdict,
-    /// Why.
+    /// The finding that led to the verdict.
     pub reason: Finding,
     /// How many cases count towards the gain.
     pub n: u32,
     /// Their mean gain, on a scale of 0 to 1.
     pub mean: Option<f64>,
-    /// The lower end of its interval.
+    /// The lower end of the interval around the mean gain.
     pub lower: f64,
-    /// The upper end.
+    /// The upper end of that interval.
     pub upper: f64,
-    /// Which look at the evidence this is.
+    /// Which look at the evidence this is. The gate counts looks, because judging a growing pool
+    /// again and again gives noise more chances to pass.
     pub look: u32,
     /// The fewest cases on which the paired rule could accept at that look.
     pub min_n: usize,
@@ -41,7 +47,7 @@ pub struct Scorecard {
     pub scorer: String,
     /// The locked case set, if this is a final audit.
     pub audit: Option<String>,
-    /// Names the set of cases.
+    /// A hash that identifies the set of cases.
     pub case_set: BlobHash,
     /// Each slice that has a compared case.
     pub slices: Vec<SliceResult>,
@@ -51,11 +57,11 @@ pub struct Scorecard {
     pub worse: Vec<String>,
     /// The incumbent's errored trials.
     pub incumbent_errors: usize,
-    /// The candidate's.
+    /// The candidate's errored trials.
     pub candidate_errors: usize,
     /// What it all cost, if that was reported.
     pub cost: Option<f64>,
-    /// By what share a trial costs more with the candidate.
+    /// How much more a trial costs with the candidate, as a fraction of the incumbent's cost.
     pub cost_growth: Option<f64>,
     /// The most candidates that have been tried on any of these cases, this one included.
     pub tried: u32,
@@ -63,7 +69,7 @@ pub struct Scorecard {
     pub more_cases: Option<usize>,
     /// If evidence came after the verdict was final, the mean gain with it.
     pub later_mean: Option<f64>,
-    /// The limits that are passed.
+    /// A message for each limit that the candidate exceeds, and each invariant attested to fail.
     pub broken_limits: Vec<String>,
     /// The invariants of its contract that are attested, not tested by cases.
     pub invariants: Vec<InvariantResult>,
@@ -89,7 +95,7 @@ pub struct InvariantResult {
     pub holds: Option<bool>,
 }
 
-/// One slice's cases together.
+/// The mean scores over one slice's cases.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct SliceResult {
@@ -99,7 +105,7 @@ pub struct SliceResult {
     pub n: usize,
     /// The incumbent's mean score.
     pub incumbent: f64,
-    /// The candidate's.
+    /// The candidate's mean score.
     pub candidate: f64,
 }
 
@@ -136,13 +142,13 @@ pub struct CaseResult {
     pub state: CaseState,
     /// The mean of the incumbent's usable trials.
     pub incumbent: Option<f64>,
-    /// The candidate's.
+    /// The mean of the candidate's usable trials.
     pub candidate: Option<f64>,
-    /// The second less the first.
+    /// The candidate's mean minus the incumbent's.
     pub gain: Option<f64>,
-    /// How many usable trials each had.
+    /// How many usable trials the incumbent and the candidate had, in that order.
     pub trials: [usize; 2],
-    /// How many errored ones.
+    /// How many errored trials they had, in the same order.
     pub errors: [usize; 2],
 }
 
@@ -150,21 +156,23 @@ pub struct CaseResult {
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct RunEntry {
-    /// Its record, which `void` takes.
+    /// The scorecard's record. The `void` command takes this number.
     pub seq: Seq,
-    /// When.
+    /// When the scorecard was recorded.
     pub at: Timestamp,
-    /// Who gave it.
+    /// Who gave the evidence.
     pub actor: String,
     /// The pool's verdict then.
     pub verdict: Verdict,
     /// Its raw evidence.
     pub files: Vec<EvidenceItem>,
-    /// For an exclusion or an attestation, why.
+    /// The reason given for an exclusion or an attestation.
     pub reason: Option<String>,
 }
 
 impl Scorecard {
+    /// Lays out a judged tally. `labels` is indexed by case id. The fields that need more than the
+    /// tally, such as `cost`, `sources` and `runs`, are left for the caller to fill.
     pub(crate) fn new(
         judged_by: Gate,
         policy: &Policy,
@@ -216,7 +224,8 @@ impl Scorecard {
         let more_cases = unsettled
             .then(|| gate::cases_to_settle(policy, &tally.gains(), gate::next_look(Some(&result))))
             .flatten();
-        let (now, [incumbent_errors, candidate_errors]) = (tally.gains(), tally.errors());
+        let now = tally.gains();
+        let [incumbent_errors, candidate_errors] = tally.errors();
         let over_cost = tally
             .cost_growth()
             .zip(policy.max_cost_growth)
@@ -290,6 +299,8 @@ fn case_result(case: &CaseTally, policy: &Policy, labels: &[String]) -> CaseResu
     }
 }
 
+/// Returns suggestions for settling a verdict that is still open, and for a rule that suits a small
+/// suite.
 fn advice(
     policy: &Policy,
     tally: &Tally,

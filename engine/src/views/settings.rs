@@ -1,4 +1,4 @@
-//! Roots, policy and the ignore list.
+//! Listing a ledger's settings: its roots (the tracked directories), policies and ignore list.
 
 use evoledger_schemas::Policy;
 use serde::Serialize;

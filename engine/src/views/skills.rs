@@ -1,4 +1,6 @@
-//! The live set at any moment, and the disk against it.
+//! Two views of the skills: the *live set*, which is the versions that the ledger says agents
+//! should load at some moment, and the `status` survey, which compares the disk with those
+//! versions.
 
 use evoledger_formats::skill::FileDiff;
 use evoledger_projections::{Action, Drift, Skill};
@@ -31,7 +33,7 @@ pub struct LiveSet {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct SkillEntry {
-    /// Which.
+    /// The skill's name and place.
     #[serde(flatten)]
     pub skill: SkillRef,
     /// The personality that its root belongs to, unless that is shared.
@@ -40,11 +42,11 @@ pub struct SkillEntry {
     pub hash: VersionHash,
     /// The record that made that version live.
     pub seq: Seq,
-    /// When.
+    /// When that version was made live.
     pub at: Timestamp,
-    /// Who.
+    /// Who made it live.
     pub actor: String,
-    /// How.
+    /// How it was made live, such as by a promotion or a rollback.
     pub action: Action,
     /// Whether it has a change to roll back.
     pub can_roll_back: bool,
@@ -52,7 +54,7 @@ pub struct SkillEntry {
     pub rollback_to: Option<VersionHash>,
 }
 
-/// A skill changed outside the ledger, at some time between two records.
+/// A report that a skill changed on disk, outside the ledger, at some time between two records.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct DriftReport {
@@ -62,11 +64,11 @@ pub struct DriftReport {
     pub after: Moment,
     /// The record that reported other content.
     pub seen: Moment,
-    /// That content; none if the skill was gone.
+    /// The version that was found on disk; `None` if the skill was gone.
     pub hash: Option<VersionHash>,
 }
 
-/// The disk against the record.
+/// A comparison of the skills on disk with their live versions.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Survey {
@@ -81,14 +83,14 @@ pub struct Survey {
     pub warnings: Vec<String>,
 }
 
-/// One skill on disk against the record.
+/// A comparison of one skill on disk with its live version.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct SkillStatus {
-    /// Which.
+    /// The skill's name and place.
     #[serde(flatten)]
     pub skill: SkillRef,
-    /// How they compare.
+    /// How the disk compares with the live version.
     pub state: DiskState,
     /// The version on record.
     pub hash: Option<VersionHash>,
@@ -106,7 +108,7 @@ impl Project {
         self.read(|snapshot| live_set_at(snapshot, at))
     }
 
-    /// The disk against the record: for the named skills, or for all.
+    /// Compares the disk with the live versions: for the named skills, or for all.
     pub fn status(&self, skills: &[String]) -> Result<Survey> {
         self.read(|snapshot| {
             let worktree = Worktree::new(snapshot);
@@ -118,8 +120,8 @@ impl Project {
             warnings.extend(unjoined.iter().map(|error| format!("{error}; {}", error.hint())));
             warnings.extend(newly_left_out(snapshot, &surveyed));
             warnings.extend(stored_credentials(&worktree, &surveyed)?);
-            let (unfinished, only_here) =
-                (Install::is_unfinished(&worktree), self.is_only_here() && unjoined.is_none());
+            let unfinished = Install::is_unfinished(&worktree);
+            let only_here = self.is_only_here() && unjoined.is_none();
             Ok(Survey { skills, unfinished, only_here, warnings })
         })
     }
@@ -127,8 +129,9 @@ impl Project {
 
 pub(super) fn live_set_at(snapshot: &Snapshot<'_>, at: Option<When>) -> Result<LiveSet> {
     let past = past_at(snapshot, at)?;
-    let (moment, mut skills, mut drift) =
-        (past.moment, imported_entries(snapshot, &past)?, Vec::new());
+    let moment = past.moment;
+    let mut skills = imported_entries(snapshot, &past)?;
+    let mut drift = Vec::new();
     for skill in snapshot.state.skills() {
         skills.extend(skill_entry(snapshot, skill, moment.seq)?);
         if at.is_some() && moment.seq >= Seq::FIRST {
@@ -144,7 +147,7 @@ pub(super) fn live_set_at(snapshot: &Snapshot<'_>, at: Option<When>) -> Result<L
     Ok(LiveSet { moment, skills, drift })
 }
 
-/// A skill as it was after a record, if it was live.
+/// Returns a skill as it was after record `seq`, or `None` if it was not live then.
 pub(crate) fn skill_entry(
     snapshot: &Snapshot<'_>,
     skill: &Skill,
@@ -183,7 +186,8 @@ pub(super) fn drift_reports(
     reports.collect()
 }
 
-/// For deciding, a branch's own change is an edit like any other. People are told which it is.
+/// Returns the state to show for a skill on disk. An edit that belongs to the current git branch is
+/// shown as `OnBranch`, although decisions treat it like any other edit.
 pub(crate) fn shown_state(worktree: &Worktree<'_>, entry: &SurveyEntry<'_>) -> DiskState {
     match (entry.state, &entry.seen) {
         (DiskState::LiveEdited | DiskState::Missing | DiskState::Untracked, Ok(seen))

@@ -1,4 +1,5 @@
-//! What is in the files of a stored version, and how two versions differ.
+//! Inspecting stored versions of a skill: how two of them differ, and what is wrong with one. A
+//! *defect* keeps a version from ever going live; a lint is only a warning.
 
 use evoledger_formats::skill::{FileDiff, find_defect, lint, shown_path};
 use evoledger_schemas::payload::Defect;
@@ -7,6 +8,8 @@ use evoledger_schemas::{Form, Manifest, Node, Place, RelPath, VersionHash, is_ma
 use crate::error::Result;
 use crate::project::{Content, Snapshot, UNKNOWN};
 
+/// Returns a diff for each file that differs between two versions. A file whose content is erased
+/// or lost gets a note in place of its lines.
 pub(crate) fn diff_files(
     content: &Content<'_>,
     place: &Place,
@@ -37,7 +40,7 @@ pub(crate) fn diff_files(
     paths.filter(|path| !is_unknown || is_main_file(path.as_str())).map(diff).collect()
 }
 
-/// Why a version can never go live, if it cannot.
+/// Returns the reason that a version can never go live, if there is one.
 pub(crate) fn defect_of(
     content: &Content<'_>,
     manifest: &Manifest,

@@ -1,4 +1,5 @@
-//! Moments, as people type them.
+//! Points in a ledger's history. [`When`] is what a user types, such as a record number (a seq), a
+//! date, an age or a git commit. [`Moment`] is the record and time that it resolves to.
 
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, TimeZone};
 use evoledger_schemas::{Seq, Timestamp};
@@ -8,20 +9,20 @@ use super::past::resolve_git_revision;
 use crate::error::{Error, ErrorCode, Result};
 use crate::project::Snapshot;
 
-/// A record, an instant, or a stretch of time such as a day.
+/// A record, a git commit, an instant, or a stretch of time such as a day.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct When(Kind);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Kind {
     Seq(Seq),
-    /// Its first and last millisecond.
+    /// The first and last millisecond of a stretch of time.
     Span(Timestamp, Timestamp),
     /// What follows `git:`, padded with zeros. It is kept in place, so that a `When` can be copied.
     Revision([u8; 64]),
 }
 
-/// What a [`When`] came to on one ledger.
+/// The record and time that a [`When`] resolves to in one ledger.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Moment {
@@ -76,6 +77,7 @@ impl When {
             })
     }
 
+    /// Returns the text after `git:`, if this names a commit.
     pub(crate) fn revision(&self) -> Option<&str> {
         let Kind::Revision(padded) = &self.0 else { return None };
         Some(str::from_utf8(padded).ok()?.trim_end_matches('\0'))
@@ -98,6 +100,56 @@ impl When {
     }
 }
 
+/// Returns the first and last record from `since` to `until`; by default, of the whole ledger.
+pub(crate) fn seq_range(
+    snapshot: &Snapshot<'_>,
+    since: Option<When>,
+    until: Option<When>,
+) -> Result<(Seq, Seq)> {
+    let (since, until) =
+        (resolve_git_revision(snapshot, since)?, resolve_git_revision(snapshot, until)?);
+    if let Some((start, end)) = since.and_then(When::start).zip(until.and_then(When::end))
+        && start > end
+    {
+        let message = format!("the period ends, at {end}, before it starts, at {start}");
+        return Err(Error::input(ErrorCode::InvalidInput, message, "swap --since and --until"));
+    }
+    let first = since.map_or(Seq::FIRST, |since| first_seq(snapshot, since));
+    Ok((first, until.map_or(snapshot.state.seq(), |until| last_seq(snapshot, until))))
+}
+
+/// Resolves `when`, by default the present, to a record and a time. Fails if the ledger has no
+/// record by then, or none with that number.
+pub(crate) fn moment_at(snapshot: &Snapshot<'_>, when: Option<When>) -> Result<Moment> {
+    let head = snapshot.state.seq();
+    let when = resolve_git_revision(snapshot, when)?;
+    let seq = when.map_or(head, |when| last_seq(snapshot, when));
+    let asked = when.and_then(When::end);
+    if let Some(at) = snapshot.state.time(seq) {
+        return Ok(Moment { seq, at: asked.unwrap_or(at) });
+    }
+    // An empty answer would say that nothing was live then, which the ledger does not know.
+    let began = snapshot.record_info(Seq::FIRST)?.0.at;
+    let commits = snapshot.state.all_roots().iter().flat_map(|root| snapshot.state.commits(root));
+    let imported = commits.filter_map(|fact| fact.claim.at).min();
+    let message = match (asked, imported) {
+        (Some(at), Some(first)) if at < first => {
+            format!("the imported history begins at {first}, and nothing is known of {at}")
+        }
+        (Some(at), _) => format!("the ledger began at {began}, and knows nothing of {at}"),
+        (None, _) => format!("there is no seq {seq}"),
+    };
+    let hint = match imported.filter(|first| asked < Some(*first)) {
+        Some(first) => format!("give a seq from 1 to {head}, or a time from {first} on"),
+        None => format!(
+            "give a seq from 1 to {head}, or a time from {began} on; `evoledger import git` \
+                 brings in earlier history"
+        ),
+    };
+    Err(Error::input(ErrorCode::NotFound, message, hint))
+}
+
+/// Parses an age such as `90m` or `7d`, or `now`.
 fn age_in_millis(text: &str) -> Option<i64> {
     if text == "now" {
         return Some(0);
@@ -136,7 +188,8 @@ fn local_span(text: &str, zone: &impl TimeZone) -> Option<When> {
     (first <= last).then_some(When(Kind::Span(first, last)))
 }
 
-/// The last record at or before the end of a placed moment; 0 if there is none.
+/// Returns the last record at or before the end of `when`, or 0 if there is none. Any git revision
+/// must have been resolved already.
 fn last_seq(snapshot: &Snapshot<'_>, when: When) -> Seq {
     match when.0 {
         Kind::Seq(seq) => seq,
@@ -144,58 +197,11 @@ fn last_seq(snapshot: &Snapshot<'_>, when: When) -> Seq {
     }
 }
 
-/// The first record at or after its start, whether or not that exists yet.
+/// Returns the first record at or after the start of `when`, whether or not that record exists yet.
 fn first_seq(snapshot: &Snapshot<'_>, when: When) -> Seq {
     let before =
         |start: Timestamp| snapshot.state.seq_at(Timestamp::from_millis(start.millis() - 1));
     when.start().map_or_else(|| last_seq(snapshot, when), |start| before(start).next())
-}
-
-/// The first and the last record of a period.
-pub(crate) fn seq_range(
-    snapshot: &Snapshot<'_>,
-    since: Option<When>,
-    until: Option<When>,
-) -> Result<(Seq, Seq)> {
-    let (since, until) =
-        (resolve_git_revision(snapshot, since)?, resolve_git_revision(snapshot, until)?);
-    if let Some((start, end)) = since.and_then(When::start).zip(until.and_then(When::end))
-        && start > end
-    {
-        let message = format!("the period ends, at {end}, before it starts, at {start}");
-        return Err(Error::input(ErrorCode::InvalidInput, message, "swap --since and --until"));
-    }
-    let first = since.map_or(Seq::FIRST, |since| first_seq(snapshot, since));
-    Ok((first, until.map_or(snapshot.state.seq(), |until| last_seq(snapshot, until))))
-}
-
-/// The state that `when` names; by default, the present.
-pub(crate) fn moment_at(snapshot: &Snapshot<'_>, when: Option<When>) -> Result<Moment> {
-    let (head, when) = (snapshot.state.seq(), resolve_git_revision(snapshot, when)?);
-    let seq = when.map_or(head, |when| last_seq(snapshot, when));
-    let asked = when.and_then(When::end);
-    if let Some(at) = snapshot.state.time(seq) {
-        return Ok(Moment { seq, at: asked.unwrap_or(at) });
-    }
-    // An empty answer would say that nothing was live then, which the ledger does not know.
-    let began = snapshot.record_info(Seq::FIRST)?.0.at;
-    let commits = snapshot.state.all_roots().iter().flat_map(|root| snapshot.state.commits(root));
-    let imported = commits.filter_map(|fact| fact.claim.at).min();
-    let message = match (asked, imported) {
-        (Some(at), Some(first)) if at < first => {
-            format!("the imported history begins at {first}, and nothing is known of {at}")
-        }
-        (Some(at), _) => format!("the ledger began at {began}, and knows nothing of {at}"),
-        (None, _) => format!("there is no seq {seq}"),
-    };
-    let hint = match imported.filter(|first| asked < Some(*first)) {
-        Some(first) => format!("give a seq from 1 to {head}, or a time from {first} on"),
-        None => format!(
-            "give a seq from 1 to {head}, or a time from {began} on; `evoledger import git` \
-                 brings in earlier history"
-        ),
-    };
-    Err(Error::input(ErrorCode::NotFound, message, hint))
 }
 
 #[cfg(test)]

@@ -1,4 +1,5 @@
-//! Who made a version live, when, why, and on what evidence.
+//! The `why` command: who made a skill's version live, when, for what reason, and on what evidence.
+//! A *period* is the stretch of history from one change of a skill to the next.
 
 use evoledger_formats::message::quoted;
 use evoledger_projections::{Action, Period};
@@ -18,7 +19,7 @@ use crate::error::{Error, ErrorCode, Result};
 use crate::project::{Project, Snapshot};
 use crate::worktree::Worktree;
 
-/// The answer for one skill at one moment.
+/// The explanation of one skill's version at one moment.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Why {
@@ -35,29 +36,31 @@ pub struct Why {
     pub source: Option<CandidateSummary>,
     /// That candidate's rationale.
     pub rationale: Option<String>,
-    /// What it was drafted from.
+    /// The files and notes that the candidate was drafted from.
     pub evidence: Vec<EvidenceItem>,
-    /// How it was measured, as that evidence stands now.
+    /// The candidate's scorecards, as its evidence stands now.
     pub scorecards: Vec<Scorecard>,
-    /// The episode that called for it, from the request on.
+    /// The episode that called for the candidate, in full.
     pub story: Option<EpisodeDetail>,
     /// The diagnoses since then that left the skill as it was.
     pub upheld: Vec<AuditEntry>,
     /// When the disk is known to have differed from this version.
     pub drift: Vec<DriftReport>,
-    /// For the present: whether the disk differs from it now.
+    /// Whether the disk differs from this version now. It is false when a past moment was asked
+    /// about.
     pub differs_on_disk: bool,
 }
 
 impl Project {
-    /// Why a skill is as it is, now or at a past moment.
+    /// Explains a skill's version, now or at a past moment.
     pub fn why(&self, skill: &str, at: Option<When>) -> Result<Why> {
         self.read(|snapshot| {
             let imported = at.map(|at| imported_why(snapshot, skill, at)).transpose()?.flatten();
             if let Some(why) = imported {
                 return Ok(why);
             }
-            let (state, asked) = (snapshot.state, past_at(snapshot, at)?.moment);
+            let state = snapshot.state;
+            let asked = past_at(snapshot, at)?.moment;
             let found = snapshot.find_skill_at(skill, asked.seq)?;
             let next = state.periods_after(found.id, asked.seq).next();
             let period = state.period_at(found.id, asked.seq).ok_or_else(|| {
@@ -103,7 +106,7 @@ impl Project {
                     .and_then(|c| c.remit.as_ref())
                     .map(|remit| episode_detail(snapshot, snapshot.episode(remit.episode)?))
                     .transpose()?,
-                upheld: upheld_by(snapshot, found.id, period.seq, asked.seq)?,
+                upheld: upholding_diagnoses(snapshot, found.id, period.seq, asked.seq)?,
                 drift: drift_reports(snapshot, &period.place, &period.drift)?,
                 differs_on_disk: tracked
                     && found.version.is_some()
@@ -113,7 +116,8 @@ impl Project {
     }
 }
 
-/// The period whose decision this one's version goes back to.
+/// Returns the period that began with the decision behind `period`'s version, looking back past
+/// rollbacks and restores.
 fn original_period<'a>(snapshot: &Snapshot<'a>, skill: SkillId, period: &'a Period) -> &'a Period {
     let in_force = snapshot.state.in_force(skill, period).unwrap_or(period);
     let decided = |earlier: &&Period| {
@@ -127,7 +131,8 @@ fn original_period<'a>(snapshot: &Snapshot<'a>, skill: SkillId, period: &'a Peri
     }
 }
 
-fn upheld_by(
+/// Returns the diagnoses between two records that left the skill unchanged.
+fn upholding_diagnoses(
     snapshot: &Snapshot<'_>,
     skill: SkillId,
     from: Seq,
@@ -139,6 +144,7 @@ fn upheld_by(
         .collect()
 }
 
+/// Returns the audit entry of the change that began `period`.
 fn decision_of(snapshot: &Snapshot<'_>, skill: SkillId, period: &Period) -> Result<AuditEntry> {
     let mut rows = snapshot.state.audit_from(period.seq).take_while(|row| row.seq == period.seq);
     let row = rows.find(|row| {

@@ -1,4 +1,6 @@
-//! Setting up what runs the cases: the runner, the scorer, the tasks and the skill's files.
+//! Setting up a [`Bench`], which holds all that a replay needs: the runner, the scorer, the frozen
+//! tasks and a copy of each skill version. The cost cap and the journal's path are worked out here
+//! too.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -22,22 +24,9 @@ use crate::worktree::materialise;
 
 const DEFAULT_CAP: f64 = 1.0;
 
-/// The most that may be spent, and what to say when it has been.
-pub(crate) fn cost_cap(settings: &Replay, policy: &Policy) -> (f64, String) {
-    let limit = policy.max_replay_cost;
-    let cap = settings.max_cost.into_iter().chain(limit).reduce(f64::min).unwrap_or(DEFAULT_CAP);
-    let how = if limit == Some(cap) { "the policy's --max-replay-cost" } else { "--max-cost" };
-    (cap, format!("the cost cap of {cap} was reached; to go on, raise {how} and run it again"))
-}
-
-/// The script that a command runs, or else its program.
-pub(super) fn program_name(project: &Project, words: &[String]) -> Option<String> {
-    let word = words.iter().rfind(|word| project.dir().join(word).is_file()).or(words.first());
-    word.map(|word| word.rsplit('/').next().unwrap_or(word).to_owned())
-}
-
 impl Bench {
-    /// With no cases, skills or budget yet.
+    /// Returns a bench with the runner and scorer that `settings` name. The caller adds the cases,
+    /// skills and budget.
     pub(crate) fn new(project: &Project, settings: &Replay) -> Result<Self> {
         let (scorer, scorer_name) =
             match (program_name(project, &settings.scorer), &settings.ratings) {
@@ -74,7 +63,23 @@ impl Bench {
     }
 }
 
-/// Where the journal of some work is, and what stands for this runner in it.
+/// Returns the most that may be spent, and the warning to give when that is reached. The cap is the
+/// lower of the setting and the policy's limit.
+pub(crate) fn cost_cap(settings: &Replay, policy: &Policy) -> (f64, String) {
+    let limit = policy.max_replay_cost;
+    let cap = settings.max_cost.into_iter().chain(limit).reduce(f64::min).unwrap_or(DEFAULT_CAP);
+    let how = if limit == Some(cap) { "the policy's --max-replay-cost" } else { "--max-cost" };
+    (cap, format!("the cost cap of {cap} was reached; to go on, raise {how} and run it again"))
+}
+
+/// Returns a short name for a command: the last of its words that is a file, or else its program.
+pub(super) fn program_name(project: &Project, words: &[String]) -> Option<String> {
+    let word = words.iter().rfind(|word| project.dir().join(word).is_file()).or(words.first());
+    word.map(|word| word.rsplit('/').next().unwrap_or(word).to_owned())
+}
+
+/// Returns the path of the journal for the job that `work` identifies, and a fingerprint of the
+/// runner's settings. The journal reuses only answers that have that fingerprint.
 pub(crate) fn journal_for(
     snapshot: &Snapshot<'_>,
     work: &Value,
@@ -95,13 +100,16 @@ pub(crate) fn journal_for(
     (snapshot.project.machine_file("replay").join(format!("{file}.jsonl")), name(runner))
 }
 
+/// Returns the label and task of each frozen case to run, from the locked set `audit` if one is
+/// given. Fails if there are none, or if `scorer` needs checks that a case lacks.
 pub(crate) fn frozen_tasks(
     snapshot: &Snapshot<'_>,
     skill: SkillId,
     audit: Option<&Name>,
     scorer: &Scorer,
 ) -> Result<BTreeMap<CaseId, (String, Task)>> {
-    let (skill, mut tasks) = (snapshot.skill(skill)?, BTreeMap::new());
+    let skill = snapshot.skill(skill)?;
+    let mut tasks = BTreeMap::new();
     let labels = case_labels(snapshot, skill.id)?;
     for case in snapshot.state.frozen_cases(skill.id, audit) {
         let name = &labels[case.id.index()];
@@ -122,16 +130,15 @@ pub(crate) fn frozen_tasks(
         }
         tasks.insert(case.id, (name.clone(), task));
     }
-    let (name, locked) = (
-        skill_label(snapshot.state, &skill.place),
-        audit.map_or(String::new(), |set| format!(" --lock {}", quoted(set))),
-    );
+    let name = skill_label(snapshot.state, &skill.place);
+    let locked = audit.map_or(String::new(), |set| format!(" --lock {}", quoted(set)));
     let hint = format!("freeze some with `evoledger cases freeze {} FILE{locked}`", quoted(&name));
     Some(tasks).filter(|tasks| !tasks.is_empty()).ok_or_else(|| {
         Error::input(ErrorCode::NotFound, format!("{name} has no frozen cases to run"), hint)
     })
 }
 
+/// Writes a version's files under `scratch`, unless they are there already, for a runner to read.
 pub(crate) fn write_out(
     snapshot: &Snapshot<'_>,
     name: &str,

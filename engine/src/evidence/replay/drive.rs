@@ -1,4 +1,6 @@
-//! Running the attempts: a bounded number at once, within the cost cap, each saved as it ends.
+//! Running a replay's attempts. For each attempt the *runner* answers a case with one arm's skill,
+//! and the *scorer* scores the answer. A bounded number of calls run at once, within the cost cap,
+//! and each result is saved to the journal as it arrives.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
@@ -19,11 +21,13 @@ use crate::project::Environment;
 /// How often a scorer is tried on one answer before the replay goes on without it.
 const SCORER_ATTEMPTS: usize = 2;
 
+/// What produces the answers: a local program, or a chat API.
 pub(super) enum Runner {
     Command(Program),
     Endpoint(Box<Endpoint>),
 }
 
+/// What scores the answers: the cases' own checks, a program, or a person with a ratings sheet.
 pub(crate) enum Scorer {
     Checks,
     Command(Program),
@@ -37,12 +41,12 @@ pub(crate) struct SkillCopy {
     pub(crate) text: String,
 }
 
-/// All that the attempts need.
+/// Everything needed to run attempts: the runner, the scorer, the cases and both arms' skills.
 pub(crate) struct Bench {
     pub(super) runner: Runner,
     pub(crate) scorer: Scorer,
     pub(crate) scorer_name: String,
-    /// The incumbent's, then the candidate's.
+    /// The incumbent's skill, then the candidate's. `None` means that the arm has no skill.
     pub(crate) skills: [Option<SkillCopy>; 2],
     /// Each case's label and task.
     pub(crate) cases: BTreeMap<CaseId, (String, Task)>,
@@ -60,23 +64,16 @@ pub(crate) struct Shortfall {
     pub(crate) scorer_failure: Option<String>,
 }
 
+/// The result of one finished call to the runner or the scorer.
 pub(crate) enum Done {
     Ran(Result<RunnerAnswer>),
     /// A score or why there is none, and what the try cost.
     Scored(Result<(Result<f64, String>, Option<f64>)>),
 }
 
-fn cost_in(reply: &Value) -> Option<f64> {
-    reply["cost"].as_f64().filter(|cost| *cost >= 0.0)
-}
-
-pub(crate) fn agent_in(reply: &Value) -> Option<String> {
-    Some(json_text(&reply["agent"]).chars().take(200).collect())
-        .filter(|id: &String| !id.is_empty())
-}
-
 impl Bench {
-    /// The same for both arms, and small enough for any API.
+    /// Returns an attempt's seed. It is the same for both arms, and has 31 bits so that any API
+    /// takes it.
     pub(super) fn seed_of(&self, attempt: Attempt) -> u32 {
         let hash = BlobHash::of(
             format!("{} {} {}", self.seed, self.cases[&attempt.case].0, attempt.trial).as_bytes(),
@@ -84,8 +81,21 @@ impl Bench {
         hash.as_bytes().first_chunk().map_or(0, |bytes| u32::from_be_bytes(*bytes) >> 1)
     }
 
+    /// Runs and scores, in order, the `attempts` that the journal does not have finished. Returns
+    /// why any were left undone.
+    pub(crate) fn drive(
+        self: &Arc<Self>,
+        attempts: &[Attempt],
+        journal: &mut Journal,
+        env: &Environment,
+    ) -> Result<Shortfall> {
+        block_on(|| self.schedule(attempts, journal, env))
+    }
+
+    /// Asks the runner for one answer. An error means that no call can work.
     async fn run(self: Arc<Self>, attempt: Attempt) -> Result<RunnerAnswer> {
-        let (seed, side) = (self.seed_of(attempt), usize::from(attempt.arm == Arm::Candidate));
+        let seed = self.seed_of(attempt);
+        let side = usize::from(attempt.arm == Arm::Candidate);
         let Runner::Command(program) = &self.runner else {
             let ask = move || match &self.runner {
                 Runner::Endpoint(endpoint) => endpoint.ask(
@@ -115,6 +125,8 @@ impl Bench {
         }))
     }
 
+    /// Scores one answer. Returns the score or why there is none, and the cost. The outer error
+    /// means that no call can work.
     async fn score(
         self: Arc<Self>,
         attempt: Attempt,
@@ -137,25 +149,19 @@ impl Bench {
         Ok((score, cost))
     }
 
-    /// Does whatever the journal lacks of `attempts`, in order.
-    pub(crate) fn drive(
-        self: &Arc<Self>,
-        attempts: &[Attempt],
-        journal: &mut Journal,
-        env: &Environment,
-    ) -> Result<Shortfall> {
-        block_on(|| self.schedule(attempts, journal, env))
-    }
-
+    /// Starts calls while concurrency and budget allow, and saves each result. An attempt that has
+    /// just been answered goes back to the front of the queue to be scored.
     async fn schedule(
         self: &Arc<Self>,
         attempts: &[Attempt],
         journal: &mut Journal,
         env: &Environment,
     ) -> Result<Shortfall> {
-        let (mut queue, mut calls) =
-            (attempts.iter().copied().collect::<VecDeque<_>>(), JoinSet::new());
-        let (mut shortfall, mut failure, mut tries) = (Shortfall::default(), None, BTreeMap::new());
+        let mut queue = attempts.iter().copied().collect::<VecDeque<_>>();
+        let mut calls = JoinSet::new();
+        let mut shortfall = Shortfall::default();
+        let mut failure = None;
+        let mut tries = BTreeMap::new();
         let mut purse = Purse { left: self.budget - journal.spent(), dearest: [None, None] };
         if !matches!(self.scorer, Scorer::Command(_)) {
             purse.pay(SCORER, None);
@@ -224,7 +230,9 @@ impl Bench {
     }
 }
 
+/// The index of the runner in `Purse::dearest`.
 const RUNNER: usize = 0;
+/// The index of the scorer in `Purse::dearest`.
 const SCORER: usize = 1;
 
 /// What is left under the cap, and the dearest call so far of the runner and of the scorer.
@@ -240,8 +248,8 @@ impl Purse {
             Some(self.dearest[who].unwrap_or_default().max(cost.unwrap_or_default()));
     }
 
-    /// Whether there is room for these calls, if they and all that is under way cost the most that
-    /// any has. A call whose price is not known yet runs alone.
+    /// Whether the budget covers `calls` and the calls under way, assuming that each costs as much
+    /// as the dearest so far. A call whose price is not known yet runs alone.
     fn affords(&self, calls: &[usize], under_way: usize) -> bool {
         let reserved = sum(self.dearest).unwrap_or_default() * under_way as f64;
         match calls.iter().map(|who| self.dearest[*who]).sum::<Option<f64>>() {
@@ -254,4 +262,14 @@ impl Purse {
             }
         }
     }
+}
+
+/// Returns the agent id that a program's reply reports, cut to 200 characters.
+pub(crate) fn agent_in(reply: &Value) -> Option<String> {
+    Some(json_text(&reply["agent"]).chars().take(200).collect())
+        .filter(|id: &String| !id.is_empty())
+}
+
+fn cost_in(reply: &Value) -> Option<f64> {
+    reply["cost"].as_f64().filter(|cost| *cost >= 0.0)
 }

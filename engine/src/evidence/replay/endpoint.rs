@@ -1,4 +1,5 @@
-//! An OpenAI-compatible chat endpoint, with the skill as the system prompt.
+//! The replay runner that calls an OpenAI-compatible chat API, with the skill as the system prompt
+//! and the case's input as the user's message.
 
 use std::time::Duration;
 
@@ -19,7 +20,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(60);
 pub(super) struct Endpoint {
     agent: ureq::Agent,
     url: String,
-    /// Held in memory only, and taken out of whatever the server says back.
+    /// The API key. It is held in memory only, and removed from whatever the server says back.
     key: Option<String>,
     redactor: Redactor,
     settings: Replay,
@@ -62,7 +63,9 @@ impl Endpoint {
         Ok(Self { agent, url, key, redactor, settings: settings.clone() })
     }
 
-    /// Blocks until there is an answer. An error means that no call can work.
+    /// Sends one case and blocks until there is an answer, retrying rate limits, server errors and
+    /// failed connections. An error means that no call can work; a failure of this call alone is in
+    /// the answer.
     pub(super) fn ask(&self, skill: Option<&str>, input: &str, seed: u32) -> Result<RunnerAnswer> {
         let system = skill.map(|skill| json!({"role": "system", "content": skill}));
         let messages: Vec<_> =
@@ -75,9 +78,9 @@ impl Endpoint {
             "temperature": temperature,
             "max_tokens": max_tokens,
         });
-        body.as_object_mut()
-            .into_iter()
-            .for_each(|fields| fields.retain(|_, value| !value.is_null()));
+        if let Some(fields) = body.as_object_mut() {
+            fields.retain(|_, value| !value.is_null());
+        }
 
         let mut attempt = 0;
         loop {
@@ -85,15 +88,15 @@ impl Endpoint {
             let (problem, wait) = match self.post(&body.to_string()) {
                 Ok((200, _, text)) => return Ok(self.answer(&text)),
                 Ok((status @ (429 | 500..), wait, text)) if attempt < ATTEMPTS => {
-                    (self.complaint(status, &text), wait)
+                    (self.describe_http_error(status, &text), wait)
                 }
                 Ok((status @ (300..=399 | 401..=405), _, text)) => {
-                    return Err(self.unusable(&self.complaint(status, &text)));
+                    return Err(self.unusable(&self.describe_http_error(status, &text)));
                 }
                 Ok((status, _, text)) => {
-                    return Ok(RunnerAnswer::failed(self.complaint(status, &text)));
+                    return Ok(RunnerAnswer::failed(self.describe_http_error(status, &text)));
                 }
-                // It may have been charged for, so it is not sent again.
+                // The request may have been charged for, so it is not sent again.
                 Err(error @ (ureq::Error::Timeout(_) | ureq::Error::BodyExceedsLimit(_))) => {
                     return Ok(RunnerAnswer::failed(error.to_string()));
                 }
@@ -108,7 +111,8 @@ impl Endpoint {
         }
     }
 
-    /// The status, how long the server asks to be left alone, and the body.
+    /// Sends one request. Returns the status, any `Retry-After` delay, and the body with secrets
+    /// removed.
     fn post(&self, body: &str) -> Result<(u16, Option<Duration>, String), ureq::Error> {
         let mut request = self.agent.post(&self.url).header("Content-Type", "application/json");
         if let Some(key) = &self.key {
@@ -128,9 +132,12 @@ impl Endpoint {
         Ok((response.status().as_u16(), wait, self.redactor.clean(&text, body)))
     }
 
+    /// Reads the text and cost from a successful reply. Configured prices come before a reported
+    /// cost.
     fn answer(&self, text: &str) -> RunnerAnswer {
         let reply: Value = serde_json::from_str(text).unwrap_or_default();
-        let (usage, choice) = (&reply["usage"], &reply["choices"][0]);
+        let usage = &reply["usage"];
+        let choice = &reply["choices"][0];
         let priced =
             |price: Option<f64>, tokens: &str| Some(price? * usage[tokens].as_f64()? / 1e6);
         let parts = [
@@ -147,12 +154,14 @@ impl Endpoint {
         RunnerAnswer { output, cost, caveats: cut.into_iter().collect(), agent: None }
     }
 
-    fn complaint(&self, status: u16, text: &str) -> String {
+    /// Describes an HTTP error by its status and the start of the server's message.
+    fn describe_http_error(&self, status: u16, text: &str) -> String {
         let reply: Value = serde_json::from_str(text).unwrap_or_default();
         let message = reply["error"]["message"].as_str().unwrap_or(text).trim();
         format!("HTTP {status}: {}", message.chars().take(200).collect::<String>())
     }
 
+    /// Returns the error that stops the replay because the endpoint cannot be used at all.
     fn unusable(&self, problem: &str) -> Error {
         let hint =
             "check the URL (most end in /v1), the model and the key; answers so far are saved";

@@ -1,4 +1,5 @@
-//! What came of a replay's attempts, as a run for the gate.
+//! Collecting a replay's finished attempts from the journal, and turning them into a run that the
+//! gate can judge.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -15,24 +16,16 @@ use crate::error::{Error, ErrorCode};
 /// The attempts that are ready to go on record.
 pub(super) struct Harvest {
     finished: BTreeMap<Attempt, Entry>,
-    /// Cases with an attempt that is not.
+    /// The cases that still have an unfinished attempt.
     owed: BTreeSet<CaseId>,
-}
-
-/// The ids that were reported for the agents behind some answers, each once.
-pub(crate) fn agents<'a>(entries: impl Iterator<Item = &'a Entry>) -> Vec<String> {
-    entries
-        .filter_map(|entry| entry.answer.agent.clone())
-        .collect::<BTreeSet<_>>()
-        .into_iter()
-        .collect()
 }
 
 impl Harvest {
     /// A trial goes on record once both arms have finished it. Trials are numbered by how many came
     /// before, so none goes ahead of an unfinished one.
     pub(super) fn of(attempts: &[Attempt], journal: &Journal) -> Self {
-        let (mut finished, mut owed) = (BTreeMap::new(), BTreeSet::new());
+        let mut finished = BTreeMap::new();
+        let mut owed = BTreeSet::new();
         for (case, trial) in attempts.iter().map(|a| (a.case, a.trial)).collect::<BTreeSet<_>>() {
             let done =
                 |arm| journal.get(Attempt { case, trial, arm }).filter(|entry| entry.is_done());
@@ -58,13 +51,7 @@ impl Harvest {
         self.finished.values().any(|entry| entry.mark.is_some())
     }
 
-    fn first_error(&self) -> Option<&str> {
-        self.finished
-            .values()
-            .find_map(|entry| entry.answer.output.as_deref().err().map(String::as_str))
-    }
-
-    /// Why there are no scores.
+    /// Returns the error for a replay that produced no scores, blaming the scorer or the runner.
     pub(super) fn failure(&self, shortfall: &Shortfall) -> Error {
         let (message, hint) = match &shortfall.scorer_failure {
             Some(why) => (
@@ -89,13 +76,15 @@ impl Harvest {
             .chain(self.first_error().map(|why| format!("some trials were errors, such as: {why}")))
     }
 
-    /// The run, with every answer in its one file of evidence.
+    /// Returns the finished attempts as a run, whose one evidence file is a transcript of every
+    /// answer.
     pub(super) fn as_run(&self, bench: &Bench) -> Paired {
-        let (mut run, mut file, mut caveats) =
-            (Paired { replayed: true, ..Paired::default() }, String::new(), BTreeSet::new());
+        let mut run = Paired { replayed: true, ..Paired::default() };
+        let mut file = String::new();
+        let mut caveats = BTreeSet::new();
         for Entry { attempt, answer, mark, scoring_cost, .. } in self.finished.values() {
-            let (label, side) =
-                (&bench.cases[&attempt.case].0, usize::from(attempt.arm == Arm::Candidate));
+            let label = &bench.cases[&attempt.case].0;
+            let side = usize::from(attempt.arm == Arm::Candidate);
             let score = mark.as_ref().map(|(_, score)| *score);
             run.cases.entry(label.clone()).or_default().trials[side].push(score);
             let arm_cost =
@@ -132,4 +121,19 @@ impl Harvest {
         run.files.push((TRANSCRIPT.into(), pack_transcript(&file)));
         run
     }
+
+    fn first_error(&self) -> Option<&str> {
+        self.finished
+            .values()
+            .find_map(|entry| entry.answer.output.as_deref().err().map(String::as_str))
+    }
+}
+
+/// Returns the distinct agent ids that the runner reported for these answers.
+pub(crate) fn agents<'a>(entries: impl Iterator<Item = &'a Entry>) -> Vec<String> {
+    entries
+        .filter_map(|entry| entry.answer.agent.clone())
+        .collect::<BTreeSet<_>>()
+        .into_iter()
+        .collect()
 }

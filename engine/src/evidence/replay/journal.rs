@@ -1,4 +1,5 @@
-//! Answers and scores that have been paid for but are not on record yet.
+//! The replay journal: a local JSON Lines file of answers and scores that have been paid for but
+//! are not in the ledger yet. It lets an interrupted replay resume without paying again.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -21,7 +22,7 @@ pub(crate) struct Attempt {
     pub(crate) arm: Arm,
 }
 
-/// What a runner gave.
+/// The runner's result for one attempt.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct RunnerAnswer {
     /// The text, or why there is none.
@@ -42,16 +43,18 @@ impl RunnerAnswer {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Entry {
     pub(crate) attempt: Attempt,
-    /// Stands for the runner and the seed. An answer from another is of no use, but was paid for.
+    /// A fingerprint of the runner's settings and the seed. An answer from another runner is not
+    /// reused, but still counts towards the cost.
     pub(super) runner: String,
     pub(crate) answer: RunnerAnswer,
     /// The name of a scorer, and the score that it gave.
     pub(crate) mark: Option<(String, f64)>,
-    /// What scoring it has cost, failed tries included.
+    /// What scoring the answer has cost, failed tries included.
     pub(crate) scoring_cost: Option<f64>,
 }
 
 impl Entry {
+    /// Whether the attempt needs no more work: its answer is scored, or the runner failed.
     pub(super) fn is_done(&self) -> bool {
         self.answer.output.is_err() || self.mark.is_some()
     }
@@ -71,6 +74,7 @@ pub(crate) struct Journal {
 }
 
 impl Journal {
+    /// Locks and reads the journal at `path`. `runner` is the fingerprint of the current runner.
     pub(crate) fn open(path: &Path, runner: String, durability: Durability) -> Result<Self> {
         durability.create_dirs(path.parent().unwrap_or(path))?;
         let lock = File::create(path.with_extension("lock")).while_trying("create", path)?;
@@ -95,10 +99,12 @@ impl Journal {
         self.entries.get(&(self.runner.clone(), attempt))
     }
 
+    /// Returns the cost of all entries, including those of other runners.
     pub(super) fn spent(&self) -> f64 {
         self.entries.values().map(Entry::cost).sum()
     }
 
+    /// Saves the runner's answer to an attempt.
     pub(super) fn answered(&mut self, attempt: Attempt, answer: RunnerAnswer) -> Result<()> {
         self.append(Entry {
             attempt,
@@ -109,6 +115,7 @@ impl Journal {
         })
     }
 
+    /// Sets or clears the score of a saved answer, and adds `cost` to its scoring cost.
     pub(super) fn marked(
         &mut self,
         attempt: Attempt,
@@ -117,6 +124,14 @@ impl Journal {
     ) -> Result<()> {
         let Some(entry) = self.get(attempt).cloned() else { return Ok(()) };
         self.append(Entry { mark, scoring_cost: sum([entry.scoring_cost, cost]), ..entry })
+    }
+
+    /// Forgets this runner's entries that `done` picks out.
+    pub(crate) fn forget(&mut self, done: impl Fn(&Entry) -> bool) -> Result<()> {
+        self.entries.retain(|(runner, _), entry| *runner != self.runner || !done(entry));
+        Ok(self
+            .durability
+            .replace(&self.path, self.entries.values().map(line).collect::<String>().as_bytes())?)
     }
 
     fn append(&mut self, entry: Entry) -> Result<()> {
@@ -130,14 +145,6 @@ impl Journal {
         self.entries.insert((entry.runner.clone(), entry.attempt), entry);
         Ok(())
     }
-
-    /// Forgets this runner's entries that `done` picks out.
-    pub(crate) fn forget(&mut self, done: impl Fn(&Entry) -> bool) -> Result<()> {
-        self.entries.retain(|(runner, _), entry| *runner != self.runner || !done(entry));
-        Ok(self
-            .durability
-            .replace(&self.path, self.entries.values().map(line).collect::<String>().as_bytes())?)
-    }
 }
 
 impl Drop for Journal {
@@ -147,7 +154,8 @@ impl Drop for Journal {
     }
 }
 
-/// It begins with its line feed, so that it never joins a line that was cut short.
+/// Returns an entry as a line of JSON with secrets masked. The line feed comes first, so that the
+/// entry never joins a line that a crash cut short.
 fn line(entry: &Entry) -> String {
     format!("\n{}", veiled(&serde_json::to_string(entry).expect("an entry holds no map")))
 }

@@ -1,4 +1,8 @@
-//! Running the incumbent and a candidate on a skill's frozen cases, and scoring the answers.
+//! The `replay` command: running the incumbent (the version that a candidate was drafted on) and
+//! the candidate on a skill's frozen cases, and recording the scores.
+//!
+//! `plan` chooses the trials, `trust` checks that the user allows the commands, `drive` runs them
+//! and saves each answer in the `journal`, and `harvest` turns the finished ones into evidence.
 
 pub(super) mod bench;
 pub(super) mod drive;
@@ -48,14 +52,17 @@ impl Project {
         run_replay(self, id, &settings.for_replay(self)?)
     }
 
-    /// Fails as [`Self::replay`] would before it ran anything, but for a want of trust.
+    /// Makes the checks that [`Self::replay`] makes before it runs anything. Missing trust is not
+    /// an error here: the result says whether the replay is trusted.
     pub fn check_replay(&self, id: CandidateId, settings: &Replay) -> Result<Trust> {
-        let (completed, scratch) = (settings.for_replay(self)?, scratch_dir()?);
+        let completed = settings.for_replay(self)?;
+        let scratch = scratch_dir()?;
         self.read(|snapshot| plan_replay(snapshot, id, &completed, scratch.path()))?;
         self.replay_trust(settings)
     }
 }
 
+/// Does the work of [`Project::replay`], with settings that have been completed already.
 pub(crate) fn run_replay(
     project: &Project,
     id: CandidateId,
@@ -105,8 +112,11 @@ pub(crate) fn run_replay(
         }
     })?;
     journal.forget(|entry| harvest.holds(entry.attempt))?;
-    let warnings =
-        shortfall.capped.then_some(at_the_cap).into_iter().chain(harvest.warnings(&shortfall));
+    let mut warnings = Vec::new();
+    if shortfall.capped {
+        warnings.push(at_the_cap);
+    }
+    warnings.extend(harvest.warnings(&shortfall));
     scored.receipt.warnings.splice(..0, warnings);
     Ok(Replayed::Scored(Box::new(scored)))
 }

@@ -1,4 +1,5 @@
-//! Which trials a candidate's evidence still lacks, and what is needed to run them.
+//! Planning a replay: which trials a candidate's evidence still lacks, and what is needed to run
+//! them. A trial is one attempt at a case by each arm, the incumbent and the candidate.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -17,9 +18,10 @@ use super::settings::Replay;
 use crate::error::{Error, Refusal, Result};
 use crate::project::{Keyring, Snapshot};
 
+/// A replay that has passed its checks and is ready to run.
 pub(super) struct Planned {
     pub(super) bench: Bench,
-    /// In the order to run them: the arms side by side, taking turns to go first.
+    /// The attempts in running order. A trial's two arms are adjacent, and take turns to go first.
     pub(super) attempts: Vec<Attempt>,
     pub(super) pool: PoolKey,
     /// What to say if the cost cap is reached.
@@ -29,7 +31,8 @@ pub(super) struct Planned {
 }
 
 impl Planned {
-    /// Drops from the journal what is on record, and makes sure that its scores are this scorer's.
+    /// Drops the journal entries that are in the ledger already. If `rescore` is set, clears the
+    /// saved scores; otherwise fails if another scorer gave any of them.
     pub(super) fn tidy(&self, journal: &mut Journal, rescore: bool) -> Result<()> {
         journal.forget(|entry| {
             self.recorded.get(&entry.attempt.case).is_some_and(|n| entry.attempt.trial < *n)
@@ -52,7 +55,7 @@ impl Planned {
     }
 }
 
-/// Where a comparison's journal is, and what stands for this runner in it.
+/// Returns the path of the journal for a candidate's change, and the runner's fingerprint in it.
 pub(super) fn journal_of(
     snapshot: &Snapshot<'_>,
     id: CandidateId,
@@ -71,13 +74,16 @@ pub(super) fn journal_of(
     ))
 }
 
+/// Checks that the replay could be recorded, chooses its attempts, and writes both arms' skills
+/// into `scratch`.
 pub(super) fn plan_replay(
     snapshot: &Snapshot<'_>,
     id: CandidateId,
     settings: &Replay,
     scratch: &Path,
 ) -> Result<Planned> {
-    let (state, candidate) = (snapshot.state, snapshot.candidate(id)?);
+    let state = snapshot.state;
+    let candidate = snapshot.candidate(id)?;
     // Whatever would keep the result off the record is found before anything is paid for.
     let signer = Keyring::new(&snapshot.project.env).member(state)?.name;
     let member = state.member(signer.as_str()).ok_or_else(Error::inconsistent)?;
@@ -99,7 +105,7 @@ pub(super) fn plan_replay(
         scorer: bench.scorer_name.clone(),
         audit,
     };
-    require_same_terms(snapshot, candidate, &pool)?;
+    require_same_scorer_and_unused_audit(snapshot, candidate, &pool)?;
 
     bench.cases =
         frozen_tasks(snapshot, candidate.change.skill, pool.audit.as_ref(), &bench.scorer)?;
@@ -123,8 +129,9 @@ pub(super) fn plan_replay(
     Ok(Planned { bench, attempts, pool, at_the_cap, recorded })
 }
 
-/// A comparison goes on with the scorer that it began with, and a final audit is seen once.
-fn require_same_terms(
+/// Fails if the candidate was replayed on this model with another scorer, or if the locked case set
+/// has been used up by another final audit.
+fn require_same_scorer_and_unused_audit(
     snapshot: &Snapshot<'_>,
     candidate: &Candidate,
     key: &PoolKey,
@@ -158,6 +165,9 @@ fn require_same_terms(
     }
 }
 
+/// Returns the attempts that bring each case up to `wanted` usable trials, and how many trials each
+/// case has on record. A case that is incomplete, or has an unconfirmed critical drop, gets at
+/// least one more.
 fn attempts_wanted(
     snapshot: &Snapshot<'_>,
     candidate: &Candidate,
@@ -165,9 +175,10 @@ fn attempts_wanted(
     cases: &BTreeMap<CaseId, (String, Task)>,
     wanted: usize,
 ) -> (Vec<Attempt>, BTreeMap<CaseId, usize>) {
-    let (tally, policy) =
-        (snapshot.state.tally(candidate, key, None), snapshot.state.frozen_policy(candidate));
-    let (mut pairs, mut recorded) = (Vec::new(), BTreeMap::new());
+    let tally = snapshot.state.tally(candidate, key, None);
+    let policy = snapshot.state.frozen_policy(candidate);
+    let mut pairs = Vec::new();
+    let mut recorded = BTreeMap::new();
     for &case in cases.keys() {
         let so_far = tally
             .cases

@@ -1,4 +1,5 @@
-//! Asking a program: JSON on its standard input, JSON on its standard output, and no shell.
+//! Calling a user's program, such as a runner or a scorer. It gets JSON on its standard input and
+//! answers with JSON on its standard output. No shell is involved.
 
 use std::path::PathBuf;
 use std::process::Stdio;
@@ -14,6 +15,8 @@ use super::settings::Replay;
 use crate::error::{Error, ErrorCode, Result};
 use crate::project::Project;
 
+/// A command line to run in the project's directory, with a timeout. Secrets are removed from its
+/// output.
 pub(crate) struct Program {
     words: Vec<String>,
     dir: PathBuf,
@@ -27,11 +30,13 @@ impl Program {
         let inherited = std::env::vars_os().filter_map(|(name, value)| {
             Some((name.into_string().ok()?, value.into_string().ok()?))
         });
-        let (dir, redactor) = (project.dir().to_owned(), Redactor::for_variables(inherited));
+        let dir = project.dir().to_owned();
+        let redactor = Redactor::for_variables(inherited);
         Self { words: words.to_vec(), dir, timeout: settings.patience(), redactor }
     }
 
-    /// The outer error means that no call can work; the inner one, that this one did not.
+    /// Runs the program once on `question`, and returns its reply. The outer error means that the
+    /// program cannot be started, so no call can work. The inner error says why this call failed.
     pub(crate) async fn ask(&self, question: &Value) -> Result<Result<Value, String>> {
         let name = self.words.first().map_or("", String::as_str);
         let mut command =
@@ -50,8 +55,9 @@ impl Program {
                 );
                 Error::input(ErrorCode::RunnerFailed, format!("cannot start {name}: {error}"), hint)
             })?;
-        let (input, output, errors) =
-            (child.stdin.take(), child.stdout.take(), child.stderr.take());
+        let input = child.stdin.take();
+        let output = child.stdout.take();
+        let errors = child.stderr.take();
         let tell = async {
             if let Some(mut input) = input {
                 // A program that does not need all of the question may close its input early.
@@ -99,7 +105,8 @@ pub(crate) fn block_on<T: Send, F: Future<Output = Result<T>>>(
         .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
-/// Reads to the end, so that the program never blocks, and keeps one byte more than the limit.
+/// Reads a pipe to its end, so that the program never blocks. Returns at most one byte more than
+/// the output limit, so that the caller can tell when the limit was exceeded.
 async fn drain(pipe: Option<impl AsyncRead + Unpin>) -> Vec<u8> {
     let mut bytes = Vec::new();
     if let Some(mut pipe) = pipe {

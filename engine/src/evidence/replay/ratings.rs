@@ -1,4 +1,5 @@
-//! A sheet on which a person rates answers without knowing whose they are.
+//! Scoring a replay by hand: a CSV sheet on which a person rates each answer without knowing
+//! whether the incumbent or the candidate gave it.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -21,7 +22,7 @@ pub(super) fn collect(
     attempts: &[Attempt],
     journal: &mut Journal,
 ) -> Result<usize> {
-    // Named by a hash, and so in an order that says nothing of the arm.
+    // Items are named and sorted by a hash, so that their order does not reveal the arm.
     let mut unrated = BTreeMap::new();
     for entry in
         attempts.iter().filter_map(|attempt| journal.get(*attempt)).filter(|entry| !entry.is_done())
@@ -51,8 +52,10 @@ pub(super) fn collect(
         )
     };
     let grid = Grid::find(&read_text(path)?, is_header)?.ok_or_else(foreign)?;
-    let (item, rating) = (column(&grid.header, "item"), column(&grid.header, "rating"));
-    let (mut marks, mut listed) = (Vec::new(), 0);
+    let item = column(&grid.header, "item");
+    let rating = column(&grid.header, "rating");
+    let mut marks = Vec::new();
+    let mut listed = 0;
     for line in &grid.lines {
         let Some((attempt, _)) = unrated.get(&line.cell(item).to_lowercase()) else { continue };
         listed += 1;
@@ -81,6 +84,7 @@ pub(super) fn collect(
     if listed != unrated.len() { Err(foreign()) } else { Ok(listed - marks.len()) }
 }
 
+/// Writes the sheet, with one row for each unrated answer and an empty `rating` column.
 pub(crate) fn write(
     path: &Path,
     bench: &Bench,

@@ -1,4 +1,5 @@
-//! What runs the cases, what scores the answers, and within which bounds.
+//! The settings of a replay: what runs the cases, what scores the answers, and within which bounds.
+//! The caller's options take precedence over the project's `evoledger-replay.yaml`.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -17,19 +18,19 @@ const FILE: &str = "evoledger-replay.yaml";
 pub struct Replay {
     /// A program and its arguments. It gets one trial as JSON on standard input.
     pub command: Vec<String>,
-    /// Or the base URL of an OpenAI-compatible chat API.
+    /// The base URL of an OpenAI-compatible chat API, to use in place of `command`.
     pub endpoint: Option<String>,
     /// The model. Evidence is pooled by it.
     pub model: Option<String>,
     /// The environment variable that holds the endpoint's key.
     pub key_env: Option<String>,
-    /// Passed to the endpoint.
+    /// The sampling temperature to send to the endpoint.
     pub temperature: Option<f64>,
-    /// Likewise.
+    /// The limit on an answer's tokens to send to the endpoint.
     pub max_tokens: Option<u32>,
     /// What a million of the endpoint's prompt tokens cost.
     pub input_price: Option<f64>,
-    /// And a million of its answer's.
+    /// What a million of the endpoint's completion tokens cost.
     pub output_price: Option<f64>,
     /// A program that scores an answer, in place of the cases' own checks.
     pub scorer: Vec<String>,
@@ -49,7 +50,7 @@ pub struct Replay {
     pub timeout: Option<f64>,
     /// The most that all replays of this candidate may cost. By default, policy's limit or else 1.
     pub max_cost: Option<f64>,
-    /// What should stand beside the numbers.
+    /// Notes to show beside the scores on the scorecard.
     pub caveats: Vec<String>,
     /// The locked case set to run, as a final audit.
     pub audit: Option<String>,
@@ -60,9 +61,11 @@ pub struct Replay {
 }
 
 impl Replay {
-    /// These settings, filled in from the project's file, and checked.
+    /// Returns these settings with the gaps filled from the project's file. Fails if the result is
+    /// invalid.
     pub(crate) fn completed(&self, project: &Project) -> Result<Self> {
-        let (own, path) = (self.clone(), project.dir().join(FILE));
+        let own = self.clone();
+        let path = project.dir().join(FILE);
         let mut file = if path.exists() { Self::read(&path)? } else { Self::default() };
         if !own.command.is_empty() || own.endpoint.is_some() {
             // The file's model, key and prices describe the file's runner.
@@ -116,7 +119,8 @@ impl Replay {
             .map_or(Ok(settings), |fault| Err(Error::input(ErrorCode::InvalidInput, fault, hint)))
     }
 
-    /// The same, without the roles that only `evolve` has.
+    /// Returns the completed settings without `maintainer` and `proposer`, which only `evolve`
+    /// runs.
     pub(super) fn for_replay(&self, project: &Project) -> Result<Self> {
         Ok(Self { maintainer: Vec::new(), proposer: Vec::new(), ..self.completed(project)? })
     }
@@ -130,7 +134,7 @@ impl Replay {
         Ok(Self::parse(&read_file(path)?).map_err(|error| error.within(FILE))?)
     }
 
-    /// No file can set `ratings`, `audit`, `rescore` or `trust`.
+    /// Parses the settings file. No file can set `ratings`, `audit`, `rescore` or `trust`.
     fn parse(bytes: &[u8]) -> Result<Self, evoledger_formats::error::Error> {
         let Some(file) = Field::parse_unless_empty(bytes)? else { return Ok(Self::default()) };
         let mut form = file.form()?;
@@ -157,6 +161,7 @@ impl Replay {
         form.finish().map(|()| settings)
     }
 
+    /// Returns the first thing that is wrong with these settings, if any is.
     fn fault(&self) -> Option<&'static str> {
         let url = self
             .endpoint

@@ -1,6 +1,7 @@
-//! Nothing runs, and nothing is sent anywhere, until this user has seen what and said yes.
+//! The user's consent to a replay's commands and endpoint. Nothing runs, and nothing is sent, until
+//! this user has seen those actions and confirmed their fingerprint.
 //!
-//! The trust is kept with the user's keys, so a cloned project cannot grant it to itself.
+//! The consent is kept with the user's keys, so a cloned project cannot grant it to itself.
 
 use std::path::{Path, PathBuf};
 
@@ -18,15 +19,28 @@ const FINGERPRINT_DIGITS: usize = 24;
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Trust {
-    /// That, in words.
+    /// Each command that would run and each endpoint that would be called, in words.
     pub actions: Vec<String>,
-    /// Stands for it, for the project, and for the content of any file that a command names.
+    /// A hash of the actions, the project's directory, and the content of any file that a command
+    /// names.
     pub fingerprint: String,
-    /// Whether this user has trusted it.
+    /// Whether this user has trusted that fingerprint.
     pub trusted: bool,
 }
 
-/// Stands for a command and for the files that it names, on any machine.
+impl Project {
+    /// What a replay with these settings would run or call, and whether that is trusted.
+    pub fn replay_trust(&self, settings: &Replay) -> Result<Trust> {
+        Ok(trust_of(self, &settings.for_replay(self)?))
+    }
+
+    /// What [`Self::evolve`] would run or call with these settings, and whether that is trusted.
+    pub fn evolve_trust(&self, settings: &Replay) -> Result<Trust> {
+        Ok(trust_of(self, &settings.completed(self)?))
+    }
+}
+
+/// Returns a hash of a command and of the files that it names, which is the same on any machine.
 pub(super) fn command_print(dir: &Path, words: &[String]) -> BlobHash {
     let content = |word: &String| {
         let path = dir.join(word.rsplit('=').next().unwrap_or(word));
@@ -39,16 +53,17 @@ pub(super) fn command_print(dir: &Path, words: &[String]) -> BlobHash {
     BlobHash::of(&serde_json::to_vec(&parts).unwrap_or_default())
 }
 
-impl Project {
-    /// What a replay with these settings would run or call, and whether that is trusted.
-    pub fn replay_trust(&self, settings: &Replay) -> Result<Trust> {
-        Ok(trust_of(self, &settings.for_replay(self)?))
+/// Fails unless the user has trusted these actions before, or `settings.trust` has their
+/// fingerprint. In the second case the trust is saved for later runs.
+pub(crate) fn require_trust(project: &Project, settings: &Replay) -> Result<()> {
+    let Trust { actions, fingerprint, trusted } = trust_of(project, settings);
+    if trusted {
+        return Ok(());
+    } else if settings.trust.as_ref() != Some(&fingerprint) {
+        return Err(Refusal::Untrusted { actions: actions.join(", and "), fingerprint }.into());
     }
-
-    /// The same for [`Self::evolve`].
-    pub fn evolve_trust(&self, settings: &Replay) -> Result<Trust> {
-        Ok(trust_of(self, &settings.completed(self)?))
-    }
+    let note = format!("In {}:\n{}\n", project.dir().display(), actions.join("\n"));
+    Ok(project.env.durability().replace(&trust_file(project, &fingerprint), note.as_bytes())?)
 }
 
 fn trust_of(project: &Project, settings: &Replay) -> Trust {
@@ -78,15 +93,4 @@ fn trust_of(project: &Project, settings: &Replay) -> Trust {
 
 fn trust_file(project: &Project, fingerprint: &str) -> PathBuf {
     project.env.config("trusted").join(fingerprint)
-}
-
-pub(crate) fn require_trust(project: &Project, settings: &Replay) -> Result<()> {
-    let Trust { actions, fingerprint, trusted } = trust_of(project, settings);
-    if trusted {
-        return Ok(());
-    } else if settings.trust.as_ref() != Some(&fingerprint) {
-        return Err(Refusal::Untrusted { actions: actions.join(", and "), fingerprint }.into());
-    }
-    let note = format!("In {}:\n{}\n", project.dir().display(), actions.join("\n"));
-    Ok(project.env.durability().replace(&trust_file(project, &fingerprint), note.as_bytes())?)
 }

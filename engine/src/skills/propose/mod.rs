@@ -1,4 +1,7 @@
-//! Putting a draft in the inbox.
+//! The `propose` command, which puts a draft in the inbox as a candidate.
+//!
+//! `source` finds the skill and builds the drafted version. This file checks that version and plans
+//! the record. `remit` ties the draft to an episode, if it has one.
 
 pub(super) mod remit;
 pub(super) mod source;
@@ -27,28 +30,30 @@ pub struct Proposal {
     /// The draft: a folder, or one Markdown file, which replaces only the skill's `SKILL.md`. It may
     /// be the skill itself, edited in place. A rename or a removal needs none.
     pub path: Option<PathBuf>,
-    /// Or, with `skill`, the files to write over its base: each one's text, or none to delete it.
+    /// An alternative to `path`, which needs `skill`: the files to write over the base version.
+    /// Each has its text, or `None` to delete it.
     pub files: BTreeMap<String, Option<String>>,
-    /// The skill that it is for. By default, the one that its folder, file or front matter names.
+    /// The skill to change. By default, the one that the draft's folder, file or front matter
+    /// names.
     pub skill: Option<String>,
     /// The root to look in, and to put a new skill in. By default, the first shared one.
     pub root: Option<String>,
-    /// The same, by the personality that the root belongs to.
+    /// Selects the root by the personality that it belongs to, in place of `root`.
     pub personality: Option<String>,
-    /// Where it came from.
+    /// Where the proposal came from.
     pub origin: Origin,
-    /// Why its author wants it.
+    /// Why the author wants the change.
     pub rationale: Option<String>,
-    /// What it was drafted from.
+    /// The files and notes that the change was drafted from.
     pub evidence: Attachments,
-    /// The episode that calls for it.
+    /// The episode that calls for the change.
     pub episode: Option<EpisodeId>,
     /// What its changes are for: `defect-1`, `target` or `invariant-2` for all of them, or
     /// `WHERE=defect-1` for a file or a section.
     pub addresses: Vec<String>,
     /// The start of the hash of the version that it was drafted on. By default, the live version.
     pub base: Option<String>,
-    /// The same, as the moment when that version was live.
+    /// Selects the base version by a moment when it was live, in place of `base`.
     pub base_at: Option<When>,
     /// A new name for the skill, or a new path in its root.
     pub rename: Option<String>,
@@ -61,14 +66,14 @@ pub struct Proposal {
 }
 
 impl Proposal {
-    /// Of the draft at `path`.
+    /// A proposal of the draft at `path`, with default settings.
     pub fn of(path: impl Into<PathBuf>) -> Self {
         Self { path: Some(path.into()), ..Self::default() }
     }
 }
 
 impl Project {
-    /// Puts a candidate in the inbox. A draft that is no skill is kept too, as `invalid`.
+    /// Puts a candidate in the inbox. A draft that is not a valid skill is kept too, as `invalid`.
     pub fn propose(&self, proposal: &Proposal) -> Result<Receipt> {
         let about = [
             format!("{:?}", proposal.path),
@@ -78,11 +83,13 @@ impl Project {
     }
 }
 
+/// Plans the record that [`Project::propose`] would write.
 pub(crate) fn plan_proposal(snapshot: &Snapshot<'_>, proposal: &Proposal) -> Result<Plan> {
     plan_draft(snapshot, proposal, None)
 }
 
-/// Plans a proposal. `captured_at` is where `capture` has found it, if nobody handed it in.
+/// Plans a proposal. `captured_at` is the place where `capture` found the edit, or `None` if
+/// someone submitted the draft.
 pub(super) fn plan_draft(
     snapshot: &Snapshot<'_>,
     proposal: &Proposal,
@@ -199,7 +206,7 @@ pub(super) fn plan_draft(
     Ok(Plan { steps, warnings, ..draft.plan(snapshot.state)? })
 }
 
-/// A draft whose versions are known already, with no rationale or evidence yet.
+/// Returns a draft from versions that are stored already, with no rationale or evidence yet.
 pub(crate) fn bare_draft(
     snapshot: &Snapshot<'_>,
     skill: Option<SkillId>,
@@ -228,6 +235,8 @@ pub(crate) fn bare_draft(
     })
 }
 
+/// Returns the version that the proposal was drafted on: the one that it names, or else the live
+/// one.
 fn base_version(
     snapshot: &Snapshot<'_>,
     proposal: &Proposal,

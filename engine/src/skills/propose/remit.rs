@@ -1,4 +1,8 @@
-//! A draft's place in an episode: whether it keeps to the contract, and what each edit is for.
+//! A draft's *remit*: the episode that it belongs to, whether it stays within the scope of that
+//! episode's contract, and which defect or requirement each of its edits addresses.
+//!
+//! An episode is the investigation of one problem. Its contract says what a fix must achieve and
+//! what it may edit.
 
 use evoledger_formats::message::listed;
 use evoledger_projections::{Episode, Violation};
@@ -11,8 +15,10 @@ use crate::views::{
     EditedPart, MappedChange, Requirement, edits_between, requirements_of, scope_in,
 };
 
-/// A draft's place in an episode, and the ways in which it leaves the scope. With no `addresses`,
-/// one that is `carried` from an earlier candidate keeps that one's map.
+/// Returns a draft's remit in `episode`, and a message for each way in which it leaves the scope.
+///
+/// `carried` is the remit of the candidate that the draft was rebased from. If `addresses` is
+/// empty, the draft keeps that remit's map from edits to requirements.
 pub(crate) fn remit_for(
     snapshot: &Snapshot<'_>,
     episode: &Episode,
@@ -47,7 +53,11 @@ pub(crate) fn remit_for(
     Ok((Remit { episode: episode.id, map, in_scope: breaches.is_empty() }, breaches))
 }
 
-/// Each of `addresses` is `ID`, for every change, or `WHERE=ID`. One defect alone needs no naming.
+/// Pairs each edit with the requirements that it addresses, and fails if an edit addresses none.
+///
+/// Each of `addresses` is `ID`, which applies to every edit, or `WHERE=ID`, which applies to one
+/// file or section. If `addresses` is empty and there is exactly one defect, every edit addresses
+/// it.
 fn map_edits(
     edits: &[EditedPart],
     addresses: &[String],
@@ -91,9 +101,9 @@ fn map_edits(
             ));
         }
         for (_, change) in edits.iter().zip(&mut mapped).filter(|(edit, _)| is_meant(edit)) {
-            change
-                .addresses
-                .extend((!change.addresses.contains(requirement)).then(|| requirement.clone()));
+            if !change.addresses.contains(requirement) {
+                change.addresses.push(requirement.clone());
+            }
         }
     }
     let changes: Vec<_> = mapped

@@ -1,4 +1,9 @@
-//! Working out which skill a draft is for, and what the skill would become.
+//! Reading a proposal's input. [`find_target`] works out which skill the proposal is for, and
+//! [`drafted_version`] builds the version that the skill would have.
+//!
+//! The input is a draft on disk, a map of file texts, or only a skill's name (for a rename, a
+//! removal, or an edit made in the skill's own folder). A *selector* is the name, path or id by
+//! which the user refers to a skill.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -22,11 +27,14 @@ pub(super) struct Target<'a> {
     pub(super) skill: Option<&'a Skill>,
     /// Whether the draft is at `place` already.
     pub(super) in_place: bool,
-    /// Where it would be, after any rename.
+    /// Where the skill would be, after any rename.
     place: Place,
+    /// The file or folder to read the draft from, if there is one.
     draft: Option<PathBuf>,
 }
 
+/// Returns the skill that a proposal is for, and where its draft is. An explicit `skill` comes
+/// first, then the skill of the candidate that was rebased, then the draft's name or the episode.
 pub(super) fn find_target<'a>(
     snapshot: &Snapshot<'a>,
     proposal: &Proposal,
@@ -37,7 +45,7 @@ pub(super) fn find_target<'a>(
     let episode = proposal.episode.map(|id| snapshot.episode(id)).transpose()?;
     let is_draft =
         proposal.path.as_ref().is_some_and(|path| snapshot.project.absolute(path).exists());
-    // A draft that goes by no live skill's name is for the episode's.
+    // A draft whose name matches no skill is taken to be for the episode's skill.
     let is_nameless = || {
         !proposal
             .path
@@ -49,14 +57,14 @@ pub(super) fn find_target<'a>(
     let selector = selector
         .or_else(|| Some(episode.filter(|_| is_draft && is_nameless())?.skill?.to_string()));
     if !proposal.files.is_empty() {
-        return written_target(
+        return target_of_files(
             snapshot,
             proposal,
             selector.or_else(|| Some(episode?.skill?.to_string())),
         );
     }
     if let Some(draft) = draft_path(snapshot, proposal, selector.is_some())? {
-        return drafted_target(snapshot, proposal, selector, draft, warnings);
+        return target_of_draft(snapshot, proposal, selector, draft, warnings);
     }
     let selector =
         selector.or_else(|| Some(proposal.path.as_ref()?.to_string_lossy().into_owned()));
@@ -67,11 +75,69 @@ pub(super) fn find_target<'a>(
             "give a draft's path, or a skill",
         )
     };
-    named_target(snapshot, proposal, &selector.ok_or_else(nothing)?)
+    target_of_name(snapshot, proposal, &selector.ok_or_else(nothing)?)
 }
 
-/// The draft's path, unless what was given is the name of a skill: one to be renamed, removed or
-/// taken as it lies. A bare name means the skill unless a draft of it is in the working directory.
+/// Returns the place and version that the skill would have if the proposal were approved. A removal
+/// has no version.
+pub(super) fn drafted_version(
+    snapshot: &Snapshot<'_>,
+    proposal: &Proposal,
+    target: &Target<'_>,
+    base: Option<VersionHash>,
+    warnings: &mut Vec<String>,
+) -> Result<(Place, Option<VersionHash>)> {
+    let worktree = Worktree::new(snapshot);
+    let mut place = target.place.clone();
+    let manifest = match (&target.draft, target.skill.zip(base)) {
+        _ if !proposal.files.is_empty() => with_files(snapshot, base, target, &proposal.files)?,
+        (None, Some((skill, base))) if !proposal.remove => snapshot
+            .content
+            .manifest(with_skill_name(snapshot, base, skill.place.name(), place.name())?)?,
+        (None, _) => return Ok((place, None)),
+        (Some(file), _) if !target.in_place && !file.is_dir() => {
+            with_main_file(snapshot, base, snapshot.content.add_file(file.to_owned())?)?
+        }
+        (Some(draft), _) => {
+            let form = if draft.is_dir() { Form::Folder } else { Form::File };
+            let tree = worktree.scan(draft, &Place { form, ..place.clone() })?;
+            if let Some(tree) = &tree {
+                warnings.extend(ignored_files_warning(tree));
+            }
+            let version =
+                tree.map(|tree| worktree.version_of(&tree, &place, &[base])).transpose()?;
+            snapshot.content.manifest(version.flatten())?
+        }
+    };
+    // A flat skill becomes a folder once it is more than one file.
+    let is_flat = matches!(manifest.main_file(), Some((path, Node::File { .. })) if path.as_str() == MAIN_FILE);
+    if place.form == Form::File && !(is_flat && manifest.entries().len() == 1) {
+        place = place_for(&place.root, place.name(), Form::Folder)?;
+    }
+    if let Some(why) = worktree.hidden_because(&place)? {
+        let message = format!("a skill cannot be at {place}: {why}");
+        return Err(Error::input(ErrorCode::InvalidInput, message, "choose another name"));
+    }
+    Ok((place, Some(snapshot.content.add_manifest(&manifest))))
+}
+
+/// Returns the manifest of `base` with `blob` as its `SKILL.md`.
+pub(crate) fn with_main_file(
+    snapshot: &Snapshot<'_>,
+    base: Option<VersionHash>,
+    blob: BlobHash,
+) -> Result<Manifest> {
+    let base = snapshot.content.true_manifest(base)?;
+    let path = base.main_file().map_or_else(|| MAIN_FILE.parse(), |(path, _)| Ok(path.clone()))?;
+    let exec = matches!(base.main_file(), Some((_, Node::File { exec: true, .. })));
+    let mut entries = base.entries().clone();
+    entries.insert(path, Node::File { blob, exec });
+    Ok(Manifest::new(entries)?)
+}
+
+/// Returns the absolute path of the draft, or `None` if the argument names a skill: one to rename,
+/// remove, or propose as it is on disk. A bare name means the skill unless a draft of that name is
+/// in the working directory.
 fn draft_path(
     snapshot: &Snapshot<'_>,
     proposal: &Proposal,
@@ -80,7 +146,8 @@ fn draft_path(
     let Some(given) = proposal.path.as_ref().filter(|_| !proposal.remove) else {
         return Ok(None);
     };
-    let (path, name) = (snapshot.project.absolute(given), given.to_string_lossy());
+    let path = snapshot.project.absolute(given);
+    let name = given.to_string_lossy();
     if skill_is_named {
         path.metadata().while_trying("read", &path)?;
     }
@@ -89,7 +156,8 @@ fn draft_path(
     Ok((path.exists() && !means_skill).then_some(path))
 }
 
-fn drafted_target<'a>(
+/// Returns the target of a proposal whose draft is a file or folder on disk.
+fn target_of_draft<'a>(
     snapshot: &Snapshot<'a>,
     proposal: &Proposal,
     selector: Option<String>,
@@ -109,11 +177,16 @@ fn drafted_target<'a>(
         (Some(selector), Some(found)) if snapshot.means(selector, &found.place) => {
             at_place(snapshot, &found.place)
         }
-        (Some(selector), _) => {
-            by_names(snapshot, proposal, std::slice::from_ref(selector), form_of(&draft))?
-        }
+        (Some(selector), _) => find_or_place_skill(
+            snapshot,
+            proposal,
+            std::slice::from_ref(selector),
+            form_of(&draft),
+        )?,
         (None, Some(found)) => at_place(snapshot, &found.place),
-        (None, None) => by_names(snapshot, proposal, &names_of(&draft)?, form_of(&draft))?,
+        (None, None) => {
+            find_or_place_skill(snapshot, proposal, &names_of(&draft)?, form_of(&draft))?
+        }
     };
     let place =
         proposal.rename.as_deref().map_or(Ok(place.clone()), |to| renamed(&place, to, skill))?;
@@ -128,7 +201,8 @@ fn drafted_target<'a>(
     Ok(Target { skill, in_place, place, draft })
 }
 
-fn written_target<'a>(
+/// Returns the target of a proposal that gives the texts of its files in `Proposal::files`.
+fn target_of_files<'a>(
     snapshot: &Snapshot<'a>,
     proposal: &Proposal,
     selector: Option<String>,
@@ -141,15 +215,17 @@ fn written_target<'a>(
                 "give the skill and the files alone",
             )
         })?;
-    let (skill, place) = by_names(snapshot, proposal, &[selector], Form::Folder)?;
+    let (skill, place) = find_or_place_skill(snapshot, proposal, &[selector], Form::Folder)?;
     let place =
         proposal.rename.as_deref().map_or(Ok(place.clone()), |to| renamed(&place, to, skill))?;
     Ok(Target { skill, in_place: false, place, draft: None })
 }
 
-/// A slip such as `propose .` must not put a whole project in the ledger for good.
+/// Fails if `draft` contains the ledger, or is a non-empty folder with no `SKILL.md`. A slip such
+/// as `propose .` must not put a whole project in the ledger for good.
 fn require_skill_folder(snapshot: &Snapshot<'_>, draft: &Path) -> Result<()> {
-    let (real, shown) = (real_path(draft), snapshot.project.shown(draft));
+    let real = real_path(draft);
+    let shown = snapshot.project.shown(draft);
     let has_entries = std::fs::read_dir(draft).is_ok_and(|mut entries| entries.next().is_some());
     let message = if snapshot.project.folder.starts_with(&real) {
         format!("{shown} holds the ledger itself")
@@ -161,7 +237,9 @@ fn require_skill_folder(snapshot: &Snapshot<'_>, draft: &Path) -> Result<()> {
     Err(Error::input(ErrorCode::InvalidInput, message, "give the folder of one skill"))
 }
 
-fn named_target<'a>(
+/// Returns the target of a proposal that only names a skill: a removal, a rename, or an edit made
+/// in place.
+fn target_of_name<'a>(
     snapshot: &Snapshot<'a>,
     proposal: &Proposal,
     selector: &str,
@@ -192,8 +270,9 @@ fn at_place<'a>(snapshot: &Snapshot<'a>, place: &Place) -> (Option<&'a Skill>, P
     (snapshot.state.skill_for(place), place.clone())
 }
 
-/// The skill that has the first of `names` that any has; failing that, a new one with the first.
-fn by_names<'a>(
+/// Returns the live skill that matches the earliest of `names`, and its place. Failing that, uses
+/// the first name: for a skill that is no longer live, or else for the place of a new skill.
+fn find_or_place_skill<'a>(
     snapshot: &Snapshot<'a>,
     proposal: &Proposal,
     names: &[String],
@@ -236,6 +315,7 @@ fn by_names<'a>(
     Ok((None, place_for(&root.name, &names[0], form)?))
 }
 
+/// Returns the root that the proposal selects, by personality or by name, if it selects one.
 fn chosen_root<'a>(snapshot: &Snapshot<'a>, proposal: &Proposal) -> Result<Option<&'a Root>> {
     let Some(personality) = &proposal.personality else {
         return proposal.root.as_ref().map(|root| snapshot.find_root(root)).transpose();
@@ -248,59 +328,15 @@ fn chosen_root<'a>(snapshot: &Snapshot<'a>, proposal: &Proposal) -> Result<Optio
     })
 }
 
-/// Where the skill would be, and its version, if the proposal were approved.
-pub(super) fn drafted_version(
-    snapshot: &Snapshot<'_>,
-    proposal: &Proposal,
-    target: &Target<'_>,
-    base: Option<VersionHash>,
-    warnings: &mut Vec<String>,
-) -> Result<(Place, Option<VersionHash>)> {
-    let worktree = Worktree::new(snapshot);
-    let mut place = target.place.clone();
-    let manifest = match (&target.draft, target.skill.zip(base)) {
-        _ if !proposal.files.is_empty() => with_files(snapshot, base, target, &proposal.files)?,
-        (None, Some((skill, base))) if !proposal.remove => snapshot
-            .content
-            .manifest(with_skill_name(snapshot, base, skill.place.name(), place.name())?)?,
-        (None, _) => return Ok((place, None)),
-        (Some(file), _) if !target.in_place && !file.is_dir() => {
-            with_main_file(snapshot, base, snapshot.content.add_file(file.to_owned())?)?
-        }
-        (Some(draft), _) => {
-            let form = if draft.is_dir() { Form::Folder } else { Form::File };
-            let tree = worktree.scan(draft, &Place { form, ..place.clone() })?;
-            if let Some(tree) = &tree {
-                warnings.extend(left_out(tree));
-            }
-            let version =
-                tree.map(|tree| worktree.version_of(&tree, &place, &[base])).transpose()?;
-            snapshot.content.manifest(version.flatten())?
-        }
-    };
-    // A flat skill becomes a folder once it is more than one file.
-    let is_flat = matches!(manifest.main_file(), Some((path, Node::File { .. })) if path.as_str() == MAIN_FILE);
-    if place.form == Form::File && !(is_flat && manifest.entries().len() == 1) {
-        place = place_for(&place.root, place.name(), Form::Folder)?;
-    }
-    if let Some(why) = worktree.hidden_because(&place)? {
-        let message = format!("a skill cannot be at {place}: {why}");
-        return Err(Error::input(ErrorCode::InvalidInput, message, "choose another name"));
-    }
-    Ok((place, Some(snapshot.content.add_manifest(&manifest))))
-}
-
-/// The base with some files written or deleted. A file keeps its execute bit.
+/// Returns the manifest of `base` with `files` written or deleted. A file keeps its execute bit.
 fn with_files(
     snapshot: &Snapshot<'_>,
     base: Option<VersionHash>,
     target: &Target<'_>,
     files: &BTreeMap<String, Option<String>>,
 ) -> Result<Manifest> {
-    let (base, place) = (
-        snapshot.content.true_manifest(base)?,
-        target.skill.map_or(&target.place, |skill| &skill.place),
-    );
+    let base = snapshot.content.true_manifest(base)?;
+    let place = target.skill.map_or(&target.place, |skill| &skill.place);
     let mut entries = base.entries().clone();
     for (name, text) in files {
         let is_main =
@@ -344,22 +380,8 @@ fn with_files(
     }
 }
 
-/// The base with `blob` as its `SKILL.md`.
-pub(crate) fn with_main_file(
-    snapshot: &Snapshot<'_>,
-    base: Option<VersionHash>,
-    blob: BlobHash,
-) -> Result<Manifest> {
-    let base = snapshot.content.true_manifest(base)?;
-    let path = base.main_file().map_or_else(|| MAIN_FILE.parse(), |(path, _)| Ok(path.clone()))?;
-    let exec = matches!(base.main_file(), Some((_, Node::File { exec: true, .. })));
-    let mut entries = base.entries().clone();
-    entries.insert(path, Node::File { blob, exec });
-    Ok(Manifest::new(entries)?)
-}
-
-/// A warning about the ignored files in a draft, other than the usual litter.
-fn left_out(tree: &ScannedSkill) -> Option<String> {
+/// Returns a warning about the ignored files in a draft, other than the usual litter.
+fn ignored_files_warning(tree: &ScannedSkill) -> Option<String> {
     let paths =
         listed(tree.loose.iter().filter(|path| !is_litter(path)).map(|path| path.display()));
     (!paths.is_empty()).then(|| format!("ignored, and so left out of the draft: {paths}"))
@@ -374,7 +396,7 @@ fn form_of(draft: &Path) -> Form {
     if draft.is_dir() || is_main(draft) { Form::Folder } else { Form::File }
 }
 
-/// The names that a draft goes by, the likeliest first.
+/// Returns the skill names that a draft's path and front matter suggest, the likeliest first.
 fn names_of(draft: &Path) -> Result<Vec<String>> {
     let is_markdown =
         draft.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md"));
@@ -413,7 +435,7 @@ fn names_of(draft: &Path) -> Result<Vec<String>> {
     })
 }
 
-/// Where a skill called `name` goes. A name with slashes is a path, and so a folder.
+/// Returns the place of a skill called `name`. A name with slashes is a path, and so a folder.
 fn place_for(root: &Name, name: &str, form: Form) -> Result<Place> {
     let hint = "a skill's name is a folder's name, or a path inside the root such as team/pdf";
     let parse =
@@ -427,7 +449,8 @@ fn place_for(root: &Name, name: &str, form: Form) -> Result<Place> {
     })
 }
 
-/// A plain name keeps the skill in the folder that it is in.
+/// Returns a live skill's place after a rename to `to`. A name with no slash keeps the skill in its
+/// parent folder.
 fn renamed(place: &Place, to: &str, skill: Option<&Skill>) -> Result<Place> {
     if skill.is_none_or(|skill| skill.version.is_none()) {
         let message = format!("{} is not live, so it cannot be renamed", place.name());
