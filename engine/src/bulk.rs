@@ -15,7 +15,8 @@ use crate::skills::{
 use crate::transaction::{Plan, Transaction, write_several};
 use crate::views::candidate_summary;
 
-/// Runs commands as the [`Project`]'s methods of the same names do, signed by `actor`, and with no receipts.
+/// Runs commands as the [`Project`] methods of the same names do, but returns no receipts. Each
+/// command's `actor` names the member who signs it.
 pub struct Bulk<'a, 'b> {
     transaction: &'a mut Transaction<'b>,
     identities: BTreeMap<String, Identity>,
@@ -32,22 +33,6 @@ impl Project {
 
 #[allow(missing_docs, reason = "the type's own comment covers them")]
 impl Bulk<'_, '_> {
-    fn append(
-        &mut self,
-        actor: &str,
-        plan: impl FnOnce(&Snapshot<'_>) -> Result<Plan>,
-    ) -> Result<()> {
-        if !self.identities.contains_key(actor) {
-            let snapshot = self.transaction.snapshot();
-            let mut project = snapshot.project.clone();
-            project.env.actor = Some(actor.into());
-            self.identities.insert(actor.into(), project.signing_identity(snapshot.state)?);
-        }
-        self.transaction.sign_as(&self.identities[actor])?;
-        let plan = plan(&self.transaction.snapshot())?;
-        self.transaction.append(plan).map(drop)
-    }
-
     pub fn seq(&self) -> Seq {
         self.transaction.snapshot().state.seq()
     }
@@ -86,5 +71,22 @@ impl Bulk<'_, '_> {
 
     pub fn rollback(&mut self, actor: &str, target: &str, reason: &str) -> Result<()> {
         self.append(actor, |snapshot| plan_rollback(snapshot, target, Some(reason)))
+    }
+
+    /// Signs as `actor`, and appends the record that `plan` builds.
+    fn append(
+        &mut self,
+        actor: &str,
+        plan: impl FnOnce(&Snapshot<'_>) -> Result<Plan>,
+    ) -> Result<()> {
+        if !self.identities.contains_key(actor) {
+            let snapshot = self.transaction.snapshot();
+            let mut project = snapshot.project.clone();
+            project.env.actor = Some(actor.into());
+            self.identities.insert(actor.into(), project.signing_identity(snapshot.state)?);
+        }
+        self.transaction.sign_as(&self.identities[actor])?;
+        let plan = plan(&self.transaction.snapshot())?;
+        self.transaction.append(plan).map(drop)
     }
 }

@@ -1,4 +1,8 @@
-//! Destroying a secret or personal data, and keeping it from coming back.
+//! Erasure: destroying stored blobs that hold a secret or personal data.
+//!
+//! [`Project::plan_erasure`] finds the blobs, and [`Project::erase`] destroys them. Records name
+//! content only by its hash, so the log stays valid. The erasure is itself a record, which keeps
+//! the content from being stored again.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -18,17 +22,17 @@ use crate::worktree::Worktree;
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Erasure {
-    /// The blobs.
+    /// The blobs that would be destroyed.
     pub blobs: Vec<BlobEntry>,
     /// Blobs that are packed in a way that cannot be searched. They are not erased unless named.
     pub unsearched: Vec<BlobEntry>,
-    /// What no erasure reaches.
+    /// Sentences for the user about the copies and traces that no erasure can remove.
     pub remains: Vec<String>,
     #[serde(skip)]
     text: Option<String>,
 }
 
-/// A blob, and what it is.
+/// A stored blob, and what the ledger uses it for.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct BlobEntry {
@@ -36,7 +40,7 @@ pub struct BlobEntry {
     pub hash: BlobHash,
     /// The first record that needs it, if any does.
     pub seq: Option<Seq>,
-    /// What it is to that record.
+    /// The blob's use in that record, in words, such as "evidence in ...".
     pub what: String,
     /// If it is an archive, the member that holds the text.
     pub inside: Option<String>,
@@ -67,12 +71,14 @@ impl Project {
         })?;
         let snapshot = Snapshot::new(self, &state);
         let (uses, manifests) = first_uses(&snapshot, named)?;
-        let (mut live, needle) = (snapshot.live_files()?, text.map(Needle::new));
+        let mut live = snapshot.live_files()?;
+        let needle = text.map(Needle::new);
         for skill in state.live() {
-            let left_out = skill
-                .version
-                .map(|version| secret_files(&Worktree::new(&snapshot), &skill.place, version));
-            left_out.transpose()?.iter().flatten().for_each(|(_, blob)| _ = live.remove(blob));
+            if let Some(version) = skill.version {
+                for (_, blob) in &secret_files(&Worktree::new(&snapshot), &skill.place, version)? {
+                    live.remove(blob);
+                }
+            }
         }
         let entry = |hash: BlobHash, inside: Option<String>| {
             let (seq, what) =
@@ -112,7 +118,7 @@ impl Project {
                             list of names cannot be erased";
                 return Err(Error::input(
                     ErrorCode::NotFound,
-                    format!("no one blob has the hash {prefix}"),
+                    format!("{prefix} does not match the hash of exactly one blob"),
                     hint,
                 ));
             };
@@ -141,7 +147,8 @@ impl Project {
         Ok(erasure)
     }
 
-    /// Destroys what was listed, and leaves a record of who did and why. It cannot be undone.
+    /// Destroys the blobs that `erasure` lists, and records who did so and why. It cannot be
+    /// undone.
     pub fn erase(&self, erasure: &Erasure, reason: &str) -> Result<Receipt> {
         if erasure.text.as_ref().is_some_and(|text| Needle::new(text).is_in(reason.as_bytes())) {
             return Err(Error::input(
@@ -151,7 +158,7 @@ impl Project {
             ));
         }
         let blobs: BTreeSet<_> = erasure.blobs.iter().map(|blob| blob.hash).collect();
-        retire_left_out(self, &blobs, reason)?;
+        record_versions_without_left_out_files(self, &blobs, reason)?;
         let mut receipt = write_one(self, "erase", |snapshot| {
             let blobs: Vec<_> =
                 blobs.iter().copied().filter(|blob| !snapshot.content.is_erased(*blob)).collect();
@@ -173,15 +180,21 @@ impl Project {
         if erase_from_branch(self)? {
             receipt.warnings.push(format!("{} has been rewritten", self.whereabouts()));
         }
-        // The cache holds no text, but what is rebuilt need not be taken on trust.
+        // The cache holds no text, but rebuilding it means that nobody has to take that on trust.
         self.with_state(Access::Rebuild, |_| Ok(()))?;
         Ok(receipt)
     }
 }
 
-/// A live version may hold a file that is left out today. Before that can be erased, the same
-/// version without it goes on record. Nothing changes on disk.
-fn retire_left_out(project: &Project, blobs: &BTreeSet<BlobHash>, reason: &str) -> Result<()> {
+/// Records a new version of each live skill that holds one of `blobs`, without the files that are
+/// now left out of versions.
+///
+/// A file of a live version cannot be erased, so this comes first. Nothing changes on disk.
+fn record_versions_without_left_out_files(
+    project: &Project,
+    blobs: &BTreeSet<BlobHash>,
+    reason: &str,
+) -> Result<()> {
     let project = &project.without_request_id();
     let retired = write_one(project, "erase", |snapshot| {
         let mut edits = Vec::new();
@@ -205,7 +218,8 @@ fn retire_left_out(project: &Project, blobs: &BTreeSet<BlobHash>, reason: &str) 
     retired.map(drop)
 }
 
-/// Rewrites a shared branch that holds erased content. No other command does. Returns whether it did.
+/// Rewrites the shared git branch if it holds erased content, and returns whether it did. No other
+/// command rewrites that branch.
 fn erase_from_branch(project: &Project) -> Result<bool> {
     let Some(shared) = project.shared_branch() else { return Ok(false) };
     let rewritten = write_several(project, |transaction| {
@@ -226,6 +240,8 @@ fn is_signed_by_admin(snapshot: &Snapshot<'_>) -> bool {
     snapshot.signing_member().is_some_and(|member| member.roles.contains(&Role::Admin))
 }
 
+/// Returns the sentences for [`Erasure::remains`]. `is_in_names` says that the text was also found
+/// in a name or path, and `is_on_branch` that the ledger is shared on a git branch.
 fn remains(is_in_names: bool, is_on_branch: bool) -> Vec<String> {
     let always = [
         "names, paths and hashes stay in the chain, and a file's hash can confirm a guess at its \
@@ -233,30 +249,34 @@ fn remains(is_in_names: bool, is_on_branch: bool) -> Vec<String> {
         "git history, other clones, backups, ledgers set aside, exports and drafts keep their copies; replace a \
          leaked secret",
     ];
-    let names = is_in_names
-        .then_some("the text is also in a name or a path on record, where it cannot be erased");
     let forge = [
         "erasing rewrites the branch, but a forge may keep the old commits, in forks too, and show them \
          to whoever has their ids; ask its support to purge them",
         "each clone's copy drops the content at its next write or `sync`, but git keeps the old \
          commits there until `git fetch && git reflog expire --expire=now --all && git gc --prune=now`",
     ];
-    names
-        .into_iter()
-        .chain(forge.into_iter().filter(|_| is_on_branch))
-        .chain(always)
-        .map(Into::into)
-        .collect()
+    let mut remains = Vec::new();
+    if is_in_names {
+        remains.push("the text is also in a name or a path on record, where it cannot be erased");
+    }
+    if is_on_branch {
+        remains.extend(forge);
+    }
+    remains.extend(always);
+    remains.into_iter().map(Into::into).collect()
 }
 
+/// For each blob, the first record that uses it and a description of that use.
 type Uses = BTreeMap<BlobHash, (Seq, String)>;
 
-/// The first use of each file and text, and the manifests, which are neither.
+/// Returns the first use of each file and text, and separately the hashes of the manifests (a
+/// version's list of files), which cannot be erased.
 fn first_uses(
     snapshot: &Snapshot<'_>,
     named: BTreeMap<BlobRef, (Seq, String)>,
 ) -> Result<(Uses, BTreeSet<BlobHash>)> {
-    let (mut all, mut manifests) = (Vec::new(), BTreeSet::new());
+    let mut all = Vec::new();
+    let mut manifests = BTreeSet::new();
     for (blob, (seq, event)) in named {
         match blob {
             BlobRef::Version(version) => {

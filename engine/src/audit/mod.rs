@@ -1,4 +1,8 @@
-//! What auditors and admins need: proofs, exports, erasure and voiding.
+//! The layer for auditors and admins, who check a ledger or correct what it holds.
+//!
+//! `proof` verifies a ledger, and makes and checks checkpoints, receipts and bundles. `export`
+//! writes the audit view to a file. `erase` destroys stored content, and `void` withdraws a
+//! scorecard or acknowledges a forbidden record.
 
 mod erase;
 mod export;

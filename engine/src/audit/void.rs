@@ -8,8 +8,11 @@ use crate::project::{Project, Snapshot};
 use crate::transaction::{Plan, Receipt, Request, Signing, is_due_for_voiding, subject};
 
 impl Project {
-    /// Withdraws the scorecard in a record, whose pool is then judged without it; or acknowledges a
-    /// forbidden record, so that work can go on. Either stays on record.
+    /// Voids the record at `seq`, which stays in the log.
+    ///
+    /// If the record holds a scorecard, the candidate's evidence is judged without it from now on.
+    /// If it is a forbidden record (one that its signer was not allowed to write), voiding
+    /// acknowledges it so that work can go on.
     pub fn void(&self, seq: Seq, reason: &str) -> Result<Receipt> {
         let request =
             Request::new(self, &subject("void", [seq]))?.signed_by(Signing::MemberVoiding(seq));
@@ -31,6 +34,7 @@ fn void_forbidden_record(snapshot: &Snapshot<'_>, seq: Seq, reason: ProseHash) -
     Plan { warnings, ..Plan::of(RecordVoided { record: seq, line, reason }) }
 }
 
+/// Plans the withdrawal of a scorecard, with a warning if its candidate is live and so stays live.
 fn void_scorecard(snapshot: &Snapshot<'_>, seq: Seq, reason: ProseHash) -> Result<Plan> {
     let card = snapshot.state.scorecard(seq).ok_or_else(|| {
         let message = format!("seq {seq} is neither a scorecard nor a forbidden record");

@@ -1,4 +1,6 @@
-//! Bringing another store up to a ledger: to move it, or to back it up.
+//! Copying a ledger to another folder or database, to move it or to back it up.
+//!
+//! The target must be empty or hold the start of the same log. Only what it lacks is copied.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -25,7 +27,7 @@ const BYTES_PER_WRITE: usize = 16 << 20;
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Copied {
-    /// Where to, without any password.
+    /// The target, without any password.
     pub to: String,
     /// The ledger's id.
     pub ledger: RecordHash,
@@ -35,7 +37,7 @@ pub struct Copied {
     pub head: RecordHash,
     /// How many records were new there.
     pub records: u64,
-    /// How many blobs were.
+    /// How many blobs were new there.
     pub blobs: usize,
     /// How many blobs were destroyed there, because they have been erased.
     pub erased: usize,
@@ -57,7 +59,9 @@ pub fn copy(env: &Environment, from: Option<&Path>, to: &Path, switch: bool) -> 
             database.expected = None;
             database
         }
-        None => for_a_copy(Project::at(env.clone(), &ledger_dir_at(&here.absolute(to))), &here),
+        None => {
+            copy_destination(Project::at(env.clone(), &ledger_dir_at(&here.absolute(to))), &here)
+        }
     };
     let shown = target.whereabouts();
     let is_same = match (&source.location, &target.location) {
@@ -95,9 +99,10 @@ pub fn copy(env: &Environment, from: Option<&Path>, to: &Path, switch: bool) -> 
     if matches!(target.location, Location::Folder) && !target.folder.join(".gitignore").exists() {
         let is_beside_code =
             here.work_tree.as_ref().is_some_and(|tree| target.dir().starts_with(&tree.top));
-        match switch {
-            true => hide_from_git(&target.folder, env.durability())?,
-            false => prepare_backup(&target.folder, is_beside_code, env.durability())?,
+        if switch {
+            hide_from_git(&target.folder, env.durability())?;
+        } else {
+            prepare_backup(&target.folder, is_beside_code, env.durability())?;
         }
     }
     target.store.create()?;
@@ -111,10 +116,11 @@ pub fn copy(env: &Environment, from: Option<&Path>, to: &Path, switch: bool) -> 
     if switch {
         switch_to(&here, &target, verified.ledger)?;
     } else if matches!(source.location, Location::GitDir) {
-        // Without the mark, `status` only goes on advising a copy.
+        // A failure is ignored: without this marker file, `status` only goes on advising a copy.
         let _ = env.durability().replace(&source.machine_file(COPIED), b"");
     }
-    let (seq, had) = (state.seq(), head.map_or(0, |head| head.seq.0));
+    let seq = state.seq();
+    let had = head.map_or(0, |head| head.seq.0);
     Ok(Copied {
         to: shown,
         ledger: verified.ledger,
@@ -127,9 +133,10 @@ pub fn copy(env: &Environment, from: Option<&Path>, to: &Path, switch: bool) -> 
     })
 }
 
-/// Where a copy into this folder goes. In the project that `here` is, or in a clone that has a
-/// ledger, that is git's directory. A backup is a plain folder wherever it is put.
-fn for_a_copy(project: Project, here: &Project) -> Project {
+/// Returns `project`, set to the directory that should receive the copy. That is inside git's
+/// directory for the current project (`here`), or for a clone that has a ledger. A backup is a
+/// plain folder wherever it is put.
+fn copy_destination(project: Project, here: &Project) -> Project {
     let is_project = |dir: &PathBuf| {
         project.folder == here.folder
             || FileStore::exists(dir)
@@ -148,7 +155,7 @@ fn switch_to(project: &Project, target: &Project, ledger: RecordHash) -> Result<
     }
     target.take_over_installed()?;
     match project.location {
-        // It is the copy of a branch that was filled, and the ledger is still on that branch.
+        // The target is the local copy of a shared branch, and the ledger is still on that branch.
         Location::Branch(_) => project.point_here(ledger)?,
         _ => target.shared_by_another().as_ref().unwrap_or(target).point_here(ledger)?,
     }
@@ -158,16 +165,16 @@ fn switch_to(project: &Project, target: &Project, ledger: RecordHash) -> Result<
         hide_from_git(&project.folder, durability)?;
         for name in ["log.jsonl", "layout", "blobs", "cache", "local", ".gitattributes"] {
             let path = project.folder.join(name);
-            path.exists()
-                .then(|| durability.remove(&path))
-                .transpose()
-                .while_trying("remove", &path)?;
+            if path.exists() {
+                durability.remove(&path).while_trying("remove", &path)?;
+            }
         }
     }
     Ok(durability.sync_dir(&project.folder)?)
 }
 
-/// This store's last record, if all of its records are the first of `source`'s.
+/// Returns the last record in `project`'s store, or `None` if it is empty. Fails unless its records
+/// are the first records of `source`.
 fn last_shared(project: &Project, source: &State) -> Result<Option<Cursor>> {
     let mut head = None;
     let end = walk::<Error>(&*project.store, None, |record| {
@@ -199,11 +206,13 @@ fn last_shared(project: &Project, source: &State) -> Result<Option<Cursor>> {
     }
 }
 
-/// Returns how many were new, and how many erased ones the target still has.
+/// Copies the blobs that the target lacks. Returns how many it copied, and how many erased blobs
+/// the target still has.
 fn copy_blobs(project: &Project, target: &Project, state: &State) -> Result<(usize, usize)> {
     let had: BTreeSet<_> = target.store.list_blobs()?.into_iter().collect();
-    let (wanted, erased) = (project.store.list_blobs()?, state.erased());
-    // One that has been damaged there is written again.
+    let wanted = project.store.list_blobs()?;
+    let erased = state.erased();
+    // A blob that is damaged in the target is written again.
     let is_there = |hash: &BlobHash| had.contains(hash) && read_blob(&*target.store, *hash).is_ok();
     let wanted: Vec<_> = in_parallel(&wanted, |hash| {
         (!erased.contains_key(hash) && !is_there(hash)).then_some(*hash)
@@ -211,7 +220,8 @@ fn copy_blobs(project: &Project, target: &Project, state: &State) -> Result<(usi
     .into_iter()
     .flatten()
     .collect();
-    let (mut batch, mut done) = (Vec::<Vec<u8>>::new(), 0);
+    let mut batch = Vec::<Vec<u8>>::new();
+    let mut done = 0;
     for hashes in wanted.chunks(BLOBS_AT_ONCE) {
         batch.extend(
             in_parallel(hashes, |hash| read_blob(&*project.store, *hash))
@@ -230,16 +240,19 @@ fn copy_blobs(project: &Project, target: &Project, state: &State) -> Result<(usi
     Ok((wanted.len(), erased.keys().filter(|hash| had.contains(hash)).count()))
 }
 
+/// Appends to `target`, in batches, the records that follow its last record, `head`.
 fn copy_records(
     project: &Project,
     target: &Project,
     state: &State,
     mut head: Option<Cursor>,
 ) -> Result<()> {
-    let (had, all) = (head.map_or(0, |head| head.seq.0 as usize), state.seq().0 as usize);
+    let had = head.map_or(0, |head| head.seq.0 as usize);
+    let all = state.seq().0 as usize;
     let mut lines = project.store.read(Default::default())?.take(all).skip(had);
     while head.map_or(0, |head| head.seq.0) < state.seq().0 {
-        let (mut batch, mut bytes) = (Vec::new(), 0);
+        let mut batch = Vec::new();
+        let mut bytes = 0;
         while batch.len() < ITEMS_PER_WRITE
             && bytes < BYTES_PER_WRITE
             && let Some(line) = lines.next().transpose()?
@@ -247,7 +260,8 @@ fn copy_records(
             bytes += line.bytes.len();
             batch.push(line.bytes);
         }
-        // The source is read a second time here, and need not say the same.
+        // The source may have changed since it was verified, so each record is compared with
+        // `state`.
         let records: Result<Vec<_>, _> =
             in_parallel(&batch, |line| Signed::from_line(line.clone())).into_iter().collect();
         let first = head.map_or(1, |head| head.seq.0 + 1);
@@ -269,5 +283,8 @@ fn copy_records(
 
 fn destroy_erased(project: &Project, state: &State) -> Result<()> {
     let erased: Vec<_> = state.erased().keys().copied().collect();
-    Ok(if erased.is_empty() { Ok(()) } else { project.store.destroy(&erased) }?)
+    if !erased.is_empty() {
+        project.store.destroy(&erased)?;
+    }
+    Ok(())
 }

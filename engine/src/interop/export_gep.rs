@@ -1,4 +1,5 @@
-//! The live genes, their capsules and their history, as assets of the Gene Evolution Protocol.
+//! Exporting the live genes, their capsules and their history as assets of the Gene Evolution
+//! Protocol (GEP). A gene is a short skill of a fixed form, and a capsule is a checked run of one.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -32,8 +33,8 @@ pub struct GepExport {
 impl Project {
     /// Writes `genes.json`, `capsules.json` and `events.jsonl` into a new or empty directory.
     pub fn export_gep(&self, dir: &Path) -> Result<GepExport> {
-        let (dir, state) =
-            (self.absolute(dir), self.fold_and_validate_log(Access::Read, |_, _| ())?);
+        let dir = self.absolute(dir);
+        let state = self.fold_and_validate_log(Access::Read, |_, _| ())?;
         let snapshot = Snapshot::new(self, &state);
         snapshot.require_outside(&dir, true)?;
         if dir.exists() && !fs::read_dir(&dir).is_ok_and(|mut entries| entries.next().is_none()) {
@@ -66,10 +67,11 @@ impl Project {
     }
 }
 
-/// Genes, capsules and events. An imported asset goes out as it came in, and so keeps its id.
+/// Returns the genes, the capsules and the events, in that order. An imported asset is exported as
+/// it came in, and so keeps its id.
 pub(super) fn gep_assets(snapshot: &Snapshot<'_>) -> Result<[Vec<Asset>; 3]> {
-    let ([mut genes, mut capsules, mut events], mut originals) =
-        (<[Vec<Asset>; 3]>::default(), Vec::new());
+    let [mut genes, mut capsules, mut events] = <[Vec<Asset>; 3]>::default();
+    let mut originals = Vec::new();
     for claim in
         snapshot.state.facts().map(|fact| &fact.claim).filter(|claim| claim.source == Source::Gep)
     {
@@ -103,6 +105,7 @@ pub(super) fn gep_assets(snapshot: &Snapshot<'_>) -> Result<[Vec<Asset>; 3]> {
     Ok([genes, capsules, events])
 }
 
+/// Returns an asset for each capsule of the skill whose gene has the GEP id `id`.
 fn capsule_assets(
     snapshot: &Snapshot<'_>,
     skill: &Skill,
@@ -111,7 +114,8 @@ fn capsule_assets(
 ) -> Result<Vec<Asset>> {
     let own = snapshot.state.capsules().filter(|capsule| capsule.recorded.skill == skill.id);
     let assets = own.map(|capsule| {
-        let (run, mark) = (&capsule.recorded, snapshot.record_info(capsule.seq)?.0);
+        let run = &capsule.recorded;
+        let mark = snapshot.record_info(capsule.seq)?.0;
         let then = snapshot
             .content
             .main_file(&snapshot.content.manifest(run.version)?)?
@@ -129,9 +133,11 @@ fn capsule_assets(
     assets.collect()
 }
 
-/// One event for each decision that changed the gene.
+/// Returns an evolution event for each decision that changed the gene, each linked to the one
+/// before.
 fn event_assets(snapshot: &Snapshot<'_>, skill: &Skill, id: &str) -> Result<Vec<Asset>> {
-    let (mut events, mut parent) = (Vec::new(), None);
+    let mut events = Vec::new();
+    let mut parent = None;
     for period in snapshot.state.periods(skill.id).filter(|period| period.action != Action::Adopt) {
         let mark = snapshot.record_info(period.seq)?.0;
         let own = format!("evt_{}_{}", mark.hash.short(), skill.id);

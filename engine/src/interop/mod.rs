@@ -1,4 +1,8 @@
-//! Other tools and other stores: pull requests, imports, sharing and copying.
+//! The layer that connects a ledger to other tools and other stores.
+//!
+//! `git` judges pull requests and records merges. `import` brings in other tools' history, and
+//! `export_gep` writes genes for them. `copy` moves or backs up a ledger, and `share` publishes it
+//! on a git branch once `stored_secrets` has found no secret in it.
 
 mod copy;
 mod export_gep;

@@ -1,4 +1,8 @@
-//! Publishing a ledger on a git branch, and restoring that branch.
+//! Sharing a ledger by publishing it on a git branch, and restoring that branch if it has lost
+//! anything.
+//!
+//! The ledger is verified and screened for secrets, and the user consents, before anything is
+//! pushed.
 
 use std::path::Path;
 
@@ -31,7 +35,7 @@ pub struct Sharing {
     pub ledger: RecordHash,
     /// Its last record.
     pub seq: Seq,
-    /// Whether the branch lacks, or lacked, any of it.
+    /// Whether the branch lacked any record or blob, so that a push is, or was, needed.
     pub pushed: bool,
     /// The skills that the repository does not have, each with why.
     pub private_skills: Vec<String>,
@@ -53,7 +57,8 @@ impl Project {
         consent: impl FnOnce(&Sharing) -> bool,
     ) -> Result<Sharing> {
         require_shareable(self)?;
-        let (remotes, in_use) = (Remotes::of(self.dir()), self.shared_branch());
+        let remotes = Remotes::of(self.dir());
+        let in_use = self.shared_branch();
         let remote = match (remote, in_use) {
             (None, Some(shared)) => shared.remote.clone(),
             _ => find_remote(self, &remotes, remote.unwrap_or(remotes.usual()))?,
@@ -71,7 +76,9 @@ impl Project {
         let target = here.shared_at(remote, repository)?;
         let shared = target.shared_branch().ok_or_else(Error::inconsistent)?;
 
-        left.map(|old| read_all_of(self, old)).transpose()?;
+        if let Some(old) = left {
+            fetch_old_branch(self, old)?;
+        }
         // Nobody waits on the lock while a person reads the question, so the branch is compared twice.
         let (plan, ..) = shared
             .store
@@ -84,14 +91,15 @@ impl Project {
             return Err(Error::input(ErrorCode::ConfirmationRequired, "nothing was shared", hint));
         }
         let left = left.filter(|_| plan.pushed);
-        let old_tip = left.map(|old| read_all_of(self, old)).transpose()?.flatten();
+        let old_tip = left.map(|old| fetch_old_branch(self, old)).transpose()?.flatten();
         let _lock = shared.store.hold()?;
         let (mut sharing, found, state) = plan_sharing(self, &target, shared, &url)?;
         if sharing.pushed && (!plan.pushed || sharing.private_skills != plan.private_skills) {
             return Err(evoledger_ledger::Error::HeadMoved.into());
         }
         // If this process dies during the push, no later write may go to the local copy alone.
-        let (before, durability) = (Pointer::read(&self.ledger_dir)?, self.env.durability());
+        let before = Pointer::read(&self.ledger_dir)?;
+        let durability = self.env.durability();
         shared.agreement(sharing.ledger).save(&self.ledger_dir, durability)?;
         let erased: Vec<_> = state.erased().keys().copied().collect();
         if let Err(error) = shared.store.publish(&found, &erased).map_err(Error::from) {
@@ -117,7 +125,7 @@ impl Project {
 
 /// Fetches the branch that the ledger is leaving, so that no record is left behind there. Returns
 /// its last commit, if the copy has all of it.
-fn read_all_of(project: &Project, old: &SharedBranch) -> Result<Option<String>> {
+fn fetch_old_branch(project: &Project, old: &SharedBranch) -> Result<Option<String>> {
     match old.store.lock().map_err(Error::from) {
         Ok(_lock) => Ok(old.store.tip()),
         Err(error) if error.is(ErrorCode::HeadChanged) || project.env.accept_head => Ok(None),
@@ -127,6 +135,7 @@ fn read_all_of(project: &Project, old: &SharedBranch) -> Result<Option<String>> 
     }
 }
 
+/// Fails unless the ledger is kept where it can be shared from, and the caller is not an agent.
 fn require_shareable(project: &Project) -> Result<()> {
     let (message, hint) = match project.location {
         _ if project.env.agent_only => return Err(Refusal::NoAgent(None).into()),
@@ -161,7 +170,8 @@ fn find_remote(project: &Project, remotes: &Remotes, given: &str) -> Result<Remo
     }
 }
 
-/// The caller holds the lock.
+/// Verifies the local ledger, compares it with the branch, and screens the new blobs for secrets.
+/// Returns what would be shared, the comparison and the ledger's state. The caller holds the lock.
 fn plan_sharing(
     project: &Project,
     target: &Project,
@@ -181,7 +191,8 @@ fn plan_sharing(
     }
     let (verified, state) = verify_state(&copy, &Anchors::default())?;
     let snapshot = Snapshot::new(&copy, &state);
-    let (erased, mut warnings) = (state.erased(), Vec::new());
+    let erased = state.erased();
+    let mut warnings = Vec::new();
     // Reading the branch has brought back whatever erased content it still holds.
     let back: Vec<_> = erased.keys().copied().filter(|blob| found.has(*blob)).collect();
     if let Some(blob) = back.first() {

@@ -1,4 +1,5 @@
-//! What should not leave this machine when a ledger is shared.
+//! The checks before a ledger is shared: stored blobs that look secret, and skills that the git
+//! repository does not have, which sharing would reveal.
 
 use std::collections::BTreeMap;
 
@@ -13,12 +14,14 @@ use crate::transaction::is_declared_not_secret;
 use crate::views::{erase_command, secret_files};
 use crate::worktree::Worktree;
 
-/// Fails if any of these stored blobs, which are about to be shared, looks secret.
+/// Fails if any of `blobs`, which are about to be shared, looks secret by its file name or its
+/// content. `blobs` must be sorted.
 pub(super) fn require_no_stored_secret(snapshot: &Snapshot<'_>, blobs: &[BlobHash]) -> Result<()> {
     if blobs.is_empty() || is_declared_not_secret(snapshot) {
         return Ok(());
     }
-    let (mut versions, mut names) = (BTreeMap::new(), BTreeMap::new());
+    let mut versions = BTreeMap::new();
+    let mut names = BTreeMap::new();
     snapshot.project.fold_log(|seq, events| {
         for event in events {
             for blob in event.blobs() {
@@ -31,7 +34,8 @@ pub(super) fn require_no_stored_secret(snapshot: &Snapshot<'_>, blobs: &[BlobHas
             }
         }
     })?;
-    let (mut secret, mut paths) = (BTreeMap::new(), BTreeMap::new());
+    let mut secret = BTreeMap::new();
+    let mut paths = BTreeMap::new();
     for (version, place) in &versions {
         secret.extend(
             secret_files(&Worktree::new(snapshot), place, *version)?

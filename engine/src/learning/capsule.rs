@@ -15,7 +15,7 @@ use crate::views::{EvidenceItem, evidence_items};
 pub struct CapsuleEntry {
     /// Its record.
     pub seq: Seq,
-    /// When.
+    /// When it was recorded.
     pub at: Timestamp,
     /// Who reported it.
     pub actor: String,
@@ -23,13 +23,13 @@ pub struct CapsuleEntry {
     pub skill: String,
     /// The version that ran.
     pub hash: VersionHash,
-    /// The candidate that it came from.
+    /// The candidate whose promotion made that version live.
     pub candidate: CandidateId,
     /// The task.
     pub task: String,
     /// The check's result.
     pub score: f64,
-    /// What shows it.
+    /// The evidence that the run passed its check.
     pub evidence: Vec<EvidenceItem>,
 }
 
@@ -62,13 +62,13 @@ impl Project {
                 snapshot.state.promoted_as(skill.id).and_then(|candidate| candidate.change.version);
             let version = version
                 .ok_or_else(|| Refusal::NeverPromoted(skill_label(snapshot.state, &skill.place)))?;
-            let (task, evidence) =
-                (snapshot.content.add_prose("task", task)?, attach_evidence(snapshot, validation)?);
+            let task = snapshot.content.add_prose("task", task)?;
+            let evidence = attach_evidence(snapshot, validation)?;
             Ok(Plan::of(CapsuleRecorded { skill: skill.id, version, task, score, evidence }))
         })
     }
 
-    /// The capsules of a skill, or of all, oldest first.
+    /// Returns the capsules of one skill, or of all skills, oldest first.
     pub fn capsules(&self, skill: Option<&str>) -> Result<Vec<CapsuleEntry>> {
         self.read(|snapshot| {
             let skill = snapshot.optional_skill(skill)?;

@@ -11,7 +11,8 @@ use crate::skills::{Proposal, plan_proposal};
 use crate::transaction::{Receipt, subject, write_one};
 
 impl Project {
-    /// Proposes a gene in canonical form. Of `how`, the skill and the path are not used.
+    /// Proposes a gene in canonical form. `how` gives the rest of the proposal; its `skill` and
+    /// `path` are ignored.
     pub fn propose_gene(&self, name: &str, gene: &Gene, how: &Proposal) -> Result<Receipt> {
         let gene = gene.canonical();
         if gene.keywords.is_empty() || gene.summary.is_empty() || gene.strategy.is_empty() {
@@ -25,7 +26,7 @@ impl Project {
         propose_text(self, name, &gene.skill_md(own_name), how.clone())
     }
 
-    /// Proposes a live gene with one more AVOID item.
+    /// Proposes a new version of a live gene, with `failure` added to its list of things to avoid.
     pub fn propose_avoid(&self, name: &str, failure: &str, how: &Proposal) -> Result<Receipt> {
         let item = one_line(failure);
         if !(1..=limits::AVOID_CHARS).contains(&item.chars().count()) {
@@ -82,6 +83,7 @@ impl Project {
     }
 }
 
+/// Proposes `text` as the skill's `SKILL.md`, by way of a scratch file.
 fn propose_text(project: &Project, skill: &str, text: &str, how: Proposal) -> Result<Receipt> {
     let scratch = scratch_dir()?;
     let path = scratch.path().join(MAIN_FILE);

@@ -1,4 +1,8 @@
-//! Learning from failures: episodes, the wiki, genes, statistics and the improvement loop.
+//! The layer that learns from failures, and turns them into candidates.
+//!
+//! An `episode` diagnoses a problem before any skill is changed. The `wiki` keeps lessons and
+//! feedback. `genes` are short skills of a fixed form, and a `capsule` records a checked run.
+//! `evolve` runs the automatic improvement loop, and `stats` measures how the changes went.
 
 mod capsule;
 mod episode;

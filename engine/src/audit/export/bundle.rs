@@ -1,4 +1,7 @@
-//! A bundle: a zip file with the whole chain, a checkpoint, the rows, the report and their blobs.
+//! Writing a bundle: a zip file that an auditor can check without access to the ledger.
+//!
+//! It holds the whole log, a signed checkpoint, the selected audit rows, the HTML report and the
+//! blobs behind those rows. `audit::proof::bundle` checks one.
 
 use std::collections::BTreeSet;
 use std::io::{Seek, Write};
@@ -39,18 +42,21 @@ pub(crate) struct BundleManifest {
 }
 
 impl BundleManifest {
-    /// Nothing signs these numbers, so they must never choose a weaker check.
+    /// Whether this release knows both version numbers. Nothing signs them, so they must never
+    /// select a weaker check.
     pub(crate) fn is_known(&self) -> bool {
         self.evoledger_bundle == 1 && (1..=ROWS_VERSION).contains(&self.report)
     }
 
+    /// Whether the manifest in `json` has a version number from a later release.
     pub(crate) fn is_later(json: &serde_json::Value) -> bool {
         json["evoledger_bundle"].as_u64() > Some(1)
             || json["report"].as_u64() > Some(ROWS_VERSION.into())
     }
 }
 
-/// A zip file has its first member's name at a fixed place.
+/// Whether `bytes` are the start of a bundle. A zip file has its first member's name at offset 30,
+/// and a bundle's first member is its manifest.
 pub(super) fn is_start(bytes: &[u8]) -> bool {
     bytes.starts_with(b"PK")
         && bytes.get(30..).is_some_and(|rest| rest.starts_with(MANIFEST.as_bytes()))
@@ -61,8 +67,8 @@ pub(super) fn write_bundle(
     export: &Export,
     out: impl Write + Seek,
 ) -> Result<()> {
-    let (mut zip, options) =
-        (zip::ZipWriter::new(out), SimpleFileOptions::default().large_file(true));
+    let mut zip = zip::ZipWriter::new(out);
+    let options = SimpleFileOptions::default().large_file(true);
     let mut add = |name: &str, write: &dyn Fn(&mut dyn Write) -> Result<()>| {
         zip.start_file(name, options).map_err(unwritten)?;
         write(&mut zip)
@@ -90,7 +96,8 @@ pub(super) fn write_bundle(
     zip.finish().map(drop).map_err(unwritten)
 }
 
-/// What a bundle with this filter must say of itself, and its rows. It fails if a blob is missing.
+/// Returns the description and the rows that a bundle with `claimed`'s filter must have, for a
+/// verifier to compare with the bundle's own. Fails if a blob that the rows need is missing.
 pub(crate) fn derive_bundle(
     snapshot: &Snapshot<'_>,
     claimed: &Export,
@@ -104,9 +111,12 @@ pub(crate) fn derive_bundle(
     Ok((export, rows))
 }
 
-/// The blobs that the rows' records name, with those of their candidates, episodes and motions.
+/// Returns the blobs that go into the bundle: those named by the selected rows' records, and by the
+/// records of those rows' candidates, episodes and motions. Erased and lost blobs are left out.
 fn selected_blobs(snapshot: &Snapshot<'_>, export: &Export) -> Result<BTreeSet<BlobRef>> {
-    let (state, mut records, mut blobs) = (snapshot.state, BTreeSet::new(), BTreeSet::new());
+    let state = snapshot.state;
+    let mut records = BTreeSet::new();
+    let mut blobs = BTreeSet::new();
     for row in audit_rows(snapshot, &export.filter) {
         records.insert(row.seq);
         records.extend(

@@ -1,4 +1,8 @@
-//! The audit view as a file. An export is replayed from the log, never taken from the cache.
+//! Writing the audit view, the table of who did what and why, to a file or a stream.
+//!
+//! This file selects the rows and writes the output safely. The submodules hold the formats:
+//! `table` (CSV), `ocsf`, `report` (HTML) and `bundle` (zip). An export is replayed from the log,
+//! never taken from the cache.
 
 pub(super) mod bundle;
 pub(super) mod ocsf;
@@ -85,7 +89,8 @@ struct Manifest<'a> {
     sha256: String,
 }
 
-/// How each kind of file starts. Any other may be a skill, a key or someone's work.
+/// The first bytes of each kind of export. Only a file that starts so is overwritten, since any
+/// other may be a skill, a key or someone's work.
 const STARTS: [&str; 5] = [
     "\u{feff}seq,at,",
     "{\"seq\":",
@@ -103,7 +108,8 @@ impl ExportFormat {
 }
 
 impl Project {
-    /// Writes the audit view to a file, whole or not at all. Only a bundle needs a key.
+    /// Writes the audit view to a file, whole or not at all, and returns what the file holds. Only
+    /// a bundle needs a signing key.
     pub fn export(
         &self,
         filter: &AuditFilter,
@@ -114,10 +120,10 @@ impl Project {
         let manifest = format.manifest_path(&path);
         run_export(self, filter, format, |snapshot, export| {
             snapshot.require_outside(&path, false)?;
-            [&path]
-                .into_iter()
-                .chain(&manifest)
-                .try_for_each(|path| require_replaceable(self, path))?;
+            require_replaceable(self, &path)?;
+            if let Some(manifest) = &manifest {
+                require_replaceable(self, manifest)?;
+            }
             let sha256 = write_whole(self, &path, |file| {
                 write_export(snapshot, export, file)?;
                 file.rewind()
@@ -137,7 +143,8 @@ impl Project {
         })
     }
 
-    /// The same, to a stream, and with no manifest. Nothing is written until all of it is ready.
+    /// Writes the audit view to a stream, with no manifest, and returns what it holds. Nothing is
+    /// written until all of it is ready.
     pub fn export_to(
         &self,
         filter: &AuditFilter,
@@ -152,23 +159,7 @@ impl Project {
     }
 }
 
-fn run_export(
-    project: &Project,
-    filter: &AuditFilter,
-    format: ExportFormat,
-    write: impl FnOnce(&Snapshot<'_>, &Export) -> Result<()>,
-) -> Result<Export> {
-    // A bundle copies the log and signs for it, so the log must stand still.
-    let _lock = (format == ExportFormat::Bundle).then(|| lock_to_sign(project)).transpose()?;
-    let state = project.fold_and_validate_log(
-        if format == ExportFormat::Bundle { Access::Write } else { Access::Read },
-        |_, _| (),
-    )?;
-    let snapshot = Snapshot::new(project, &state);
-    let export = describe_export(&snapshot, resolve_filter(&snapshot, filter)?, format)?;
-    write(&snapshot, &export).map(|()| export)
-}
-
+/// Fails unless `path` is absent, empty or an earlier export.
 pub(super) fn require_replaceable(project: &Project, path: &Path) -> Result<()> {
     let mut start = Vec::new();
     let is_read = path.is_file()
@@ -187,6 +178,7 @@ pub(super) fn require_replaceable(project: &Project, path: &Path) -> Result<()> 
     Ok(())
 }
 
+/// Writes a file atomically: `write` fills a temporary file, which then replaces `path`.
 pub(crate) fn write_whole<T>(
     project: &Project,
     path: &Path,
@@ -203,31 +195,16 @@ pub(crate) fn write_whole<T>(
     Ok(result)
 }
 
-fn sha256(file: &mut File) -> io::Result<String> {
-    let (mut hash, mut chunk) = (Sha256::new(), vec![0; 1 << 16]);
-    loop {
-        match file.read(&mut chunk)? {
-            0 => return Ok(hex::encode(hash.finalize())),
-            read => hash.update(&chunk[..read]),
-        }
-    }
-}
-
-fn unwritten(error: impl std::fmt::Display) -> Error {
-    Error::input(
-        ErrorCode::Io,
-        format!("cannot write the export: {error}"),
-        "free some space, or give another path",
-    )
-}
-
+/// Counts the rows that `filter` selects, and returns the export's description of itself.
 fn describe_export(
     snapshot: &Snapshot<'_>,
     filter: ResolvedFilter,
     format: ExportFormat,
 ) -> Result<Export> {
     let head = snapshot.state.head().ok_or_else(Error::inconsistent)?;
-    let (mut rows, mut first_seq, mut last_seq) = (0, None, None);
+    let mut rows = 0;
+    let mut first_seq = None;
+    let mut last_seq = None;
     each_row(snapshot, &filter, |_, row| {
         (rows, first_seq, last_seq) = (rows + 1, first_seq.or(Some(row.seq)), Some(row.seq));
         Ok(())
@@ -244,7 +221,8 @@ fn describe_export(
     })
 }
 
-/// Visits the selected rows, and holds only a stretch of history at a time.
+/// Calls `visit` for each selected row. Only one stretch of records is loaded at a time, to bound
+/// memory.
 fn each_row(
     snapshot: &Snapshot<'_>,
     filter: &ResolvedFilter,
@@ -256,18 +234,17 @@ fn each_row(
             last.0 as usize,
             Some(snapshot.state.seq().0 as usize),
         );
-        let (since_seq, until_seq) = (
-            filter.since_seq.max(Some(first)),
-            Some(filter.until_seq.map_or(last, |until| until.min(last))),
-        );
-        let twin = snapshot.state.clone_unloaded();
-        let snapshot = Snapshot::new(snapshot.project, twin.as_ref().unwrap_or(snapshot.state));
+        let since_seq = filter.since_seq.max(Some(first));
+        let until_seq = Some(filter.until_seq.map_or(last, |until| until.min(last)));
+        let unloaded = snapshot.state.clone_unloaded();
+        let snapshot = Snapshot::new(snapshot.project, unloaded.as_ref().unwrap_or(snapshot.state));
         audit_rows(&snapshot, &ResolvedFilter { since_seq, until_seq, ..filter.clone() })
             .try_for_each(|row| visit(&snapshot, row))?;
     }
     require_cache_intact(snapshot.state)
 }
 
+/// Calls `visit` for each of the export's rows, with its names and texts looked up.
 fn each_entry(
     snapshot: &Snapshot<'_>,
     export: &Export,
@@ -287,6 +264,7 @@ fn write_export(snapshot: &Snapshot<'_>, export: &Export, file: &mut File) -> Re
     out.flush().map_err(unwritten)
 }
 
+/// Writes one JSON object a line: an OCSF event for that format, and otherwise a [`Row`].
 fn write_lines(snapshot: &Snapshot<'_>, export: &Export, out: &mut dyn Write) -> Result<()> {
     each_entry(snapshot, export, |entry| {
         let row = Row { entry: &entry, export };
@@ -299,6 +277,44 @@ fn write_lines(snapshot: &Snapshot<'_>, export: &Export, out: &mut dyn Write) ->
             .and_then(|()| out.write_all(b"\n"))
             .map_err(unwritten)
     })
+}
+
+/// Replays the log, works out which rows `filter` selects, and calls `write` to output them.
+fn run_export(
+    project: &Project,
+    filter: &AuditFilter,
+    format: ExportFormat,
+    write: impl FnOnce(&Snapshot<'_>, &Export) -> Result<()>,
+) -> Result<Export> {
+    // A bundle copies the log and signs for it, so the log must stand still.
+    let _lock = (format == ExportFormat::Bundle).then(|| lock_to_sign(project)).transpose()?;
+    let state = project.fold_and_validate_log(
+        if format == ExportFormat::Bundle { Access::Write } else { Access::Read },
+        |_, _| (),
+    )?;
+    let snapshot = Snapshot::new(project, &state);
+    let export = describe_export(&snapshot, resolve_filter(&snapshot, filter)?, format)?;
+    write(&snapshot, &export).map(|()| export)
+}
+
+fn sha256(file: &mut File) -> io::Result<String> {
+    let mut hash = Sha256::new();
+    let mut chunk = vec![0; 1 << 16];
+    loop {
+        match file.read(&mut chunk)? {
+            0 => return Ok(hex::encode(hash.finalize())),
+            read => hash.update(&chunk[..read]),
+        }
+    }
+}
+
+/// Returns the error for an export that could not be written.
+fn unwritten(error: impl std::fmt::Display) -> Error {
+    Error::input(
+        ErrorCode::Io,
+        format!("cannot write the export: {error}"),
+        "free some space, or give another path",
+    )
 }
 
 #[cfg(test)]
@@ -317,10 +333,8 @@ mod tests {
             ("manifest", generator().into_root_schema_for::<Manifest<'_>>()),
             ("bundle", generator().into_root_schema_for::<bundle::BundleManifest>()),
         ] {
-            let (path, text) = (
-                dir.join(format!("{name}.json")),
-                serde_json::to_string_pretty(&schema).unwrap() + "\n",
-            );
+            let path = dir.join(format!("{name}.json"));
+            let text = serde_json::to_string_pretty(&schema).unwrap() + "\n";
             if std::env::var_os("UPDATE_GENERATED").is_some() {
                 std::fs::create_dir_all(&dir).and_then(|()| std::fs::write(&path, &text)).unwrap();
             }

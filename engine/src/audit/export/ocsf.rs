@@ -1,4 +1,5 @@
-//! Rows as Entity Management events of the Open Cybersecurity Schema Framework.
+//! Audit rows as Entity Management events of the Open Cybersecurity Schema Framework (OCSF), which
+//! security teams' log tools read.
 
 use evoledger_projections::Action;
 use schemars::JsonSchema;
@@ -9,6 +10,7 @@ use crate::views::{AuditEntry, Exception};
 
 const SCHEMA_VERSION: &str = "1.6.0";
 const CLASS: u32 = 3004;
+/// OCSF's id for an activity or a type of entity that it does not list.
 const OTHER: u32 = 99;
 
 /// An OCSF event of class 3004.
@@ -77,26 +79,6 @@ struct Product {
     version: &'static str,
 }
 
-fn activity(entry: &AuditEntry) -> (u32, String) {
-    use Action::*;
-    let (id, name) = match entry.action {
-        Approve | AutoPromote | Override | Merge | Record | Rollback | Restore | Archive => {
-            match (entry.base, entry.hash) {
-                (None, _) => (1, "Create"),
-                (_, None) => (4, "Delete"),
-                _ => (3, "Update"),
-            }
-        }
-        Init | MemberAdd => (1, "Create"),
-        Policy | Ignore | MemberRoles | KeyRotate => (3, "Update"),
-        Erase | MemberRevoke => (4, "Delete"),
-        Adopt | RootAdd => (6, "Enroll"),
-        Release | RootRemove => (7, "Unenroll"),
-        other => return (OTHER, other.to_string()),
-    };
-    (id, name.to_owned())
-}
-
 impl<'a> Event<'a> {
     pub(super) fn of(row: Row<'a>) -> Self {
         let entry = row.entry;
@@ -156,4 +138,25 @@ impl<'a> Event<'a> {
             unmapped: row,
         }
     }
+}
+
+/// Returns the OCSF activity id and name for a row's action.
+fn activity(entry: &AuditEntry) -> (u32, String) {
+    use Action::*;
+    let (id, name) = match entry.action {
+        Approve | AutoPromote | Override | Merge | Record | Rollback | Restore | Archive => {
+            match (entry.base, entry.hash) {
+                (None, _) => (1, "Create"),
+                (_, None) => (4, "Delete"),
+                _ => (3, "Update"),
+            }
+        }
+        Init | MemberAdd => (1, "Create"),
+        Policy | Ignore | MemberRoles | KeyRotate => (3, "Update"),
+        Erase | MemberRevoke => (4, "Delete"),
+        Adopt | RootAdd => (6, "Enroll"),
+        Release | RootRemove => (7, "Unenroll"),
+        other => return (OTHER, other.to_string()),
+    };
+    (id, name.to_owned())
 }

@@ -1,4 +1,4 @@
-//! CSV that a spreadsheet opens as it is.
+//! The audit view as CSV that a spreadsheet can open safely, with no import settings.
 
 use std::io::Write;
 
@@ -42,22 +42,7 @@ const COLUMNS: &[&str] = &[
 /// Excel spills a cell of more than 32,767 UTF-16 units into the next row.
 const CELL_UNITS: usize = 32_000;
 
-fn cell(value: &Value) -> String {
-    let text = inert(&value.as_array().map_or_else(
-        || json_text(value),
-        |items| items.iter().map(json_text).collect::<Vec<_>>().join(", "),
-    ));
-    let mut units = 0;
-    let kept: String = text
-        .chars()
-        .take_while(|c| {
-            units += c.len_utf16();
-            units <= CELL_UNITS
-        })
-        .collect();
-    if kept.len() == text.len() { text } else { kept + " [cut here; JSON Lines has all of it]" }
-}
-
+/// Writes a header, and then a row for each entry that `each_entry` passes to its visitor.
 pub(super) fn write_csv(
     each_entry: impl FnOnce(&mut dyn FnMut(AuditEntry) -> Result<()>) -> Result<()>,
     out: &mut dyn Write,
@@ -72,4 +57,22 @@ pub(super) fn write_csv(
         table.write_record(COLUMNS.iter().map(|column| cell(&fields[column]))).map_err(unwritten)
     })?;
     table.flush().map_err(unwritten)
+}
+
+/// Returns a value as the text of one cell: a list is joined with commas, nothing can run as a
+/// formula, and text that is too long is cut.
+fn cell(value: &Value) -> String {
+    let text = inert(&value.as_array().map_or_else(
+        || json_text(value),
+        |items| items.iter().map(json_text).collect::<Vec<_>>().join(", "),
+    ));
+    let mut units = 0;
+    let kept: String = text
+        .chars()
+        .take_while(|c| {
+            units += c.len_utf16();
+            units <= CELL_UNITS
+        })
+        .collect();
+    if kept.len() == text.len() { text } else { kept + " [cut here; JSON Lines has all of it]" }
 }

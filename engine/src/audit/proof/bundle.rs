@@ -1,4 +1,7 @@
-//! Checking a bundle, with no ledger and no key.
+//! Checking a bundle, the zip file that `audit::export::bundle` writes, with no ledger and no key.
+//!
+//! The bundle is unpacked into a scratch folder and replayed as a ledger. Its rows are then derived
+//! again from its log, and compared with those that it holds.
 
 use std::fs::{self, File};
 use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
@@ -27,18 +30,13 @@ use crate::project::{Environment, Project, Snapshot, scratch_dir};
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct VerifiedBundle {
-    /// Its chain.
+    /// The result of verifying the bundle's log.
     #[serde(flatten)]
     pub chain: Verified,
     /// Its filter and rows, derived again.
     pub export: Export,
     /// Who signed its own checkpoint.
     pub signed_by: String,
-}
-
-pub(super) fn bad_bundle(why: impl ToString) -> Error {
-    Error::integrity(ErrorCode::BadBundle, why)
-        .with_hint("do not rely on it; keep it, and ask for another")
 }
 
 /// Checks a bundle's chain and blobs, and holds each of its rows against the chain.
@@ -51,16 +49,18 @@ pub fn verify_bundle(
     anchors: &Anchors,
     report_to: Option<&Path>,
 ) -> Result<VerifiedBundle> {
-    let (checkpoints, scratch) = (anchors.read(env)?, scratch_dir()?);
+    let checkpoints = anchors.read(env)?;
+    let scratch = scratch_dir()?;
     unpack(&env.cwd.join(path), scratch.path())?;
     let project = Project::at(env.clone(), scratch.path());
     // The hints for a ledger's keeper are of no use to an auditor.
-    let (verified, state) =
-        check(&project, anchors, &checkpoints).map_err(|error| match error.error_code() {
+    let (verified, state) = check_unpacked(&project, anchors, &checkpoints).map_err(|error| {
+        match error.error_code() {
             ErrorCode::BadBundle | ErrorCode::CheckpointMismatch => error,
             _ if error.kind() == ErrorKind::Integrity => error.with_hint(bad_bundle("").hint()),
             _ => error,
-        })?;
+        }
+    })?;
     if let Some(path) = report_to.map(|path| project.absolute(path)) {
         require_replaceable(&project, &path)?;
         write_whole(&project, &path, |file| {
@@ -72,7 +72,9 @@ pub fn verify_bundle(
     Ok(verified)
 }
 
-fn check(
+/// Checks the unpacked bundle that `project` is opened on. Returns the result and the replayed
+/// state.
+fn check_unpacked(
     project: &Project,
     anchors: &Anchors,
     checkpoints: &[Checkpoint],
@@ -81,7 +83,7 @@ fn check(
         File::open(project.ledger_dir.join(name))
             .map_err(|_| bad_bundle(format!("the bundle has no {name}")))
     };
-    // No member is held in memory beyond what it could rightly be.
+    // Each file is read only up to a limit, so that a huge one cannot fill memory.
     let read = |name: &str, limit: u64| {
         let mut bytes = Vec::new();
         open(name)?.take(limit + 1).read_to_end(&mut bytes).map(|_| bytes).map_err(bad_bundle)
@@ -134,7 +136,8 @@ fn check(
     Ok((VerifiedBundle { chain, export, signed_by }, state))
 }
 
-/// Writes out the members that a bundle may have. No name in it chooses a path.
+/// Unpacks the bundle at `path` into `dir`. Only the fixed file names and blob hashes are accepted,
+/// so no name in the archive can lead outside `dir`. The total size is limited too.
 fn unpack(path: &Path, dir: &Path) -> Result<()> {
     let file = File::open(path).while_trying("read", path)?;
     let mut budget = limits::FILE_BYTES
@@ -151,7 +154,8 @@ fn unpack(path: &Path, dir: &Path) -> Result<()> {
     };
     let mut archive =
         zip::ZipArchive::new(BufReader::new(&file)).map_err(|error| unreadable(&error))?;
-    let (directory, count) = (archive.central_directory_start(), archive.len());
+    let directory = archive.central_directory_start();
+    let count = archive.len();
     for index in 0..count {
         let mut member = archive.by_index(index).map_err(|error| unreadable(&error))?;
         let name = String::from_utf8_lossy(member.name_raw()).into_owned();
@@ -180,14 +184,16 @@ fn unpack(path: &Path, dir: &Path) -> Result<()> {
         }
     }
     drop(archive);
-    // Of two members with one name, another program might show the one that was not checked.
+    // If two files had one name, another program might show the one that was not checked.
     let listed = count_members(&file, directory).map_err(|error| unreadable(&error))?;
-    (listed == count).then_some(()).ok_or_else(|| bad_bundle("it holds two files with one name"))
+    if listed == count { Ok(()) } else { Err(bad_bundle("it holds two files with one name")) }
 }
 
 /// How many entries a zip file's central directory has.
 fn count_members(file: &File, directory: u64) -> io::Result<usize> {
-    let (mut reader, mut header, mut count) = (BufReader::new(file), [0; 46], 0);
+    let mut reader = BufReader::new(file);
+    let mut header = [0; 46];
+    let mut count = 0;
     reader.seek(SeekFrom::Start(directory))?;
     while reader.read_exact(&mut header).is_ok() && header.starts_with(b"PK\x01\x02") {
         // The lengths of its name, its extra field and its comment.
@@ -202,4 +208,9 @@ fn count_members(file: &File, directory: u64) -> io::Result<usize> {
         count += 1;
     }
     Ok(count)
+}
+
+pub(super) fn bad_bundle(why: impl ToString) -> Error {
+    Error::integrity(ErrorCode::BadBundle, why)
+        .with_hint("do not rely on it; keep it, and ask for another")
 }

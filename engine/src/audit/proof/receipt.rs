@@ -1,4 +1,8 @@
-//! A receipt for one record, and checking it, or a checkpoint's descent, with no ledger.
+//! Making and checking Merkle proofs, which can be checked with no ledger.
+//!
+//! A receipt proves that one record is among those that a checkpoint covers. (It is not the
+//! [`Receipt`](crate::Receipt) that a write returns.) A consistency proof shows that one checkpoint
+//! extends an earlier one.
 
 use std::path::Path;
 
@@ -33,7 +37,7 @@ pub struct VerifiedProof {
     pub ledger: RecordHash,
     /// How many records the proof's checkpoint covers.
     pub records: u64,
-    /// For a proof of descent, how many the earlier one does.
+    /// For a consistency proof, how many records the earlier checkpoint covers.
     pub extends: Option<u64>,
     /// For a receipt, the record's events.
     pub events: Vec<ProvenEvent>,
@@ -51,7 +55,7 @@ pub struct ProvenEvent {
     pub at: Timestamp,
     /// Who signed.
     pub actor: String,
-    /// With which key.
+    /// The key that signed.
     pub key: PublicKey,
     /// The type of event.
     #[serde(rename = "type")]
@@ -60,26 +64,26 @@ pub struct ProvenEvent {
     pub basis: Option<String>,
     /// The skill.
     pub skill: Option<String>,
-    /// Its version.
+    /// The skill's version after the event.
     pub hash: Option<VersionHash>,
     /// The reason, unless none was given or the receipt lacks it.
     pub reason: Option<String>,
 }
 
 impl Project {
-    /// A receipt for one record, as a C2SP `tlog-proof`: against the checkpoint in a file, which needs
-    /// no key, or else against a new one.
+    /// Returns a receipt for the record at `seq`, as a C2SP `tlog-proof`. The proof is against the
+    /// checkpoint in the given file, which needs no key, or else against a newly signed checkpoint.
     pub fn prove(&self, seq: Seq, checkpoint: Option<&Path>) -> Result<String> {
         let given = checkpoint.map(|path| read_checkpoint(&self.env, path)).transpose()?;
         let _lock = given.is_none().then(|| lock_to_sign(self)).transpose()?;
         let mut reasons = Vec::new();
         let access = if given.is_none() { Access::Write } else { Access::Read };
         let state = self.fold_and_validate_log(access, |own, events| {
-            let events = events.iter().filter(|_| own == seq).flat_map(with_moved);
+            let events = events.iter().filter(|_| own == seq).flat_map(with_motion_events);
             reasons.extend(events.filter_map(|event| event.reason()))
         })?;
-        let (snapshot, size) =
-            (Snapshot::new(self, &state), given.as_ref().map_or(state.seq().0, |given| given.size));
+        let snapshot = Snapshot::new(self, &state);
+        let size = given.as_ref().map_or(state.seq().0, |given| given.size);
         let (checkpoint, key) = match given {
             Some(given) => hold_to(&state, &given).map(|signer| (given.clone(), signer.key))?,
             None => sign_checkpoint(&snapshot)?,
@@ -95,8 +99,8 @@ impl Project {
                 hint,
             ));
         }
-        let (index, text) =
-            (seq.0 - 1, |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned());
+        let index = seq.0 - 1;
+        let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned();
         let line = self
             .store
             .read(Default::default())?
@@ -115,11 +119,6 @@ impl Project {
     }
 }
 
-fn bad_proof(why: &str) -> Error {
-    Error::integrity(ErrorCode::BadProof, why)
-        .with_hint("do not rely on it; ask for another, or for a bundle")
-}
-
 /// Checks a receipt, or the proof that one checkpoint extends another. It needs no ledger.
 pub fn verify_proof(env: &Environment, path: &Path, anchors: &Anchors) -> Result<VerifiedProof> {
     let Proof { claim, nodes, checkpoint } = Proof::parse(&read_text_or_field(env, path, "proof")?)
@@ -130,7 +129,9 @@ pub fn verify_proof(env: &Environment, path: &Path, anchors: &Anchors) -> Result
                 "give all that `evoledger prove` or `checkpoint --since` printed",
             )
         })?;
-    let (brought, ledger, records) = (anchors.read(env)?, checkpoint.ledger, checkpoint.size);
+    let brought = anchors.read(env)?;
+    let ledger = checkpoint.ledger;
+    let records = checkpoint.size;
     anchors.require_ledger(ledger)?;
     anchors.require_signer(env, &checkpoint)?;
     let own = |size| brought.iter().find(|own| own.ledger == ledger && own.size == size);
@@ -206,18 +207,19 @@ pub fn verify_proof(env: &Environment, path: &Path, anchors: &Anchors) -> Result
     Ok(verified)
 }
 
-/// An event, and after a motion those that it would record.
-fn with_moved(event: &Event) -> Vec<Event> {
+/// Returns `event`, followed, if it makes a motion, by the events that the motion would record.
+fn with_motion_events(event: &Event) -> Vec<Event> {
     let moved = if let Event::MotionMade(made) = event { made.decoded() } else { Vec::new() };
     [event.clone()].into_iter().chain(moved).collect()
 }
 
-/// The record's events, and whether any has a reason that is not among `reasons`.
+/// Returns the record's events, and whether any has a reason that is missing from `reasons`. Fails
+/// if one of `reasons` belongs to no event.
 fn events(body: &evoledger_schemas::Body, reasons: &[String]) -> Result<(Vec<ProvenEvent>, bool)> {
     let mut decoded = Vec::new();
     for raw in &body.events {
         let event = raw.decode().ok();
-        let moved = event.iter().flat_map(with_moved).skip(1).map(|event| {
+        let moved = event.iter().flat_map(with_motion_events).skip(1).map(|event| {
             let mut raw = event.encode();
             raw.kind = format!("moved {}", raw.kind);
             (raw, Some(event))
@@ -232,10 +234,8 @@ fn events(body: &evoledger_schemas::Body, reasons: &[String]) -> Result<(Vec<Pro
         return Err(bad_proof("a reason in the receipt is not the record's"));
     }
     let events = decoded.iter().map(|(raw, event)| {
-        let (change, data) = (
-            event.as_ref().and_then(Event::change),
-            serde_json::from_str::<serde_json::Value>(raw.data.get()).unwrap_or_default(),
-        );
+        let change = event.as_ref().and_then(Event::change);
+        let data = serde_json::from_str::<serde_json::Value>(raw.data.get()).unwrap_or_default();
         ProvenEvent {
             seq: body.seq,
             at: body.at,
@@ -257,4 +257,9 @@ fn events(body: &evoledger_schemas::Body, reasons: &[String]) -> Result<(Vec<Pro
             && !reasons.iter().any(|blob| is_of(blob, event))
     });
     Ok((events.collect(), lacks_reason))
+}
+
+fn bad_proof(why: &str) -> Error {
+    Error::integrity(ErrorCode::BadProof, why)
+        .with_hint("do not rely on it; ask for another, or for a bundle")
 }

@@ -1,4 +1,6 @@
-//! Holding a bundle's rows against those that its chain gives.
+//! Comparing the audit rows in a bundle with the rows derived again from the bundle's log.
+//!
+//! Data must match exactly. Wording may differ, since another release may have written the bundle.
 
 use evoledger_schemas::Seq;
 use serde_json::{Map, Value};
@@ -68,8 +70,8 @@ pub(super) fn compare_rows(given: &[u8], derived: &[u8]) -> Result<Vec<Seq>> {
     }
 }
 
-/// Reads one line. It must be no longer than its fields make it: of a field that came twice, another
-/// program might show the value that was not checked.
+/// Parses one line. Returns `None` if the line is longer than its fields written out again, as it
+/// is when a field comes twice: another program might then show the value that was not checked.
 fn parse_row(line: &[u8]) -> Option<Fields> {
     let fields: Fields = serde_json::from_slice(line).ok()?;
     (serde_json::to_vec(&fields).ok()?.len() == line.strip_suffix(b"\n")?.len()).then_some(fields)

@@ -1,4 +1,5 @@
-//! Checking everything, trusting nothing.
+//! Verifying a whole ledger without the cache: each record's hash chain, signature and authority,
+//! each blob, and any checkpoints that the auditor brought.
 
 use std::collections::BTreeMap;
 
@@ -29,11 +30,11 @@ pub struct Verified {
     pub erased: usize,
     /// How many have been written off as lost, and not found since.
     pub lost: usize,
-    /// The records that acknowledge forbidden ones.
+    /// The records that void a forbidden record.
     pub voids: Vec<Seq>,
     /// The records that were signed with a key after it may have been taken.
     pub compromised: Vec<Seq>,
-    /// The last record that a checkpoint which was brought vouches for.
+    /// The last record that any of the auditor's checkpoints covers.
     pub anchored_through: Option<Seq>,
     /// What could not be ruled out.
     pub caveats: Vec<String>,
@@ -42,9 +43,11 @@ pub struct Verified {
 }
 
 impl Verified {
-    /// What is known of a chain whose records all hold, once it has been held against the anchors.
+    /// Checks a replayed log against the anchors, and returns the result. The caller checks the
+    /// blobs and fills in their count.
     pub(super) fn of(state: &State, anchors: &Anchors, checkpoints: &[Checkpoint]) -> Result<Self> {
-        let (head, mut warnings) = (state.head().ok_or_else(Error::inconsistent)?, Vec::new());
+        let head = state.head().ok_or_else(Error::inconsistent)?;
+        let mut warnings = Vec::new();
         match &state.end {
             End::Altered(fault) => {
                 return Err(
@@ -93,7 +96,9 @@ impl Verified {
             .filter(|seq| state.is_compromised(*seq))
             .collect();
         let voids = state.voids().to_vec();
-        let (ledger, records, erased) = (head.ledger, head.seq.0, state.erased().len());
+        let ledger = head.ledger;
+        let records = head.seq.0;
+        let erased = state.erased().len();
         Ok(Self {
             ledger,
             records,
@@ -117,16 +122,21 @@ impl Project {
         self.verify_against(&Anchors::default())
     }
 
-    /// The same, and that the ledger is the one that `anchors` know, with nothing cut or rewritten.
+    /// Verifies as [`Project::verify`] does, and also checks that this is the ledger that `anchors`
+    /// describe, with none of their records cut off or rewritten.
     pub fn verify_against(&self, anchors: &Anchors) -> Result<Verified> {
         Ok(verify_state(self, anchors)?.0)
     }
 }
 
+/// Does the work of [`Project::verify_against`], and also returns the replayed state.
 pub(crate) fn verify_state(project: &Project, anchors: &Anchors) -> Result<(Verified, State)> {
     let checkpoints = anchors.read(&project.env)?;
-    project.fetch()?.map_or(Ok(()), Err)?;
-    // Read first, since another process of this user's may append while the log is checked.
+    if let Some(error) = project.fetch()? {
+        return Err(error);
+    }
+    // The head that this user last saw is read first, since another of their processes may append
+    // while the log is checked.
     let memory = project.recall_before_replay();
     let (mut blobs, replayed) = BlobCheck::beside(&*project.store, |visit| project.fold_log(visit));
     let first_blob = blobs.first_fault(replayed.as_ref().ok());
@@ -135,7 +145,8 @@ pub(crate) fn verify_state(project: &Project, anchors: &Anchors) -> Result<(Veri
     // Of two faults, the one in the earlier record is named.
     first_blob.into_iter().chain(first_forbidden).min_by_key(Error::seq).map_or(Ok(()), Err)?;
     let state = replayed?;
-    let (mut verified, erased) = (Verified::of(&state, anchors, &checkpoints)?, state.erased());
+    let mut verified = Verified::of(&state, anchors, &checkpoints)?;
+    let erased = state.erased();
     let (stored, back) = blobs.check_rest(erased)?;
     let again = back.iter().map(|hash| {
         format!(

@@ -10,8 +10,10 @@ use crate::transaction::{Plan, Receipt, write_one};
 use crate::worktree::Worktree;
 
 impl Project {
-    /// Stores again each live version that is intact on disk, and puts on record that all else which
-    /// is missing is lost. That is an exception in the audit view. A blob that is found counts again.
+    /// Records that the missing blobs are lost, after storing again each live version that is still
+    /// intact on disk.
+    ///
+    /// The write-off is an exception in the audit view. A blob that is found later counts again.
     pub fn write_off(&self, reason: &str) -> Result<Receipt> {
         write_one(self, "write-off", |snapshot| {
             // The branch may have what this machine's copy has lost.
@@ -35,9 +37,11 @@ impl Project {
     }
 }
 
-/// What is still in use, and cannot go on without these sorted blobs.
+/// Returns a warning for each live skill, undecided candidate, contract or set of frozen cases that
+/// needs a lost blob. `lost` must be sorted.
 fn still_in_use(snapshot: &Snapshot<'_>, lost: &[BlobHash]) -> Vec<String> {
-    let (state, is_lost) = (snapshot.state, |hash: BlobHash| lost.binary_search(&hash).is_ok());
+    let state = snapshot.state;
+    let is_lost = |hash: BlobHash| lost.binary_search(&hash).is_ok();
     let skills =
         state.live().filter(|skill| !snapshot.content.is_stored(skill.version)).map(|skill| {
             format!(
@@ -67,6 +71,7 @@ fn still_in_use(snapshot: &Snapshot<'_>, lost: &[BlobHash]) -> Vec<String> {
     skills.chain(candidates).chain(contracts).chain(cases).collect()
 }
 
+/// Restores from the skill folders on disk each live version that the store lacks.
 fn store_live_again(snapshot: &Snapshot<'_>) -> Result<()> {
     for skill in snapshot.state.live().filter(|skill| !snapshot.content.is_stored(skill.version)) {
         // A folder that cannot be read has nothing to give.

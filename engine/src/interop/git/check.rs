@@ -1,4 +1,6 @@
-//! Judging a branch before it is merged, with no key, and by the ledger of the branch that it is for.
+//! Checking a pull request's branch before it is merged. It needs no key and records nothing.
+//!
+//! The branch is judged by the ledger that its base names, so it cannot choose its own policy.
 
 use std::fs::{self, File};
 use std::path::Path;
@@ -19,18 +21,23 @@ use crate::transaction::{Request, Transaction};
 use crate::worktree::{Repo, Worktree};
 
 impl Project {
-    /// What merging `HEAD` into `base` would come to, given enough approvers. Nothing is written.
+    /// Returns how merging `HEAD` into `base` would be judged, given enough approvers. Nothing is
+    /// written.
     ///
-    /// Each of `evidence`'s files is for the changed skill that it or its folder is named after, or
-    /// for the only one. `SKILL=FILE` says which.
+    /// Each file in `evidence` is for the changed skill that the file or its folder is named after,
+    /// or for the only changed skill. `SKILL=FILE` names the skill explicitly.
     pub fn check_branch(&self, base: &str, evidence: &EvalFiles) -> Result<Review> {
-        let (repo, scratch) = (Repo::open(self.dir())?, scratch_dir()?);
-        let (target, head) = (repo.commit(base)?.id, repo.commit("HEAD")?.id);
+        let repo = Repo::open(self.dir())?;
+        let scratch = scratch_dir()?;
+        let target = repo.commit(base)?.id;
+        let head = repo.commit("HEAD")?.id;
         let fork = repo.merge_base(&target, &head)?;
         let mut env = self.env.clone();
-        // What this user has seen of other branches has no bearing, and this leaves no trace there.
+        // Use a scratch config folder, so that the heads this user has seen on other branches
+        // neither affect the check nor are changed by it.
         env.config_dir = scratch.path().join("config");
-        let (mut project, mut objections) = (Self::at(env, &self.folder), Vec::new());
+        let mut project = Self::at(env, &self.folder);
+        let mut objections = Vec::new();
         // The base says which ledger judges. Whatever the branch names is never connected to.
         let mut folder = self.folder.clone();
         if let Some(path) = repo.name_of(&self.folder) {
@@ -56,7 +63,8 @@ impl Project {
         let signer = job
             .or(state.members().find(|member| member.is_person()))
             .ok_or_else(Error::inconsistent)?;
-        let (signer, has_job) = ((signer.name.clone(), signer.key), job.is_some());
+        let signer = (signer.name.clone(), signer.key);
+        let has_job = job.is_some();
         let mut request = Request::of_several();
         let transaction = &mut Transaction::dry_run(&project, &mut request, state, signer);
         let mut edits = ChangedSkills::between(&transaction.snapshot(), &repo, Some(&fork), &head)?;
@@ -75,13 +83,17 @@ impl Project {
                 .map(|(_, path)| if path.is_empty() { "." } else { path })
                 .collect::<Vec<_>>(),
         )?;
-        edits.warnings.extend((!dirty.is_empty()).then(|| {
-            format!("only commits are checked, and these are not committed: {}", listed(dirty))
-        }));
-        edits.warnings.extend((!has_job && !skills.is_empty()).then(|| {
-            "no member could record the merge; add one with `evoledger member add ci --role ci`"
-                .into()
-        }));
+        if !dirty.is_empty() {
+            edits.warnings.push(format!(
+                "only commits are checked, and these are not committed: {}",
+                listed(dirty)
+            ));
+        }
+        if !has_job && !skills.is_empty() {
+            let warning = "no member could record the merge; add one with `evoledger member add \
+                           ci --role ci`";
+            edits.warnings.push(warning.into());
+        }
         edits.warnings.iter().for_each(|warning| (self.env.warn)(warning));
         Ok(Review::new(Some(&fork), &head, objections, skills))
     }
@@ -99,13 +111,15 @@ fn is_repointed(project: &Project, before: &Path) -> bool {
 }
 
 impl Repo {
+    /// Returns the files under `paths` that have uncommitted changes.
     fn uncommitted(&self, paths: &[&str]) -> Result<Vec<String>> {
         let status =
             self.run(&[&["status", "--porcelain", "--no-renames", "-z", "--"], paths].concat())?;
         Ok(status.split('\0').filter_map(|entry| Some(entry.get(3..)?.to_owned())).collect())
     }
 
-    /// Writes out the plain files of a commit's folder. Returns whether it has that folder.
+    /// Writes the plain files of the folder `path` in `commit` to `to`. Returns whether the commit
+    /// has that folder.
     fn unpack(&self, commit: &CommitId, path: &str, to: &Path) -> Result<bool> {
         let Some(tree) = self.find(commit, path)?.filter(|found| found.is_tree) else {
             return Ok(false);

@@ -1,4 +1,7 @@
-//! Putting a merge on record, as the job on the main branch does.
+//! Recording a merged pull request in the ledger, as the CI job on the main branch does.
+//!
+//! The merge has already happened, so it cannot be refused. If policy allows it, it is recorded as
+//! a promotion or rollback; otherwise as drift, a change that bypassed the gate.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -29,14 +32,14 @@ pub struct Merge {
     pub author: Option<String>,
     /// Who approved it.
     pub approvers: Vec<String>,
-    /// Why. By default, the last commit's message.
+    /// The reason to record. By default, the last commit's message.
     pub reason: Option<String>,
     /// Eval results, as for [`Project::check_branch`].
     pub evidence: EvalFiles,
 }
 
 impl Merge {
-    /// Of these commits.
+    /// A merge of the commits in `range`, with nothing known of its pull request yet.
     pub fn of(range: impl Into<String>) -> Self {
         Self { range: range.into(), ..Self::default() }
     }
@@ -46,10 +49,11 @@ impl Merge {
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
 pub struct RecordedMerge {
-    /// How it was judged, unless it was on record already. One that is not allowed is drift.
+    /// How the merge was judged, unless it was on record already. A merge that is not allowed is
+    /// recorded as drift.
     #[serde(flatten)]
     pub review: Option<Review>,
-    /// The write.
+    /// The receipt for what was recorded.
     #[serde(flatten)]
     pub receipt: Receipt,
 }
@@ -101,6 +105,8 @@ impl Project {
     }
 }
 
+/// Proposes, scores and judges the change from `base` to `last`, and appends the outcome. Returns
+/// the review, and the seq of the merge's record if one was needed.
 pub(crate) fn record(
     transaction: &mut Transaction<'_>,
     repo: &Repo,
@@ -133,6 +139,7 @@ pub(crate) fn record(
             words,
         })
     };
+    // Judge first with a placeholder hash, so that the reason is stored only if it is needed.
     let unwritten = ProseHash::from_bytes([0; 32]);
     let (events, skills) = edits.judge(&transaction.snapshot(), approvers, unwritten)?;
     let is_judged_whole =
@@ -152,7 +159,8 @@ pub(crate) fn record(
         let events = if review.allowed {
             edits.judge(snapshot, approvers, snapshot.content.add_prose("reason", &reason)?)?.0
         } else {
-            (words.message, words.note) = (Some(reason), Some(review.why_not()));
+            words.message = Some(reason);
+            words.note = Some(review.why_not());
             edits.show(snapshot);
             edits
                 .changes(snapshot.state)
@@ -176,7 +184,8 @@ pub(crate) fn record(
     Ok((review, seq))
 }
 
-/// The last of some commits that is on record as a merge, and what is amiss up to there.
+/// Returns the last of `commits` that is on record as a merge, with a warning for each commit up to
+/// there that has no decision.
 fn recorded_part(
     snapshot: &Snapshot<'_>,
     repo: &Repo,
@@ -205,6 +214,7 @@ fn recorded_part(
     Ok(Some((commits[last].id.clone(), warnings.collect())))
 }
 
+/// Returns the merge's author, reviewers, link and message: as given, or else from its commits.
 pub(crate) fn words(merge: &Merge, commits: &[Commit], last: &Commit) -> Words {
     let given = |text: &Option<String>| {
         text.as_deref().map(str::trim).filter(|text| !text.is_empty()).map(str::to_owned)
@@ -235,6 +245,7 @@ pub(crate) fn words(merge: &Merge, commits: &[Commit], last: &Commit) -> Words {
     }
 }
 
+/// Normalises a user name for comparison: lower case, with no leading `@`.
 fn handle(name: &str) -> String {
     name.trim().trim_start_matches('@').to_lowercase()
 }
@@ -248,6 +259,8 @@ fn is_among(name: &str, authors: &str) -> bool {
 }
 
 impl Repo {
+    /// Resolves `BEFORE..AFTER`, or one commit, to the commit before the change (if any) and its
+    /// last commit.
     fn range(&self, range: &str) -> Result<(Option<CommitId>, Commit)> {
         let (from, to) = range
             .split_once("...")
@@ -273,6 +286,8 @@ impl Repo {
         Ok((base, last))
     }
 
+    /// Returns the commits after `base` up to `last`. `which` is the git option that selects among
+    /// them.
     fn between(
         &self,
         base: Option<&CommitId>,

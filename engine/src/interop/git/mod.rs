@@ -1,4 +1,8 @@
-//! Skills that are kept in git: pull requests, merges, and commits that went round the ledger.
+//! Skills that are changed through git.
+//!
+//! `review` judges the change between two commits. `check` uses it to try a pull request, and
+//! `merge` to record one. `undecided` finds commits that changed a skill with no decision on
+//! record.
 
 pub(super) mod check;
 pub(super) mod merge;

@@ -1,4 +1,7 @@
-//! What policy makes of the change between two commits. `check` rehearses this, and a merge records it.
+//! Judging the change between two commits by the ledger's policy.
+//!
+//! [`ChangedSkills`] finds the skills that differ, reads their eval results, submits them as
+//! candidates, and judges each. `check` does this in a dry run, and `merge` records the outcome.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -59,13 +62,13 @@ pub struct ReviewedSkill {
     /// Its difference from the version on record.
     #[serde(flatten)]
     pub diff: SkillDiff,
-    /// What that comes to.
+    /// Whether the change is a promotion, a rollback, or on record already.
     pub effect: MergeEffect,
     /// The rule that it is under.
     pub rule: Rule,
     /// What its evidence says.
     pub verdict: Option<Verdict>,
-    /// That evidence.
+    /// The scorecards behind the verdict.
     pub scorecards: Vec<Scorecard>,
     /// How many people must approve.
     pub approvals_needed: u32,
@@ -79,14 +82,16 @@ pub struct ReviewedSkill {
 pub(super) struct ChangedSkill {
     skill: Option<SkillId>,
     place: Place,
-    /// Its version in git before.
+    /// The skill's version in git before the change.
     before: Option<VersionHash>,
     version: Option<VersionHash>,
     effect: MergeEffect,
     candidate: Option<CandidateId>,
     objection: Option<String>,
-    /// A limit that its waiting candidate keeps by its own record, and passes as measured now.
+    /// A policy limit that the waiting candidate meets by its recorded measurements, but exceeds
+    /// when it is measured again now.
     understated: Option<String>,
+    /// The skill's eval runs, each with whether it was declared a separate run.
     runs: Vec<(Paired, bool)>,
 }
 
@@ -97,11 +102,14 @@ pub(super) struct ChangedSkills {
     pub(super) warnings: Vec<String>,
 }
 
+/// The objection to a change whose starting version is not the live version on record.
 const UNRECORDED: &str = "its base is not the version on record: if the main branch is behind, run \
                           `evoledger sync` there and commit; then update this branch. Or revert or \
                           decide what `evoledger audit --against-git` lists there";
 
 impl ChangedSkills {
+    /// Finds the skills that differ between `base` and `commit`, and classifies each change. A
+    /// skill that was moved counts once, at its new place.
     pub(super) fn between(
         snapshot: &Snapshot<'_>,
         repo: &Repo,
@@ -109,15 +117,15 @@ impl ChangedSkills {
         commit: &CommitId,
     ) -> Result<Self> {
         let worktree = Worktree::new(snapshot);
-        let (state, roots) = (snapshot.state, worktree.required_roots_in(repo)?);
-        let (old, new) = (
-            worktree.list_commit(repo, base, &roots)?,
-            worktree.list_commit(repo, Some(commit), &roots)?,
-        );
-        let (mut surveyed, mut befores) = (Vec::new(), Vec::new());
+        let state = snapshot.state;
+        let roots = worktree.required_roots_in(repo)?;
+        let old = worktree.list_commit(repo, base, &roots)?;
+        let new = worktree.list_commit(repo, Some(commit), &roots)?;
+        let mut surveyed = Vec::new();
+        let mut befores = Vec::new();
         for place in old.differences(&new) {
-            let (before, version) =
-                (worktree.version_in(repo, &old, place)?, worktree.version_in(repo, &new, place)?);
+            let before = worktree.version_in(repo, &old, place)?;
+            let version = worktree.version_in(repo, &new, place)?;
             let skill = state.skill_for(place);
             let state = match (skill.and_then(|skill| skill.version), version) {
                 _ if before == version => continue,
@@ -128,22 +136,22 @@ impl ChangedSkills {
             surveyed.push(SurveyEntry::new(skill, place.clone(), state, Ok(version)));
             befores.push(before);
         }
-        let (moves, mut all, mut blobs) =
-            (find_moves(snapshot, &surveyed)?, Vec::new(), Vec::new());
+        let moves = find_moves(snapshot, &surveyed)?;
+        let mut all = Vec::new();
+        let mut blobs = Vec::new();
         let left = |id: SkillId| {
             surveyed.iter().position(|s| {
                 s.state == DiskState::Missing && s.skill.is_some_and(|skill| skill.id == id)
             })
         };
         for (index, SurveyEntry { skill, place, seen, .. }) in surveyed.iter().enumerate() {
-            let (moved, version) = (moves.get(place).copied(), seen.clone()?);
+            let moved = moves.get(place).copied();
+            let version = seen.clone()?;
             if moves.values().any(|id| left(*id) == Some(index)) {
                 continue;
             }
-            let (skill, before) = (
-                moved.or(skill.map(|skill| skill.id)),
-                befores[moved.and_then(left).unwrap_or(index)],
-            );
+            let skill = moved.or(skill.map(|skill| skill.id));
+            let before = befores[moved.and_then(left).unwrap_or(index)];
             let mut edit = ChangedSkill {
                 skill,
                 place: place.clone(),
@@ -182,7 +190,8 @@ impl ChangedSkills {
         Ok(Self { all, blobs, warnings })
     }
 
-    /// A merge that is recorded late must not undo one that came after it.
+    /// Drops, with a warning, each skill for which a later merge is on record. A merge that is
+    /// recorded late must not undo one that came after it.
     pub(super) fn leave_overtaken(&mut self, state: &State, is_later: impl Fn(&CommitId) -> bool) {
         let last_merge = |edit: &ChangedSkill| {
             state.periods(edit.skill?).rev().find_map(|period| state.merge(period.seq))
@@ -195,7 +204,8 @@ impl ChangedSkills {
         }));
     }
 
-    /// Reads each run for the skill that it is of, before anything is recorded.
+    /// Reads each file of eval results, and gives its runs to the changed skill that it is named
+    /// for. This is done before anything is recorded.
     pub(super) fn read_evidence(
         &mut self,
         snapshot: &Snapshot<'_>,
@@ -274,7 +284,8 @@ impl ChangedSkills {
         Ok(())
     }
 
-    /// Puts every new version in the inbox, with its evidence.
+    /// Proposes each new version as a candidate, unless the same one is waiting, and records its
+    /// scorecards.
     pub(super) fn submit(
         &mut self,
         transaction: &mut Transaction<'_>,
@@ -333,7 +344,8 @@ impl ChangedSkills {
         Ok(())
     }
 
-    /// The decisions that the merge would be, and the review that says whether it may.
+    /// Returns the promotion and rollback events that the merge would record, and each skill's
+    /// review with any objection to it. Nothing is appended.
     pub(super) fn judge(
         &self,
         snapshot: &Snapshot<'_>,
@@ -341,9 +353,12 @@ impl ChangedSkills {
         reason: ProseHash,
     ) -> Result<(Vec<Event>, Vec<ReviewedSkill>)> {
         self.show(snapshot);
-        let (state, mut events, mut skills) = (snapshot.state, Vec::new(), Vec::new());
+        let state = snapshot.state;
+        let mut events = Vec::new();
+        let mut skills = Vec::new();
         for edit in &self.all {
-            let (change, reason) = (edit.change(state), Some(reason));
+            let change = edit.change(state);
+            let reason = Some(reason);
             let candidate = edit.candidate.map(|id| snapshot.candidate(id)).transpose()?;
             let decision: Result<Option<Event>, String> =
                 match (candidate, state.rollback_target(change.skill)) {
@@ -424,12 +439,15 @@ impl ChangedSkills {
         Ok((events, skills))
     }
 
-    /// Lets a step of the work see their bytes.
+    /// Adds the changed skills' blobs to `snapshot`. Each new snapshot needs this, since the blobs
+    /// may not be stored yet.
     pub(super) fn show(&self, snapshot: &Snapshot<'_>) {
-        self.blobs.iter().for_each(|bytes| _ = snapshot.content.add_bytes(bytes.clone()));
+        for bytes in &self.blobs {
+            snapshot.content.add_bytes(bytes.clone());
+        }
     }
 
-    /// What differs from the record.
+    /// Returns the changes that are not on record yet.
     pub(super) fn changes(&self, state: &State) -> Vec<Change> {
         self.all
             .iter()
@@ -440,15 +458,19 @@ impl ChangedSkills {
 }
 
 impl ChangedSkill {
+    /// Returns the skill's live version on record.
     fn live(&self, state: &State) -> Option<VersionHash> {
         state.skill(self.skill?)?.version
     }
 
+    /// Returns the change from the live version on record to the version in git.
     fn change(&self, state: &State) -> Change {
         let skill = self.skill.unwrap_or(SkillId::from_index(state.skills().len()));
         Change { skill, place: self.place.clone(), base: self.live(state), version: self.version }
     }
 
+    /// Sets `effect` if the change is on record already or is a rollback, and sets `objection` if
+    /// it does not start from the version on record.
     fn classify(&mut self, state: &State) {
         let change = self.change(state);
         let stays = state.skill(change.skill).is_none_or(|skill| skill.place == self.place);
@@ -489,7 +511,7 @@ impl Review {
         }
     }
 
-    /// Everything that stands against it, in one line.
+    /// Returns all the objections to the change, in one line.
     pub fn why_not(&self) -> String {
         let own = self.skills.iter().filter_map(|skill| {
             Some(format!("{}: {}", skill.diff.skill.name, skill.objection.as_ref()?))

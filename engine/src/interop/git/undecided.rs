@@ -1,4 +1,7 @@
-//! The commits that changed a skill with no decision on record.
+//! Finding the commits that changed a skill with no decision on record, for `audit --against-git`.
+//!
+//! For each skill's place, the sequence of versions in git is lined up with the sequence on record.
+//! A commit that has no counterpart bypassed the ledger.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -29,12 +32,15 @@ pub struct UndecidedCommit {
     pub drift: Option<Seq>,
 }
 
+/// A skill's version, or `None` where the skill is absent.
 pub(crate) type Version = Option<VersionHash>;
-/// A version, and the merge that brought it, which stands for no other commit.
+/// A version, and the seq of the recorded merge that brought it, if any. With that seq, a merge's
+/// record matches only its own commit.
 type VersionStep = (Version, Option<Seq>);
 
 impl Project {
-    /// Holds the first-parent history of `HEAD`, since each root was adopted, against the record.
+    /// Returns the commits in the first-parent history of `HEAD` that changed a skill with no
+    /// decision on record. Commits from before a root was adopted are not examined.
     pub fn undecided_commits(&self) -> Result<Vec<UndecidedCommit>> {
         let repo = Repo::open(self.dir())?;
         self.read(|snapshot| find_undecided_commits(snapshot, &repo))
@@ -50,7 +56,8 @@ pub(super) fn find_undecided_commits(
     let merges: BTreeMap<_, _> =
         snapshot.state.merges().map(|merge| (&merge.claim.commit, merge)).collect();
     // A merge of several commits is one step, and its last commit stands for it.
-    let (mut commits, mut index) = (Vec::new(), all.len());
+    let mut commits = Vec::new();
+    let mut index = all.len();
     while let Some(last) = index.checked_sub(1) {
         let base = merges.get(&all[last].id).and_then(|merge| merge.claim.base.as_ref());
         index = base
@@ -73,7 +80,7 @@ pub(super) fn find_undecided_commits(
                 .into_iter()
                 .map(|(index, version)| (index, (version, own_merge(index))))
                 .collect();
-            for index in undecided(&steps, &on_record) {
+            for index in unmatched_commits(&steps, &on_record) {
                 found.entry(index).or_default().insert(place.name().to_owned());
             }
         }
@@ -94,9 +101,11 @@ pub(super) fn find_undecided_commits(
     Ok(entries.collect())
 }
 
-/// Order decides this, and not dates, which are anyone's to set: the steps in git are lined up with
-/// those on record. One that goes back to the version on record needs no decision.
-fn undecided(in_git: &[(usize, VersionStep)], on_record: &[VersionStep]) -> Vec<usize> {
+/// Returns the indices of the commits in `in_git` that match no step on record.
+///
+/// Steps are matched by order, not by date, since anyone can set a commit's date. A commit that
+/// goes back to the version on record needs no decision.
+fn unmatched_commits(in_git: &[(usize, VersionStep)], on_record: &[VersionStep]) -> Vec<usize> {
     let versions: Vec<_> = in_git.iter().map(|(_, version)| *version).collect();
     let (mut live, decided) =
         on_record.split_first().map_or((None, &[][..]), |(first, rest)| (first.0, rest));
@@ -121,13 +130,15 @@ fn steps_in_git(
     root: (&Root, String),
 ) -> Result<BTreeMap<Place, Vec<(usize, Version)>>> {
     let worktree = Worktree::new(snapshot);
-    let (added, roots) = (root.0.added, [root]);
+    let added = root.0.added;
+    let roots = [root];
     let adopted = snapshot.record_info(added)?.0.at.millis();
     let list = |end: usize| {
         worktree.list_commit(repo, end.checked_sub(1).map(|last| &commits[last].id), &roots)
     };
     let end = worktree.before_adoption(repo, commits, roots[0].0)?;
-    // Git's dates are whole seconds. Within that of the adoption, only the content tells.
+    // Git's dates are whole seconds. Within the second of the adoption, only a commit's content
+    // tells whether it came before.
     let mut start =
         commits[..end].iter().take_while(|commit| commit.at.millis() + 1000 <= adopted).count();
     for count in (start..=end).filter(|_| start < end).collect::<Vec<_>>() {
@@ -157,7 +168,8 @@ fn steps_in_git(
             index + 1 - start,
             Some(commits.len() - start),
         );
-        // A snapshot of its own, so that one commit's files at a time are held.
+        // Each commit gets its own snapshot, so that only one commit's files are in memory at a
+        // time.
         let own = Snapshot::new(snapshot.project, snapshot.state);
         let worktree = Worktree::new(&own);
         let new = list(index + 1)?;
@@ -172,7 +184,7 @@ fn steps_in_git(
     Ok(steps)
 }
 
-/// What was at a place when its root was adopted, and after each decision since.
+/// Returns the version at `place` when its root was adopted, and after each decision since.
 fn steps_on_record(snapshot: &Snapshot<'_>, place: &Place) -> Vec<VersionStep> {
     let added = snapshot.state.root(&place.root).map_or(Seq::FIRST, |root| root.added);
     let mut steps = BTreeMap::from([(added, None)]);

@@ -1,4 +1,5 @@
-//! A folder of pending drafts: Markdown files, and folders with a `SKILL.md`.
+//! Reading a folder of pending drafts for import. Each Markdown file, and each folder with a
+//! `SKILL.md`, becomes a candidate.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -15,14 +16,8 @@ use crate::project::{Project, Snapshot, read_file};
 use crate::views::Words;
 use crate::worktree::{Worktree, is_flat_skill, main_file_in};
 
-pub(crate) fn children(dir: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<_> =
-        fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
-    paths.sort();
-    paths
-}
-
-/// A folder in it that is no skill holds one personality's drafts.
+/// Adds each draft in `dir` to `items`, and whatever cannot be imported to `skipped`. A subfolder
+/// that is not a skill is read as the drafts of the personality that it is named after.
 pub(super) fn drafts_in(
     project: &Project,
     dir: &Path,
@@ -31,10 +26,8 @@ pub(super) fn drafts_in(
     skipped: &mut Vec<Skipped>,
 ) {
     for path in children(dir) {
-        let (spot, name) = (
-            Spot(project.shown(&path), None),
-            path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
-        );
+        let spot = Spot(project.shown(&path), None);
+        let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let form = match (path.is_dir(), main_file_in(&path)) {
             _ if name.starts_with('.') => continue,
             (true, Some(_)) => Form::Folder,
@@ -73,6 +66,8 @@ struct QueuedDraft {
 }
 
 impl QueuedDraft {
+    /// Returns the draft's import key. It includes the content's hash, so an edited draft is
+    /// imported anew.
     fn key(&self, snapshot: &Snapshot<'_>) -> Result<String> {
         let content = match self.form {
             Form::File => BlobHash::of(&read_file(&self.path)?),
@@ -81,6 +76,7 @@ impl QueuedDraft {
         Ok(format!("draft {:?} {} {content}", self.personality, self.name))
     }
 
+    /// Reads a draft that is a folder, and returns its version.
     fn folder(&self, snapshot: &Snapshot<'_>) -> Result<VersionHash> {
         let place = Place {
             form: Form::Folder,
@@ -91,6 +87,7 @@ impl QueuedDraft {
         Ok(tree.add_to(&snapshot.content))
     }
 
+    /// Finds the skill that the draft is for, and builds a candidate on that skill's live version.
     fn locate(&self, snapshot: &Snapshot<'_>) -> Result<Located> {
         let root = snapshot.state.roots().find(|root| {
             root.personality
@@ -137,4 +134,12 @@ impl QueuedDraft {
         let base = live_at(snapshot, &place);
         imported_draft(snapshot, place, base, with_main_text(snapshot, base, &bytes)?, &rationale)
     }
+}
+
+/// Returns the sorted paths in `dir`, or none if it cannot be read.
+pub(crate) fn children(dir: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<_> =
+        fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
 }

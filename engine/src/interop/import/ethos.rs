@@ -1,4 +1,7 @@
-//! An Ethos learning inbox. What still waits there becomes a candidate; the rest are its claims.
+//! Importing the learning inbox of Ethos, another tool that drafts changes to skills.
+//!
+//! A draft that still waits there becomes a candidate. Ethos's replays and past decisions are
+//! recorded only as its claims.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -19,6 +22,7 @@ use crate::project::{Project, Snapshot, read_file, real_path};
 use crate::views::Words;
 use crate::worktree::personality_of;
 
+/// Ethos's `candidate.json`.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Candidate {
@@ -36,6 +40,7 @@ struct Candidate {
     updated_at: Option<String>,
 }
 
+/// One of a candidate's `replay-*.json` files.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Replay {
@@ -45,6 +50,7 @@ struct Replay {
     cases: Vec<serde::de::IgnoredAny>,
 }
 
+/// A candidate's `promotion.json`.
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Promotion {
@@ -53,6 +59,7 @@ pub(crate) struct Promotion {
     promoted_at: Option<String>,
 }
 
+/// One line of Ethos's `audit.jsonl`.
 #[derive(Clone, Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct AuditLine {
@@ -66,14 +73,11 @@ struct AuditLine {
     reason: Option<String>,
 }
 
-fn sha256(bytes: impl AsRef<[u8]>) -> String {
-    hex::encode(Sha256::digest(bytes))
-}
-
 impl Project {
     /// Brings in Ethos's home, its `learning` folder, or any folder of pending drafts.
     pub fn import_ethos(&self, dir: &Path, dry_run: bool) -> Result<Imported> {
-        let (dir, mut inbox) = (self.absolute(dir), Inbox::default());
+        let dir = self.absolute(dir);
+        let mut inbox = Inbox::default();
         self.read(|_| Ok(()))?;
         let is_inbox =
             |dir: &PathBuf| dir.join("candidates").is_dir() || dir.join("audit.jsonl").is_file();
@@ -103,11 +107,12 @@ impl Project {
     }
 }
 
+/// What has been read of an Ethos inbox so far.
 #[derive(Default)]
 struct Inbox {
     items: Vec<Item<'static>>,
     skipped: Vec<Skipped>,
-    /// By candidate.
+    /// The lines of the audit log, by the id of their candidate.
     audit: BTreeMap<String, Vec<(Spot, AuditLine)>>,
     /// The bytes that each promotion replaced, by their SHA-256.
     priors: BTreeMap<String, Vec<u8>>,
@@ -144,6 +149,8 @@ impl Inbox {
         self.items.sort_by_key(|item| item.at);
     }
 
+    /// Adds the items for one candidate's folder: its proposal, its replays, and each decision on
+    /// it.
     fn read_candidate(&mut self, project: &Project, folder: &Path) -> Result<(), Skipped> {
         let absent =
             || Spot(project.shown(folder), None).skip("it has no candidate.json that can be read");
@@ -273,8 +280,8 @@ impl Inbox {
                 }
                 _ => continue,
             };
-            let (key, at) =
-                (format!("{} {}", candidate.id, line.to.unwrap_or_default()), timestamp(&line.at));
+            let key = format!("{} {}", candidate.id, line.to.unwrap_or_default());
+            let at = timestamp(&line.at);
             self.items.push(Item {
                 spot,
                 kind,
@@ -290,7 +297,8 @@ impl Inbox {
 }
 
 impl Candidate {
-    /// Its destination is a path on the machine that it was made on, which may not be this one.
+    /// Returns the place in this ledger of the skill that the candidate is for. The candidate's
+    /// `destination` is a path on the machine where it was made, which may not be this one.
     fn place(&self, snapshot: &Snapshot<'_>) -> Result<Place> {
         let is_folder =
             self.destination.file_name().and_then(|name| name.to_str()).is_some_and(is_main_file);
@@ -300,7 +308,8 @@ impl Candidate {
             &self.destination
         };
         let name = if is_folder { skill.file_name() } else { skill.file_stem() };
-        let (real, personality) = (real_path(skill), skill.parent().and_then(personality_of));
+        let real = real_path(skill);
+        let personality = skill.parent().and_then(personality_of);
         let holder = snapshot
             .state
             .roots()
@@ -324,7 +333,8 @@ impl Candidate {
         )
     }
 
-    /// The version that has been live there whose `SKILL.md` has this SHA-256.
+    /// Returns the latest version that has been live at `place` and whose `SKILL.md` has the
+    /// SHA-256 `hash`.
     fn version_with(
         snapshot: &Snapshot<'_>,
         place: &Place,
@@ -347,6 +357,8 @@ impl Candidate {
         Ok(None)
     }
 
+    /// Locates the candidate's proposal. It becomes a draft here only if it still waits in Ethos,
+    /// and this ledger has had the version that it was drafted on, if any.
     fn proposal(&self, snapshot: &Snapshot<'_>, words: &mut Words) -> Result<Located> {
         let place = self.place(snapshot)?;
         let base = self
@@ -356,7 +368,8 @@ impl Candidate {
             .transpose()?;
         let waits = matches!(self.status.as_str(), "pending_replay" | "pending_review" | "stale");
         if waits && base != Some(None) {
-            let (base, digest) = (base.flatten(), words.message.clone().unwrap_or_default());
+            let base = base.flatten();
+            let digest = words.message.clone().unwrap_or_default();
             let rationale = format!("Imported from Ethos, where it is {}. {digest}", self.id);
             return imported_draft(
                 snapshot,
@@ -380,7 +393,8 @@ impl Candidate {
         ))
     }
 
-    /// `instead` is the SHA-256 of what was really there, if that is not `text`.
+    /// Returns a locator for the version whose `SKILL.md` is `text`. If Ethos really wrote other
+    /// bytes, `instead` is their SHA-256, and a known version with that hash is preferred.
     fn with_text(
         self: &Rc<Self>,
         text: Option<Vec<u8>>,
@@ -406,4 +420,8 @@ impl Candidate {
             Ok((Some(ClaimedVersion { place, version }), None))
         })
     }
+}
+
+fn sha256(bytes: impl AsRef<[u8]>) -> String {
+    hex::encode(Sha256::digest(bytes))
 }

@@ -1,4 +1,6 @@
-//! Genes, capsules and evolution events. Each asset's id is checked, and each gene is only proposed.
+//! Importing genes, capsules and events in the format of the Gene Evolution Protocol (GEP).
+//!
+//! Each asset's id is checked against its content. A gene is only proposed, and never made live.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -39,7 +41,8 @@ impl Project {
                 format!("{} has no genes.json, capsules.json or events.jsonl", self.shown(&dir));
             Error::input(ErrorCode::NotFound, message, "give the folder that holds them")
         })?;
-        let (mut items, mut skipped) = (Vec::new(), Vec::new());
+        let mut items = Vec::new();
+        let mut skipped = Vec::new();
         for name in FILES {
             let Some((file, text)) = source_text(self, &found.join(name), &mut skipped) else {
                 continue;
@@ -47,13 +50,14 @@ impl Project {
             let assets = if name.ends_with(".jsonl") || text.trim().is_empty() {
                 Ok(file.lines(&text).collect())
             } else {
-                listed(&file, &text)
+                assets_in_list(&file, &text)
             };
             for (spot, asset) in assets.map_err(|fault| skipped.push(fault)).unwrap_or_default() {
-                item(spot, asset).map_or_else(|fault| skipped.push(fault), |item| items.push(item));
+                parse_asset(spot, asset)
+                    .map_or_else(|fault| skipped.push(fault), |item| items.push(item));
             }
         }
-        // What this ledger would export itself is no news to it.
+        // An asset that this ledger would itself export counts as already known.
         let own = self.read(|snapshot| gep_assets(snapshot))?;
         let own: BTreeSet<_> = own.iter().flatten().map(Asset::asset_id).collect();
         let known = items.extract_if(.., |item| own.contains(&item.key)).count();
@@ -69,7 +73,8 @@ fn listed<'a>(file: &Spot, text: &'a str) -> Result<Vec<(Spot, &'a str)>, Skippe
     } else {
         file.parse::<List<'_>>(text)?.assets
     };
-    let (mut line, mut counted) = (1, 0);
+    let mut line = 1;
+    let mut counted = 0;
     let located = assets.into_iter().map(|asset: &RawValue| {
         let start = asset.get().as_ptr().addr() - text.as_ptr().addr();
         line += text[std::mem::replace(&mut counted, start)..start].matches('\n').count();
@@ -78,9 +83,11 @@ fn listed<'a>(file: &Spot, text: &'a str) -> Result<Vec<(Spot, &'a str)>, Skippe
     Ok(located.collect())
 }
 
-fn item(spot: Spot, text: &str) -> Result<Item<'static>, Skipped> {
+/// Parses one asset as an item to import, and checks its `asset_id`.
+fn parse_asset(spot: Spot, text: &str) -> Result<Item<'static>, Skipped> {
     let asset: Asset = spot.parse(text)?;
-    let (id, key) = (asset.text("id").unwrap_or("it"), asset.asset_id());
+    let id = asset.text("id").unwrap_or("it");
+    let key = asset.asset_id();
     if let Some(claimed) = asset.text("asset_id").filter(|claimed| *claimed != key) {
         return Err(spot.skip(format!(
             "{id} has been changed: its asset_id is {claimed}, and its content's is {key}"
@@ -114,7 +121,7 @@ fn item(spot: Spot, text: &str) -> Result<Item<'static>, Skipped> {
         ..Words::default()
     };
     let locate = (kind == ClaimKind::Gene)
-        .then(|| propose(&asset).map_err(|why| spot.skip(why)))
+        .then(|| gene_locator(&asset).map_err(|why| spot.skip(why)))
         .transpose()?;
     let at = ["meta/at", "created_at", "env_fingerprint/captured_at"]
         .into_iter()
@@ -122,8 +129,10 @@ fn item(spot: Spot, text: &str) -> Result<Item<'static>, Skipped> {
     Ok(Item { spot, kind, key, at, words, file: Some(text.into()), locate })
 }
 
-fn propose(asset: &Asset) -> Result<Locate<'static>, &'static str> {
-    let (gene, id) = (asset.gene(), asset.text("id").unwrap_or_default().to_owned());
+/// Returns the locator that turns a gene asset into a draft, or why the gene is incomplete.
+fn gene_locator(asset: &Asset) -> Result<Locate<'static>, &'static str> {
+    let gene = asset.gene();
+    let id = asset.text("id").unwrap_or_default().to_owned();
     let name = id
         .to_lowercase()
         .split(|c: char| !c.is_alphanumeric())

@@ -1,4 +1,7 @@
-//! A skills folder's history from before its root was adopted.
+//! Importing a skills folder's git history from before the ledger adopted it as a root.
+//!
+//! Each commit that changed the folder becomes one fact, with the versions that it changed. A
+//! second import resumes where the first ended.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -25,7 +28,8 @@ const VERSIONS_AT_ONCE: usize = 4096;
 pub struct GitHistory {
     /// A repository, or a git bundle.
     pub repository: PathBuf,
-    /// The skills folder, from the top of that. By default, where the root is in it.
+    /// The skills folder, relative to the top of the repository. By default, the root's own path
+    /// there.
     pub path: Option<String>,
     /// The root whose past it is. By default, the one at that path, or the only one.
     pub root: Option<String>,
@@ -36,7 +40,7 @@ pub struct GitHistory {
 }
 
 impl GitHistory {
-    /// Of this repository.
+    /// The history of `repository`, with the default for every other setting.
     pub fn of(repository: impl Into<PathBuf>) -> Self {
         Self { repository: repository.into(), ..Self::default() }
     }
@@ -120,7 +124,7 @@ fn folders_to_import(
         .ok_or_else(|| match &roots[..] {
             [] => Error::input(
                 ErrorCode::NotFound,
-                "no root is tracked, whose past that could be",
+                "no root is tracked, so there is none to import this history for",
                 "add one with `evoledger root add PATH`; an empty folder will do",
             ),
             _ => Error::input(
@@ -149,19 +153,13 @@ struct Walk<'a> {
 
 impl<'a> Walk<'a> {
     fn new(snapshot: &Snapshot<'_>, repo: &'a Repo, (root, path): (Root, String)) -> Result<Self> {
-        let (ignore, (listing, versions, reported)) =
-            (Ignore::of_committed(snapshot.state.ignore())?, Default::default());
+        let ignore = Ignore::of_committed(snapshot.state.ignore())?;
+        let (listing, versions, reported) = Default::default();
         Ok(Self { repo, root, path, ignore, listing, versions, is_first: true, reported })
     }
 
-    fn list(&self, snapshot: &Snapshot<'_>, commit: &Commit) -> Result<Listing> {
-        Worktree::new(snapshot).list_commit(
-            self.repo,
-            Some(&commit.id),
-            &[(&self.root, self.path.clone())],
-        )
-    }
-
+    /// Records the commits from before the root's adoption that are not imported yet, and warns if
+    /// later commits changed the folder.
     fn run(
         mut self,
         transaction: &mut Transaction<'_>,
@@ -192,7 +190,9 @@ impl<'a> Walk<'a> {
         while waiting.peek().is_some() {
             let plan = {
                 let snapshot = &transaction.snapshot();
-                let (mut events, mut bytes, mut versions) = (Vec::<Event>::new(), 0, 0);
+                let mut events = Vec::<Event>::new();
+                let mut bytes = 0;
+                let mut versions = 0;
                 while let Some((index, commit)) = waiting.next_if(|_| {
                     events.len() < FACTS_AT_ONCE
                         && bytes < BYTES_AT_ONCE
@@ -224,7 +224,8 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
-    /// Takes up where an earlier import ended. Returns how many commits that has covered.
+    /// Restores the walk to where an earlier import ended, and returns how many commits to skip.
+    /// Fails if that import was of another history, unless `replace` is set.
     fn resume(
         &mut self,
         snapshot: &Snapshot<'_>,
@@ -243,7 +244,8 @@ impl<'a> Walk<'a> {
         if replace && !(is_same && is_ignore_same) {
             return Ok(0);
         }
-        (self.is_first, result.known) = (false, result.known + known.len());
+        self.is_first = false;
+        result.known += known.len();
         if index.is_none() && commits.last().is_some_and(|end| ids.contains(&&end.id)) {
             return Ok(commits.len());
         }
@@ -270,7 +272,7 @@ impl<'a> Walk<'a> {
         key_of(Source::Git, &format!("{commit}:{}", self.path))
     }
 
-    /// Returns whether that is a change.
+    /// Notes the version at `place`, and returns whether it differs from the one before.
     fn set(&mut self, place: &Place, version: Option<VersionHash>) -> bool {
         let old = match version {
             Some(version) => self.versions.insert(place.clone(), version),
@@ -279,7 +281,8 @@ impl<'a> Walk<'a> {
         old != version
     }
 
-    /// What a commit did to the folder, unless it did nothing.
+    /// Advances the walk by one commit. Returns the fact for that commit, or `None` if it did not
+    /// change the folder. The size of what was read is added to `bytes`.
     fn step(
         &mut self,
         snapshot: &Snapshot<'_>,
@@ -342,5 +345,13 @@ impl<'a> Walk<'a> {
             words: snapshot.content.add_document(&words)?,
             file: None,
         }))
+    }
+
+    fn list(&self, snapshot: &Snapshot<'_>, commit: &Commit) -> Result<Listing> {
+        Worktree::new(snapshot).list_commit(
+            self.repo,
+            Some(&commit.id),
+            &[(&self.root, self.path.clone())],
+        )
     }
 }

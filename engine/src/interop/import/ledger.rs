@@ -1,4 +1,7 @@
-//! Another ledger's live history: the way on when nobody can sign for that ledger any more.
+//! Importing the history of what was live in another ledger, and restarting a project on a new
+//! ledger.
+//!
+//! A restart is the way to go on when nobody can sign for the old ledger any more.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -20,7 +23,8 @@ use crate::transaction::{Plan, Receipt, screen_version};
 use crate::views::{Words, audit_entry, shortened};
 use crate::worktree::{DiskState, Worktree};
 
-/// Records of the other ledger that become one record here. Their files are held in memory together.
+/// How many records of the other ledger become one record here. Their files are held in memory
+/// together.
 const RECORDS_AT_ONCE: usize = 32;
 
 /// What one record did to one root.
@@ -68,7 +72,8 @@ impl Project {
             Pointer::write(pointer.as_ref(), &old.folder, durability)?;
         }
         drop(lock);
-        let (mut receipt, shown) = (started?, new.shown(kept));
+        let mut receipt = started?;
+        let shown = new.shown(kept);
         let imported = new.import_ledger(kept, false).map_err(|error| {
             let hint = format!("put that right, then run `evoledger import ledger {shown}`");
             error
@@ -90,7 +95,7 @@ impl Project {
     pub fn import_ledger(&self, path: &Path, dry_run: bool) -> Result<Imported> {
         let env =
             Environment { ledger: Some(path.to_owned()), accept_head: true, ..self.env.clone() };
-        // With a home of its own, reading it leaves no trace in what this user remembers.
+        // A scratch config folder keeps the other ledger's head out of what this user remembers.
         let home = scratch_dir()?;
         let other = Self::find(Environment { config_dir: home.path().into(), ..env })?;
         let state = verify_state(&other, &Anchors::default())?.1;
@@ -129,8 +134,8 @@ impl Project {
                     let snapshot = &transaction.snapshot();
                     let mut events = Vec::<Event>::new();
                     for step @ ((seq, root), _) in chunk {
-                        let (record, first) =
-                            (source.record_info(*seq)?.0.hash, begun.insert(root));
+                        let record = source.record_info(*seq)?.0.hash;
+                        let first = begun.insert(root);
                         let key = key_of(Source::Ledger, &format!("{record}:{root}"));
                         if known.contains(&key) {
                             result.known += 1;
@@ -153,7 +158,8 @@ impl Project {
     }
 }
 
-/// A new ledger adopts what is on disk, which must not undo a decision or carry a hand edit in.
+/// Fails unless every skill on disk matches the record. A new ledger adopts what is on disk, which
+/// must not undo a decision or bring in a hand edit.
 fn require_all_as_decided(snapshot: &Snapshot<'_>) -> Result<()> {
     let surveyed = Worktree::new(snapshot).survey()?.0;
     let differing = surveyed.iter().filter(|entry| entry.state != DiskState::Clean);
@@ -170,7 +176,8 @@ fn require_all_as_decided(snapshot: &Snapshot<'_>) -> Result<()> {
     }
 }
 
-/// A step as a fact, with no key or lineage yet.
+/// Returns the fact for what one record of `source` did to one root. The caller sets its key and
+/// lineage.
 fn fact_from(
     snapshot: &Snapshot<'_>,
     source: &Snapshot<'_>,
@@ -211,6 +218,8 @@ fn fact_from(
     })
 }
 
+/// Copies a version from `source`, without the files that this ledger leaves out, and screens it
+/// for secrets. Returns its hash here.
 fn take_version(
     snapshot: &Snapshot<'_>,
     source: &Snapshot<'_>,

@@ -1,4 +1,8 @@
-//! Bringing in other tools' records. Sources are only read, and nothing in them is run.
+//! Importing other tools' records. Sources are only read, and nothing in them is run.
+//!
+//! What a source says is recorded as a "fact": a claim, which makes nothing live. A pending draft
+//! also becomes a candidate. Each submodule reads one kind of source; this file holds what they
+//! share, including the keys that keep a fact from being imported twice.
 
 pub(super) mod drafts;
 pub(super) mod ethos;
@@ -21,7 +25,7 @@ use crate::skills::{Draft, Proposals, bare_draft, with_main_file};
 use crate::transaction::{Plan, Request, Transaction, screen_file, screen_version, write_several};
 use crate::views::{CandidateSummary, Words, candidate_summary, shortened};
 
-/// Facts in one record. This keeps it far below the limit on its size.
+/// The most facts in one record, which keeps a record far below the limit on its size.
 const FACTS_AT_ONCE: usize = 256;
 
 /// What an import brought in, or would.
@@ -54,11 +58,11 @@ pub struct Skipped {
     pub file: String,
     /// Its line, unless the whole file is meant.
     pub line: Option<usize>,
-    /// Why.
+    /// Why it was skipped.
     pub why: String,
 }
 
-/// Where something is in a source.
+/// A position in a source: a file, and a line unless the whole file is meant.
 #[derive(Debug, Clone)]
 struct Spot(String, Option<usize>);
 
@@ -75,6 +79,7 @@ impl Spot {
             .map(|(number, line)| (Self(self.0.clone(), Some(number)), line))
     }
 
+    /// Parses `text`, which was found at this position, as JSON.
     fn parse<'a, T: serde::Deserialize<'a>>(&self, text: &'a str) -> Result<T, Skipped> {
         serde_json::from_str(text).map_err(|error| {
             let why = error.to_string();
@@ -85,14 +90,16 @@ impl Spot {
     }
 }
 
+/// The version that a fact is about, and the draft to propose if the fact is a pending one.
 type Located = (Option<ClaimedVersion>, Option<Draft>);
+/// Works out an item's [`Located`] against the ledger. It may add a note to the item's words.
 type Locate<'a> = Box<dyn Fn(&Snapshot<'_>, &mut Words) -> Result<Located> + 'a>;
 
-/// One fact as it was read.
+/// One fact as it was read from a source, before it is matched to this ledger's skills.
 pub(crate) struct Item<'a> {
     spot: Spot,
     kind: ClaimKind,
-    /// Whatever tells it from all others of its source.
+    /// A text that identifies the item within its source.
     key: String,
     at: Option<Timestamp>,
     words: Words,
@@ -101,35 +108,16 @@ pub(crate) struct Item<'a> {
     locate: Option<Locate<'a>>,
 }
 
-fn timestamp(text: &str) -> Option<Timestamp> {
-    Some(Timestamp::from_millis(
-        chrono::DateTime::parse_from_rfc3339(text).ok()?.timestamp_millis(),
-    ))
-}
-
-pub(crate) fn key_of(source: Source, key: &str) -> BlobHash {
-    BlobHash::of(format!("{source}\n{key}").as_bytes())
-}
-
-/// A source's file as text. One that is absent is none, and no fault.
-fn source_text(
-    project: &Project,
-    path: &Path,
-    skipped: &mut Vec<Skipped>,
-) -> Option<(Spot, String)> {
-    let spot = Spot(project.shown(path), None);
-    let text = read_text(path.symlink_metadata().is_ok().then_some(path)?);
-    text.map_err(|error| skipped.push(spot.skip(error))).ok().map(|text| (spot, text))
-}
-
+/// Runs `work` in a transaction, or in a dry run, and counts the facts and candidates that it
+/// added.
 fn run_import(
     project: &Project,
     dry_run: bool,
     work: impl Fn(&mut Transaction<'_>, &mut Imported) -> Result<()>,
 ) -> Result<Imported> {
     let import = |transaction: &mut Transaction<'_>| {
-        let (before, mut result) =
-            (transaction.snapshot().state.seq(), Imported { dry_run, ..Imported::default() });
+        let before = transaction.snapshot().state.seq();
+        let mut result = Imported { dry_run, ..Imported::default() };
         work(transaction, &mut result)?;
         result.warnings.append(transaction.warnings());
         let snapshot = transaction.snapshot();
@@ -153,6 +141,8 @@ fn run_import(
     import(&mut Transaction::dry_run(project, &mut Request::of_several(), state, member))
 }
 
+/// Records the items that are not on record yet. An item that fails is skipped, unless the failure
+/// is one of the ledger's integrity.
 fn import_items(
     project: &Project,
     source: Source,
@@ -165,7 +155,8 @@ fn import_items(
             transaction.snapshot().state.facts().map(|fact| fact.claim.key).collect();
         let new: Vec<_> =
             items.iter().filter(|item| known.insert(key_of(source, &item.key))).collect();
-        (result.known, result.skipped) = (items.len() - new.len(), skipped.to_vec());
+        result.known = items.len() - new.len();
+        result.skipped = skipped.to_vec();
         for (index, chunk) in new.chunks(FACTS_AT_ONCE).enumerate() {
             let plan = {
                 let snapshot = &transaction.snapshot();
@@ -189,6 +180,8 @@ fn import_items(
     })
 }
 
+/// Returns the event for one item, after screening it for secrets and erased content. A new draft
+/// is added to `proposals`.
 fn fact_event(
     snapshot: &Snapshot<'_>,
     source: Source,
@@ -205,8 +198,10 @@ fn fact_event(
         .transpose()?
         .unwrap_or_default();
     let file = item.file.clone().map(|bytes| snapshot.content.add_bytes(bytes));
-    file.map(|file| snapshot.content.require_not_erased(file)).transpose()?;
-    file.map(|file| screen_file(snapshot, "its record", file)).transpose()?;
+    if let Some(file) = file {
+        snapshot.content.require_not_erased(file)?;
+        screen_file(snapshot, "its record", file)?;
+    }
     if let Some(ClaimedVersion { place, version: Some(version) }) = &version {
         screen_version(snapshot, place, *version, live_at(snapshot, place))?;
     }
@@ -217,11 +212,9 @@ fn fact_event(
     };
     let candidate = draft.filter(is_new).map(|draft| proposals.add(&draft)).transpose()?;
     skipped.extend(words.note.iter().map(|note| item.spot.skip(note)));
-    let (key, words, versions) = (
-        key_of(source, &item.key),
-        snapshot.content.add_document(&words)?,
-        version.into_iter().collect(),
-    );
+    let key = key_of(source, &item.key);
+    let words = snapshot.content.add_document(&words)?;
+    let versions = version.into_iter().collect();
     Ok(Event::FactImported(FactImported {
         source,
         kind: item.kind,
@@ -235,7 +228,8 @@ fn fact_event(
     }))
 }
 
-/// Where the skill with this name is, in `root` or else in any; or where a new one would go.
+/// Returns the place of the live skill called `name`, in `root` or else in any root. If there is
+/// none, returns the place where a new skill would go.
 fn imported_place(
     snapshot: &Snapshot<'_>,
     name: &str,
@@ -259,7 +253,7 @@ fn imported_place(
     Ok(Place { root: root.name.clone(), path: path.parse()?, form })
 }
 
-/// `base`, with this as its `SKILL.md`.
+/// Stores and returns the version that is `base` with `bytes` as its `SKILL.md`.
 fn with_main_text(
     snapshot: &Snapshot<'_>,
     base: Option<VersionHash>,
@@ -272,7 +266,8 @@ fn with_main_text(
     )?))
 }
 
-/// A draft from another tool's queue, and the same as a fact has it.
+/// Returns the claimed version for another tool's pending draft, and the draft to propose unless it
+/// is the same as `base`.
 fn imported_draft(
     snapshot: &Snapshot<'_>,
     place: Place,
@@ -291,4 +286,27 @@ fn imported_draft(
 
 fn live_at(snapshot: &Snapshot<'_>, place: &Place) -> Option<VersionHash> {
     snapshot.state.skill_for(place)?.version
+}
+
+/// Reads a source's file as text. Returns `None` if the file is absent, or if it cannot be read, in
+/// which case it is added to `skipped`.
+fn source_text(
+    project: &Project,
+    path: &Path,
+    skipped: &mut Vec<Skipped>,
+) -> Option<(Spot, String)> {
+    let spot = Spot(project.shown(path), None);
+    let text = read_text(path.symlink_metadata().is_ok().then_some(path)?);
+    text.map_err(|error| skipped.push(spot.skip(error))).ok().map(|text| (spot, text))
+}
+
+/// Returns the hash by which a later import recognises a fact as already on record.
+pub(crate) fn key_of(source: Source, key: &str) -> BlobHash {
+    BlobHash::of(format!("{source}\n{key}").as_bytes())
+}
+
+fn timestamp(text: &str) -> Option<Timestamp> {
+    Some(Timestamp::from_millis(
+        chrono::DateTime::parse_from_rfc3339(text).ok()?.timestamp_millis(),
+    ))
 }

@@ -1,4 +1,7 @@
-//! Drafting a contract, and freezing it.
+//! Drafting an episode's contract, and freezing it when a person confirms it.
+//!
+//! A contract says what a change must achieve, what it may touch (its scope), what must stay true
+//! (its invariants), and how much stricter than policy the gate is to be.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -20,8 +23,8 @@ use crate::views::{
 };
 
 impl Project {
-    /// Puts a contract, or an amendment, before a person. It binds no one until they confirm it.
-    /// The one in force, handed in again, withdraws an amendment.
+    /// Records a draft of a contract or an amendment. It has no effect until a person confirms it.
+    /// Submitting the contract that is already in force withdraws a pending amendment.
     pub fn draft_contract(&self, id: EpisodeId, contract: &Contract) -> Result<Receipt> {
         if contract.to_yaml().contains(WITHHELD) {
             let hint = "say it without a held-out case's answer, or have a person write it";
@@ -61,8 +64,8 @@ impl Project {
         })
     }
 
-    /// Freezes the contract that waits. `draft` is the record of the one that the person has read;
-    /// it is needed if there have been several.
+    /// Freezes the pending draft of a contract. `draft` is the seq of the draft that the person has
+    /// read; it is required if there have been several.
     pub fn confirm_contract(
         &self,
         id: EpisodeId,
@@ -80,20 +83,23 @@ impl Project {
             }
             let contract: Contract = snapshot.content.true_document(waiting.text)?;
             let (terms, new_cases) = contract_terms(snapshot, episode, &contract)?;
-            let (mut out_of_scope, mut warnings) =
-                (Vec::new(), doubts_about_contract(snapshot, episode, &contract)?);
+            let mut out_of_scope = Vec::new();
+            let mut warnings = doubts_about_contract(snapshot, episode, &contract)?;
             for candidate in snapshot
                 .state
                 .candidates_of(episode)
                 .filter(|c| c.outcome.is_none() && c.defect.is_none())
             {
                 let is_outside = !scope_breaches(snapshot, candidate, &contract.scope)?.is_empty();
-                out_of_scope.extend(is_outside.then_some(candidate.id));
+                if is_outside {
+                    out_of_scope.push(candidate.id);
+                }
                 let fate = if is_outside { "is outside its scope" } else { "needs fresh evidence" };
                 warnings.push(format!("{} is now under this contract, and {fate}", candidate.id));
             }
-            let (draft, terms, reason) =
-                (waiting.seq, Box::new(terms), snapshot.content.add_reason(reason)?);
+            let draft = waiting.seq;
+            let terms = Box::new(terms);
+            let reason = snapshot.content.add_reason(reason)?;
             let confirmed =
                 ContractConfirmed { episode: id, draft, new_cases, terms, out_of_scope, reason };
             Ok(Plan { warnings, ..Plan::of(confirmed) })
@@ -101,7 +107,8 @@ impl Project {
     }
 }
 
-/// What the gate needs of a contract, and the cases that it is the first to name.
+/// Returns the terms that the gate enforces for a contract, with its case patterns resolved to ids,
+/// and any cases that the contract is the first to name.
 fn contract_terms(
     snapshot: &Snapshot<'_>,
     episode: &Episode,
@@ -178,13 +185,14 @@ fn contract_terms(
     Ok((terms, new_cases))
 }
 
-/// What a person should know before being bound by a contract.
+/// Returns warnings about likely mistakes in a contract, for the person who is to confirm it.
 fn doubts_about_contract(
     snapshot: &Snapshot<'_>,
     episode: &Episode,
     contract: &Contract,
 ) -> Result<Vec<String>> {
-    let (scope, mut doubts) = (&contract.scope, Vec::new());
+    let scope = &contract.scope;
+    let mut doubts = Vec::new();
     if scope.files.is_empty() && scope.sections.is_empty() && scope.max_lines.is_none() {
         doubts.push(
             "its scope names no files, sections or max_lines, so any edit is within it".to_owned(),
@@ -194,7 +202,8 @@ fn doubts_about_contract(
     let text = decode_lossy(
         &snapshot.content.main_file(&snapshot.content.manifest(live)?)?.unwrap_or_default(),
     );
-    let (trails, named) = (sections(&text), scope.sections.iter().map(|name| split_section(name)));
+    let trails = sections(&text);
+    let named = scope.sections.iter().map(|name| split_section(name));
     let absent = named.filter(|(file, heading)| {
         live.is_some()
             && *file == MAIN_FILE
@@ -234,6 +243,8 @@ fn doubts_about_contract(
     Ok(doubts)
 }
 
+/// Fails if any gate setting in the contract is looser than `policy`. Applying a contract keeps the
+/// stricter value, so a setting that did not take effect was looser.
 fn require_tighter(contract: &Contract, policy: &Policy) -> Result<()> {
     let tightened = contract.gate.over(policy.clone());
     check_policy(&tightened).map_err(|error| error.with_hint("correct it under `gate`"))?;

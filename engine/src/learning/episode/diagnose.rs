@@ -1,4 +1,8 @@
-//! From a request to an action. The order of the steps is kept by `authorise`.
+//! The commands that take an episode from a request to an action: open it, ask and answer
+//! questions, attribute the problem to a cause, and close it.
+//!
+//! Each records one event. The order of the steps is not checked here: `authorise` enforces it when
+//! the record is appended.
 
 use evoledger_formats::episode::{Answer, Attribution, Findings, Intake, Question};
 use evoledger_projections::Episode;
@@ -31,7 +35,7 @@ impl Project {
                 skill: snapshot.optional_skill(intake.skill.as_deref())?,
                 intake: snapshot.content.add_document(intake)?,
                 evidence: attach_evidence(snapshot, attached)?,
-                questions: pose_questions(
+                questions: store_questions(
                     snapshot,
                     &intake.questions.clone().unwrap_or_else(Question::default_tree),
                 )?,
@@ -41,7 +45,8 @@ impl Project {
         })
     }
 
-    /// Adds questions to an episode's tree. One with the key of an open question replaces it.
+    /// Adds questions to an episode's tree. A question with the key of an open question replaces
+    /// it.
     pub fn ask(&self, id: EpisodeId, questions: &[Question]) -> Result<Receipt> {
         record_step(self, id, "ask", |snapshot, _| {
             let none = || {
@@ -53,7 +58,7 @@ impl Project {
             };
             Ok(QuestionsPosed {
                 episode: id,
-                questions: pose_questions(snapshot, questions)?.ok_or_else(none)?,
+                questions: store_questions(snapshot, questions)?.ok_or_else(none)?,
             })
         })
     }
@@ -89,8 +94,8 @@ impl Project {
         )
     }
 
-    /// Withdraws any attribution, and opens `question` again with all that depends on it. A person may
-    /// do so even if the episode has ended, unless with a promotion.
+    /// Withdraws any attribution, and reopens `question` with every question that depends on it. A
+    /// person may do so even after the episode has ended, unless it ended with a promotion.
     pub fn reopen(
         &self,
         id: EpisodeId,
@@ -109,7 +114,7 @@ impl Project {
         })
     }
 
-    /// Compares the possible causes, and chooses the action.
+    /// Records the finding on each of the seven possible causes, and the action that was chosen.
     pub fn attribute(
         &self,
         id: EpisodeId,
@@ -150,7 +155,7 @@ impl Project {
                 action: *action,
                 skill: snapshot.optional_skill(attribution.skill.as_deref())?.or(episode.skill),
                 owner: attribution.owner.clone(),
-                questions: pose_questions(snapshot, &attribution.questions)?,
+                questions: store_questions(snapshot, &attribution.questions)?,
                 findings: snapshot.content.add_document(&findings)?,
                 evidence: attach_evidence(snapshot, attached)?,
                 reason: snapshot.content.add_prose("reason", &attribution.reason)?,
@@ -173,6 +178,7 @@ impl Project {
     }
 }
 
+/// Appends the event that `event` builds for the episode `id`. `name` is the command's name.
 fn record_step<E: Into<Event>>(
     project: &Project,
     id: EpisodeId,
@@ -184,12 +190,14 @@ fn record_step<E: Into<Event>>(
     })
 }
 
-/// Keys are known whatever their case.
+/// Parses a question's key. Keys are not case-sensitive.
 fn key(text: &str) -> Result<Name> {
     Ok(text.trim().to_lowercase().parse()?)
 }
 
-fn pose_questions(snapshot: &Snapshot<'_>, questions: &[Question]) -> Result<Option<Questions>> {
+/// Stores the questions' texts, and returns the questions as an event holds them, or `None` if
+/// there are none.
+fn store_questions(snapshot: &Snapshot<'_>, questions: &[Question]) -> Result<Option<Questions>> {
     if questions.is_empty() {
         return Ok(None);
     }

@@ -1,4 +1,5 @@
-//! What an episode needs now, and from whom.
+//! Work requests: what an episode needs next, who can do it, and the command and template with
+//! which to hand the work in. Nothing here writes to the ledger.
 
 use evoledger_formats::document::yaml_scalar;
 use evoledger_formats::episode::{Contract, Invariant, Question};
@@ -29,15 +30,15 @@ pub enum Party {
     Owner,
 }
 
-/// Which work to give.
+/// Selects the work that [`Project::next`] returns.
 #[derive(Debug, Clone, Copy, Default)]
 #[non_exhaustive]
 pub struct Wanted {
-    /// Of this episode. By default, of the oldest that has any for `party`.
+    /// The episode. By default, the oldest open one that has work for `party`.
     pub episode: Option<EpisodeId>,
-    /// Only what is for them.
+    /// If set, only work that this party can do.
     pub party: Option<Party>,
-    /// The question that is worth most, instead of the whole round.
+    /// Whether to return only the most valuable question, instead of all that can be asked now.
     pub one: bool,
 }
 
@@ -47,9 +48,9 @@ pub struct Wanted {
 pub struct WorkRequest {
     /// The episode.
     pub episode: EpisodeId,
-    /// What it needs, or how it ended.
+    /// The episode's phase: what it needs, or how it ended.
     pub step: Phase,
-    /// From whom; no one if it has ended.
+    /// Who can do the work. Empty if the episode has ended.
     pub from: Vec<Party>,
     /// What to do, in words.
     pub task: String,
@@ -59,13 +60,13 @@ pub struct WorkRequest {
     pub template: Option<String>,
     /// The questions to settle, the one that is worth most first.
     pub questions: Vec<Question>,
-    /// What asking the whole frontier is expected to be worth.
+    /// The expected value of asking all the questions that can be asked now.
     pub expected_value: f64,
     /// What policy says that asking costs.
     pub ask_cost: f64,
     /// The candidate to measure or to decide.
     pub candidate: Option<CandidateId>,
-    /// What a candidate's changes may answer.
+    /// The requirements that a candidate can say it addresses.
     pub requirements: Vec<Requirement>,
     /// The story so far.
     pub story: EpisodeDetail,
@@ -74,6 +75,7 @@ pub struct WorkRequest {
     pub lessons: Lessons,
 }
 
+/// The part of the attribution template that follows the causes.
 const ATTRIBUTION_END: &str = "\
 # clarify, revise, repair or retain. To change nothing is a success.
 action:
@@ -88,7 +90,8 @@ questions:
 ";
 
 impl Project {
-    /// The work that is wanted, if there is any. No held-out or locked case's answer is in it.
+    /// Returns the next piece of work that `wanted` selects, if any. The answers of held-out and
+    /// locked cases are withheld from it.
     pub fn next(&self, wanted: Wanted) -> Result<Option<WorkRequest>> {
         self.read(|snapshot| {
             let is_for_them = |episode: &&Episode| {
@@ -101,10 +104,12 @@ impl Project {
     }
 }
 
+/// Returns who answers a kind of question: an agent finds out facts, and a person judges values.
 fn party(kind: QuestionKind) -> Party {
     if kind == QuestionKind::Fact { Party::Agent } else { Party::Person }
 }
 
+/// Returns the parties that the episode is waiting for.
 fn parties_due(snapshot: &Snapshot<'_>, episode: &Episode) -> Vec<Party> {
     match snapshot.state.phase(episode) {
         Phase::Clarify => {
@@ -122,7 +127,8 @@ fn parties_due(snapshot: &Snapshot<'_>, episode: &Episode) -> Vec<Party> {
 
 fn work_request(snapshot: &Snapshot<'_>, episode: &Episode, wanted: Wanted) -> Result<WorkRequest> {
     withhold_answers(snapshot, episode.skill)?;
-    let (step, story) = (snapshot.state.phase(episode), episode_detail(snapshot, episode)?);
+    let step = snapshot.state.phase(episode);
+    let story = episode_detail(snapshot, episode)?;
     let frontier = story
         .questions
         .iter()
@@ -160,12 +166,14 @@ fn work_request(snapshot: &Snapshot<'_>, episode: &Episode, wanted: Wanted) -> R
     Ok(request)
 }
 
+/// Returns the task in words, and the command that hands it in, without the leading `evoledger`.
 fn describe_task(
     snapshot: &Snapshot<'_>,
     episode: &Episode,
     request: &WorkRequest,
 ) -> Result<(String, Option<String>)> {
-    let (id, story) = (episode.id, &request.story);
+    let id = episode.id;
+    let story = &request.story;
     let candidate = request.candidate.map_or(String::new(), |id| id.to_string());
     let (task, command) = match request.step {
         Phase::Clarify if request.questions.is_empty() => {
@@ -225,12 +233,14 @@ fn describe_task(
     Ok((task, Some(command)))
 }
 
+/// Returns the task and the command that would supply the evidence which a candidate still lacks.
 fn describe_validation(
     snapshot: &Snapshot<'_>,
     id: Option<CandidateId>,
 ) -> Result<(String, String)> {
     let candidate = snapshot.candidate(id.ok_or_else(Error::inconsistent)?)?;
-    let (id, cards) = (candidate.id, pool_scorecards(snapshot, candidate)?);
+    let id = candidate.id;
+    let cards = pool_scorecards(snapshot, candidate)?;
     let owed =
         cards.iter().flat_map(|card| &card.invariants).find(|invariant| invariant.holds.is_none());
     if cards.is_empty()
@@ -255,6 +265,7 @@ fn describe_validation(
     })
 }
 
+/// Returns the YAML to fill in, for the phases whose work is handed in as a file.
 fn template(request: &WorkRequest) -> Option<String> {
     let story = &request.story;
     match request.step {

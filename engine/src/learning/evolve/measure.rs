@@ -1,4 +1,5 @@
-//! The executor's steps: the live version alone, on the validation cases or on the training cases.
+//! The improvement loop's measuring steps. The executor runs the live version alone: on the
+//! validation cases for the baseline (round 0), and on the training cases in each later round.
 
 use std::sync::Arc;
 
@@ -16,41 +17,15 @@ use crate::evidence::{
 use crate::project::{Snapshot, skill_label};
 use crate::transaction::{Plan, write_one};
 
-/// Round 0 has the validation cases. The others have the training cases, which are the triggers:
-/// the gate gives no weight to what a proposer has seen.
-pub(super) fn bench_for(
-    snapshot: &Snapshot<'_>,
-    skill: SkillId,
-    round: u32,
-    settings: &Replay,
-) -> Result<Bench> {
-    let mut bench = Bench::new(snapshot.project, settings)?;
-    bench.cases = frozen_tasks(snapshot, skill, None, &bench.scorer)?;
-    let is_trigger =
-        |id| snapshot.state.case(skill, id).is_some_and(|case| case.traits.slice == Slice::Trigger);
-    bench.cases.retain(|id, _| is_trigger(*id) == (round > 0));
-    if bench.cases.is_empty() {
-        let name = skill_label(snapshot.state, &snapshot.skill(skill)?.place);
-        let (what, slice) = if round > 0 { ("train", "trigger") } else { ("validate", "held_out") };
-        let hint = format!(
-            "freeze some with `slice: {slice}`: `evoledger cases freeze {} FILE`",
-            quoted(&name)
-        );
-        return Err(Error::input(
-            ErrorCode::NotFound,
-            format!("{name} has no frozen cases to {what} on"),
-            hint,
-        ));
-    }
-    Ok(bench)
-}
-
 impl Driver<'_> {
+    /// Runs the live version on the round's cases, and records the scores and outputs. Answers are
+    /// saved in a journal as they arrive, so an interrupted step does not pay for them again.
     pub(super) fn measure(&mut self, round: u32) -> Result<()> {
-        let (project, settings) = (self.project, &self.settings);
+        let project = self.project;
+        let settings = &self.settings;
         let (bench, version, at_the_cap, (path, runner)) = project.read(|snapshot| {
-            let (skill, mut bench) =
-                (snapshot.skill(self.skill)?, bench_for(snapshot, self.skill, round, settings)?);
+            let skill = snapshot.skill(self.skill)?;
+            let mut bench = bench_for(snapshot, self.skill, round, settings)?;
             let version = skill
                 .version
                 .ok_or_else(|| Refusal::NotLive(skill_label(snapshot.state, &skill.place)))?;
@@ -61,7 +36,7 @@ impl Driver<'_> {
                 json!([own_loop(snapshot, self.skill)?.seq, round, version, bench.scorer_name]);
             Ok((Arc::new(bench), version, at_the_cap, journal_for(snapshot, &work, settings)))
         })?;
-        // Numbered across rounds, so that each has seeds of its own.
+        // Trials are numbered across rounds, so that each round has seeds of its own.
         let trials = settings.trials.unwrap_or(1) as usize;
         let trials = round as usize * trials..(round as usize + 1) * trials;
         let attempts = trials.flat_map(|trial| {
@@ -100,7 +75,8 @@ impl Driver<'_> {
 
         let score = |entry: &Entry| entry.mark.as_ref().map(|(_, score)| *score);
         let lines = entries.iter().map(|entry| {
-            let ((label, task), output) = (&bench.cases[&entry.attempt.case], &entry.answer.output);
+            let (label, task) = &bench.cases[&entry.attempt.case];
+            let output = &entry.answer.output;
             let expected = task.expected.as_ref().or(task.equals.as_ref());
             let line = json!({
                 "case": label, "input": task.input, "expected": expected, "score": score(entry),
@@ -121,4 +97,35 @@ impl Driver<'_> {
         })?;
         journal.forget(|_| true)
     }
+}
+
+/// Returns the runner and the cases for a round, and fails if there are no cases.
+///
+/// Round 0 gets the validation cases. Later rounds train on the trigger slice, the cases that
+/// candidates are drafted from, because the gate gives no weight to what a proposer has seen.
+pub(super) fn bench_for(
+    snapshot: &Snapshot<'_>,
+    skill: SkillId,
+    round: u32,
+    settings: &Replay,
+) -> Result<Bench> {
+    let mut bench = Bench::new(snapshot.project, settings)?;
+    bench.cases = frozen_tasks(snapshot, skill, None, &bench.scorer)?;
+    let is_trigger =
+        |id| snapshot.state.case(skill, id).is_some_and(|case| case.traits.slice == Slice::Trigger);
+    bench.cases.retain(|id, _| is_trigger(*id) == (round > 0));
+    if bench.cases.is_empty() {
+        let name = skill_label(snapshot.state, &snapshot.skill(skill)?.place);
+        let (what, slice) = if round > 0 { ("train", "trigger") } else { ("validate", "held_out") };
+        let hint = format!(
+            "freeze some with `slice: {slice}`: `evoledger cases freeze {} FILE`",
+            quoted(&name)
+        );
+        return Err(Error::input(
+            ErrorCode::NotFound,
+            format!("{name} has no frozen cases to {what} on"),
+            hint,
+        ));
+    }
+    Ok(bench)
 }

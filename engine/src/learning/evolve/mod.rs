@@ -1,6 +1,11 @@
-//! The improvement loop: baseline, then rounds of training, wiki, proposal, validation and gate.
+//! The improvement loop, which drafts and tests changes to one skill by running the user's
+//! programs.
 //!
-//! Each finished step is a record, so the ledger alone says where to go on from.
+//! It measures a baseline, and then runs rounds of four steps: the executor runs the training cases
+//! (`measure`), the maintainer updates the wiki and the proposer drafts a candidate (`roles`), and
+//! the candidate is validated and judged by the gate (this file).
+//!
+//! Each finished step is a record, so the ledger alone says where to resume.
 
 pub(super) mod measure;
 pub(super) mod report;
@@ -35,7 +40,7 @@ pub struct Evolve {
     pub rounds: u32,
     /// Whether to approve, as the signer, what the gate accepts. If not, the loop waits there.
     pub approve: bool,
-    /// Whether to start again, though the last loop is unfinished.
+    /// Whether to start a new loop even if the last one is unfinished.
     pub fresh: bool,
     /// The executor, the scorer, the maintainer and the proposer.
     pub roles: Replay,
@@ -51,7 +56,7 @@ struct Driver<'a> {
     warnings: Vec<String>,
 }
 
-/// What a loop does now.
+/// What a loop must do next: take a step of a round, wait for a decision on a candidate, or stop.
 enum Due {
     Step(u32, LoopStep),
     Wait(CandidateId),
@@ -59,7 +64,8 @@ enum Due {
 }
 
 impl Project {
-    /// Runs a skill's loop, or goes on with it. `on_step` is told of each step as it is finished.
+    /// Runs or resumes a skill's loop, and returns where it stands. `on_step` is called after each
+    /// step.
     pub fn evolve(&self, how: &Evolve, mut on_step: impl FnMut(&LoopEntry)) -> Result<Evolved> {
         // Each step is its own request, and the ledger already keeps it from being taken twice.
         let project = &self.without_request_id();
@@ -84,6 +90,7 @@ impl Project {
             Ok((skill, journal_for(snapshot, &json!(["loop", skill]), &settings)))
         })?;
         require_trust(project, &settings)?;
+        // Holding this journal open keeps a second loop from running on the same skill.
         let _only_loop = Journal::open(&path, String::new(), project.env.durability())?;
         let resumed =
             !write_one(project, "evolve", |snapshot| start_loop(snapshot, skill, how))?.recorded;
@@ -93,15 +100,14 @@ impl Project {
             Driver { project, skill, how, settings, scratch: scratch.path(), warnings: Vec::new() };
         let waiting = loop {
             match project.read(|snapshot| next_due(snapshot, skill))? {
-                Due::Step(round, step) => driver.take(round, step)?,
+                Due::Step(round, step) => driver.take_step(round, step)?,
                 Due::Wait(id) if driver.approve(id)? => continue,
                 Due::Wait(id) => break Some(id),
                 Due::Nothing => break None,
             }
-            project
-                .read(|snapshot| last_loop_entry(snapshot, skill))?
-                .iter()
-                .for_each(&mut on_step);
+            if let Some(entry) = project.read(|snapshot| last_loop_entry(snapshot, skill))? {
+                on_step(&entry);
+            }
         };
         project.read(|snapshot| {
             loop_result(snapshot, skill, resumed, waiting, driver.warnings.clone())
@@ -110,7 +116,8 @@ impl Project {
 }
 
 impl Driver<'_> {
-    fn take(&mut self, round: u32, step: LoopStep) -> Result<()> {
+    /// Runs one step of a round, and records it.
+    fn take_step(&mut self, round: u32, step: LoopStep) -> Result<()> {
         // One role could have rewritten another's script, the scorer's for instance.
         require_trust(self.project, &self.settings)?;
         match step {
@@ -121,13 +128,14 @@ impl Driver<'_> {
         }
     }
 
+    /// Scores the round's candidate, if there is one, and records the end of the round.
     fn validate(&mut self, round: u32) -> Result<()> {
         let id = self.project.read(|snapshot| {
             Ok(own_loop(snapshot, self.skill)?.latest(LoopStep::Proposal).and_then(|p| p.candidate))
         })?;
         if let Some(id) = id {
             self.gather_evidence(id)?;
-            self.follow_the_gate(id)?;
+            self.reject_if_gate_rejects(id)?;
         }
         let ended = write_one(self.project, "evolve", |snapshot| {
             let pools = id
@@ -143,7 +151,8 @@ impl Driver<'_> {
         ended.map(drop)
     }
 
-    /// A second replay settles a critical drop, or a trial that failed.
+    /// Replays the candidate, at most twice. The second replay is to confirm a drop on a critical
+    /// case, or to repeat a trial that failed.
     fn gather_evidence(&mut self, id: CandidateId) -> Result<()> {
         for _ in 0..2 {
             let candidate = self
@@ -164,10 +173,12 @@ impl Driver<'_> {
         Ok(())
     }
 
-    /// A person's loop clears a rejected candidate from the inbox. An agent's may not.
-    fn follow_the_gate(&mut self, id: CandidateId) -> Result<()> {
+    /// Rejects the candidate if that is the gate's verdict, which clears it from the inbox. This
+    /// happens only when a person runs the loop, since an agent may not reject.
+    fn reject_if_gate_rejects(&mut self, id: CandidateId) -> Result<()> {
         let finding = self.project.read(|snapshot| {
-            let (state, candidate) = (snapshot.state, snapshot.candidate(id)?);
+            let state = snapshot.state;
+            let candidate = snapshot.candidate(id)?;
             let signer = Keyring::new(&self.project.env).member(state)?.name;
             let may = candidate.outcome.is_none()
                 && state.safeguards(&candidate.change).allows(self.project.env.channel)
@@ -181,7 +192,8 @@ impl Driver<'_> {
         reason.map_or(Ok(()), |reason| self.project.reject(&[id], Some(&reason)).map(drop))
     }
 
-    /// Whether the candidate went live. It takes the path of any other approval.
+    /// Approves the candidate if the loop was told to, and returns whether it went live. The
+    /// approval is checked like any other, and a refusal becomes a warning.
     fn approve(&mut self, id: CandidateId) -> Result<bool> {
         match self.how.approve.then(|| self.project.approve(&Approval::of([id]))).transpose() {
             Ok(receipt) => Ok(receipt
@@ -195,9 +207,9 @@ impl Driver<'_> {
     }
 }
 
-/// The loop's latest candidate, if only an approval or an attestation is wanting. A further round would be
-/// drafted on a version that is about to go.
-fn awaited(state: &State, run: &Loop) -> Option<CandidateId> {
+/// Returns the loop's latest candidate if it lacks only an approval or an attestation. The loop
+/// waits for it, since a further round would be drafted on a version that is about to be replaced.
+fn awaited_candidate(state: &State, run: &Loop) -> Option<CandidateId> {
     let candidate = state.candidate(run.latest(LoopStep::Proposal)?.candidate?)?;
     let is_ready = state.is_accepted(candidate)
         || state.is_reviewable(candidate)
@@ -205,11 +217,13 @@ fn awaited(state: &State, run: &Loop) -> Option<CandidateId> {
     (is_ready && state.status(candidate).is_pending()).then_some(candidate.id)
 }
 
+/// Returns the skill's latest loop, which must exist.
 fn own_loop<'a>(snapshot: &Snapshot<'a>, skill: SkillId) -> Result<&'a Loop> {
     snapshot.state.last_loop(skill).ok_or_else(Error::inconsistent)
 }
 
-/// Finds whatever would stop the loop, before anything is paid for.
+/// Returns the skill that the loop is for. It also checks for whatever would stop the loop later,
+/// before any run is paid for.
 fn skill_to_evolve(snapshot: &Snapshot<'_>, how: &Evolve, settings: &Replay) -> Result<SkillId> {
     let episode = how.episode.map(|id| snapshot.episode(id)).transpose()?;
     let id = snapshot
@@ -234,12 +248,14 @@ fn skill_to_evolve(snapshot: &Snapshot<'_>, how: &Evolve, settings: &Replay) -> 
     Ok(skill.id)
 }
 
+/// Plans the record that starts a loop. The plan is empty if the last loop is to be resumed.
 fn start_loop(snapshot: &Snapshot<'_>, skill: SkillId, how: &Evolve) -> Result<Plan> {
     let last = snapshot
         .state
         .last_loop(skill)
         .filter(|run| !how.fresh && run.started.episode == how.episode);
-    let (rounds, episode) = (how.rounds, how.episode);
+    let rounds = how.rounds;
+    let episode = how.episode;
     Ok(match last {
         Some(run) if run.next_step().is_some() && run.started.rounds != rounds => {
             let message = format!(
@@ -250,7 +266,9 @@ fn start_loop(snapshot: &Snapshot<'_>, skill: SkillId, how: &Evolve) -> Result<P
                 format!("go on with --rounds {}, or start again with --fresh", run.started.rounds);
             return Err(Error::input(ErrorCode::InvalidInput, message, hint));
         }
-        Some(run) if run.next_step().is_some() || awaited(snapshot.state, run).is_some() => {
+        Some(run)
+            if run.next_step().is_some() || awaited_candidate(snapshot.state, run).is_some() =>
+        {
             Plan::default()
         }
         _ => Plan::of(LoopStarted { skill, episode, rounds }),
@@ -258,9 +276,10 @@ fn start_loop(snapshot: &Snapshot<'_>, skill: SkillId, how: &Evolve) -> Result<P
 }
 
 fn next_due(snapshot: &Snapshot<'_>, skill: SkillId) -> Result<Due> {
-    let (state, run) = (snapshot.state, own_loop(snapshot, skill)?);
+    let state = snapshot.state;
+    let run = own_loop(snapshot, skill)?;
     let episode = run.started.episode.and_then(|id| state.episode(id));
-    Ok(match (run.next_step(), awaited(state, run)) {
+    Ok(match (run.next_step(), awaited_candidate(state, run)) {
         (Some((round, step @ LoopStep::Validation)), _) => Due::Step(round, step),
         (_, Some(id)) => Due::Wait(id),
         _ if episode.is_some_and(|episode| !state.takes_candidates(episode)) => Due::Nothing,
@@ -268,6 +287,8 @@ fn next_due(snapshot: &Snapshot<'_>, skill: SkillId) -> Result<Due> {
     })
 }
 
+/// Returns the part that every step's event has: the skill, the round and the agents that took
+/// part.
 fn loop_turn(
     snapshot: &Snapshot<'_>,
     skill: SkillId,

@@ -1,4 +1,4 @@
-//! What a loop has done.
+//! The report of an improvement loop: its finished steps, and what it is waiting for.
 
 use evoledger_projections::gate::mean;
 use evoledger_projections::{Finished, Loop, LoopStep};
@@ -24,9 +24,10 @@ pub struct Evolved {
     pub resumed: bool,
     /// How many rounds it is to have.
     pub rounds: u32,
-    /// How many it has had.
+    /// How many rounds are finished.
     pub rounds_done: u32,
-    /// The candidate that waits for a person. Once that is decided, the same call goes on.
+    /// The candidate that waits for a person's decision. After that, the same call resumes the
+    /// loop.
     pub waiting: Option<CandidateId>,
     /// Its finished steps.
     pub steps: Vec<LoopEntry>,
@@ -48,7 +49,7 @@ pub struct LoopEntry {
     pub agents: Vec<String>,
     /// For the baseline and training, the mean score; for a validation, the mean gain.
     pub mean: Option<f64>,
-    /// For the wiki, how many of the patterns are as this step wrote them.
+    /// For a wiki step, how many patterns it wrote that have not been rewritten since.
     pub patterns: usize,
     /// For a proposal or a validation, the candidate as it stands now.
     pub candidate: Option<CandidateSummary>,
@@ -64,6 +65,8 @@ pub(super) fn last_loop_entry(
     run.steps.last().map(|step| loop_entry(snapshot, run, step)).transpose()
 }
 
+/// Returns the report of the skill's latest loop. It adds a warning if one agent both ran held-out
+/// cases and advised on the skill, since that agent could leak their answers.
 pub(super) fn loop_result(
     snapshot: &Snapshot<'_>,
     skill: SkillId,

@@ -1,4 +1,7 @@
-//! The maintainer's step and the proposer's: what each is told, and what becomes of its answer.
+//! The improvement loop's two advising steps. The maintainer turns training results into wiki
+//! patterns, and the proposer drafts a candidate.
+//!
+//! Each is a program of the user's, which is sent a JSON request and answers in JSON.
 
 use std::path::PathBuf;
 
@@ -23,6 +26,7 @@ use crate::transaction::{Plan, write_one};
 use crate::views::{episode_detail, requirements_of};
 use crate::worktree::main_file_in;
 
+/// The maintainer's answer: patterns to add or rewrite, and patterns to retire.
 #[derive(Deserialize)]
 struct Maintained {
     patterns: Vec<Noted>,
@@ -43,6 +47,7 @@ struct Retired {
     reason: String,
 }
 
+/// The proposer's answer: a draft, or the reason why it proposes nothing.
 #[derive(Deserialize)]
 #[serde(tag = "action", rename_all = "snake_case")]
 enum Proposed {
@@ -57,7 +62,7 @@ enum Proposed {
     None { reason: String },
 }
 
-/// What a role was shown: a copy of the skill, and that skill's version.
+/// What a role was shown: a scratch copy of the skill, its version, and the training run's record.
 struct Shown {
     _scratch: tempfile::TempDir,
     path: PathBuf,
@@ -65,12 +70,8 @@ struct Shown {
     training: evoledger_schemas::Seq,
 }
 
-fn unusable(role: &str, why: impl std::fmt::Display) -> Error {
-    let hint = "put it right and run this again; every step before it is on record";
-    Error::input(ErrorCode::RunnerFailed, format!("the {role} failed: {why}"), hint)
-}
-
 impl Driver<'_> {
+    /// Asks the maintainer, and records its changes to the wiki.
     pub(super) fn maintain(&mut self, round: u32) -> Result<()> {
         let (Maintained { patterns, retire }, agents, _) =
             self.ask("maintainer", &self.settings.maintainer, round)?;
@@ -78,7 +79,7 @@ impl Driver<'_> {
             let (mut events, mut next): (Vec<Event>, _) =
                 (Vec::new(), snapshot.state.next_pattern().index());
             let known = lessons_for(snapshot, Some(self.skill))?.patterns;
-            // A maintainer that says the same again adds nothing.
+            // A new pattern with the same text as a known one is skipped.
             for noted in patterns.iter().filter(|noted| {
                 noted.replaces.is_some() || known.iter().all(|old| old.text != noted.text)
             }) {
@@ -110,6 +111,7 @@ impl Driver<'_> {
         written.map(drop)
     }
 
+    /// Asks the proposer, and records its candidate or its reason for having none.
     pub(super) fn propose(&mut self, round: u32) -> Result<()> {
         let (answer, agents, shown) = self.ask("proposer", &self.settings.proposer, round)?;
         let record = |proposal: Option<&Proposal>, reason: Option<&str>| {
@@ -138,13 +140,13 @@ impl Driver<'_> {
                     self.project.env.durability().replace(&path, b"")?;
                 }
                 let mut proposal = Proposal::of(path);
-                (proposal.skill, proposal.base) =
-                    (Some(self.skill.to_string()), Some(shown.version.clone()));
-                (proposal.origin, proposal.rationale) = (Origin::Eval, Some(rationale));
-                (proposal.episode, proposal.addresses) = (
-                    self.how.episode,
-                    if self.how.episode.is_some() { addresses } else { Vec::new() },
-                );
+                proposal.skill = Some(self.skill.to_string());
+                proposal.base = Some(shown.version.clone());
+                proposal.origin = Origin::Eval;
+                proposal.rationale = Some(rationale);
+                proposal.episode = self.how.episode;
+                proposal.addresses =
+                    if self.how.episode.is_some() { addresses } else { Vec::new() };
                 proposal.evidence.notes =
                     vec![format!("Round {round} of a loop, trained at seq {}", shown.training)];
                 match record(Some(&proposal), None) {
@@ -159,7 +161,9 @@ impl Driver<'_> {
         Ok(())
     }
 
-    /// Gives a role its work request. Neither the baseline nor any validation case is in it.
+    /// Runs the command `words` with a role's request. Returns its answer, the ids of the agents
+    /// that it reported, and what it was shown. Neither the baseline nor any validation case is in
+    /// the request.
     fn ask<T: DeserializeOwned>(
         &self,
         role: &str,
@@ -167,7 +171,8 @@ impl Driver<'_> {
         round: u32,
     ) -> Result<(T, Vec<String>, Shown)> {
         let (request, shown) = self.project.read(|snapshot| {
-            let (skill, scratch) = (snapshot.skill(self.skill)?, scratch_dir()?);
+            let skill = snapshot.skill(self.skill)?;
+            let scratch = scratch_dir()?;
             let version = skill
                 .version
                 .ok_or_else(|| Refusal::NotLive(skill_label(snapshot.state, &skill.place)))?;
@@ -182,10 +187,8 @@ impl Driver<'_> {
             .unwrap_or_default();
 
             withhold_answers(snapshot, Some(self.skill))?;
-            let (episode, lessons) = (
-                self.how.episode.map(|id| snapshot.episode(id)).transpose()?,
-                lessons_for(snapshot, Some(self.skill))?,
-            );
+            let episode = self.how.episode.map(|id| snapshot.episode(id)).transpose()?;
+            let lessons = lessons_for(snapshot, Some(self.skill))?;
             let requirements =
                 episode.map(|episode| requirements_of(snapshot, episode)).transpose()?;
             let request = json!({
@@ -210,13 +213,19 @@ impl Driver<'_> {
             ))
         })?;
         let program = Program::new(words, self.project, &self.settings);
-        let reply = block_on(|| program.ask(&request))?.map_err(|why| unusable(role, why))?;
+        let reply = block_on(|| program.ask(&request))?.map_err(|why| role_failed(role, why))?;
         if !reply["error"].is_null() {
-            return Err(unusable(role, json_text(&reply["error"])));
+            return Err(role_failed(role, json_text(&reply["error"])));
         }
         let agents = agent_in(&reply).into_iter().collect();
         let answer = serde_json::from_value(reply)
-            .map_err(|why| unusable(role, format!("in its answer: {why}")))?;
+            .map_err(|why| role_failed(role, format!("in its answer: {why}")))?;
         Ok((answer, agents, shown))
     }
+}
+
+/// Returns the error for a role that failed, or whose answer cannot be used.
+fn role_failed(role: &str, why: impl std::fmt::Display) -> Error {
+    let hint = "put it right and run this again; every step before it is on record";
+    Error::input(ErrorCode::RunnerFailed, format!("the {role} failed: {why}"), hint)
 }

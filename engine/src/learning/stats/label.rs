@@ -1,4 +1,5 @@
-//! Putting a study's labels on record.
+//! Recording labels: outside facts about an episode or candidate that the statistics need, such as
+//! the action that would have been right.
 
 use evoledger_schemas::episode::Intervention;
 use evoledger_schemas::learning::{LabelRecorded, LockedResult, Subject};
@@ -17,7 +18,7 @@ pub struct Label {
     pub condition: Option<String>,
     /// For a candidate: its gain, from -1 to 1, on a locked test that was run elsewhere.
     pub locked_gain: Option<f64>,
-    /// Its mean loss there on behaviour that was to be preserved. By default, 0.
+    /// The candidate's mean loss in that test on behaviour that was to be preserved. By default, 0.
     pub locked_regression: Option<f64>,
     /// Where the label comes from.
     pub reason: Option<String>,
@@ -49,7 +50,7 @@ impl Project {
             let subject = match (word.parse(), word.parse()) {
                 (Ok(_), _) if locked.is_some() => {
                     return Err(invalid(
-                        "a locked test is of a candidate",
+                        "a locked result can label only a candidate, not an episode",
                         "give the candidate's id",
                     ));
                 }
@@ -71,7 +72,7 @@ impl Project {
                 _ => {
                     return Err(Error::input(
                         ErrorCode::NotFound,
-                        format!("{id} is no episode or candidate"),
+                        format!("{id} is not the id of an episode or a candidate"),
                         "give an id such as e-1 or c-4",
                     ));
                 }

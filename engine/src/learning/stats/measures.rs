@@ -1,4 +1,7 @@
-//! The arithmetic of the statistics.
+//! The arithmetic of the statistics: rates, macro-F1, net utility and quantiles.
+//!
+//! An "oracle" label is the action that would have been right. A "locked test" is a run on cases
+//! that were kept from everyone who worked on the change.
 
 use std::collections::BTreeSet;
 
@@ -17,7 +20,7 @@ pub struct Measure {
     pub value: Option<f64>,
     /// How many things it rests on.
     pub n: usize,
-    /// What those are, or what is missing.
+    /// What was counted, or what is missing, in words.
     pub note: String,
 }
 
@@ -28,6 +31,7 @@ impl Measure {
         Self { value, n, note }
     }
 
+    /// Returns the share of `hits` that are true.
     pub(super) fn rate(hits: impl Iterator<Item = bool>, things: &str) -> Self {
         let hits: Vec<_> = hits.map(f64::from).collect();
         Self::new(mean(&hits), hits.len(), things)
@@ -47,14 +51,15 @@ pub(super) struct Trial {
     pub(super) questions: u32,
 }
 
-/// The mean F1 over the actions that were taken or called for, as scikit-learn has it.
+/// Returns the macro-F1 of the actions taken against the oracle's, as scikit-learn computes it.
 pub(super) fn decision_accuracy(trials: &[Trial]) -> Measure {
     let pairs: Vec<_> = trials.iter().filter_map(|trial| trial.oracle.zip(trial.action)).collect();
     let f1 = |action: Intervention| {
         let count = |is: fn(bool, bool) -> bool| {
             pairs.iter().filter(|(a, b)| is(*a == action, *b == action)).count() as f64
         };
-        let (both, one) = (count(|a, b| a && b), count(|a, b| a != b));
+        let both = count(|a, b| a && b);
+        let one = count(|a, b| a != b);
         2.0 * both / (2.0 * both + one)
     };
     let actions: BTreeSet<_> =
@@ -66,7 +71,9 @@ pub(super) fn decision_accuracy(trials: &[Trial]) -> Measure {
     )
 }
 
-/// A request that changed nothing has no gain, and counts only if it is labelled.
+/// Returns the mean, over requests, of the locked gain less weighted regression, cost and
+/// questions. A request that changed nothing has a gain of zero, and counts only if it is settled
+/// and has an oracle label.
 pub(super) fn net_utility(trials: &[Trial], query: &StatsQuery) -> Measure {
     let utility = |trial: &Trial| {
         let tested: Vec<_> = trial
@@ -84,7 +91,7 @@ pub(super) fn net_utility(trials: &[Trial], query: &StatsQuery) -> Measure {
     };
     let promotions = || trials.iter().flat_map(|trial| trial.promotions.iter().copied());
     let untested = promotions().filter(Option::is_none).count();
-    // Without any of its promotions, the figure would hold only the costs.
+    // If no promotion has a locked test, the figure would hold only the costs.
     if untested > 0 && promotions().all(|locked| locked.is_none()) {
         return Measure::new(None, 0, "promotions with a locked test");
     }
@@ -101,6 +108,7 @@ pub(super) fn net_utility(trials: &[Trial], query: &StatsQuery) -> Measure {
     measure
 }
 
+/// Returns the share of tested promotions that lost more than the harm margin on their locked test.
 pub(super) fn harmful_rate(trials: &[Trial], query: &StatsQuery) -> Measure {
     let tested = trials.iter().flat_map(|trial| trial.promotions.iter().flatten());
     Measure::rate(
@@ -109,6 +117,8 @@ pub(super) fn harmful_rate(trials: &[Trial], query: &StatsQuery) -> Measure {
     )
 }
 
+/// Returns the share of requests that changed the skill, among those where it should have been left
+/// alone.
 pub(super) fn unnecessary_rate(trials: &[Trial]) -> Measure {
     let needless = |trial: &&Trial| {
         trial.settled && matches!(trial.oracle, Some(Intervention::Retain | Intervention::Repair))
@@ -119,11 +129,11 @@ pub(super) fn unnecessary_rate(trials: &[Trial]) -> Measure {
     )
 }
 
-/// The value that a share of `sorted` lies at or below, between its neighbours if need be.
+/// Returns the quantile of `sorted` at `share` (0 to 1), with linear interpolation.
 pub(super) fn quantile(sorted: &[f64], share: f64) -> Option<f64> {
     let position = sorted.len().checked_sub(1)? as f64 * share;
-    let (low, high) =
-        (sorted.get(position.floor() as usize)?, sorted.get(position.ceil() as usize)?);
+    let low = sorted.get(position.floor() as usize)?;
+    let high = sorted.get(position.ceil() as usize)?;
     Some(low + (high - low) * position.fract())
 }
 

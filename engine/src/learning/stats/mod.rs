@@ -1,4 +1,7 @@
-//! How the changes of a period went, and whether the right ones were made.
+//! Statistics on the changes of a period: how they went, and whether the right ones were made.
+//!
+//! This file selects the period's episodes, candidates and decisions. `measures` does the
+//! arithmetic, and `label` records the outside facts that some measures need.
 
 pub(super) mod label;
 pub(super) mod measures;
@@ -20,23 +23,24 @@ use crate::error::{Error, ErrorCode, Result};
 use crate::project::Project;
 use crate::views::{When, seq_range};
 
-/// Which statistics to give. The weights are this project's; their source names none.
+/// Which statistics to return. The default weights are this project's choice, since the source of
+/// the measures names none.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct StatsQuery {
-    /// From the start of this on.
+    /// The period begins at the start of this time or record.
     pub since: Option<When>,
-    /// Up to the end of this.
+    /// The period ends at the end of this time or record.
     pub until: Option<When>,
-    /// Whether to give each condition's too.
+    /// Whether to add statistics for each condition, which is an arm of a study.
     pub by_condition: bool,
     /// How far a promotion must fall on its locked test to count as harmful.
     pub harm_margin: f64,
     /// In net utility, what a unit of regression takes away.
     pub regression_weight: f64,
-    /// What a unit of the evidence's cost does.
+    /// In net utility, what a unit of the evidence's cost takes away.
     pub cost_weight: f64,
-    /// What one question to a person does.
+    /// In net utility, what one question to a person takes away.
     pub question_weight: f64,
 }
 
@@ -58,7 +62,7 @@ impl Default for StatsQuery {
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Stats {
-    /// The condition, for one of `conditions` that has a label.
+    /// In an entry of `conditions`, the condition's name. `None` there stands for unlabelled work.
     pub condition: Option<String>,
     /// The episodes that were opened, by where they stand now.
     pub episodes: BTreeMap<Phase, usize>,
@@ -72,7 +76,7 @@ pub struct Stats {
     pub bypassed: usize,
     /// Seconds from proposal to promotion or rejection: the median.
     pub time_to_decision: Measure,
-    /// The same at the 90th percentile.
+    /// Seconds from proposal to promotion or rejection: the 90th percentile.
     pub time_to_decision_p90: Measure,
     /// Macro-F1 of the first action taken against the oracle's.
     pub decision_accuracy: Measure,
@@ -82,7 +86,7 @@ pub struct Stats {
     pub harmful_rate: Measure,
     /// Where the skill should have been left alone, the share of requests that changed it.
     pub unnecessary_rate: Measure,
-    /// The same for each condition, if that was asked for.
+    /// The statistics of each condition, if `by_condition` was set.
     pub conditions: Vec<Stats>,
 }
 
@@ -108,8 +112,8 @@ impl Project {
             ));
         }
         self.read(|snapshot| {
-            let (state, (first, last)) =
-                (snapshot.state, seq_range(snapshot, query.since, query.until)?);
+            let state = snapshot.state;
+            let (first, last) = seq_range(snapshot, query.since, query.until)?;
             let sample = Sample {
                 state,
                 episodes: state
@@ -134,19 +138,9 @@ impl Project {
     }
 }
 
-fn tallied<T: Ord>(items: impl Iterator<Item = T>) -> BTreeMap<T, usize> {
-    items.fold(BTreeMap::new(), |mut counts, item| {
-        *counts.entry(item).or_default() += 1;
-        counts
-    })
-}
-
-fn was_promoted(candidate: &Candidate) -> bool {
-    matches!(candidate.outcome, Some((Outcome::Promoted | Outcome::RolledBack, _)))
-}
-
 impl<'a> Sample<'a> {
-    /// A candidate has its episode's labels, or those of the draft that it was first rebased from.
+    /// Returns the labels that apply to a candidate: its episode's, or else those of the nearest
+    /// labelled candidate among itself and those that it was rebased from.
     fn labels(&self, candidate: &'a Candidate) -> &'a Labels {
         let episode = candidate.remit.as_ref().and_then(|remit| self.state.episode(remit.episode));
         let lineage =
@@ -169,6 +163,7 @@ impl<'a> Sample<'a> {
         episodes.chain(candidates).chain(decided).collect()
     }
 
+    /// Returns the part of the sample that is labelled with `condition`.
     fn under(&self, condition: Option<&Name>) -> Self {
         Self {
             state: self.state,
@@ -245,7 +240,8 @@ impl<'a> Sample<'a> {
         }
     }
 
-    /// Each episode, and each candidate without one, which has chosen to revise by existing.
+    /// Returns a trial for each episode, and for each candidate that has no episode. Such a
+    /// candidate counts as a choice to revise the skill.
     fn trials(&self) -> Vec<Trial> {
         let state = self.state;
         let episodes = self.episodes.iter().map(|episode| {
@@ -275,7 +271,8 @@ impl<'a> Sample<'a> {
         episodes.chain(alone).collect()
     }
 
-    /// What some candidates' evidence cost, and what became of those that were promoted.
+    /// Returns a trial with only the cost of the candidates' evidence, and the locked results of
+    /// those that were promoted.
     fn outcome_of(&self, candidates: &[&Candidate]) -> Trial {
         let cards = candidates
             .iter()
@@ -297,7 +294,8 @@ impl<'a> Sample<'a> {
         }
     }
 
-    /// The latest final audit on record, or else a result that was brought in by a label.
+    /// Returns the candidate's result on its latest locked test on record, or else the result that
+    /// a label gave it.
     fn locked_result(&self, candidate: &Candidate) -> Option<LockedResult> {
         let pools =
             self.state.comparison(candidate).into_iter().flat_map(|comparison| &comparison.pools);
@@ -314,4 +312,15 @@ impl<'a> Sample<'a> {
             });
         result.or(candidate.labels.locked)
     }
+}
+
+fn tallied<T: Ord>(items: impl Iterator<Item = T>) -> BTreeMap<T, usize> {
+    items.fold(BTreeMap::new(), |mut counts, item| {
+        *counts.entry(item).or_default() += 1;
+        counts
+    })
+}
+
+fn was_promoted(candidate: &Candidate) -> bool {
+    matches!(candidate.outcome, Some((Outcome::Promoted | Outcome::RolledBack, _)))
 }

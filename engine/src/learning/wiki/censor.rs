@@ -13,17 +13,22 @@ use evoledger_schemas::evidence::Slice;
 use crate::error::Result;
 use crate::project::{Censor, Snapshot};
 
-/// A shorter answer, such as "yes" or "42", cannot be told from ordinary words.
+/// The shortest answer that is withheld. A shorter one, such as "yes" or "42", cannot be told from
+/// ordinary words.
 const SHORTEST_CHARS: usize = 6;
 
-/// From here on, no prose holds an answer of a skill's that is not in the skill itself or among
-/// its training cases. With no skill, that goes for every skill.
+/// Makes `snapshot` censor the answers of a skill's held-out and locked cases in all prose that it
+/// reads from now on. With no skill, it does so for every skill.
+///
+/// An answer that is also in the skill's own text or among its training cases is no secret, and
+/// stays.
 pub(crate) fn withhold_answers(snapshot: &Snapshot<'_>, skill: Option<SkillId>) -> Result<()> {
     let mut withheld = Vec::new();
     for skill in
         snapshot.state.skills().iter().filter(|known| skill.is_none_or(|id| id == known.id))
     {
-        let (mut secret, mut open) = (BTreeSet::new(), BTreeSet::new());
+        let mut secret = BTreeSet::new();
+        let mut open = BTreeSet::new();
         for (case, task) in
             snapshot.state.cases(skill.id).filter_map(|case| Some((case, case.content?)))
         {

@@ -1,4 +1,5 @@
-//! What has been learned about a skill, for whoever works on it next.
+//! Reading what has been learned about a skill, for whoever works on it next: the wiki's patterns,
+//! people's feedback, and the candidates that failed.
 
 use evoledger_formats::skill::describe_defect;
 use evoledger_projections::{Candidate, Pattern, Status, TimelineStepKind};
@@ -32,19 +33,19 @@ pub struct Lessons {
 pub struct PatternEntry {
     /// Its id.
     pub id: PatternId,
-    /// The skill that it is about, unless it is about any.
+    /// The skill that the pattern is about, or `None` for all skills.
     pub skill: Option<String>,
     /// The lesson.
     pub text: String,
     /// The records that hold its evidence.
     pub cites: Vec<Seq>,
-    /// Those of them that have been withdrawn since.
+    /// The cited records that have been voided since.
     pub voided: Vec<Seq>,
     /// Who wrote it last.
     pub author: String,
-    /// In which record.
+    /// The record that last wrote the pattern.
     pub seq: Seq,
-    /// When.
+    /// The time of that record.
     pub at: Timestamp,
 }
 
@@ -52,13 +53,13 @@ pub struct PatternEntry {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct FeedbackEntry {
-    /// Their record.
+    /// The record that holds the feedback.
     pub seq: Seq,
-    /// When.
+    /// The time of that record.
     pub at: Timestamp,
-    /// Whose they are.
+    /// Who gave the feedback.
     pub author: String,
-    /// The skill that they are about, unless they are about any.
+    /// The skill that the feedback is about, or `None` for all skills.
     pub skill: Option<String>,
     /// The words.
     pub text: String,
@@ -80,14 +81,15 @@ pub struct Rejection {
     pub verdict_reason: Option<Finding>,
     /// Its mean gain, other than on a locked set.
     pub mean: Option<f64>,
-    /// The limits that it passed, or why it is invalid.
+    /// The policy limits that it exceeded, or why it is invalid.
     pub faults: Vec<String>,
     /// The start of its diff.
     pub diff: String,
 }
 
 impl Project {
-    /// All that has been learned about a skill, or the whole wiki. Every text is as it was given.
+    /// Returns all that has been learned about a skill, or the whole wiki. Texts are as they were
+    /// given, except that held-out answers are withheld in an agent-only environment.
     pub fn wiki(&self, skill: Option<&str>) -> Result<Lessons> {
         self.read(|snapshot| {
             let skill = snapshot.optional_skill(skill)?;
@@ -99,12 +101,7 @@ impl Project {
     }
 }
 
-/// The last `limit` of some items, in their order.
-fn latest<T>(items: impl DoubleEndedIterator<Item = T>, limit: usize) -> impl Iterator<Item = T> {
-    items.rev().take(limit).collect::<Vec<_>>().into_iter().rev()
-}
-
-/// The part that goes with a work request.
+/// Returns the lessons that go with a work request: only the latest few of each kind.
 pub(crate) fn lessons_for(snapshot: &Snapshot<'_>, skill: Option<SkillId>) -> Result<Lessons> {
     gather_lessons(snapshot, skill, limits::LESSONS)
 }
@@ -121,11 +118,9 @@ fn gather_lessons(
         .filter(|pattern| pattern.retired.is_none() && is_relevant(pattern.noted.skill));
     let feedback = latest(state.feedback().filter(|(_, given)| is_relevant(given.skill)), limit)
         .map(|(seq, given)| {
-            let (at, author, text) = (
-                snapshot.record_info(*seq)?.0.at,
-                snapshot.signer_of(*seq)?,
-                snapshot.content.prose(given.text)?,
-            );
+            let at = snapshot.record_info(*seq)?.0.at;
+            let author = snapshot.signer_of(*seq)?;
+            let text = snapshot.content.prose(given.text)?;
             Ok(FeedbackEntry {
                 seq: *seq,
                 at,
@@ -174,7 +169,9 @@ fn pattern_entry(snapshot: &Snapshot<'_>, pattern: &Pattern) -> Result<PatternEn
 }
 
 fn rejection_of(snapshot: &Snapshot<'_>, candidate: &Candidate) -> Result<Rejection> {
-    let (state, content, change) = (snapshot.state, &snapshot.content, &candidate.change);
+    let state = snapshot.state;
+    let content = &snapshot.content;
+    let change = &candidate.change;
     let steps = state.timeline(candidate);
     let last_word = steps.iter().rfind(|step| {
         matches!(step.kind, TimelineStepKind::Rejected | TimelineStepKind::RolledBack)
@@ -201,4 +198,9 @@ fn rejection_of(snapshot: &Snapshot<'_>, candidate: &Candidate) -> Result<Reject
         faults,
         diff: diff.chars().take(DIFF_CHARS).collect(),
     })
+}
+
+/// The last `limit` of some items, in their order.
+fn latest<T>(items: impl DoubleEndedIterator<Item = T>, limit: usize) -> impl Iterator<Item = T> {
+    items.rev().take(limit).collect::<Vec<_>>().into_iter().rev()
 }

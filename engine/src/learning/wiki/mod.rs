@@ -1,4 +1,6 @@
-//! The wiki: patterns that cite evidence, and people's feedback.
+//! Writing to the wiki, which holds patterns (lessons that cite evidence) and people's feedback.
+//!
+//! `lessons` reads the wiki, and `censor` keeps test answers out of what agents read.
 
 pub(super) mod censor;
 pub(super) mod lessons;
@@ -18,7 +20,8 @@ pub struct NewPattern {
     pub text: String,
     /// Its evidence: candidates, episodes, or the seqs of scorecards, training runs and feedback.
     pub cites: Vec<String>,
-    /// The skill that it is about. By default, any; or that of the pattern that it replaces.
+    /// The skill that the pattern is about. By default, that of the pattern it replaces, or else
+    /// all skills.
     pub skill: Option<String>,
     /// The pattern that it is a new wording of.
     pub replaces: Option<PatternId>,
@@ -40,17 +43,17 @@ impl Project {
         })
     }
 
-    /// Keeps a person's words, exactly, for everyone who works on a skill, or on any.
+    /// Records a person's feedback word for word, about one skill or, with `None`, about all.
     pub fn give_feedback(&self, skill: Option<&str>, text: &str) -> Result<Receipt> {
         write_one(self, &subject("wiki feedback", skill), |snapshot| {
-            let (skill, text) =
-                (snapshot.optional_skill(skill)?, snapshot.content.add_prose("feedback", text)?);
+            let skill = snapshot.optional_skill(skill)?;
+            let text = snapshot.content.add_prose("feedback", text)?;
             Ok(Plan::of(FeedbackGiven { skill, text }))
         })
     }
 }
 
-/// The event for a pattern, which takes the id `next` unless it replaces one.
+/// Returns the event that records a pattern, which takes the id `next` unless it replaces another.
 pub(super) fn pattern_noted(
     snapshot: &Snapshot<'_>,
     new: &NewPattern,
@@ -65,10 +68,8 @@ pub(super) fn pattern_noted(
     }
     cites.sort();
     cites.dedup();
-    let (skill, text) = (
-        skill.or(earlier.and_then(|noted| noted.skill)),
-        snapshot.content.add_prose("pattern", &new.text)?,
-    );
+    let skill = skill.or(earlier.and_then(|noted| noted.skill));
+    let text = snapshot.content.add_prose("pattern", &new.text)?;
     Ok(PatternNoted { pattern: new.replaces.unwrap_or(next), skill, text, cites })
 }
 
@@ -81,20 +82,23 @@ pub(super) fn pattern_retired(
     Ok(PatternRetired { pattern: id, reason: snapshot.content.add_prose("reason", reason)? })
 }
 
+/// Returns the pattern `id`, and fails if it is unknown or retired.
 fn standing_pattern<'a>(snapshot: &Snapshot<'a>, id: PatternId) -> Result<&'a PatternNoted> {
     let pattern = snapshot.state.pattern(id).filter(|pattern| pattern.retired.is_none());
     let absent = || {
         Error::input(
             ErrorCode::NotFound,
-            format!("no pattern {id} stands"),
+            format!("there is no pattern {id}, or it has been retired"),
             "see them with `evoledger wiki`",
         )
     };
     pattern.map(|pattern| &pattern.noted).ok_or_else(absent)
 }
 
+/// Resolves a citation (a candidate's id, an episode's id or a seq) to a record that may be cited.
 fn cited_record(snapshot: &Snapshot<'_>, cite: &str) -> Result<Seq> {
-    let (state, word) = (snapshot.state, cite.trim().to_lowercase());
+    let state = snapshot.state;
+    let word = cite.trim().to_lowercase();
     let candidate = word.parse().ok().and_then(|id| Some(state.candidate(id)?.proposed));
     let episode = word.parse().ok().and_then(|id| Some(state.episode(id)?.opened));
     let seq =
