@@ -2,8 +2,8 @@
 //!
 //! A [`Project`] is a ledger and the skill folders that it tracks. Each of its writes appends one
 //! signed record and returns a [`Receipt`]; each of its reads is replayed from those records. The
-//! engine never touches the terminal and reads no environment variable: what it needs to know
-//! about its surroundings is in an [`Environment`].
+//! engine never touches the terminal, and takes no setting from the process's environment: what it
+//! needs to know about its surroundings is in an [`Environment`].
 //!
 //! ```
 //! use evoledger_engine::{Approval, Environment, Init, Project, Proposal};

@@ -18,7 +18,9 @@ fn ledger() -> Shell {
         "member rotate example-reviewer",
         "member add second --role reviewer",
         "policy set pdf --approvals 2 --as example-reviewer",
-        "member revoke example-agent --motion --as example-reviewer",
+        "member revoke example-agent --as example-reviewer",
+        "member add helper --role agent --as second",
+        "member add job --role ci --motion --as example-reviewer",
         "approve m-1 --as second",
     ] {
         shell.json(line);

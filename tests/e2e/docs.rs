@@ -129,3 +129,12 @@ fn the_worked_episode_runs() {
     assert!(output.status.success(), "{output:?}");
     crate::terminal::assert_screen("episode", text(&output.stdout));
 }
+
+#[test]
+fn the_scripting_page_lists_every_error_code() {
+    let page = doc("docs/scripting.md");
+    let table = page.split("## Failures").nth(1).unwrap().split("\n## ").next().unwrap();
+    for code in evoledger_engine::ErrorCode::ALL {
+        assert!(table.contains(&format!("`{}`", code.as_str())), "{code:?}");
+    }
+}

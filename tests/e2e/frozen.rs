@@ -30,6 +30,17 @@ fn copy_of(name: &str) -> Shell {
     shell
 }
 
+/// `c-26` still waits, so it will be decided under format 2, where an unknown author takes one more.
+fn expect_two_approvers_for_the_waiting_capture(shown: &mut Value) {
+    match shown {
+        Value::Array(list) => {
+            list.iter_mut().for_each(expect_two_approvers_for_the_waiting_capture)
+        }
+        candidate if candidate["id"] == "c-26" => candidate["approvals_needed"] = 2.into(),
+        _ => {}
+    }
+}
+
 /// Where `now` lacks or has changed something that `then` has.
 fn difference(then: &Value, now: &Value) -> Option<String> {
     match (then, now) {
@@ -93,7 +104,10 @@ fn they_read_as_they_first_did_with_and_without_a_cache() {
     for name in [EVENTS, GATE] {
         let shell = copy_of(name);
         for line in shell.read("expected.jsonl").lines() {
-            let (command, then): (String, Value) = serde_json::from_str(line).unwrap();
+            let (command, mut then): (String, Value) = serde_json::from_str(line).unwrap();
+            if name == GATE {
+                expect_two_approvers_for_the_waiting_capture(&mut then);
+            }
             let _ = fs::remove_dir_all(shell.path(".evoledger/cache"));
             for now in [shell.json(&command), shell.json(&command)] {
                 assert_eq!(difference(&then, &now), None, "{name}: {command}");
@@ -102,7 +116,7 @@ fn they_read_as_they_first_did_with_and_without_a_cache() {
     }
 }
 
-/// This is what holds the rows and the report of a bundle to their version.
+/// This is what holds a bundle's rows to their version.
 #[test]
 fn their_bundles_and_checkpoints_still_verify() {
     for name in [EVENTS, GATE] {

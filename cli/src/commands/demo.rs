@@ -53,7 +53,7 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
     let result = json!({ "dir": dir.to_string_lossy(), "ledger": verified.ledger, "records": verified.records });
     app.ui.report(&result, |page| {
         page.heading("The ledger is yours to explore");
-        page.line([format!("  cd {}", quoted(&dir.to_string_lossy()))]);
+        page.line([format!("  cd {}", quoted(dir.to_string_lossy()))]);
         page.line(["  evoledger list --all"]);
         page.line([format!(
             "  EVOLEDGER_HOME={KEYS} evoledger serve    # deciding needs the example's key"

@@ -70,9 +70,8 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
                 Tone::Plain,
                 format!("{}, just those that the chain and the filter give", verified.export.rows),
             );
-            page.field("Report", Tone::Plain, "as the chain gives it");
             page.field(
-                "Written",
+                "Report",
                 Tone::Plain,
                 args.report.map_or(String::new(), |path| path.display().to_string()),
             );

@@ -180,14 +180,16 @@ pub(super) fn tools() -> Vec<Tool> {
             "Take in a request or a failure, to find out whether a skill should change at all. \
              The result says what is due next.",
             |agent, args: Open| {
-                let mut intake = Intake::default();
-                intake.objective = args.objective;
-                intake.problem = args.problem;
-                intake.skill = args.skill;
-                intake.constraints = args.constraints;
-                intake.invariants = args.invariants;
-                intake.exclusions = args.exclusions;
-                intake.questions = args.questions.as_deref().map(questions).transpose()?;
+                let intake = Intake {
+                    objective: args.objective,
+                    problem: args.problem,
+                    skill: args.skill,
+                    constraints: args.constraints,
+                    invariants: args.invariants,
+                    exclusions: args.exclusions,
+                    questions: args.questions.as_deref().map(questions).transpose()?,
+                    ..Intake::default()
+                };
                 step_result(
                     agent,
                     agent.project.open_episode(&intake, &agent.attachments(args.evidence)?)?,

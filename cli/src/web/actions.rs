@@ -1,6 +1,5 @@
 //! The buttons: whether each is allowed, and what it does.
 
-
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Redirect, Response};
 use evoledger_engine::evidence::{Replay, Trust};

@@ -178,7 +178,7 @@ impl Project {
             })
         })?;
         if erase_from_branch(self)? {
-            receipt.warnings.push(format!("{} has been rewritten", self.whereabouts()));
+            receipt.warnings.push(format!("{} has been rewritten", self.describe_location()));
         }
         // The cache holds no text, but rebuilding it means that nobody has to take that on trust.
         self.with_state(Access::Rebuild, |_| Ok(()))?;

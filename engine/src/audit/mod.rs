@@ -10,7 +10,7 @@ mod proof;
 mod void;
 
 pub use self::erase::{BlobEntry, Erasure};
-pub(crate) use self::export::write_whole;
+pub(crate) use self::export::write_atomically;
 pub use self::export::{Export, ExportFormat};
 pub use self::proof::Anchors;
 pub use self::proof::bundle::{VerifiedBundle, verify_bundle};

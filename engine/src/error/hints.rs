@@ -170,7 +170,7 @@ impl Refusal {
             Self::StillLive(_) => "first promote or record a version without it, or archive the \
                                    skill; or erase only the other blobs, with --blob"
                 .into(),
-            Self::UnapprovedBelow { skill, approved } => format!(
+            Self::PreviousVersionUnapproved { skill, approved } => format!(
                 "go back to the last one that was with `evoledger restore {} --at {approved} \
                  --reason REASON`",
                 quoted(skill)
@@ -178,7 +178,9 @@ impl Refusal {
             Self::NoAgent(_) => "deciding is for a person; to set an agent up, a person runs \
                                  `evoledger agent NAME`"
                 .into(),
-            Self::Unseen(_) => "nothing was recorded; look at it again, then decide".into(),
+            Self::ChangedSinceViewed(_) => {
+                "nothing was recorded; look at it again, then decide".into()
+            }
             Self::Forbidden(violation) => explain_violation(violation).1,
         }
     }

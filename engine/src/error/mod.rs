@@ -132,7 +132,11 @@ impl std::error::Error for Error {}
 
 impl From<Refusal> for Error {
     fn from(refusal: Refusal) -> Self {
-        Self::refused(refusal.code(), &refusal, refusal.hint())
+        match refusal.code() {
+            // A name or key that is taken is bad input, though a rule is what finds it.
+            code @ ErrorCode::AlreadyExists => Self::input(code, &refusal, refusal.hint()),
+            code => Self::refused(code, &refusal, refusal.hint()),
+        }
     }
 }
 

@@ -39,9 +39,9 @@ pub(crate) enum Refusal {
     #[error("only an agent may sign here, and {}", .0.as_ref().map_or("you hold no agent's key".into(), |name| format!("{name} is not one whose key you hold")))]
     NoAgent(Option<String>),
     #[error("{0} has changed since you looked at it")]
-    Unseen(String),
+    ChangedSinceViewed(String),
     #[error("the version of {skill} before this one was never approved")]
-    UnapprovedBelow { skill: String, approved: Seq },
+    PreviousVersionUnapproved { skill: String, approved: Seq },
     #[error(
         "the critical case {case} has a label that was erased or lost, so it may be one of these"
     )]
@@ -147,9 +147,9 @@ impl Refusal {
             Self::NotLive(_) | Self::WasNotLive(_) | Self::RootRemoved(_) => ErrorCode::NotLive,
             Self::Conflict { .. } => ErrorCode::Conflict,
             Self::ClockBehind { .. } => ErrorCode::ClockBehind,
-            Self::UnapprovedBelow { .. } => ErrorCode::QuorumRequired,
+            Self::PreviousVersionUnapproved { .. } => ErrorCode::QuorumRequired,
             Self::NotAccepted { .. } => ErrorCode::OverrideForbidden,
-            Self::Unseen(_) => ErrorCode::Stale,
+            Self::ChangedSinceViewed(_) => ErrorCode::Stale,
             Self::Erased(_) | Self::LabelErased { .. } => ErrorCode::Erased,
             Self::Lost(_) => ErrorCode::Lost,
             Self::StillLive(_) => ErrorCode::StillLive,

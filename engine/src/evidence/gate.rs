@@ -38,6 +38,8 @@ pub fn gate(cwd: &Path, files: &EvalFiles, policy: &Policy) -> Result<Scorecard>
                 "judge each on its own",
             ));
         }
+        // A file that names no model must not let two that name different ones be pooled.
+        first.model = first.model.take().or(own.model);
         let mut known: BTreeMap<_, _> = labels.iter().cloned().zip(0..).collect();
         let ids = run.cases.iter().map(|(label, case)| {
             CaseId::from_index(*known.entry(label.clone()).or_insert_with(|| {

@@ -28,4 +28,6 @@ pub use self::replay::settings::Replay;
 pub use self::replay::trust::Trust;
 pub(crate) use self::replay::trust::require_trust;
 pub use self::score::Scored;
-pub(crate) use self::submission::{judge_submission, plan_submission};
+pub(crate) use self::submission::judge_submission;
+#[cfg(feature = "test-seams")]
+pub(crate) use self::submission::plan_submission;

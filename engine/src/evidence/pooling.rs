@@ -202,18 +202,6 @@ pub(crate) fn read_runs(
     }
 }
 
-impl Notes {
-    /// Returns the first case whose task fingerprint differs from the one in `earlier`. Only
-    /// fingerprints of the same kind are compared.
-    fn changed_since(&self, earlier: &Self) -> Option<CaseId> {
-        let kind = |print: &str| print.split(':').next().map(str::to_owned);
-        let changed = |(case, now): &(&CaseId, &String)| {
-            earlier.prints.get(case).is_some_and(|then| kind(then) == kind(now) && then != *now)
-        };
-        self.prints.iter().find(changed).map(|(case, _)| *case)
-    }
-}
-
 /// Returns the runs, each with its scorecard, in the `wanted` pools of these comparisons.
 fn runs_in<'a>(
     snapshot: &Snapshot<'a>,

@@ -9,7 +9,7 @@ use evoledger_schemas::{BlobHash, ProseHash};
 use crate::error::{Error, Refusal, Result};
 use crate::project::Snapshot;
 use crate::transaction::Plan;
-use crate::views::understated_limit;
+use crate::views::limit_broken_on_remeasure;
 use crate::worktree::{Tolerance, Worktree, find_conflict};
 
 /// Evidence that has not been judged yet.
@@ -84,14 +84,14 @@ pub(crate) fn plan_submission(snapshot: &Snapshot<'_>, submission: &Submission) 
 
     let change = state.promotion(candidate);
     snapshot.content.require_change_not_lost(&change)?;
-    let disk = Worktree::new(snapshot).sight([&change])?;
+    let disk = Worktree::new(snapshot).inspect_places([&change])?;
     let signer = snapshot.signer.as_ref().ok_or_else(Error::inconsistent)?;
     let obstacle = if let Some(why) = state.why_not_automatic(candidate, &card, signer) {
         Some(why.to_string())
     } else if let Some(conflict) = find_conflict(state, &disk, &change, Tolerance::Done) {
         Some(format!("the skill {conflict}"))
     } else {
-        understated_limit(snapshot, candidate)?
+        limit_broken_on_remeasure(snapshot, candidate)?
     };
     let mut plan = Plan { disk, ..Plan::of(card) };
     match obstacle {

@@ -63,7 +63,7 @@ pub fn copy(env: &Environment, from: Option<&Path>, to: &Path, switch: bool) -> 
             copy_destination(Project::at(env.clone(), &ledger_dir_at(&here.absolute(to))), &here)
         }
     };
-    let shown = target.whereabouts();
+    let shown = target.describe_location();
     let is_same = match (&source.location, &target.location) {
         (Location::Database(from), Location::Database(to)) => from.to_string() == to.to_string(),
         (Location::Database(_), _) | (_, Location::Database(_)) => false,

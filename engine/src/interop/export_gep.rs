@@ -13,7 +13,7 @@ use evoledger_schemas::outside::{ClaimKind, Source};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::audit::write_whole;
+use crate::audit::write_atomically;
 use crate::error::{Error, ErrorCode, Result};
 use crate::project::{Access, Project, Snapshot};
 use crate::views::gene_entry;
@@ -38,7 +38,7 @@ impl Project {
         let snapshot = Snapshot::new(self, &state);
         snapshot.require_outside(&dir, true)?;
         if dir.exists() && !fs::read_dir(&dir).is_ok_and(|mut entries| entries.next().is_none()) {
-            let message = format!("{} is not an empty directory", self.shown(&dir));
+            let message = format!("{} is not an empty directory", self.display_path(&dir));
             return Err(Error::input(
                 ErrorCode::NotEmpty,
                 message,
@@ -56,7 +56,7 @@ impl Project {
             ("events.jsonl", lines),
         ] {
             let path = dir.join(name);
-            write_whole(self, &path, |file| {
+            write_atomically(self, &path, |file| {
                 Ok(file.write_all(text.as_bytes()).while_trying("write", &path)?)
             })?;
         }

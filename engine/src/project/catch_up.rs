@@ -32,7 +32,7 @@ pub(crate) enum Access {
     Rebuild,
     /// The read is a step of a fetch, so the log is not compared with the head that this user saw
     /// last.
-    Glance,
+    DuringFetch,
 }
 
 /// The state at the end of the log, while a command works with it. It holds the cache's lock.
@@ -78,7 +78,7 @@ impl Project {
     pub(crate) fn read<T>(&self, ask: impl Fn(&Snapshot<'_>) -> Result<T>) -> Result<T> {
         self.fetch_to_read()?;
         self.with_state(Access::Read, |state| {
-            self.require_records(state)?;
+            self.require_valid_log(state)?;
             ask(&Snapshot::new(self, state))
         })
     }
@@ -100,7 +100,7 @@ impl Project {
     ) -> Result<State> {
         self.fetch_to_read()?;
         let mut state = self.fold_log(&mut visit)?;
-        self.require_records(&state)?;
+        self.require_valid_log(&state)?;
         if let Some(memory) = self.check_head_not_rewound(&mut state, access, visit)? {
             self.remember(&state, &memory, access);
         }
@@ -118,7 +118,7 @@ impl Project {
         access: Access,
         visit: impl FnMut(Seq, &[Event]),
     ) -> Result<Option<SeenHead>> {
-        if access == Access::Glance {
+        if access == Access::DuringFetch {
             return Ok(None);
         }
         let memory = self.recall(state);
@@ -137,7 +137,7 @@ impl Project {
     }
 
     /// Fails on a log that is empty, or that has a forbidden record which no admin has voided.
-    pub(crate) fn require_records(&self, state: &State) -> Result<()> {
+    pub(crate) fn require_valid_log(&self, state: &State) -> Result<()> {
         let passed_over = state.forbidden().iter().map(|record| (record.seq, record.why.as_str()));
         let foreign = state.foreign().map(|_| (state.seq().next(), "it belongs to another ledger"));
         let all: Vec<_> = passed_over.chain(foreign).collect();
@@ -230,7 +230,7 @@ impl Project {
     pub fn rebuild(&self) -> Result<Seq> {
         self.fetch_to_read()?;
         let seq = self.with_state(Access::Rebuild, |state| {
-            self.require_records(state).map(|()| state.seq())
+            self.require_valid_log(state).map(|()| state.seq())
         })?;
         let dir = self.ledger_dir.join("cache");
         let saved = self.cache().is_some_and(|cache| cache.load().is_some());
@@ -341,7 +341,7 @@ impl Project {
 }
 
 /// Splits the records from 1 to `last` into inclusive ranges whose history fits in memory.
-pub(crate) fn stretches(last: u64) -> impl Iterator<Item = (Seq, Seq)> {
+pub(crate) fn seq_ranges(last: u64) -> impl Iterator<Item = (Seq, Seq)> {
     (1..=last)
         .step_by(RECORDS_IN_MEMORY as usize)
         .map(move |first| (Seq(first), Seq(last.min(first + RECORDS_IN_MEMORY - 1))))

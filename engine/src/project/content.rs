@@ -3,7 +3,7 @@
 //! A manifest lists the files of one version of a skill. Prose is text that someone wrote, stored
 //! with a random salt, and a document is JSON kept as prose. A blob is "gone" if it was erased on
 //! purpose or written off as lost. Methods for display put a placeholder in its place, whereas
-//! `blob`, `true_manifest` and `true_document` fail.
+//! `blob`, `require_manifest` and `require_document` fail.
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
@@ -84,7 +84,7 @@ impl<'a> Content<'a> {
         if self.state.erased().is_empty() {
             return Ok(());
         }
-        self.true_manifest(version)?.blobs().try_for_each(|(path, blob)| {
+        self.require_manifest(version)?.blobs().try_for_each(|(path, blob)| {
             self.require_not_erased(blob).map_err(|error| error.within(path))
         })
     }
@@ -102,7 +102,7 @@ impl<'a> Content<'a> {
     }
 
     /// What is shown in place of a text that is gone.
-    pub(crate) fn stand_in(&self, hash: ProseHash) -> String {
+    pub(crate) fn placeholder_for(&self, hash: ProseHash) -> String {
         if self.is_erased(hash) { ERASED } else { LOST }.into()
     }
 
@@ -120,12 +120,12 @@ impl<'a> Content<'a> {
     /// Returns the manifest of a version, for display. No version has the empty manifest, and a
     /// lost version has a placeholder.
     pub(crate) fn manifest(&self, version: impl Into<Option<VersionHash>>) -> Result<Manifest> {
-        or_if_lost(self.true_manifest(version.into()), unknown_version)
+        or_if_lost(self.require_manifest(version.into()), unknown_version)
     }
 
     /// Like [`Self::manifest`], but a lost version is an error. Use it for a version that is to be
     /// written out or made live.
-    pub(crate) fn true_manifest(&self, version: Option<VersionHash>) -> Result<Manifest> {
+    pub(crate) fn require_manifest(&self, version: Option<VersionHash>) -> Result<Manifest> {
         let Some(version) = version else { return Ok(Manifest::default()) };
         Manifest::from_bytes(&self.read_ignoring_erasure(version.into())?)
             .map_err(|e| self.lost_error_or(version, Error::integrity(ErrorCode::BadBlob, e)))
@@ -133,7 +133,7 @@ impl<'a> Content<'a> {
 
     /// Fails if any of a version has been written off, and not found since.
     pub(crate) fn require_not_lost(&self, version: Option<VersionHash>) -> Result<()> {
-        let manifest = self.true_manifest(version)?;
+        let manifest = self.require_manifest(version)?;
         let mut lost = manifest.blobs().filter(|(_, blob)| self.state.lost().contains_key(blob));
         lost.try_for_each(|(path, blob)| {
             self.blob(blob).map(drop).map_err(|error| error.within(path))
@@ -149,7 +149,7 @@ impl<'a> Content<'a> {
     /// Whether the store itself holds all of a version, intact, but for what has been erased on purpose.
     pub(crate) fn is_stored(&self, version: Option<VersionHash>) -> bool {
         let stored = Self::new(self.store, self.env, self.state, Rc::default());
-        stored.true_manifest(version).is_ok_and(|all| {
+        stored.require_manifest(version).is_ok_and(|all| {
             all.blobs().all(|(_, blob)| stored.is_erased(blob) || stored.blob(blob).is_ok())
         })
     }
@@ -270,7 +270,7 @@ impl<'a> Content<'a> {
 
     /// Like [`Self::document`], but a document that is gone or malformed is an error. Use it when a
     /// decision depends on the document.
-    pub(crate) fn true_document<T: DeserializeOwned>(&self, hash: ProseHash) -> Result<T> {
+    pub(crate) fn require_document<T: DeserializeOwned>(&self, hash: ProseHash) -> Result<T> {
         self.parse(hash, &self.raw_prose(hash)?)
     }
 

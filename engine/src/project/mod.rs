@@ -25,7 +25,7 @@ use evoledger_ledger::{Address, FileStore, Lock, Store};
 use evoledger_schemas::{RecordHash, Timestamp};
 
 pub(crate) use self::catch_up::{
-    Access, OpenState, RECORDS_IN_MEMORY, later_format, require_cache_intact, stretches,
+    Access, OpenState, RECORDS_IN_MEMORY, later_format, require_cache_intact, seq_ranges,
 };
 pub(crate) use self::censor::{Censor, WITHHELD};
 pub(crate) use self::content::{Content, UNKNOWN, Unstored};
@@ -42,7 +42,7 @@ pub(crate) use self::location::remotes::{Remotes, require_remote};
 pub(crate) use self::location::work_tree::GitWorkTree;
 pub(crate) use self::location::{COPIED, Location, ledger_in, ledger_in_folder, set_aside_at};
 pub(crate) use self::paths::{check_size, read_file, read_text, real_path, scratch_dir};
-pub(crate) use self::select::{at_most_one, is_called, on_record_as, skill_label};
+pub(crate) use self::select::{at_most_one, is_called, skill_label, skills_ever_called};
 pub(crate) use self::snapshot::Snapshot;
 use crate::error::{Error, ErrorCode, Result};
 
@@ -221,7 +221,7 @@ impl Project {
     }
 
     /// A path in the form that is shortest to read from the working directory.
-    pub(crate) fn shown(&self, path: &Path) -> String {
+    pub(crate) fn display_path(&self, path: &Path) -> String {
         let inside = path.strip_prefix(real_path(&self.env.cwd)).ok();
         inside.filter(|path| path.file_name().is_some()).unwrap_or(path).display().to_string()
     }

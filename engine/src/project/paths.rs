@@ -150,7 +150,7 @@ impl Snapshot<'_> {
             Some(root) => format!("the root {}, where agents would load it", root.name),
             None => return Ok(()),
         };
-        let message = format!("{} is inside {within}", self.project.shown(path));
+        let message = format!("{} is inside {within}", self.project.display_path(path));
         Err(Error::input(ErrorCode::InvalidInput, message, "choose a path outside it"))
     }
 }

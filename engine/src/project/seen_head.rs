@@ -81,7 +81,7 @@ impl Project {
     }
 
     /// Reads what this user last saw of `ledger`.
-    pub(crate) fn memory_of(&self, ledger: RecordHash) -> SeenHead {
+    pub(crate) fn load_seen_head(&self, ledger: RecordHash) -> SeenHead {
         let read = |path| fs::read_to_string(path).unwrap_or_default();
         let [head, here] = self.memory_files(ledger).map(read);
         SeenHead::parse(&head, &here)
@@ -90,7 +90,7 @@ impl Project {
     /// What this user had seen by the time that the log was fetched, or else by now.
     pub(crate) fn recall(&self, state: &State) -> SeenHead {
         let at_fetch = self.shared_branch().and_then(|shared| shared.memory_at_fetch());
-        let now = || state.head().map(|head| self.memory_of(head.ledger));
+        let now = || state.head().map(|head| self.load_seen_head(head.ledger));
         at_fetch.or_else(now).unwrap_or_else(|| SeenHead::parse("", ""))
     }
 
@@ -98,7 +98,7 @@ impl Project {
     /// id from the first record.
     pub(crate) fn recall_before_replay(&self) -> Option<SeenHead> {
         let at_fetch = self.shared_branch().and_then(|shared| shared.memory_at_fetch());
-        at_fetch.or_else(|| Some(self.memory_of(ledger_in(&*self.store).ok()??)))
+        at_fetch.or_else(|| Some(self.load_seen_head(ledger_in(&*self.store).ok()??)))
     }
 
     /// Returns the record up to which this user has checked this ledger's signatures, with the
@@ -120,7 +120,7 @@ impl Project {
             return;
         };
         let [of_ledger, of_place] = self.memory_files(head.ledger);
-        let now = self.memory_of(head.ledger);
+        let now = self.load_seen_head(head.ledger);
         let is_overtaken =
             now.head != known.head && now.head.is_some_and(|(seq, _)| seq > head.seq);
         // A record that a power cut could still take would later look as if it had been cut off.

@@ -29,7 +29,7 @@ pub(crate) fn is_called(selector: &str, place: &Place) -> bool {
 
 /// Returns every skill that `selector` has ever meant, judged by the log alone and not by paths on
 /// disk.
-pub(crate) fn on_record_as<'a>(state: &'a State, selector: &str) -> Vec<&'a Skill> {
+pub(crate) fn skills_ever_called<'a>(state: &'a State, selector: &str) -> Vec<&'a Skill> {
     skills_at(state, selector, |place| is_called(selector, place))
 }
 

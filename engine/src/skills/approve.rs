@@ -12,7 +12,7 @@ use evoledger_schemas::{BlobHash, CandidateId, Event, Name, ProseHash};
 use crate::error::{Error, Refusal, Result};
 use crate::project::{Project, Snapshot, skill_label};
 use crate::transaction::{Plan, Receipt, Request, Transaction, subject};
-use crate::views::{bypassed_episodes, candidate_fingerprint, understated_limit};
+use crate::views::{bypassed_episodes, candidate_fingerprint, limit_broken_on_remeasure};
 use crate::worktree::{Sightings, Tolerance, Worktree, find_conflict};
 
 /// A request to promote candidates: all of them, or none.
@@ -84,13 +84,13 @@ pub(crate) fn plan_approval(snapshot: &Snapshot<'_>, approval: &Approval) -> Res
         if let Some(seen) = approval.seen.get(&candidate.id)
             && *seen != candidate_fingerprint(snapshot, candidate)?
         {
-            return Err(Refusal::Unseen(candidate.id.to_string()).into());
+            return Err(Refusal::ChangedSinceViewed(candidate.id.to_string()).into());
         }
         snapshot.content.require_version_not_erased(candidate.change.version)?;
         snapshot.content.require_change_not_lost(&candidate.change)?;
         changes.push(state.promotion(candidate));
     }
-    let disk = Worktree::new(snapshot).sight(&changes)?;
+    let disk = Worktree::new(snapshot).inspect_places(&changes)?;
 
     // Refusals that no option can lift come first, so that no hint leads to a second refusal.
     require_promotable(state, &disk, &candidates)?;
@@ -152,7 +152,7 @@ fn basis_and_reason(
     all: &[&Candidate],
 ) -> Result<(Basis, Option<ProseHash>)> {
     let state = snapshot.state;
-    let understated = understated_limit(snapshot, candidate)?;
+    let understated = limit_broken_on_remeasure(snapshot, candidate)?;
     let basis = if understated.is_some() { Basis::Override } else { state.basis(candidate) };
     match (basis, reasons.review, reasons.overriding) {
         (Basis::Evidence, review, overriding) => return Ok((basis, review.or(overriding))),

@@ -23,7 +23,7 @@ impl Project {
                 return Err(Refusal::NotLive(skill_label(state, &gone.place)).into());
             }
             let changes: Vec<_> = skills.iter().map(|skill| skill.change_to(None)).collect();
-            let disk = Worktree::new(snapshot).sight(&changes)?;
+            let disk = Worktree::new(snapshot).inspect_places(&changes)?;
             for (skill, change) in skills.iter().zip(&changes) {
                 require_unedited(state, &disk, skill, change, Tolerance::DoneOrMissing)?;
             }

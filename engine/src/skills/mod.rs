@@ -20,6 +20,7 @@ mod rollback;
 mod sync;
 
 pub use self::approve::Approval;
+#[cfg(feature = "test-seams")]
 pub(crate) use self::approve::plan_approval;
 pub use self::capture::{Capture, Captured};
 pub use self::check::Decision;
@@ -27,6 +28,8 @@ pub(crate) use self::drafts::{Draft, Proposals};
 pub use self::propose::Proposal;
 pub(crate) use self::propose::source::with_main_file;
 pub(crate) use self::propose::{bare_draft, plan_proposal};
+#[cfg(feature = "test-seams")]
 pub(crate) use self::reject::plan_rejection;
 pub use self::restore::Restoration;
+#[cfg(feature = "test-seams")]
 pub(crate) use self::rollback::plan_rollback;

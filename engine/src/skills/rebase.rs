@@ -99,8 +99,8 @@ fn merge_onto_live(snapshot: &Snapshot<'_>, candidate: &Candidate) -> Result<Reb
     let mut rebased =
         Rebased { place: change.place, base: skill.version, version: None, conflicts: Vec::new() };
     if change.version.is_some() {
-        let [base, live, draft] =
-            [change.base, skill.version, change.version].map(|v| snapshot.content.true_manifest(v));
+        let [base, live, draft] = [change.base, skill.version, change.version]
+            .map(|v| snapshot.content.require_manifest(v));
         let merged = merge(&snapshot.content, &base?, &live?, &draft?)?;
         if rebased.place.form == Form::File && merged.manifest.entries().len() > 1 {
             rebased.place =

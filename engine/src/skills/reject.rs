@@ -51,7 +51,7 @@ fn still_on_disk(worktree: &Worktree<'_>, id: CandidateId, change: &Change) -> O
     {
         return None;
     }
-    let path = quoted(snapshot.project.shown(&snapshot.path_of(&change.place).ok()?));
+    let path = quoted(snapshot.project.display_path(&snapshot.path_of(&change.place).ok()?));
     Some(format!(
         "{id} is still on disk, where agents load it; take it out with `evoledger propose \
          {path} --restore`"

@@ -49,7 +49,7 @@ fn plan_restoration(snapshot: &Snapshot<'_>, request: &Restoration) -> Result<Pl
         let name = skill_label(state, &skill.place);
         let change =
             state.restoration(skill.id, from).ok_or_else(|| Refusal::WasNotLive(name.clone()))?;
-        let disk = worktree.sight([&change])?;
+        let disk = worktree.inspect_places([&change])?;
         require_unedited(state, &disk, skill, &change, Tolerance::DoneOrMissing)?;
         let is_intact =
             disk.get(&skill.place).is_some_and(|seen| seen.found == Found::Content(skill.version));

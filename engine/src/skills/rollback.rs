@@ -22,7 +22,7 @@ impl Project {
         write_one(self, &subject("rollback", [skill]), |snapshot| {
             let found = snapshot.find_skill(skill)?;
             if snapshot.state.period(found.id).map(|period| period.seq) != Some(seen) {
-                return Err(Refusal::Unseen(found.place.name().to_owned()).into());
+                return Err(Refusal::ChangedSinceViewed(found.place.name().to_owned()).into());
             }
             plan_rollback(snapshot, skill, reason)
         })
@@ -43,7 +43,7 @@ pub(crate) fn plan_rollback(
     let name = skill_label(state, &skill.place);
     let RollbackTarget { undoes, change } =
         state.rollback_target(skill.id).ok_or_else(|| Refusal::NothingToRollBack(name.clone()))?;
-    let disk = Worktree::new(snapshot).sight([&change])?;
+    let disk = Worktree::new(snapshot).inspect_places([&change])?;
     require_unedited(state, &disk, skill, &change, Tolerance::Exact)?;
 
     let reason = snapshot.content.add_reason(reason)?;
@@ -53,7 +53,7 @@ pub(crate) fn plan_rollback(
     let need = state.need(&plan.events);
     match state.previous_approved(skill.id) {
         Some(approved) if need.people > 1 || need.is_forbidden => {
-            Err(Refusal::UnapprovedBelow { skill: name, approved: approved.seq }.into())
+            Err(Refusal::PreviousVersionUnapproved { skill: name, approved: approved.seq }.into())
         }
         _ => Ok(plan),
     }

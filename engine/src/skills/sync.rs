@@ -18,7 +18,7 @@ impl Project {
         self.fetch_to_read()?;
         let _lock = self.files().lock()?;
         let skills = self.with_state(Access::Write, |state| {
-            self.require_records(state)?;
+            self.require_valid_log(state)?;
             if let Some(head) = state.head() {
                 self.follow(head.ledger)?;
             }

@@ -82,7 +82,8 @@ pub(crate) fn start_ledger(project: &Project, init: &Init, roots: &[NewRoot]) ->
         hide_from_git(&project.folder, project.env.durability())?;
     }
     project.store.create()?;
-    let request = Request::new(project, "init")?.signed_by(Signing::Founder(identity.clone()));
+    let request =
+        Request::new(project, "init")?.signed_by(Signing::Founder(identity.clone().into()));
     let mut receipt = request.write(project, |snapshot| {
         if snapshot.state.head().is_some() {
             return Err(ledger_exists(project));
@@ -113,7 +114,7 @@ fn ledger_exists(project: &Project) -> Error {
     let hint = "see it with `evoledger status`, or track more with `evoledger root add PATH`";
     Error::input(
         ErrorCode::AlreadyExists,
-        format!("{} is a ledger already", project.whereabouts()),
+        format!("{} is a ledger already", project.describe_location()),
         hint,
     )
 }

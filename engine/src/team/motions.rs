@@ -55,7 +55,7 @@ fn plan_agreement(snapshot: &Snapshot<'_>, id: MotionId, reason: Option<&str>) -
         .iter()
         .filter_map(Event::live_change)
         .filter(|change| state.skill(change.skill).is_some());
-    plan.disk = Worktree::new(snapshot).sight(changes)?;
+    plan.disk = Worktree::new(snapshot).inspect_places(changes)?;
     for event in &moved {
         let (change, tolerance) = match event {
             Event::ChangeRolledBack(undone) => (&undone.change, Tolerance::Exact),

@@ -94,7 +94,7 @@ pub(super) fn find_adoptions(
         if let Some((name, _)) = dirs.iter().find(|(_, dir)| *dir == real) {
             warnings.push(format!(
                 "{} is tracked already, as the root {name}",
-                snapshot.project.shown(&path)
+                snapshot.project.display_path(&path)
             ));
             continue;
         }
@@ -162,7 +162,7 @@ pub(super) fn adoption_events(state: &State, roots: Vec<Adoption>) -> Vec<Event>
 /// Fails unless `path` is a directory of skills that overlaps neither another root nor the ledger.
 fn check_root(snapshot: &Snapshot<'_>, path: &Path, others: &[(Name, PathBuf)]) -> Result<()> {
     let real = real_path(path);
-    let shown = snapshot.project.shown(path);
+    let shown = snapshot.project.display_path(path);
     let overlap = others.iter().find(|(_, dir)| dir.starts_with(&real) || real.starts_with(dir));
     let (message, hint) = if !path.is_dir() {
         (format!("{shown} is not a directory"), "give the folder that holds your skills")

@@ -40,7 +40,7 @@ pub(crate) enum Signing {
     /// The member whose key the user holds, voiding the forbidden record at this position.
     MemberVoiding(Seq),
     /// Whoever starts the ledger, who is no member yet.
-    Founder(Identity),
+    Founder(Box<Identity>),
 }
 
 /// What a transaction needs before its operation can decide.
@@ -107,7 +107,7 @@ impl Request {
     /// The caller holds the lock.
     pub(super) fn prepare(&mut self, project: &Project, state: &State) -> Result<Prepared> {
         let identity = match &self.signing {
-            Signing::Founder(identity) => identity.clone(),
+            Signing::Founder(identity) => Identity::clone(identity),
             Signing::MemberVoiding(seq) if is_due_for_voiding(state, *seq) => {
                 Keyring::new(&project.env).member(state)?
             }

@@ -19,7 +19,7 @@ use super::claims::{Claim, with_claim};
 use super::past::resolve_git_revision;
 use super::when::{When, seq_range};
 use crate::error::{Error, ErrorCode, Result};
-use crate::project::{Project, Snapshot, is_called, on_record_as};
+use crate::project::{Project, Snapshot, is_called, skills_ever_called};
 
 /// Which rows of the audit view to give. Every part that is set must match.
 #[derive(Debug, Clone, Default)]
@@ -227,7 +227,7 @@ pub(crate) fn resolve_filter(
             }
             None => Err(snapshot.no_such_skill(selector)),
             // A path on this disk would mean nothing elsewhere.
-            Some(skill) if on_record_as(snapshot.state, selector).is_empty() => {
+            Some(skill) if skills_ever_called(snapshot.state, selector).is_empty() => {
                 Ok(skill.id.to_string())
             }
             Some(_) => Ok(selector.clone()),
@@ -265,7 +265,7 @@ pub(crate) fn audit_rows<'a>(
         .chain(filter.until_seq)
         .min()
         .unwrap_or(state.seq());
-    let skills = filter.skill.as_ref().map(|selector| on_record_as(state, selector));
+    let skills = filter.skill.as_ref().map(|selector| skills_ever_called(state, selector));
     let rows = state
         .audit_from(first.max(filter.since_seq).unwrap_or(Seq::FIRST))
         .take_while(move |row| row.seq <= last);

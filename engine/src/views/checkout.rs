@@ -87,7 +87,7 @@ fn check_out(
     snapshot.require_outside(&dir, true)?;
     let existed = dir.exists();
     if existed && !fs::read_dir(&dir).is_ok_and(|mut entries| entries.next().is_none()) {
-        let message = format!("{} is not an empty directory", snapshot.project.shown(&dir));
+        let message = format!("{} is not an empty directory", snapshot.project.display_path(&dir));
         return Err(Error::input(
             ErrorCode::NotEmpty,
             message,

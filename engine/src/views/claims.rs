@@ -105,7 +105,7 @@ pub(super) fn with_claim(
         };
     let Words { author, reviewers, link, message, verdict, id, note } =
         snapshot.content.document(words)?;
-    let erased = snapshot.content.is_gone(words).then(|| snapshot.content.stand_in(words));
+    let erased = snapshot.content.is_gone(words).then(|| snapshot.content.placeholder_for(words));
     entry.author = author.or(erased.clone());
     entry.approvers = reviewers;
     entry.reason = entry.reason.or(message).or(erased);

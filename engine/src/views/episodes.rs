@@ -183,7 +183,7 @@ pub(crate) fn episode_summary(
         skill: snapshot.skill_name(episode.skill),
         objective: Some(snapshot.content.document::<Intake>(episode.request.intake)?.objective)
             .filter(|text| !text.is_empty())
-            .unwrap_or_else(|| snapshot.content.stand_in(episode.request.intake)),
+            .unwrap_or_else(|| snapshot.content.placeholder_for(episode.request.intake)),
         author: author.name.to_string(),
         opened_seq: episode.opened,
         opened_at: mark.at,
@@ -239,7 +239,7 @@ fn question_entries(snapshot: &Snapshot<'_>, episode: &Episode) -> Result<Vec<Qu
             .document::<Vec<String>>(texts)?
             .into_iter()
             .nth(position)
-            .unwrap_or_else(|| snapshot.content.stand_in(texts));
+            .unwrap_or_else(|| snapshot.content.placeholder_for(texts));
         let key = node.key.to_string();
         let after = node.after.iter().map(ToString::to_string).collect();
         Ok(QuestionEntry {

@@ -6,7 +6,7 @@ use evoledger_projections::Candidate;
 use evoledger_schemas::{Manifest, Policy, VersionHash, is_main_file};
 use serde::Serialize;
 
-use super::scope::{scope_breaches, scope_in};
+use super::scope::{read_contract_scope, scope_breaches};
 use crate::error::{Error, Result};
 use crate::project::{Content, Snapshot};
 
@@ -110,7 +110,7 @@ impl GrowthCounts {
 /// The gate goes by what the proposer stated, so that is measured again before anything relies on
 /// it. A difference accuses nobody, since another release may count tokens or read Markdown
 /// differently.
-pub(crate) fn understated_limit(
+pub(crate) fn limit_broken_on_remeasure(
     snapshot: &Snapshot<'_>,
     candidate: &Candidate,
 ) -> Result<Option<String>> {
@@ -125,7 +125,7 @@ pub(crate) fn understated_limit(
         broken.extend(scope_breaches(
             snapshot,
             candidate,
-            &scope_in(snapshot, contract.draft.text)?,
+            &read_contract_scope(snapshot, contract.draft.text)?,
         )?);
     }
     Ok(broken.into_iter().next())

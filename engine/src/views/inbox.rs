@@ -291,7 +291,10 @@ pub(crate) fn candidate_summary(
         cause: candidate.defect.map(|defect| describe_defect(defect).to_owned()),
         rebased_from: candidate.rebased_from,
         approvers: approvals.into_iter().flatten().map(|(_, person)| person.to_string()).collect(),
-        approvals_needed: state.approvals_needed(candidate),
+        approvals_needed: match candidate.outcome {
+            None => state.approvals_needed(candidate),
+            Some(_) => state.safeguards(&change).approvals,
+        },
         author_unknown: state.is_author_unknown(candidate),
         episode: candidate.remit.as_ref().map(|remit| remit.episode),
     })

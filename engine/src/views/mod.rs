@@ -54,7 +54,7 @@ pub use self::files::SkillFile;
 pub use self::genes::GeneEntry;
 pub(crate) use self::genes::gene_entry;
 pub use self::growth::Growth;
-pub(crate) use self::growth::{GrowthCounts, understated_limit};
+pub(crate) use self::growth::{GrowthCounts, limit_broken_on_remeasure};
 pub use self::inbox::{CandidateDetail, CandidateSummary, TimelineEntry};
 pub(crate) use self::inbox::{candidate_fingerprint, candidate_summary};
 pub(crate) use self::left_out::{erase_command, left_out_warnings, secret_files};
@@ -68,7 +68,7 @@ pub(crate) use self::pools::{
 };
 pub(crate) use self::scope::{
     EditedPart, bypassed_episodes, contract_text_of, edits_between, is_under, names_file,
-    requirements_of, scope_breaches, scope_in, split_section,
+    read_contract_scope, requirements_of, scope_breaches, split_section,
 };
 pub use self::scope::{MappedChange, Requirement};
 pub use self::scorecard::{

@@ -141,7 +141,7 @@ fn lay_out_pool(
             .files
             .into_iter()
             .chain(std::iter::repeat(
-                card.notes.map(|notes| snapshot.content.stand_in(notes)).unwrap_or_default(),
+                card.notes.map(|notes| snapshot.content.placeholder_for(notes)).unwrap_or_default(),
             ))
             .zip(&card.files)
             .map(|(label, blob)| EvidenceItem { label, blob: Some(*blob) });
@@ -210,4 +210,16 @@ fn lay_out_pool(
         scorecard.invariants.push(InvariantResult { id, text, holds });
     }
     Ok(Scorecard { cost, sources, runs, tried: state.tried(candidate, &tally), ..scorecard })
+}
+
+impl Notes {
+    /// Returns the first case whose task fingerprint differs from the one in `earlier`. Only
+    /// fingerprints of the same kind are compared.
+    pub(crate) fn changed_since(&self, earlier: &Self) -> Option<CaseId> {
+        let kind = |print: &str| print.split(':').next().map(str::to_owned);
+        let changed = |(case, now): &(&CaseId, &String)| {
+            earlier.prints.get(case).is_some_and(|then| kind(then) == kind(now) && then != *now)
+        };
+        self.prints.iter().find(changed).map(|(case, _)| *case)
+    }
 }

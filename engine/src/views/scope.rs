@@ -224,14 +224,14 @@ pub(super) fn contract_breaches(
 
 /// Reads a contract's scope. Fails if the contract's text is erased or lost, since an empty scope
 /// in its place would allow every edit.
-pub(crate) fn scope_in(
+pub(crate) fn read_contract_scope(
     snapshot: &Snapshot<'_>,
     contract: evoledger_schemas::ProseHash,
 ) -> Result<Scope> {
     let hint = "amend it with `evoledger episode contract`";
     snapshot
         .content
-        .true_document(contract)
+        .require_document(contract)
         .map(|contract: Contract| contract.scope)
         .map_err(|error| error.within("the contract").with_hint(hint))
 }

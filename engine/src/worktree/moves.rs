@@ -69,7 +69,7 @@ pub(crate) fn with_skill_name(
     from: &str,
     to: &str,
 ) -> Result<VersionHash> {
-    let manifest = snapshot.content.true_manifest(Some(version))?;
+    let manifest = snapshot.content.require_manifest(Some(version))?;
     let Some((path, &Node::File { blob, exec })) = manifest.main_file() else {
         return Ok(version);
     };

@@ -62,7 +62,7 @@ impl Worktree<'_> {
     }
 
     /// Looks at every place that `changes` would touch.
-    pub(crate) fn sight<'c>(
+    pub(crate) fn inspect_places<'c>(
         &self,
         changes: impl IntoIterator<Item = &'c Change>,
     ) -> Result<Sightings> {

@@ -95,7 +95,8 @@ impl<'a> Swap<'a> {
         if self.step.put.is_some() {
             let content = &self.worktree.content;
             let place = &self.step.place;
-            let manifest = self.worktree.visible(content.true_manifest(self.step.put)?, place)?;
+            let manifest =
+                self.worktree.visible(content.require_manifest(self.step.put)?, place)?;
             let at = (self.stage.as_path(), Path::new(BUILDING));
             let old = self
                 .step
@@ -268,7 +269,7 @@ impl<'a> Swap<'a> {
                 .iter()
                 .for_each(|folder| drop(create_folders(&home, folder, self.durability)));
         } else if !tree.loose.is_empty() {
-            let home = self.worktree.project.shown(&home);
+            let home = self.worktree.project.display_path(&home);
             warnings.push(format!("{home} is no longer a skill, but its ignored files stay there"));
         }
 

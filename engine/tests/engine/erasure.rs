@@ -1,9 +1,8 @@
 //! Erasing a secret.
 
-use evoledger_engine::audit::verify_bundle;
-
 use std::path::Path;
 
+use evoledger_engine::audit::verify_bundle;
 use evoledger_engine::audit::{Anchors, ExportFormat};
 use evoledger_engine::learning::Wanted;
 use evoledger_engine::skills::Restoration;

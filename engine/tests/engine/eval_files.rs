@@ -1,10 +1,9 @@
 //! Other tools' files, and the plain table however it is saved.
 
-use evoledger_engine::evidence::gate;
-
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use evoledger_engine::evidence::gate;
 use evoledger_engine::types::{Finding, Policy};
 use evoledger_engine::views::{CaseState, Scorecard};
 use evoledger_engine::{EvalFiles, Result};
@@ -204,13 +203,14 @@ fn scores(card: Scorecard) -> Vec<(String, Option<f64>, Option<f64>)> {
     card.cases.into_iter().map(|case| (case.case, case.incumbent, case.candidate)).collect()
 }
 
+fn utf16(text: &str, unit: fn(u16) -> [u8; 2]) -> Vec<u8> {
+    text.encode_utf16().flat_map(unit).collect()
+}
+
 #[test]
 fn the_plain_table_reads_the_same_however_it_is_saved_or_typed() {
     let expected = [("b", 1.0, 0.0), ("c", 0.57, 1.0), ("café", 0.5, 0.75)]
         .map(|(case, old, new)| (case.to_owned(), Some(old), Some(new)));
-    let utf16 = |text: &str, unit: fn(u16) -> [u8; 2]| {
-        text.encode_utf16().flat_map(unit).collect::<Vec<_>>()
-    };
     let texts = [
         TABLE.to_owned(),
         format!("\u{feff}{}", TABLE.replace('\n', "\r\n")),
@@ -234,17 +234,29 @@ TABLE.replace('é', "e\u{301}"),
             {\"id\":\"b\",\"before\":1,\"after\":0}\n\
             {\"id\":\"café\",\"before\":0.5,\"after\":0.75}".into(),
     ];
-    let latin = TABLE.chars().map(|c| c as u8).collect();
     let encoded = [
         utf16(&format!("\u{feff}{TABLE}"), u16::to_le_bytes),
         utf16(&format!("\u{feff}{TABLE}"), u16::to_be_bytes),
-        utf16(TABLE, u16::to_le_bytes),
-        latin,
     ];
     for bytes in texts.map(String::into_bytes).into_iter().chain(encoded) {
         let card = from_text(&bytes, |_| ())
             .unwrap_or_else(|error| panic!("{}: {error}", bytes.escape_ascii()));
         assert_eq!(scores(card), expected, "{}", bytes.escape_ascii());
+    }
+}
+
+#[test]
+fn an_encoding_is_never_guessed() {
+    let latin = TABLE.chars().map(|c| c as u8).collect();
+    let one_broken_byte =
+        ["case,incumbent,candidate,notes\ncafé,0,1,\nb,0,1,".as_bytes(), b"\xff\n"].concat();
+    for (bytes, line) in [(utf16(TABLE, u16::to_le_bytes), 1), (latin, 2), (one_broken_byte, 3)] {
+        let error = from_text(&bytes, |_| ()).unwrap_err();
+        assert!(
+            error.to_string().ends_with(&format!("line {line}: it is not UTF-8 text")),
+            "{error}"
+        );
+        assert!(error.hint().contains("CSV UTF-8"));
     }
 }
 

@@ -1,15 +1,13 @@
 //! Our own parsers on damaged copies of good input. None may panic, and none may accept a change to
 //! what is signed. `EVOLEDGER_FUZZ` multiplies the rounds; a failure names its round, which is its seed.
 
-use evoledger_engine::evidence::gate;
-
-use evoledger_engine::audit::verify_bundle;
-
 use std::io::{Cursor, Read, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
+use evoledger_engine::audit::verify_bundle;
 use evoledger_engine::audit::{Anchors, ExportFormat};
+use evoledger_engine::evidence::gate;
 use evoledger_engine::types::{BlobHash, Policy, Timestamp};
 use evoledger_engine::views::AuditFilter;
 use evoledger_engine::{EvalFiles, When};
@@ -248,10 +246,11 @@ fn bundles() {
         world.write("changed.zip", &bytes);
         let is_accepted =
             verify_bundle(&world.env(), Path::new("changed.zip"), &Anchors::default(), None)
-                .is_ok();
+                .is_ok_and(|verified| verified.chain.warnings.is_empty());
         let is_same = |found: Vec<(String, Vec<u8>)>| {
             good.iter().all(|own| {
-                found.contains(own) || ["bundle.json", "checkpoint.txt"].contains(&own.0.as_str())
+                found.contains(own)
+                    || ["bundle.json", "checkpoint.txt", "report.html"].contains(&own.0.as_str())
             })
         };
         assert!(!is_accepted || members(&bytes).is_some_and(is_same));

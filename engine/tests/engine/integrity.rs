@@ -227,10 +227,13 @@ pub(crate) fn key_of(world: &World, name: &str) -> Signer {
 pub(crate) fn forge(world: &World, signer: &Signer, actor: &str, events: &[(&str, Value)]) -> u64 {
     let log = world.project().log(None).unwrap();
     let (first, last) = (&log[0], log.last().unwrap());
-    let events: Vec<_> =
-        events.iter().map(|(kind, data)| json!({"type": kind, "v": 1, "data": data})).collect();
+    let version = |data: &Value| if data.get("author_unknown").is_some() { 2 } else { 1 };
+    let events: Vec<_> = events
+        .iter()
+        .map(|(kind, data)| json!({"type": kind, "v": version(data), "data": data}))
+        .collect();
     let body = json!({
-        "format": 1, "ledger": first.record, "seq": last.seq.next(), "prev": last.record, "at": last.at,
+        "format": evoledger_schemas::FORMAT, "ledger": first.record, "seq": last.seq.next(), "prev": last.record, "at": last.at,
         "actor": actor, "key": signer.public_key(), "channel": "script", "request": "0".repeat(32), "events": events,
     });
     let record = signer.sign(&serde_json::from_str(&body.to_string()).unwrap()).unwrap();
@@ -274,36 +277,46 @@ fn a_well_signed_record_that_breaks_a_rule_is_never_applied() {
             &Signer::from_seed(&[8; 32]),
             "example",
             vec![promoted(change, "override")],
-            "not that of a member",
+            "not the current key of a member",
         ),
-        (&agent, "example", vec![promoted(change, "override")], "not that of a member"),
-        (&agent, "example-agent", vec![promoted(change, "override")], "no role that may sign"),
+        (&agent, "example", vec![promoted(change, "override")], "not the current key of a member"),
+        (
+            &agent,
+            "example-agent",
+            vec![promoted(change, "override")],
+            "needs an admin or a reviewer, and example-agent is an agent",
+        ),
         (&own, "example", vec![promoted(change, "review")], "rule is not review"),
         (
             &own,
             "example",
             vec![promoted(&at_path("elsewhere"), "override")],
-            "not what was proposed",
+            "proposes another change",
         ),
         (
             &own,
             "example",
             vec![promoted(&with("base", json!(other)), "override")],
-            "base is not the live",
+            "has another live version",
         ),
-        (&own, "example", vec![promoted(change, "override"); 2], "changes a skill twice"),
-        (&own, "example", vec![("skill_adopted", json!({"change": change}))], "new root"),
+        (&own, "example", vec![promoted(change, "override"); 2], "twice in one record"),
+        (
+            &own,
+            "example",
+            vec![("skill_adopted", json!({"change": change}))],
+            "in the record that adds its root",
+        ),
         (
             &own,
             "example",
             vec![("skill_restored", json!({"from": 1, "change": change, "reason": reason}))],
-            "was not live",
+            "did not have that version",
         ),
         (
             &own,
             "example",
             vec![("change_rolled_back", json!({"undoes": 1, "change": change}))],
-            "does not undo",
+            "cannot be rolled back that way",
         ),
         (
             &own,
@@ -317,12 +330,12 @@ fn a_well_signed_record_that_breaks_a_rule_is_never_applied() {
             vec![("edit_recorded", json!({"change": at_path("docx/inner"), "reason": reason}))],
             "overlap",
         ),
-        (&own, "example", vec![("ledger_created", json!({}))], "already exists"),
+        (&own, "example", vec![("ledger_created", json!({}))], "out of place"),
         (
             &own,
             "example",
             vec![("skill_archived", json!({"change": elsewhere(Value::Null)}))],
-            "another place",
+            "not at the place",
         ),
         (
             &own,
@@ -331,16 +344,14 @@ fn a_well_signed_record_that_breaks_a_rule_is_never_applied() {
                 "skill_restored",
                 json!({"from": 1, "change": elsewhere(change["base"].clone())}),
             )],
-            "not there",
+            "did not have that version and place",
         ),
         (&own, "example", vec![], "no events"),
     ] {
         let seq = forge(&world, signer, actor, &events);
         assert_eq!(failing_seq(&world), seq);
-        assert!(
-            refusal(world.project().sync(), "forbidden_record").to_string().contains(why),
-            "{why}"
-        );
+        let error = refusal(world.project().sync(), "forbidden_record").to_string();
+        assert!(error.contains(why), "{why}: {error}");
         assert_eq!(world.body("skills/pdf").unwrap(), "one");
         world.write(LOG, &log);
     }
@@ -413,14 +424,15 @@ fn a_verdict_that_its_scores_do_not_support_is_named() {
         (with("/result/lower", json!(0.01)), "do not support"),
         (with("/addition/run/rows/2/candidate/0", json!(1.0)), "do not support"),
         (with("/addition/run/rows/2/candidate/0", json!(7.0)), "not from 0 to 1"),
-        (with("/policy/alpha", json!(0.9)), "not those in force"),
+        (with("/policy/alpha", json!(0.9)), "other parameters than those in force"),
         (with("/version", proposal["change"]["base"].clone()), "other versions"),
-        (vec![promotion("evidence")], "not accept"),
+        (vec![promotion("evidence")], "no verdict of accept"),
         (vec![("scorecard_recorded", honest.clone()), promotion("auto")], "policy does not allow"),
     ] {
         world.write(LOG, &log);
         assert_eq!(forge(&world, &own_key(&world), "example", &events), failing_seq(&world));
-        assert!(world.project().verify().unwrap_err().to_string().contains(why), "{why}");
+        let error = world.project().verify().unwrap_err().to_string();
+        assert!(error.contains(why), "{why}: {error}");
     }
 }
 

@@ -1,12 +1,11 @@
 //! Blobs that records name, and that are not there or not what they should be.
 
 use evoledger_engine::audit::verify_bundle;
-use evoledger_engine::interop::copy;
-
 use std::path::Path;
 
 use evoledger_engine::Seq;
 use evoledger_engine::audit::{Anchors, ExportFormat, Verified};
+use evoledger_engine::interop::copy;
 use evoledger_engine::types::{Action, BlobHash, Policy, Role};
 use evoledger_engine::views::{AuditFilter, Exception};
 use serde_json::json;

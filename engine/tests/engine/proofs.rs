@@ -1,15 +1,13 @@
 //! Checkpoints, the remembered head, receipts and bundles.
 
-use evoledger_engine::audit::verify_proof;
-
-use evoledger_engine::audit::verify_bundle;
-
 use std::collections::BTreeMap;
 use std::io::{Cursor, Read, Write};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use base64::prelude::*;
+use evoledger_engine::audit::verify_bundle;
+use evoledger_engine::audit::verify_proof;
 use evoledger_engine::audit::{Anchors, ExportFormat, VerifiedBundle};
 use evoledger_engine::types::{Action, Rule};
 use evoledger_engine::views::AuditFilter;
@@ -249,7 +247,6 @@ fn a_bundle_with_anything_dropped_added_or_altered_fails() {
     forgeries.extend([
         edited(&bundle, "rows.jsonl", |rows| rows.replace("\"override\"", "\"approve\"")),
         edited(&bundle, "rows.jsonl", |rows| rows.repeat(2)),
-        edited(&bundle, "report.html", |page| page.replace("because of c-1", "with good reason")),
         edited(&bundle, "bundle.json", |json| {
             json.replace(&format!("\"rows\": {rows}"), "\"rows\": 1")
         }),
@@ -263,6 +260,7 @@ fn a_bundle_with_anything_dropped_added_or_altered_fails() {
     forgeries.extend(
         bundle
             .keys()
+            .filter(|name| *name != "report.html")
             .map(|gone| bundle.clone().into_iter().filter(|(name, _)| name != gone).collect()),
     );
     for forged in forgeries {
@@ -356,4 +354,31 @@ fn policy_that_was_loosened_and_restored_is_among_the_reports_exceptions() {
             && !page.contains("<img")
             && page.contains("&lt;/script&gt;\\u{202e}")
     );
+}
+
+#[test]
+fn a_bundles_own_report_is_never_vouched_for_and_never_copied() {
+    let world = busy();
+    let bundle = world.bundle(&AuditFilter::default());
+    let altered =
+        edited(&bundle, "report.html", |page| page.replace("because of c-1", "with good reason"));
+    let verified = world.check(&altered, &Anchors::default()).unwrap();
+    assert!(verified.chain.caveats.iter().any(|caveat| caveat.contains("report.html was altered")));
+    assert_eq!(world.read("afresh.html").as_bytes(), bundle["report.html"]);
+}
+
+#[test]
+fn a_row_that_is_worded_otherwise_is_named_and_a_field_that_comes_twice_fails() {
+    let world = World::new();
+    world.promote("pdf", "two");
+    let bundle = world.bundle(&AuditFilter::default());
+    assert_eq!(world.check(&bundle, &Anchors::default()).unwrap().chain.warnings, [""; 0]);
+
+    let reworded = edited(&bundle, "rows.jsonl", |rows| rows.replace("not gated", "ungated"));
+    let warnings = world.check(&reworded, &Anchors::default()).unwrap().chain.warnings;
+    assert!(matches!(&warnings[..], [only] if only.contains("`detail` of seq 3 ")), "{warnings:?}");
+
+    let twice =
+        edited(&bundle, "rows.jsonl", |rows| rows.replacen('{', "{\"actor\":\"other\",", 1));
+    refusal(world.check(&twice, &Anchors::default()), "bad_bundle");
 }

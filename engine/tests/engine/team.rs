@@ -1,10 +1,9 @@
 //! Members, safeguards, motions, and records that break them.
 
-use evoledger_engine::audit::verify_proof;
-
 use evoledger_engine::audit::Anchors;
+use evoledger_engine::audit::verify_proof;
 use evoledger_engine::evidence::Scored;
-use evoledger_engine::skills::Restoration;
+use evoledger_engine::skills::{Capture, Restoration};
 use evoledger_engine::team::{NewMember, NewRoot};
 use evoledger_engine::types::{Action, Channel, Policy, Role, Rule, Verdict};
 use evoledger_engine::views::{AuditEntry, CandidateSummary, Exception};
@@ -320,11 +319,11 @@ fn forged_records_are_each_named_never_installed_and_can_be_voided() {
     );
 
     let forgeries = [
-        ("bot", promoted.clone(), "no role that may sign"),
+        ("bot", promoted.clone(), "and bot is an agent"),
         ("third", promoted.clone(), "has not been valid since"),
         ("example", promoted, "judged by someone else"),
         ("job", ("scorecard_recorded", accept), "scores do not support"),
-        ("example", ("policy_set", json!({"pattern": "*"})), "wants 2 people"),
+        ("example", ("policy_set", json!({"pattern": "*"})), "needs 2 people"),
     ];
     let mut seqs: Vec<_> = forgeries
         .iter()
@@ -339,10 +338,10 @@ fn forged_records_are_each_named_never_installed_and_can_be_voided() {
 
     let named = world.admin().verify().unwrap_err().to_string();
     let whys = forgeries.iter().map(|(.., why)| *why).chain(["another ledger"]);
-    for ((fault, seq), why) in named.split("; ").zip(&seqs).zip(whys) {
+    for ((fault, seq), why) in named.split("; the ").zip(&seqs).zip(whys) {
         assert!(fault.contains(&format!("seq {seq} ")) && fault.contains(why), "{fault}");
     }
-    assert_eq!(named.split("; ").count(), 6);
+    assert_eq!(named.split("; the ").count(), 6);
     refusal(world.acting("second").void(Seq(seqs[5]), "forged"), "not_permitted");
     for seq in seqs.iter().rev() {
         assert_eq!(failing_seq(&world), seqs[0]);
@@ -368,7 +367,14 @@ fn a_second_carries_only_what_was_moved() {
     let events =
         [("motion_seconded", json!({"motion": "m-1"})), ("policy_set", json!({"pattern": "*"}))];
     forge(&world, &key_of(&world, "second"), "second", &events);
-    assert!(world.admin().verify().unwrap_err().to_string().contains("not what was moved"));
+    assert!(
+        world
+            .admin()
+            .verify()
+            .unwrap_err()
+            .to_string()
+            .contains("other events than those that were moved")
+    );
 }
 
 #[test]
@@ -452,4 +458,49 @@ fn a_motions_receipt_says_what_was_moved() {
         (moved.kind.as_str(), moved.reason.as_deref()),
         ("moved skill_archived", Some("Harmful."))
     );
+}
+
+#[test]
+fn loosening_a_policy_takes_as_many_people_as_the_policy_did() {
+    let world = team(|policy| (policy.approvals, policy.independent) = (2, true));
+    let moved = world.admin().by_motion().set_policy("*", Policy::default(), None).unwrap();
+    let motion = moved.motion.unwrap();
+    assert_eq!(motion.needs, 3);
+    world.acting("second").approve_motion(motion.id, None).unwrap();
+    refusal(world.admin().archive(&strings(&["pdf"]), None), "quorum_required");
+    world.acting("third").approve_motion(motion.id, None).unwrap();
+    world.admin().archive(&strings(&["pdf"]), None).unwrap();
+}
+
+#[test]
+fn a_captured_edit_needs_one_more_approver_since_any_one_may_have_written_it() {
+    let world = team(|policy| policy.independent = true);
+    world.write_skill("skills/pdf", "written by second");
+    world.acting("bot").capture(&Capture::default()).unwrap();
+    let id = "c-1".parse().unwrap();
+    let waiting = world.approve_as("second", id).unwrap();
+    assert!(waiting.status.is_pending() && waiting.author_unknown);
+    assert_eq!(waiting.approvals_needed, 2);
+    assert!(!world.approve_as("third", id).unwrap().status.is_pending());
+}
+
+#[test]
+fn a_person_adds_and_revokes_their_own_agent_and_nobody_elses() {
+    let world = team(|policy| policy.approvals = 2);
+    let second = world.acting("second");
+    second.add_member(&NewMember::new("helper", Role::Agent)).unwrap();
+    let error =
+        refusal(second.add_member(&NewMember::new("judge", Role::Evaluator)), "not_permitted");
+    assert_eq!(error.to_string(), "adding a member needs an admin, and second is a reviewer");
+    refusal(second.revoke_member("bot", None), "not_permitted");
+    refusal(world.acting("third").revoke_member("helper", None), "not_permitted");
+    second.revoke_member("helper", None).unwrap();
+
+    // An agent that nobody else agreed to does not outlast its owner.
+    second.add_member(&NewMember::new("spare", Role::Agent)).unwrap();
+    let moved = world.admin().by_motion().revoke_member("second", None).unwrap();
+    assert_eq!(moved.warnings, ["spare, which is second's, goes too"]);
+    world.carry(Ok(moved), "third");
+    world.write_skill("drafts/pdf", "two");
+    refusal(world.acting("spare").propose(&Proposal::of("drafts/pdf")), "not_permitted");
 }

@@ -33,6 +33,7 @@ use crate::text::decode;
 
 /// Eval files, and how to read them.
 #[derive(Debug, Clone, Default)]
+#[non_exhaustive]
 pub struct EvalFiles {
     /// A file with both arms. The gate without a ledger takes several, as successive runs.
     pub files: Vec<PathBuf>,
@@ -81,6 +82,17 @@ impl EvalFiles {
             candidate: Some(candidate.into()),
             ..Self::default()
         }
+    }
+
+    /// Splits these into one request for each file of both arms, and one for the pair of single-arm
+    /// files. Each comes with the file that holds the candidate's results.
+    pub fn one_by_one(&self) -> impl Iterator<Item = (PathBuf, Self)> {
+        let alone = |file: &PathBuf| {
+            let files = vec![file.clone()];
+            (file.clone(), Self { files, incumbent: None, candidate: None, ..self.clone() })
+        };
+        let pair = |file: PathBuf| (file, Self { files: Vec::new(), ..self.clone() });
+        self.files.iter().map(alone).chain(self.candidate.clone().map(pair))
     }
 }
 

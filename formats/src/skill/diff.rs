@@ -7,7 +7,7 @@ use serde::Serialize;
 use similar::{ChangeTag, TextDiff};
 
 use super::text_of;
-use crate::text::{has_crlf, with_line_feeds};
+use crate::text::{has_crlf, without_crlf};
 
 /// The time limit for comparing one file. After it, the rest of the file is given as a plain
 /// replacement, which is longer but still exact. A diff therefore depends on timing, so it is only
@@ -98,7 +98,7 @@ impl FileDiff {
                 .notes
                 .push("only its encoding, or bytes that are not UTF-8, differ".into());
         }
-        let (old, new) = (with_line_feeds(&old), with_line_feeds(&new));
+        let (old, new) = (without_crlf(&old), without_crlf(&new));
         if old == new {
             return self.notes.push(format!("line endings only{how}"));
         } else if converted {

@@ -48,6 +48,12 @@ pub fn with_line_feeds(text: &str) -> Cow<'_, str> {
     }
 }
 
+/// Turns every CRLF into a line feed, and keeps a lone CR. A diff must show that, since a shell does not
+/// take it for the end of a line.
+pub(crate) fn without_crlf(text: &str) -> String {
+    text.replace("\r\n", "\n")
+}
+
 /// Turns every line end into CRLF.
 pub fn with_crlf(text: &str) -> String {
     with_line_feeds(text).replace('\n', "\r\n")

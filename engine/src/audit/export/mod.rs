@@ -26,7 +26,7 @@ use self::report::{REPORT_START, write_report};
 use self::table::write_csv;
 use super::proof::checkpoint::lock_to_sign;
 use crate::error::{Error, ErrorCode, Result};
-use crate::project::{Access, Project, Snapshot, real_path, require_cache_intact, stretches};
+use crate::project::{Access, Project, Snapshot, real_path, require_cache_intact, seq_ranges};
 use crate::views::{
     AuditEntry, AuditFilter, ResolvedFilter, audit_entry, audit_rows, resolve_filter,
 };
@@ -124,7 +124,7 @@ impl Project {
             if let Some(manifest) = &manifest {
                 require_replaceable(self, manifest)?;
             }
-            let sha256 = write_whole(self, &path, |file| {
+            let sha256 = write_atomically(self, &path, |file| {
                 write_export(snapshot, export, file)?;
                 file.rewind()
                     .and_then(|()| sha256(file))
@@ -136,7 +136,7 @@ impl Project {
                     .unwrap_or_default()
                     + "\n";
             manifest.map_or(Ok(()), |path| {
-                write_whole(self, &path, |file| {
+                write_atomically(self, &path, |file| {
                     Ok(file.write_all(text.as_bytes()).while_trying("write", &path)?)
                 })
             })
@@ -168,7 +168,8 @@ pub(super) fn require_replaceable(project: &Project, path: &Path) -> Result<()> 
         || bundle::is_start(&start)
         || STARTS.iter().any(|own| start.starts_with(own.as_bytes()));
     if path.exists() && !(is_read && is_ours) {
-        let message = format!("{} exists, and is not an earlier export", project.shown(path));
+        let message =
+            format!("{} exists, and is not an earlier export", project.display_path(path));
         return Err(Error::input(
             ErrorCode::AlreadyExists,
             message,
@@ -179,7 +180,7 @@ pub(super) fn require_replaceable(project: &Project, path: &Path) -> Result<()> 
 }
 
 /// Writes a file atomically: `write` fills a temporary file, which then replaces `path`.
-pub(crate) fn write_whole<T>(
+pub(crate) fn write_atomically<T>(
     project: &Project,
     path: &Path,
     write: impl FnOnce(&mut File) -> Result<T>,
@@ -228,7 +229,7 @@ fn each_row(
     filter: &ResolvedFilter,
     mut visit: impl FnMut(&Snapshot<'_>, &AuditRow) -> Result<()>,
 ) -> Result<()> {
-    for (first, last) in stretches(snapshot.state.seq().0) {
+    for (first, last) in seq_ranges(snapshot.state.seq().0) {
         snapshot.project.env.report(
             "writing rows",
             last.0 as usize,

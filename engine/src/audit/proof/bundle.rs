@@ -15,14 +15,14 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::Anchors;
-use super::checkpoint::hold_to;
+use super::checkpoint::check_against_checkpoint;
 use super::rows::compare_rows;
 use super::verify::Verified;
 use crate::audit::export::bundle::{
     BundleManifest, CHECKPOINT, LOG, MANIFEST, REPORT, ROWS, derive_bundle,
 };
 use crate::audit::export::report::write_report;
-use crate::audit::export::{Export, require_replaceable, write_whole};
+use crate::audit::export::{Export, require_replaceable, write_atomically};
 use crate::error::{Error, ErrorCode, ErrorKind, Result};
 use crate::project::{Environment, Project, Snapshot, scratch_dir};
 
@@ -63,7 +63,7 @@ pub fn verify_bundle(
     })?;
     if let Some(path) = report_to.map(|path| project.absolute(path)) {
         require_replaceable(&project, &path)?;
-        write_whole(&project, &path, |file| {
+        write_atomically(&project, &path, |file| {
             let mut out = BufWriter::new(file);
             write_report(&Snapshot::new(&project, &state), &verified.export, &mut out)?;
             Ok(out.flush().while_trying("write", &path)?)
@@ -101,12 +101,12 @@ fn check_unpacked(
         .map_err(|error| bad_bundle(format!("{MANIFEST} is malformed: {error}")))?;
     open(LOG)?;
     let state = project.fold_log(|_, _| ())?;
-    project.require_records(&state)?;
+    project.require_valid_log(&state)?;
     let mut chain = Verified::of(&state, anchors, checkpoints)?;
 
     let own = Checkpoint::parse(&String::from_utf8_lossy(&read(CHECKPOINT, limits::PROSE_BYTES)?))
         .ok_or_else(|| bad_bundle("its checkpoint is malformed"))?;
-    let signed_by = hold_to(&state, &own)?.name.to_string();
+    let signed_by = check_against_checkpoint(&state, &own)?.name.to_string();
     anchors
         .require_signer(&project.env, &own)
         .or_else(|error| if checkpoints.is_empty() { Err(error) } else { Ok(()) })?;

@@ -14,7 +14,7 @@ use serde::Serialize;
 
 use super::{mismatch, read_checkpoint};
 use crate::error::{Error, Result};
-use crate::project::{Access, Project, Snapshot, require_cache_intact, stretches};
+use crate::project::{Access, Project, Snapshot, require_cache_intact, seq_ranges};
 
 /// A checkpoint that has just been signed.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -45,7 +45,7 @@ impl Project {
         let _lock = lock_to_sign(self)?;
         let state = self.fold_and_validate_log(Access::Write, |_, _| ())?;
         if let Some(earlier) = &earlier {
-            hold_to(&state, earlier)?;
+            check_against_checkpoint(&state, earlier)?;
         }
         let (checkpoint, key) = sign_checkpoint(&Snapshot::new(self, &state))?;
         let proof = earlier.map(|earlier| {
@@ -93,7 +93,7 @@ pub(crate) fn sign_checkpoint(snapshot: &Snapshot<'_>) -> Result<(Checkpoint, Pu
     let last =
         env.config("checkpoints").join(format!("{}-{}", head.ledger, identity.key.public.short()));
     if last.exists() {
-        hold_to(state, &read_checkpoint(env, &last)?).map_err(|error| {
+        check_against_checkpoint(state, &read_checkpoint(env, &last)?).map_err(|error| {
             let hint = format!(
                 "restore the log that {} is of, since this key signs no other history\nif \
                      that is gone for good, take a new key with `evoledger \
@@ -117,7 +117,10 @@ const CHECKPOINT_SIGNERS: [Role; 4] = [Role::Admin, Role::Reviewer, Role::Evalua
 
 /// Checks that the log begins with the records that `checkpoint` covers. Returns the member who
 /// signed the checkpoint.
-pub(super) fn hold_to<'a>(state: &'a State, checkpoint: &Checkpoint) -> Result<&'a Member> {
+pub(super) fn check_against_checkpoint<'a>(
+    state: &'a State,
+    checkpoint: &Checkpoint,
+) -> Result<&'a Member> {
     let head = state.head().ok_or_else(Error::inconsistent)?;
     let size = checkpoint.size;
     if checkpoint.ledger != head.ledger {
@@ -159,7 +162,7 @@ pub(super) fn hold_to<'a>(state: &'a State, checkpoint: &Checkpoint) -> Result<&
 /// Returns the Merkle tree's leaves for the first `size` records.
 pub(super) fn leaves(state: &State, size: u64) -> Vec<Node> {
     let mut leaves = Vec::with_capacity(size.min(state.seq().0) as usize);
-    for (first, last) in stretches(size.min(state.seq().0)) {
+    for (first, last) in seq_ranges(size.min(state.seq().0)) {
         let unloaded = state.clone_unloaded();
         let hashes =
             (first.0..=last.0).filter_map(|seq| unloaded.as_ref().unwrap_or(state).hash(Seq(seq)));

@@ -13,7 +13,7 @@ use evoledger_schemas::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::checkpoint::{hold_to, leaves, lock_to_sign, sign_checkpoint};
+use super::checkpoint::{check_against_checkpoint, leaves, lock_to_sign, sign_checkpoint};
 use super::{Anchors, mismatch, read_checkpoint, read_text_or_field};
 use crate::error::{Error, ErrorCode, Result};
 use crate::project::{Access, Environment, Project, Snapshot};
@@ -85,7 +85,8 @@ impl Project {
         let snapshot = Snapshot::new(self, &state);
         let size = given.as_ref().map_or(state.seq().0, |given| given.size);
         let (checkpoint, key) = match given {
-            Some(given) => hold_to(&state, &given).map(|signer| (given.clone(), signer.key))?,
+            Some(given) => check_against_checkpoint(&state, &given)
+                .map(|signer| (given.clone(), signer.key))?,
             None => sign_checkpoint(&snapshot)?,
         };
         if seq.0 > size || state.record_info(seq).is_none() {

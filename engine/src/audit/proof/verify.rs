@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::Anchors;
 use super::blobs::BlobCheck;
-use super::checkpoint::hold_to;
+use super::checkpoint::check_against_checkpoint;
 use crate::error::{Error, ErrorCode, Result};
 use crate::project::{Access, Project, Snapshot, require_cache_intact};
 
@@ -62,7 +62,7 @@ impl Verified {
         }
         anchors.require_ledger(head.ledger)?;
         for checkpoint in checkpoints {
-            let signer = hold_to(state, checkpoint)?;
+            let signer = check_against_checkpoint(state, checkpoint)?;
             warnings.extend(signer.compromised_from.map(|_| {
                 format!(
                     "the checkpoint of {} records is signed with a key that has been reported as \
@@ -141,7 +141,7 @@ pub(crate) fn verify_state(project: &Project, anchors: &Anchors) -> Result<(Veri
     let (mut blobs, replayed) = BlobCheck::beside(&*project.store, |visit| project.fold_log(visit));
     let first_blob = blobs.first_fault(replayed.as_ref().ok());
     let first_forbidden =
-        replayed.as_ref().ok().and_then(|state| project.require_records(state).err());
+        replayed.as_ref().ok().and_then(|state| project.require_valid_log(state).err());
     // Of two faults, the one in the earlier record is named.
     first_blob.into_iter().chain(first_forbidden).min_by_key(Error::seq).map_or(Ok(()), Err)?;
     let state = replayed?;

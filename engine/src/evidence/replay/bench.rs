@@ -16,7 +16,7 @@ use super::drive::{Bench, Runner, Scorer, SkillCopy};
 use super::endpoint::Endpoint;
 use super::process::Program;
 use super::settings::Replay;
-use super::trust::command_print;
+use super::trust::command_fingerprint;
 use crate::error::{Error, ErrorCode, Result};
 use crate::project::{Project, Snapshot, skill_label};
 use crate::views::case_labels;
@@ -31,7 +31,7 @@ impl Bench {
         let (scorer, scorer_name) =
             match (program_name(project, &settings.scorer), &settings.ratings) {
                 (Some(name), _) => {
-                    let print = command_print(project.dir(), &settings.scorer).short();
+                    let print = command_fingerprint(project.dir(), &settings.scorer).short();
                     (
                         Scorer::Command(Program::new(&settings.scorer, project, settings)),
                         format!("{name} {print}"),
@@ -90,7 +90,7 @@ pub(crate) fn journal_for(
     let Replay { command, endpoint, model, temperature, max_tokens, seed, .. } = settings;
     let runner = json!([
         file,
-        command_print(snapshot.project.dir(), command),
+        command_fingerprint(snapshot.project.dir(), command),
         endpoint,
         model,
         temperature,
@@ -115,7 +115,7 @@ pub(crate) fn frozen_tasks(
         let name = &labels[case.id.index()];
         let task: Task = snapshot
             .content
-            .true_document(case.content.ok_or_else(Error::inconsistent)?)
+            .require_document(case.content.ok_or_else(Error::inconsistent)?)
             .map_err(|error| {
                 error
                     .within(format!("the case {name}"))
@@ -145,7 +145,7 @@ pub(crate) fn write_out(
     version: VersionHash,
     scratch: &Path,
 ) -> Result<SkillCopy> {
-    let manifest = snapshot.content.true_manifest(version.into())?;
+    let manifest = snapshot.content.require_manifest(version.into())?;
     let inner = Path::new(&version.short()).join(name);
     if !scratch.join(&inner).exists() {
         materialise(

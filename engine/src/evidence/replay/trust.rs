@@ -41,7 +41,7 @@ impl Project {
 }
 
 /// Returns a hash of a command and of the files that it names, which is the same on any machine.
-pub(super) fn command_print(dir: &Path, words: &[String]) -> BlobHash {
+pub(super) fn command_fingerprint(dir: &Path, words: &[String]) -> BlobHash {
     let content = |word: &String| {
         let path = dir.join(word.rsplit('=').next().unwrap_or(word));
         // An interpreter given by its full path differs from one machine to the next.
@@ -83,7 +83,7 @@ fn trust_of(project: &Project, settings: &Replay) -> Trust {
     let all = (
         project.dir().to_string_lossy(),
         &actions,
-        commands.map(|words| command_print(project.dir(), words)),
+        commands.map(|words| command_fingerprint(project.dir(), words)),
     );
     let fingerprint = BlobHash::of(&serde_json::to_vec(&all).unwrap_or_default()).to_string()
         [..FINGERPRINT_DIGITS]

@@ -42,8 +42,8 @@ impl Project {
         let mut folder = self.folder.clone();
         if let Some(path) = repo.name_of(&self.folder) {
             let [of_base, of_fork] = ["base", "fork"].map(|name| scratch.path().join(name));
-            if repo.unpack(&target, &path, &of_base)? {
-                repo.unpack(&fork, &path, &of_fork)?;
+            if unpack_folder(&repo, &target, &path, &of_base)? {
+                unpack_folder(&repo, &fork, &path, &of_fork)?;
                 objections.extend(is_repointed(self, &of_fork).then(|| {
                     format!(
                         "the branch changes {path}/, which only the main branch may; take that out \
@@ -77,7 +77,8 @@ impl Project {
             snapshot.content.add_prose("reason", "Approved.")?,
         )?;
         let roots = Worktree::new(&snapshot).roots_in(&repo);
-        let dirty = repo.uncommitted(
+        let dirty = uncommitted_files(
+            &repo,
             &roots
                 .iter()
                 .map(|(_, path)| if path.is_empty() { "." } else { path })
@@ -110,41 +111,38 @@ fn is_repointed(project: &Project, before: &Path) -> bool {
     }
 }
 
-impl Repo {
-    /// Returns the files under `paths` that have uncommitted changes.
-    fn uncommitted(&self, paths: &[&str]) -> Result<Vec<String>> {
-        let status =
-            self.run(&[&["status", "--porcelain", "--no-renames", "-z", "--"], paths].concat())?;
-        Ok(status.split('\0').filter_map(|entry| Some(entry.get(3..)?.to_owned())).collect())
-    }
+/// Returns the files under `paths` that have uncommitted changes.
+fn uncommitted_files(repo: &Repo, paths: &[&str]) -> Result<Vec<String>> {
+    let status =
+        repo.run(&[&["status", "--porcelain", "--no-renames", "-z", "--"], paths].concat())?;
+    Ok(status.split('\0').filter_map(|entry| Some(entry.get(3..)?.to_owned())).collect())
+}
 
-    /// Writes the plain files of the folder `path` in `commit` to `to`. Returns whether the commit
-    /// has that folder.
-    fn unpack(&self, commit: &CommitId, path: &str, to: &Path) -> Result<bool> {
-        let Some(tree) = self.find(commit, path)?.filter(|found| found.is_tree) else {
-            return Ok(false);
-        };
-        let mut waiting = vec![(to.to_owned(), tree.id)];
-        while let Some((dir, tree)) = waiting.pop() {
-            fs::create_dir_all(&dir).while_trying("create", &dir)?;
-            for NamedEntry { name, entry } in self.entries(&tree)? {
-                let Some(name) =
-                    name.ok().filter(|name| !name.starts_with('.') && !name.contains('/'))
-                else {
-                    continue;
-                };
-                let path = dir.join(name);
-                match entry.kind {
-                    Kind::Folder => waiting.push((path, entry.id)),
-                    Kind::File { .. } => drop(self.copy(
-                        &entry.id,
-                        u64::MAX,
-                        &mut File::create(&path).while_trying("write", &path)?,
-                    )?),
-                    Kind::Link | Kind::Submodule => {}
-                }
+/// Writes the plain files of the folder `path` in `commit` to `to`. Returns whether the commit
+/// has that folder.
+fn unpack_folder(repo: &Repo, commit: &CommitId, path: &str, to: &Path) -> Result<bool> {
+    let Some(tree) = repo.find(commit, path)?.filter(|found| found.is_tree) else {
+        return Ok(false);
+    };
+    let mut waiting = vec![(to.to_owned(), tree.id)];
+    while let Some((dir, tree)) = waiting.pop() {
+        fs::create_dir_all(&dir).while_trying("create", &dir)?;
+        for NamedEntry { name, entry } in repo.entries(&tree)? {
+            let Some(name) = name.ok().filter(|name| !name.starts_with('.') && !name.contains('/'))
+            else {
+                continue;
+            };
+            let path = dir.join(name);
+            match entry.kind {
+                Kind::Folder => waiting.push((path, entry.id)),
+                Kind::File { .. } => drop(repo.copy(
+                    &entry.id,
+                    u64::MAX,
+                    &mut File::create(&path).while_trying("write", &path)?,
+                )?),
+                Kind::Link | Kind::Submodule => {}
             }
         }
-        Ok(true)
     }
+    Ok(true)
 }

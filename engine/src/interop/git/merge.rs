@@ -63,7 +63,7 @@ impl Project {
     /// promotion if policy allows that, and otherwise as drift. No file is changed.
     pub fn record_merge(&self, merge: &Merge) -> Result<RecordedMerge> {
         let repo = Repo::open(self.dir())?;
-        let (base, last) = repo.range(&merge.range)?;
+        let (base, last) = resolve_range(&repo, &merge.range)?;
         if !repo.leads_to(&last.id, "HEAD") {
             let message = format!(
                 "{} has not been merged into the branch that is checked out",
@@ -85,7 +85,7 @@ impl Project {
                 ));
             }
             // Whatever part of the range is on record already is not judged again.
-            let commits = repo.between(base.as_ref(), &last.id, "--first-parent")?;
+            let commits = commits_between(&repo, base.as_ref(), &last.id, "--first-parent")?;
             let done = recorded_part(&transaction.snapshot(), &repo, &commits)?;
             let done = done.map(|(commit, mut warnings)| {
                 transaction.warnings().append(&mut warnings);
@@ -113,7 +113,8 @@ pub(crate) fn record(
     (base, last): (Option<CommitId>, &Commit),
     merge: &Merge,
 ) -> Result<(Review, Option<Seq>)> {
-    let mut words = words(merge, &repo.between(base.as_ref(), &last.id, "--no-merges")?, last);
+    let mut words =
+        words(merge, &commits_between(repo, base.as_ref(), &last.id, "--no-merges")?, last);
     let others = words
         .reviewers
         .iter()
@@ -123,7 +124,7 @@ pub(crate) fn record(
         MergeApprovers { reviewers: others as u32, self_approved: others < words.reviewers.len() };
     let reason = words.message.take().unwrap_or_default();
     let mut edits = ChangedSkills::between(&transaction.snapshot(), repo, base.as_ref(), &last.id)?;
-    edits.leave_overtaken(transaction.snapshot().state, |other| {
+    edits.drop_superseded(transaction.snapshot().state, |other| {
         repo.leads_to(&last.id, other.as_str())
     });
     edits.read_evidence(&transaction.snapshot(), &merge.evidence)?;
@@ -258,42 +259,40 @@ fn is_among(name: &str, authors: &str) -> bool {
     parts.chain(authors.split(',')).any(|part| handle(part) == handle(name))
 }
 
-impl Repo {
-    /// Resolves `BEFORE..AFTER`, or one commit, to the commit before the change (if any) and its
-    /// last commit.
-    fn range(&self, range: &str) -> Result<(Option<CommitId>, Commit)> {
-        let (from, to) = range
-            .split_once("...")
-            .or(range.split_once(".."))
-            .map_or((None, range), |(from, to)| (Some(from), to));
-        let or_head = |revision| if str::is_empty(revision) { "HEAD" } else { revision };
-        let last = self.commit(or_head(to))?;
-        // A push that makes a branch gives zeros as the commit before.
-        let base =
-            match from.filter(|from| from.len() < 40 || from.bytes().any(|digit| digit != b'0')) {
-                Some(from) => Some(self.merge_base(&self.commit(or_head(from))?.id, &last.id)?),
-                None => self.commit(&format!("{}^", last.id)).ok().map(|parent| parent.id),
-            };
-        if base.is_none() {
-            self.require_history()?;
-        } else if base.as_ref() == Some(&last.id) {
-            return Err(Error::input(
-                ErrorCode::InvalidInput,
-                format!("{range} holds no commit"),
-                "give BEFORE..AFTER, or the one commit that merged it",
-            ));
-        }
-        Ok((base, last))
+/// Resolves `BEFORE..AFTER`, or one commit, to the commit before the change (if any) and its
+/// last commit.
+fn resolve_range(repo: &Repo, range: &str) -> Result<(Option<CommitId>, Commit)> {
+    let (from, to) = range
+        .split_once("...")
+        .or(range.split_once(".."))
+        .map_or((None, range), |(from, to)| (Some(from), to));
+    let or_head = |revision| if str::is_empty(revision) { "HEAD" } else { revision };
+    let last = repo.commit(or_head(to))?;
+    // A push that makes a branch gives zeros as the commit before.
+    let base = match from.filter(|from| from.len() < 40 || from.bytes().any(|digit| digit != b'0'))
+    {
+        Some(from) => Some(repo.merge_base(&repo.commit(or_head(from))?.id, &last.id)?),
+        None => repo.commit(&format!("{}^", last.id)).ok().map(|parent| parent.id),
+    };
+    if base.is_none() {
+        repo.require_history()?;
+    } else if base.as_ref() == Some(&last.id) {
+        return Err(Error::input(
+            ErrorCode::InvalidInput,
+            format!("{range} holds no commit"),
+            "give BEFORE..AFTER, or the one commit that merged it",
+        ));
     }
+    Ok((base, last))
+}
 
-    /// Returns the commits after `base` up to `last`. `which` is the git option that selects among
-    /// them.
-    fn between(
-        &self,
-        base: Option<&CommitId>,
-        last: &CommitId,
-        which: &str,
-    ) -> Result<Vec<Commit>> {
-        self.commits(&[which, &base.map_or(last.to_string(), |base| format!("{base}..{last}"))])
-    }
+/// Returns the commits after `base` up to `last`. `which` is the git option that selects among
+/// them.
+fn commits_between(
+    repo: &Repo,
+    base: Option<&CommitId>,
+    last: &CommitId,
+    which: &str,
+) -> Result<Vec<Commit>> {
+    repo.commits(&[which, &base.map_or(last.to_string(), |base| format!("{base}..{last}"))])
 }

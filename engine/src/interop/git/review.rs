@@ -4,7 +4,7 @@
 //! candidates, and judges each. `check` does this in a dry run, and `merge` records the outcome.
 
 use std::ffi::OsStr;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use evoledger_formats::evals::{CandidateKind, EvalFiles, Paired};
 use evoledger_formats::message::listed;
@@ -22,7 +22,7 @@ use crate::project::Snapshot;
 use crate::skills::{Proposals, bare_draft};
 use crate::transaction::{Plan, Transaction, redacted_version, screen_version};
 use crate::views::{
-    Scorecard, SkillDiff, lint_version, pool_scorecards, skill_diff, understated_limit,
+    Scorecard, SkillDiff, limit_broken_on_remeasure, lint_version, pool_scorecards, skill_diff,
 };
 use crate::worktree::{DiskState, Repo, SurveyEntry, Worktree, find_moves};
 
@@ -192,7 +192,7 @@ impl ChangedSkills {
 
     /// Drops, with a warning, each skill for which a later merge is on record. A merge that is
     /// recorded late must not undo one that came after it.
-    pub(super) fn leave_overtaken(&mut self, state: &State, is_later: impl Fn(&CommitId) -> bool) {
+    pub(super) fn drop_superseded(&mut self, state: &State, is_later: impl Fn(&CommitId) -> bool) {
         let last_merge = |edit: &ChangedSkill| {
             state.periods(edit.skill?).rev().find_map(|period| state.merge(period.seq))
         };
@@ -212,22 +212,7 @@ impl ChangedSkills {
         evidence: &EvalFiles,
     ) -> Result<()> {
         let cwd = &snapshot.project.env.cwd;
-        let alone = |file: &PathBuf| {
-            (
-                file.clone(),
-                EvalFiles {
-                    files: vec![file.clone()],
-                    incumbent: None,
-                    candidate: None,
-                    ..evidence.clone()
-                },
-            )
-        };
-        let arms = evidence
-            .candidate
-            .clone()
-            .map(|file| (file, EvalFiles { files: Vec::new(), ..evidence.clone() }));
-        for (file, mut files) in evidence.files.iter().map(alone).chain(arms) {
+        for (file, mut files) in evidence.one_by_one() {
             let given = file
                 .to_str()
                 .filter(|_| !cwd.join(&file).exists())
@@ -305,7 +290,7 @@ impl ChangedSkills {
                 edit.candidate = Some(match waiting {
                     Some(candidate) => {
                         snapshot.content.require_change_not_lost(&candidate.change)?;
-                        edit.understated = understated_limit(snapshot, candidate)?;
+                        edit.understated = limit_broken_on_remeasure(snapshot, candidate)?;
                         candidate.id
                     }
                     None => {

@@ -9,7 +9,7 @@ use evoledger_schemas::outside::ClaimKind;
 use evoledger_schemas::{BlobHash, Form, Place, VersionHash};
 
 use super::{
-    Item, Located, Skipped, Spot, imported_draft, imported_place, live_at, with_main_text,
+    Item, Located, Skipped, SourcePosition, imported_draft, imported_place, live_at, with_main_text,
 };
 use crate::error::{Error, ErrorCode, Result};
 use crate::project::{Project, Snapshot, read_file};
@@ -26,7 +26,7 @@ pub(super) fn drafts_in(
     skipped: &mut Vec<Skipped>,
 ) {
     for path in children(dir) {
-        let spot = Spot(project.shown(&path), None);
+        let spot = SourcePosition(project.display_path(&path), None);
         let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let form = match (path.is_dir(), main_file_in(&path)) {
             _ if name.starts_with('.') => continue,

@@ -14,8 +14,8 @@ use sha2::{Digest, Sha256};
 
 use super::drafts::{children, drafts_in};
 use super::{
-    Imported, Item, Locate, Located, Skipped, Spot, import_items, imported_draft, imported_place,
-    source_text, timestamp, with_main_text,
+    Imported, Item, Locate, Located, Skipped, SourcePosition, import_items, imported_draft,
+    imported_place, source_text, timestamp, with_main_text,
 };
 use crate::error::{Error, ErrorCode, Result};
 use crate::project::{Project, Snapshot, read_file, real_path};
@@ -96,7 +96,8 @@ impl Project {
             .iter()
             .for_each(|queue| drafts_in(self, queue, None, &mut inbox.items, &mut inbox.skipped));
         if learning.is_none() && inbox.items.is_empty() {
-            let message = format!("{} has neither a learning inbox nor drafts", self.shown(&dir));
+            let message =
+                format!("{} has neither a learning inbox nor drafts", self.display_path(&dir));
             return Err(Error::input(
                 ErrorCode::NotFound,
                 message,
@@ -113,7 +114,7 @@ struct Inbox {
     items: Vec<Item<'static>>,
     skipped: Vec<Skipped>,
     /// The lines of the audit log, by the id of their candidate.
-    audit: BTreeMap<String, Vec<(Spot, AuditLine)>>,
+    audit: BTreeMap<String, Vec<(SourcePosition, AuditLine)>>,
     /// The bytes that each promotion replaced, by their SHA-256.
     priors: BTreeMap<String, Vec<u8>>,
 }
@@ -152,8 +153,10 @@ impl Inbox {
     /// Adds the items for one candidate's folder: its proposal, its replays, and each decision on
     /// it.
     fn read_candidate(&mut self, project: &Project, folder: &Path) -> Result<(), Skipped> {
-        let absent =
-            || Spot(project.shown(folder), None).skip("it has no candidate.json that can be read");
+        let absent = || {
+            SourcePosition(project.display_path(folder), None)
+                .skip("it has no candidate.json that can be read")
+        };
         let (spot, text) = source_text(project, &folder.join("candidate.json"), &mut Vec::new())
             .ok_or_else(absent)?;
         let candidate = Rc::new(spot.parse::<Candidate>(&text)?);

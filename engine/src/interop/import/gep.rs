@@ -12,8 +12,8 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{
-    Imported, Item, Locate, Skipped, Spot, import_items, imported_draft, imported_place, live_at,
-    source_text, timestamp, with_main_text,
+    Imported, Item, Locate, Skipped, SourcePosition, import_items, imported_draft, imported_place,
+    live_at, source_text, timestamp, with_main_text,
 };
 use crate::error::{Error, ErrorCode, Result};
 use crate::interop::export_gep::gep_assets;
@@ -37,8 +37,10 @@ impl Project {
             .into_iter()
             .find(|dir| FILES.iter().any(|file| dir.join(file).exists()));
         let found = found.ok_or_else(|| {
-            let message =
-                format!("{} has no genes.json, capsules.json or events.jsonl", self.shown(&dir));
+            let message = format!(
+                "{} has no genes.json, capsules.json or events.jsonl",
+                self.display_path(&dir)
+            );
             Error::input(ErrorCode::NotFound, message, "give the folder that holds them")
         })?;
         let mut items = Vec::new();
@@ -58,7 +60,7 @@ impl Project {
             }
         }
         // An asset that this ledger would itself export counts as already known.
-        let own = self.read(|snapshot| gep_assets(snapshot))?;
+        let own = self.read(gep_assets)?;
         let own: BTreeSet<_> = own.iter().flatten().map(Asset::asset_id).collect();
         let known = items.extract_if(.., |item| own.contains(&item.key)).count();
         let imported = import_items(self, Source::Gep, &items, &skipped, dry_run)?;
@@ -67,7 +69,10 @@ impl Project {
 }
 
 /// The assets in a file's list, each with the line that it starts on.
-fn listed<'a>(file: &Spot, text: &'a str) -> Result<Vec<(Spot, &'a str)>, Skipped> {
+fn assets_in_list<'a>(
+    file: &SourcePosition,
+    text: &'a str,
+) -> Result<Vec<(SourcePosition, &'a str)>, Skipped> {
     let assets = if text.trim_start().starts_with('[') {
         file.parse(text)?
     } else {
@@ -78,13 +83,13 @@ fn listed<'a>(file: &Spot, text: &'a str) -> Result<Vec<(Spot, &'a str)>, Skippe
     let located = assets.into_iter().map(|asset: &RawValue| {
         let start = asset.get().as_ptr().addr() - text.as_ptr().addr();
         line += text[std::mem::replace(&mut counted, start)..start].matches('\n').count();
-        (Spot(file.0.clone(), Some(line)), asset.get())
+        (SourcePosition(file.0.clone(), Some(line)), asset.get())
     });
     Ok(located.collect())
 }
 
 /// Parses one asset as an item to import, and checks its `asset_id`.
-fn parse_asset(spot: Spot, text: &str) -> Result<Item<'static>, Skipped> {
+fn parse_asset(spot: SourcePosition, text: &str) -> Result<Item<'static>, Skipped> {
     let asset: Asset = spot.parse(text)?;
     let id = asset.text("id").unwrap_or("it");
     let key = asset.asset_id();

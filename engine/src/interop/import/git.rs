@@ -11,7 +11,7 @@ use evoledger_projections::{Action, Root};
 use evoledger_schemas::outside::{ClaimKind, ClaimedVersion, FactImported, Lineage, Source};
 use evoledger_schemas::{BlobHash, Event, Place, VersionHash};
 
-use super::{FACTS_AT_ONCE, Imported, Skipped, Spot, key_of, run_import};
+use super::{FACTS_AT_ONCE, Imported, Skipped, SourcePosition, key_of, run_import};
 use crate::error::{Error, ErrorCode, Result};
 use crate::project::{Project, Snapshot};
 use crate::transaction::{Plan, Transaction, screen_version};
@@ -81,7 +81,8 @@ impl Project {
                 )
             })
             .ok()?;
-        let here = Some(self.shown(self.dir())).filter(|_| !self.env.cwd.starts_with(self.dir()));
+        let here =
+            Some(self.display_path(self.dir())).filter(|_| !self.env.cwd.starts_with(self.dir()));
         (!listing.skills.is_empty())
             .then(|| format!("evoledger import git {}", quoted(here.unwrap_or(".".into()))))
     }
@@ -321,7 +322,7 @@ impl<'a> Walk<'a> {
         for (path, why) in
             listing.passed_over.drain(..).filter(|fault| self.reported.insert(fault.clone()))
         {
-            skipped.push(Spot(format!("{}:{path}", commit.id.short()), None).skip(why));
+            skipped.push(SourcePosition(format!("{}:{path}", commit.id.short()), None).skip(why));
         }
         self.listing = listing;
         let words = Words {

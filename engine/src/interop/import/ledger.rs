@@ -12,7 +12,7 @@ use evoledger_projections::Period;
 use evoledger_schemas::outside::{ClaimKind, ClaimedVersion, FactImported, Lineage, Source};
 use evoledger_schemas::{Event, Name, Place, Seq, VersionHash};
 
-use super::{Imported, Skipped, Spot, key_of, run_import};
+use super::{Imported, Skipped, SourcePosition, key_of, run_import};
 use crate::audit::{Anchors, verify_state};
 use crate::error::{Error, ErrorCode, ErrorKind, Refusal, Result};
 use crate::project::{
@@ -37,7 +37,7 @@ impl Project {
         if env.agent_only {
             return Err(Refusal::NoAgent(None).into());
         } else if matches!(old.location, Location::Committed | Location::Database(_)) {
-            let message = format!("the ledger at {} cannot be set aside", old.whereabouts());
+            let message = format!("the ledger at {} cannot be set aside", old.describe_location());
             return Err(Error::input(
                 ErrorCode::InvalidInput,
                 message,
@@ -73,7 +73,7 @@ impl Project {
         }
         drop(lock);
         let mut receipt = started?;
-        let shown = new.shown(kept);
+        let shown = new.display_path(kept);
         let imported = new.import_ledger(kept, false).map_err(|error| {
             let hint = format!("put that right, then run `evoledger import ledger {shown}`");
             error
@@ -145,7 +145,7 @@ impl Project {
                             let fact = fact_from(snapshot, &source, step, &mut result.skipped)?;
                             events.push(FactImported { key, lineage, ..fact }.into());
                         } else if first {
-                            let spot = Spot(format!("the root {root}"), None);
+                            let spot = SourcePosition(format!("the root {root}"), None);
                             result.skipped.push(spot.skip("no root has that name here"));
                         }
                     }
@@ -189,7 +189,7 @@ fn fact_from(
         let version = match version.map(|version| take_version(snapshot, source, place, version)) {
             Some(Err(error)) if error.kind() == ErrorKind::Refused => {
                 // An earlier version must not pass for this one, so the skill counts as absent.
-                skipped.push(Spot(format!("{place} at seq {seq}"), None).skip(error));
+                skipped.push(SourcePosition(format!("{place} at seq {seq}"), None).skip(error));
                 None
             }
             taken => taken.transpose()?,
@@ -226,7 +226,7 @@ fn take_version(
     place: &Place,
     version: VersionHash,
 ) -> Result<VersionHash> {
-    let manifest = source.content.true_manifest(Some(version))?;
+    let manifest = source.content.require_manifest(Some(version))?;
     for (_, blob) in manifest.blobs().filter(|(_, blob)| !source.content.is_gone(*blob)) {
         snapshot.content.add_bytes(source.content.blob(blob)?);
     }

@@ -64,9 +64,9 @@ pub struct Skipped {
 
 /// A position in a source: a file, and a line unless the whole file is meant.
 #[derive(Debug, Clone)]
-struct Spot(String, Option<usize>);
+struct SourcePosition(String, Option<usize>);
 
-impl Spot {
+impl SourcePosition {
     fn skip(&self, why: impl ToString) -> Skipped {
         Skipped { file: self.0.clone(), line: self.1, why: why.to_string() }
     }
@@ -97,7 +97,7 @@ type Locate<'a> = Box<dyn Fn(&Snapshot<'_>, &mut Words) -> Result<Located> + 'a>
 
 /// One fact as it was read from a source, before it is matched to this ledger's skills.
 pub(crate) struct Item<'a> {
-    spot: Spot,
+    spot: SourcePosition,
     kind: ClaimKind,
     /// A text that identifies the item within its source.
     key: String,
@@ -294,8 +294,8 @@ fn source_text(
     project: &Project,
     path: &Path,
     skipped: &mut Vec<Skipped>,
-) -> Option<(Spot, String)> {
-    let spot = Spot(project.shown(path), None);
+) -> Option<(SourcePosition, String)> {
+    let spot = SourcePosition(project.display_path(path), None);
     let text = read_text(path.symlink_metadata().is_ok().then_some(path)?);
     text.map_err(|error| skipped.push(spot.skip(error))).ok().map(|text| (spot, text))
 }

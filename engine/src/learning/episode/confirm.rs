@@ -81,7 +81,7 @@ impl Project {
             if draft.map_or(waiting.replaces, |read| read != waiting.seq) {
                 return Err(Refusal::Redrafted { id, seq: waiting.seq }.into());
             }
-            let contract: Contract = snapshot.content.true_document(waiting.text)?;
+            let contract: Contract = snapshot.content.require_document(waiting.text)?;
             let (terms, new_cases) = contract_terms(snapshot, episode, &contract)?;
             let mut out_of_scope = Vec::new();
             let mut warnings = doubts_about_contract(snapshot, episode, &contract)?;

@@ -9,7 +9,7 @@ use evoledger_schemas::evidence::{Arm, Slice, sum};
 use evoledger_schemas::learning::SkillMeasured;
 use serde_json::json;
 
-use super::{Driver, loop_turn, own_loop};
+use super::{Driver, latest_loop, loop_turn};
 use crate::error::{Error, ErrorCode, Refusal, Result};
 use crate::evidence::{
     Attempt, Bench, Entry, Journal, Replay, agents, cost_cap, frozen_tasks, journal_for, write_out,
@@ -33,7 +33,7 @@ impl Driver<'_> {
             (bench.budget, at_the_cap) = cost_cap(settings, &snapshot.state.policy(&skill.place));
             bench.skills[0] = Some(write_out(snapshot, skill.place.name(), version, self.scratch)?);
             let work =
-                json!([own_loop(snapshot, self.skill)?.seq, round, version, bench.scorer_name]);
+                json!([latest_loop(snapshot, self.skill)?.seq, round, version, bench.scorer_name]);
             Ok((Arc::new(bench), version, at_the_cap, journal_for(snapshot, &work, settings)))
         })?;
         // Trials are numbered across rounds, so that each round has seeds of its own.

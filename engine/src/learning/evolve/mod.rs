@@ -131,7 +131,9 @@ impl Driver<'_> {
     /// Scores the round's candidate, if there is one, and records the end of the round.
     fn validate(&mut self, round: u32) -> Result<()> {
         let id = self.project.read(|snapshot| {
-            Ok(own_loop(snapshot, self.skill)?.latest(LoopStep::Proposal).and_then(|p| p.candidate))
+            Ok(latest_loop(snapshot, self.skill)?
+                .latest(LoopStep::Proposal)
+                .and_then(|p| p.candidate))
         })?;
         if let Some(id) = id {
             self.gather_evidence(id)?;
@@ -218,7 +220,7 @@ fn awaited_candidate(state: &State, run: &Loop) -> Option<CandidateId> {
 }
 
 /// Returns the skill's latest loop, which must exist.
-fn own_loop<'a>(snapshot: &Snapshot<'a>, skill: SkillId) -> Result<&'a Loop> {
+fn latest_loop<'a>(snapshot: &Snapshot<'a>, skill: SkillId) -> Result<&'a Loop> {
     snapshot.state.last_loop(skill).ok_or_else(Error::inconsistent)
 }
 
@@ -277,7 +279,7 @@ fn start_loop(snapshot: &Snapshot<'_>, skill: SkillId, how: &Evolve) -> Result<P
 
 fn next_due(snapshot: &Snapshot<'_>, skill: SkillId) -> Result<Due> {
     let state = snapshot.state;
-    let run = own_loop(snapshot, skill)?;
+    let run = latest_loop(snapshot, skill)?;
     let episode = run.started.episode.and_then(|id| state.episode(id));
     Ok(match (run.next_step(), awaited_candidate(state, run)) {
         (Some((round, step @ LoopStep::Validation)), _) => Due::Step(round, step),

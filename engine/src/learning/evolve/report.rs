@@ -5,7 +5,7 @@ use evoledger_projections::{Finished, Loop, LoopStep};
 use evoledger_schemas::{CandidateId, Seq, SkillId};
 use serde::Serialize;
 
-use super::own_loop;
+use super::latest_loop;
 use crate::error::Result;
 use crate::project::Snapshot;
 use crate::views::{CandidateSummary, candidate_summary};
@@ -61,7 +61,7 @@ pub(super) fn last_loop_entry(
     snapshot: &Snapshot<'_>,
     skill: SkillId,
 ) -> Result<Option<LoopEntry>> {
-    let run = own_loop(snapshot, skill)?;
+    let run = latest_loop(snapshot, skill)?;
     run.steps.last().map(|step| loop_entry(snapshot, run, step)).transpose()
 }
 
@@ -74,7 +74,7 @@ pub(super) fn loop_result(
     waiting: Option<CandidateId>,
     mut warnings: Vec<String>,
 ) -> Result<Evolved> {
-    let run = own_loop(snapshot, skill)?;
+    let run = latest_loop(snapshot, skill)?;
     let steps =
         run.steps.iter().map(|step| loop_entry(snapshot, run, step)).collect::<Result<Vec<_>>>()?;
     let agents_in = |wanted: [LoopStep; 2]| {

@@ -14,7 +14,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::{Driver, loop_turn, own_loop};
+use super::{Driver, latest_loop, loop_turn};
 use crate::error::{Error, ErrorCode, Refusal, Result};
 use crate::evidence::{Program, agent_in, block_on, write_out};
 use crate::learning::wiki::censor::withhold_answers;
@@ -177,7 +177,7 @@ impl Driver<'_> {
                 .version
                 .ok_or_else(|| Refusal::NotLive(skill_label(snapshot.state, &skill.place)))?;
             let copy = write_out(snapshot, skill.place.name(), version, scratch.path())?;
-            let training = own_loop(snapshot, self.skill)?.latest(LoopStep::Training);
+            let training = latest_loop(snapshot, self.skill)?.latest(LoopStep::Training);
             let (seq, measured) = training
                 .and_then(|step| Some((step.seq, step.measured.as_ref()?)))
                 .ok_or_else(Error::inconsistent)?;

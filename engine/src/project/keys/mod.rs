@@ -275,7 +275,7 @@ impl<'a> Keyring<'a> {
 impl Project {
     /// The name and key that this user signs with. It fails if the log has a forbidden record.
     pub(crate) fn signing_identity(&self, state: &State) -> Result<Identity> {
-        self.require_records(state)?;
+        self.require_valid_log(state)?;
         Keyring::new(&self.env).member(state)
     }
 

@@ -207,7 +207,7 @@ impl Project {
         shared.require_agreed()?;
         self.run_fetch(shared, || shared.store.lock()).or_else(|error| match error {
             ledger::Error::Unreplayable => {
-                self.with_state(Access::Glance, |_| Ok(())).and(Err(error.into()))
+                self.with_state(Access::DuringFetch, |_| Ok(())).and(Err(error.into()))
             }
             _ => Err(error.into()),
         })
@@ -223,7 +223,10 @@ impl Project {
                 if self.env.accept_head =>
             {
                 let kept = shared.store.start_over()?;
-                (self.env.warn)(&format!("the copy that you had is kept in {}", self.shown(&kept)));
+                (self.env.warn)(&format!(
+                    "the copy that you had is kept in {}",
+                    self.display_path(&kept)
+                ));
                 fetch()
             }
             (fetched, _) => fetched,
@@ -234,7 +237,7 @@ impl Project {
     pub(crate) fn not_shared_yet(&self) -> Error {
         Error::input(
             ErrorCode::NoLedger,
-            format!("this project has a ledger, but {} does not hold it", self.whereabouts()),
+            format!("this project has a ledger, but {} does not hold it", self.describe_location()),
             format!(
                 "ask whoever has it to run `evoledger share`; any full copy will do\nif every copy \
                  is lost, delete {LEDGER_DIR}/ and run `evoledger init`"
@@ -282,7 +285,7 @@ impl Project {
         let copy = Self { expected: None, ..self.clone() };
         let members = move || {
             let keys = |state: &State| Ok(state.members().map(|member| member.key).collect());
-            copy.with_state(Access::Glance, keys).ok()
+            copy.with_state(Access::DuringFetch, keys).ok()
         };
         let store = Arc::new(GitStore::new(
             &self.ledger_dir,
@@ -309,7 +312,7 @@ impl Project {
         shared: &SharedBranch,
         fetch: impl Fn() -> Result<T, ledger::Error>,
     ) -> Result<T, ledger::Error> {
-        let memory = self.expected.map(|ledger| self.memory_of(ledger));
+        let memory = self.expected.map(|ledger| self.load_seen_head(ledger));
         let fetched = self.or_start_over(fetch);
         let last = Fetch { at: fetched.is_ok().then(Instant::now), memory, fault: None };
         *shared.last_fetch.lock().unwrap_or_else(PoisonError::into_inner) = Some(last);

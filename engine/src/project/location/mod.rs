@@ -158,11 +158,11 @@ impl Project {
     }
 
     /// Where the ledger is, for a message.
-    pub(crate) fn whereabouts(&self) -> String {
+    pub(crate) fn describe_location(&self) -> String {
         match &self.location {
             Location::Database(address) => address.to_string(),
             Location::Branch(shared) => shared.name(),
-            _ => self.shown(&self.ledger_dir),
+            _ => self.display_path(&self.ledger_dir),
         }
     }
 
@@ -200,8 +200,9 @@ impl Project {
     /// expects.
     pub(crate) fn require_ledger(&self, found: Option<RecordHash>) -> Result<()> {
         let Some(own) = self.expected.filter(|own| found != Some(*own)) else { return Ok(()) };
-        let place =
-            self.shared_branch().map_or_else(|| self.whereabouts(), |_| "this clone's copy".into());
+        let place = self
+            .shared_branch()
+            .map_or_else(|| self.describe_location(), |_| "this clone's copy".into());
         let own = own.short();
         let hint = match (&self.location, found) {
             (Location::Database(_), _) => {
@@ -220,7 +221,7 @@ impl Project {
             _ => format!(
                 "if this branch is from before the ledger was started again, take {LEDGER_DIR}/ \
                  from the main branch\nto join the ledger that it names, move {} away",
-                self.shown(&self.ledger_dir)
+                self.display_path(&self.ledger_dir)
             ),
         };
         let found = found.map_or("none".into(), |found| found.short());
@@ -270,7 +271,7 @@ impl Project {
         project.point_here(id)?;
         (self.env.warn)(&format!(
             "this project is in git now, so its ledger has moved to {}; commit {LEDGER_DIR}/",
-            self.shown(&to)
+            self.display_path(&to)
         ));
         Ok(project)
     }
@@ -306,7 +307,7 @@ impl Project {
                 format!(
                     "the unused {} ends in a seq {seq} that the ledger lacks, so someone wrote to it \
                      after the move; read that line, and decide it again",
-                    self.shown(&dir.join("log.jsonl"))
+                    self.display_path(&dir.join("log.jsonl"))
                 )
             })
         })

@@ -12,7 +12,7 @@ use crate::error::{Error, ErrorCode, Refusal, Result};
 use crate::project::Snapshot;
 use crate::skills::drafts::Draft;
 use crate::views::{
-    EditedPart, MappedChange, Requirement, edits_between, requirements_of, scope_in,
+    EditedPart, MappedChange, Requirement, edits_between, read_contract_scope, requirements_of,
 };
 
 /// Returns a draft's remit in `episode`, and a message for each way in which it leaves the scope.
@@ -33,7 +33,7 @@ pub(crate) fn remit_for(
     let scope = episode
         .contracts
         .last()
-        .map(|contract| scope_in(snapshot, contract.draft.text))
+        .map(|contract| read_contract_scope(snapshot, contract.draft.text))
         .transpose()?
         .unwrap_or_default();
     let edits = edits_between(snapshot, &draft.place, draft.base, draft.version)?;

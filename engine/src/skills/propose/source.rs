@@ -127,7 +127,7 @@ pub(crate) fn with_main_file(
     base: Option<VersionHash>,
     blob: BlobHash,
 ) -> Result<Manifest> {
-    let base = snapshot.content.true_manifest(base)?;
+    let base = snapshot.content.require_manifest(base)?;
     let path = base.main_file().map_or_else(|| MAIN_FILE.parse(), |(path, _)| Ok(path.clone()))?;
     let exec = matches!(base.main_file(), Some((_, Node::File { exec: true, .. })));
     let mut entries = base.entries().clone();
@@ -194,7 +194,7 @@ fn target_of_draft<'a>(
     if in_root.is_some() && !in_place {
         warnings.push(format!(
             "the draft is in a root, so agents load it as a skill of its own: {}",
-            snapshot.project.shown(&draft)
+            snapshot.project.display_path(&draft)
         ));
     }
     let draft = Some(in_root.filter(|_| in_place).map_or(draft, |found| found.real));
@@ -225,7 +225,7 @@ fn target_of_files<'a>(
 /// as `propose .` must not put a whole project in the ledger for good.
 fn require_skill_folder(snapshot: &Snapshot<'_>, draft: &Path) -> Result<()> {
     let real = real_path(draft);
-    let shown = snapshot.project.shown(draft);
+    let shown = snapshot.project.display_path(draft);
     let has_entries = std::fs::read_dir(draft).is_ok_and(|mut entries| entries.next().is_some());
     let message = if snapshot.project.folder.starts_with(&real) {
         format!("{shown} holds the ledger itself")
@@ -335,7 +335,7 @@ fn with_files(
     target: &Target<'_>,
     files: &BTreeMap<String, Option<String>>,
 ) -> Result<Manifest> {
-    let base = snapshot.content.true_manifest(base)?;
+    let base = snapshot.content.require_manifest(base)?;
     let place = target.skill.map_or(&target.place, |skill| &skill.place);
     let mut entries = base.entries().clone();
     for (name, text) in files {

@@ -110,6 +110,8 @@ impl<'a> Worktree<'a> {
         {
             if let Some(tree) = repo.find(commit, top)?.filter(|found| found.is_tree) {
                 found.trees.push(tree.id.clone());
+                // The limit is for each root, as it is on disk.
+                found.folders = 0;
                 let mut search = Search {
                     repo,
                     commit,
