@@ -13,7 +13,7 @@ pub struct Need {
     /// Whether those people must be at a terminal or the web page.
     pub interactive: bool,
     /// Whether the command would change a skill without the gate, where policy forbids overrides.
-    pub is_forbidden: bool,
+    pub is_banned_bypass: bool,
 }
 
 impl State {
@@ -29,7 +29,7 @@ impl State {
         for need in events.iter().filter_map(|event| self.need_of(rules, event)) {
             all.people = all.people.max(need.people);
             all.interactive |= need.interactive;
-            all.is_forbidden |= need.is_forbidden;
+            all.is_banned_bypass |= need.is_banned_bypass;
         }
         all
     }
@@ -41,7 +41,7 @@ impl State {
             Effect::Members | Effect::Settings => Some(Need {
                 people: self.quorum_under(rules),
                 interactive: self.all_safeguards().interactive,
-                is_forbidden: false,
+                is_banned_bypass: false,
             }),
             Effect::SkillByDecision | Effect::SkillAsFound => {
                 let change = event.change().filter(|change| !self.is_recovery(event, change))?;
@@ -49,7 +49,7 @@ impl State {
                 Some(Need {
                     people: safeguards.people_with_author(),
                     interactive: safeguards.interactive,
-                    is_forbidden: safeguards.no_override,
+                    is_banned_bypass: safeguards.no_override,
                 })
             }
         }

@@ -23,6 +23,7 @@ pub(super) fn explain_violation(violation: &Violation) -> (ErrorCode, String) {
         Violation::LastAdmin => (Code::WouldLockOut, "make someone else an admin first; if the key is the trouble, rotate it first".into()),
         Violation::TooFewPeople { .. } => (Code::WouldLockOut, "first add more people, with `evoledger member add NAME --role reviewer --key KEY`; if a key \
              was stolen, rotate it before you report it".into()),
+        Violation::Motion(_, MotionFault::CannotHold(_)) => (Code::NotPermitted, "run the command without --motion".into()),
         Violation::Motion(_, MotionFault::Closed) => (Code::AlreadyDecided, "see those that wait with `evoledger motion`".into()),
         Violation::Motion(id, MotionFault::MoverGone | MotionFault::SkillIdTaken | MotionFault::Overtaken(_)) => (Code::Stale, format!("turn it down with `evoledger reject {id}`, and have it moved again")),
         Violation::PlaceTaken { holder, .. } => (Code::PlaceTaken, format!("choose another name, or first run `evoledger archive {}`", quoted(holder))),
@@ -30,8 +31,9 @@ pub(super) fn explain_violation(violation: &Violation) -> (ErrorCode, String) {
         Violation::LockedSetUsed { .. } => (Code::AuditUsed, "lock fresh cases under another name".into()),
         Violation::VoidedAlready { .. } => (Code::NoChange, "to count it after all, score its file again".into()),
         Violation::NoSuch(_) | Violation::NotNextId(_) | Violation::EmptyList(_) | Violation::Case(..) => (Code::Invalid, CORRECT_IT.into()),
-        // No operation plans a record that breaks one of the other rules.
-        _ => (Code::NotPermitted, CORRECT_IT.into()),
+        Violation::Policy(..) | Violation::Label(..) | Violation::Uncitable { .. } | Violation::RetiredAlready { .. } | Violation::RootNameTaken(_) | Violation::CorrectionRange { .. } | Violation::CorrectionBackwards(_) | Violation::ErasedAlready { .. } | Violation::LostAlready { .. } | Violation::NotForbidden(_) | Violation::Candidate(..) | Violation::Skill(..) | Violation::Scorecard(..) | Violation::Merge(..) => (Code::NotPermitted, CORRECT_IT.into()),
+        // These are faults in how a record is put together, which no input should be able to cause.
+        Violation::Empty | Violation::UnknownFormat(_) | Violation::Downgrade { .. } | Violation::EventVersion { .. } | Violation::Backdated { .. } | Violation::NotAlone(_) | Violation::Misplaced(_) | Violation::Unsorted(_) | Violation::Motion(_, MotionFault::OtherEvents) | Violation::MixedMerge | Violation::ForeignLineElsewhere { .. } | Violation::Fact(_) => (Code::NotPermitted, "nothing was recorded; please report this as a bug in evoledger".into()),
     }
 }
 

@@ -25,7 +25,7 @@ impl Project {
         submit_evidence(
             self,
             id,
-            &subject("attest", invariants.iter().map(|(name, _)| name)),
+            &subject("attest", invariants.iter().map(|(name, holds)| format!("{name} {holds}"))),
             |snapshot, candidate| {
                 let state = snapshot.state;
                 if let Some(seq) = state.failed_attestation(candidate) {

@@ -60,6 +60,7 @@ impl Project {
     /// and waits for theirs.
     pub fn approve(&self, approval: &Approval) -> Result<Receipt> {
         let mut request = Request::new(self, &subject("approve", &approval.candidates))?;
+        // Other operations leave this loop to `write_one`. It is spelled out once, as the example to read.
         loop {
             let transaction = Transaction::begin(self, &mut request)?;
             let plan = plan_approval(&transaction.snapshot(), approval);

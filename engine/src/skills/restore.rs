@@ -36,6 +36,11 @@ impl Project {
     /// Brings back archived or lost skills, or any version that has been live.
     pub fn restore(&self, request: &Restoration) -> Result<Receipt> {
         let subject = subject("restore", request.skills.iter().chain(&request.version));
+        // A time such as `2h` is another instant on a retry, so only a seq can tell commands apart.
+        let subject = match request.at.and_then(When::as_seq) {
+            Some(seq) => format!("{subject}\n{seq}"),
+            None => subject,
+        };
         write_one(self, &subject, |snapshot| plan_restoration(snapshot, request))
     }
 }

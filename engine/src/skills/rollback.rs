@@ -52,7 +52,7 @@ pub(crate) fn plan_rollback(
     // last approved version, which is what an emergency calls for.
     let need = state.need(&plan.events);
     match state.previous_approved(skill.id) {
-        Some(approved) if need.people > 1 || need.is_forbidden => {
+        Some(approved) if need.people > 1 || need.is_banned_bypass => {
             Err(Refusal::PreviousVersionUnapproved { skill: name, approved: approved.seq }.into())
         }
         _ => Ok(plan),

@@ -48,41 +48,45 @@ impl Project {
         let keyring = Keyring::new(&self.env);
         let given = new.key.as_deref().map(|key| given_key(self, key)).transpose()?;
         let is_person = roles.iter().any(|role| role.is_person());
-        let receipt = write_one(self, &subject("member add", [&name]), |snapshot| {
-            // The rules refuse this too, but only after a key has been made for the name.
-            if snapshot.state.member(name.as_str()).is_some() {
-                return Err(Violation::Member(name.clone(), MemberFault::NameTaken).into());
-            }
-            // Whoever makes a job's key can draft with it, and so owns the job.
-            let belongs_to_adder = roles.contains(&Role::Agent)
-                || (given.is_none() && roles.contains(&Role::Ci) && !is_person);
-            let adder = snapshot.signer.as_ref().map(Name::as_str).filter(|_| belongs_to_adder);
-            let owner = match new.owner.as_deref().or(adder) {
-                Some(owner) => Some(find_member(snapshot, owner)?.person().clone()),
-                None => None,
-            };
-            let mut warnings = Vec::new();
-            let key = match &given {
-                Some((key, _)) => *key,
-                None => {
-                    let file = match keyring.load_or_create(&name)? {
-                        (_, false) if new.fresh_key => keyring.create_spare(&name)?,
-                        (file, _) => file,
-                    };
-                    let advice = if is_person && owner.is_none() {
-                        ", so you can sign as them; a person should make their own, with `evoledger key`"
-                    } else {
-                        "; put it where they run"
-                    };
-                    warnings.push(format!("{name}'s key is {}{advice}", file.path.display()));
-                    file.public
+        let receipt = write_one(
+            self,
+            &subject(&subject("member add", [&name]), &roles),
+            |snapshot| {
+                // The rules refuse this too, but only after a key has been made for the name.
+                if snapshot.state.member(name.as_str()).is_some() {
+                    return Err(Violation::Member(name.clone(), MemberFault::NameTaken).into());
                 }
-            };
-            let reason = snapshot.content.add_reason(new.reason.as_deref())?;
-            let added =
-                MemberAdded { name: name.clone(), key, roles: roles.clone(), owner, reason };
-            Ok(Plan { warnings, ..Plan::of(added) })
-        })?;
+                // Whoever makes a job's key can draft with it, and so owns the job.
+                let belongs_to_adder = roles.contains(&Role::Agent)
+                    || (given.is_none() && roles.contains(&Role::Ci) && !is_person);
+                let adder = snapshot.signer.as_ref().map(Name::as_str).filter(|_| belongs_to_adder);
+                let owner = match new.owner.as_deref().or(adder) {
+                    Some(owner) => Some(find_member(snapshot, owner)?.person().clone()),
+                    None => None,
+                };
+                let mut warnings = Vec::new();
+                let key = match &given {
+                    Some((key, _)) => *key,
+                    None => {
+                        let file = match keyring.load_or_create(&name)? {
+                            (_, false) if new.fresh_key => keyring.create_spare(&name)?,
+                            (file, _) => file,
+                        };
+                        let advice = if is_person && owner.is_none() {
+                            ", so you can sign as them; a person should make their own, with `evoledger key`"
+                        } else {
+                            "; put it where they run"
+                        };
+                        warnings.push(format!("{name}'s key is {}{advice}", file.path.display()));
+                        file.public
+                    }
+                };
+                let reason = snapshot.content.add_reason(new.reason.as_deref())?;
+                let added =
+                    MemberAdded { name: name.clone(), key, roles: roles.clone(), owner, reason };
+                Ok(Plan { warnings, ..Plan::of(added) })
+            },
+        )?;
         if let Some((_, Some(file))) = given
             && file.is_private()
         {
@@ -93,7 +97,7 @@ impl Project {
 
     /// Gives a member these roles in place of those they have.
     pub fn set_roles(&self, name: &str, roles: &[Role], reason: Option<&str>) -> Result<Receipt> {
-        write_one(self, &subject("member roles", [name]), |snapshot| {
+        write_one(self, &subject(&subject("member roles", [name]), sorted(roles)), |snapshot| {
             let member = find_member(snapshot, name)?;
             let roles = sorted(roles);
             let reason = snapshot.content.add_reason(reason)?;

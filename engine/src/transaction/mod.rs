@@ -1,7 +1,7 @@
 //! The layer that appends to the ledger. Every write goes through it.
 //!
 //! An operation begins a [`Transaction`], works out a [`Plan`] from its snapshot, and commits that.
-//! A transaction that is dropped changes nothing. An attempt can fail through no fault of the
+//! A transaction that is dropped records nothing. An attempt can fail through no fault of the
 //! operation: another machine appended first, or the cache proved damaged. So the three steps stand in
 //! a loop, and the operation decides again on the newer state.
 
@@ -117,7 +117,7 @@ impl<'a> Transaction<'a> {
         project.require_writable()?;
         loop {
             let open = project.open_state(Access::Write, request.may_use_cache)?;
-            match request.prepare(project, &open.state) {
+            match request.recover_and_identify(project, &open.state) {
                 Ok(Prepared { member, signer, earlier }) => {
                     let unstored = Rc::default();
                     return Ok(Self {
@@ -135,7 +135,10 @@ impl<'a> Transaction<'a> {
                 Err(error) if request.gives_up_cache(&open) => {
                     drop(open.close::<()>(project, Err(error)))
                 }
-                Err(error) => return open.close(project, Err(error)),
+                Err(error) => {
+                    request.warn_now(project);
+                    return open.close(project, Err(error));
+                }
             }
         }
     }
@@ -275,7 +278,11 @@ impl<'a> Transaction<'a> {
             {
                 Ok(None)
             }
-            result => result.map(Some),
+            Err(error) => {
+                request.warn_now(project);
+                Err(error)
+            }
+            Ok(done) => Ok(Some(done)),
         }
     }
 }
@@ -307,7 +314,7 @@ fn store_record(
             let _ = install.abandon(&worktree);
             Err(Error::from(error).within("nothing was changed"))
         }
-        Err(error @ ledger::Error::Git(..)) => Err(error.into()),
+        Err(error @ (ledger::Error::Git(..) | ledger::Error::HeadMoved)) => Err(error.into()),
         Err(error) => Err(Error::from(error).with_hint(
             "check `evoledger log -n 1` before trying again, as the record may have been \
              stored; with --request-id, a retry is always safe",

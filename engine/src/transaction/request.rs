@@ -58,7 +58,7 @@ pub(crate) fn subject<T: Display>(command: &str, objects: impl IntoIterator<Item
 }
 
 /// Like [`subject`], but with no objects it matches any earlier command that has the same request id.
-/// `prune` and `reject --older-than` need that: their retry finds nothing left to name.
+/// `prune` and `archive --older-than` need that: their retry finds nothing left to name.
 pub(crate) fn subject_or_any<T: Display>(command: &str, objects: &[T]) -> String {
     if objects.is_empty() { String::new() } else { subject(command, objects) }
 }
@@ -105,7 +105,11 @@ impl Request {
 
     /// Finds the key, finishes any interrupted install, and looks for a record of this same request.
     /// The caller holds the lock.
-    pub(super) fn prepare(&mut self, project: &Project, state: &State) -> Result<Prepared> {
+    pub(super) fn recover_and_identify(
+        &mut self,
+        project: &Project,
+        state: &State,
+    ) -> Result<Prepared> {
         let identity = match &self.signing {
             Signing::Founder(identity) => Identity::clone(identity),
             Signing::MemberVoiding(seq) if is_due_for_voiding(state, *seq) => {
@@ -114,6 +118,10 @@ impl Request {
             Signing::Member | Signing::MemberVoiding(_) => project.signing_identity(state)?,
         };
         Install::resume(&Worktree::new(&Snapshot::new(project, state)), &mut self.warnings)?;
+        if self.name.is_none() {
+            // A request for several records has no receipt to carry what the recovery found.
+            self.warn_now(project);
+        }
         let earlier = self.earlier_record(project, state, identity.key.public)?;
         if earlier.is_some() {
             // The earlier attempt may have stopped before its record was durable.
@@ -124,6 +132,14 @@ impl Request {
             signer: identity.key.signer(&project.env)?,
             earlier,
         })
+    }
+
+    /// Passes the warnings so far to the environment, for a request that will return no receipt. One of
+    /// them may say where a hand edit has been kept.
+    pub(super) fn warn_now(&mut self, project: &Project) {
+        for warning in self.warnings.drain(..) {
+            (project.env.warn)(&warning);
+        }
     }
 
     /// The request id to put in a record that `key` signs.

@@ -45,6 +45,14 @@ impl From<Timestamp> for When {
 }
 
 impl When {
+    /// The record, if this names one by its number.
+    pub(crate) fn as_seq(self) -> Option<Seq> {
+        match self.0 {
+            Kind::Seq(seq) => Some(seq),
+            Kind::Span(..) | Kind::Revision(_) => None,
+        }
+    }
+
     /// Reads a seq, `git:<commit>`, an RFC 3339 time, an age such as `1d`, or a date or time in `zone`.
     pub fn parse(text: &str, now: Timestamp, zone: &impl TimeZone) -> Result<Self> {
         let text = text.trim();

@@ -277,7 +277,7 @@ fn a_well_signed_record_that_breaks_a_rule_is_never_applied() {
             &Signer::from_seed(&[8; 32]),
             "example",
             vec![promoted(change, "override")],
-            "not the current key of a member",
+            "not that of a member",
         ),
         (&agent, "example", vec![promoted(change, "override")], "not the current key of a member"),
         (

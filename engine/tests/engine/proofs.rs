@@ -371,14 +371,20 @@ fn a_bundles_own_report_is_never_vouched_for_and_never_copied() {
 fn a_row_that_is_worded_otherwise_is_named_and_a_field_that_comes_twice_fails() {
     let world = World::new();
     world.promote("pdf", "two");
+    world.project().set_policy("pdf", Rule::Review, None).unwrap();
     let bundle = world.bundle(&AuditFilter::default());
     assert_eq!(world.check(&bundle, &Anchors::default()).unwrap().chain.warnings, [""; 0]);
 
-    let reworded = edited(&bundle, "rows.jsonl", |rows| rows.replace("not gated", "ungated"));
+    let reworded = edited(&bundle, "rows.jsonl", |rows| rows.replace("review", "the review rule"));
     let warnings = world.check(&reworded, &Anchors::default()).unwrap().chain.warnings;
-    assert!(matches!(&warnings[..], [only] if only.contains("`detail` of seq 3 ")), "{warnings:?}");
+    assert!(matches!(&warnings[..], [only] if only.contains("`detail` of seq 4 ")), "{warnings:?}");
 
     let twice =
         edited(&bundle, "rows.jsonl", |rows| rows.replacen('{', "{\"actor\":\"other\",", 1));
     refusal(world.check(&twice, &Anchors::default()), "bad_bundle");
+    // The number is 14 bytes longer when it is printed, and the repeated field has 14.
+    let padded = edited(&bundle, "rows.jsonl", |rows| {
+        rows.replacen("\"detail\":null", "\"detail\":1e15,\"actor\":\"eve\"", 1)
+    });
+    refusal(world.check(&padded, &Anchors::default()), "bad_bundle");
 }

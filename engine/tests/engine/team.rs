@@ -504,3 +504,12 @@ fn a_person_adds_and_revokes_their_own_agent_and_nobody_elses() {
     world.write_skill("drafts/pdf", "two");
     refusal(world.acting("spare").propose(&Proposal::of("drafts/pdf")), "not_permitted");
 }
+
+#[test]
+fn a_request_id_does_not_stand_for_other_roles_than_it_set() {
+    let world = team(|_| ());
+    let admin = world.admin().with_request_id("once");
+    admin.set_roles("second", &[Role::Admin], None).unwrap();
+    assert!(admin.set_roles("second", &[Role::Admin], None).unwrap().repeated);
+    refusal(admin.set_roles("second", &[Role::Reviewer], None), "request_reused");
+}

@@ -105,7 +105,12 @@ impl FileDiff {
             self.notes.push(format!("line endings too{how}"));
         }
 
-        let diff = TextDiff::configure().timeout(TIME_LIMIT).diff_lines(&*old, &*new);
+        // `diff_lines` would also split at a lone CR, and show one line of a script as two.
+        let [old, new] = [&old, &new].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
+        let diff = TextDiff::configure()
+            .timeout(TIME_LIMIT)
+            .newline_terminated(true)
+            .diff_slices(&old, &new);
         let count = |tag| diff.iter_all_changes().filter(|change| change.tag() == tag).count();
         self.lines_added = count(ChangeTag::Insert);
         self.lines_removed = count(ChangeTag::Delete);

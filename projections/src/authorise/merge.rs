@@ -44,7 +44,7 @@ impl State {
         let Some(change) = event.live_change() else { return Ok(()) };
         let safeguards = self.safeguards(change);
         let direct = self.need_under(rules, std::slice::from_ref(event));
-        require(!direct.is_forbidden, || Objection::Bypass)?;
+        require(!direct.is_banned_bypass, || Objection::Bypass)?;
         require(!safeguards.interactive, || Objection::Channel)?;
 
         // The job knows who wrote a pull request, so an unknown author asks for no extra approver.

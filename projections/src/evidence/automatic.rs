@@ -20,7 +20,7 @@ impl State {
 
         let pool = self.pools_of(candidate).iter().find(|pool| pool.key == card.pool);
         let mut other_pools = self.pools_of(candidate).iter().filter(|pool| pool.key != card.pool);
-        let objects = |pool: &Pool| {
+        let speaks_against = |pool: &Pool| {
             pool.result.verdict == Verdict::Reject
                 || pool.result.reason == Finding::CriticalUnconfirmed
         };
@@ -30,6 +30,7 @@ impl State {
 
         let signers = earlier.iter().filter_map(|card| self.record_info(card.seq));
         let signers: Vec<_> = signers.map(|(_, member)| &member.name).chain([signer]).collect();
+        // Every pattern that matches may require evaluators; the skill's own policy names those for `auto`.
         let are_keys_trusted = signers.iter().all(|name| safeguards.trusts(name))
             && earlier.iter().all(|card| !self.is_compromised(card.seq));
         let is_named = |name: &&Name| policy.evaluators.iter().any(|it| it == name.as_str());
@@ -39,6 +40,7 @@ impl State {
 
         let tally =
             self.tally(candidate, &card.pool, Some((&card.addition, card.new_cases.as_ref())));
+        // It must have been run on all the frozen cases outside locked sets, so that none was picked.
         let frozen = self.frozen_cases(change.skill, None).map(|case| case.id);
         let [incumbent_errors, candidate_errors] = tally.errors();
         let is_personal =
@@ -55,13 +57,15 @@ impl State {
             (is_personal, Obstacle::SharedSkill),
             (!candidate.moves && change.version.is_some(), Obstacle::RenameOrRemoval),
             (shows_gain, Obstacle::NotAccepted),
+            // Otherwise adding to an old accept would promote it under a policy that came later.
             (pool.is_none_or(|it| it.result.verdict == Verdict::Retest), Obstacle::SettledBefore),
-            (!other_pools.any(objects), Obstacle::OtherEvidence),
+            (!other_pools.any(speaks_against), Obstacle::OtherEvidence),
             (tally.cases.iter().all(|case| case.gain().is_some()), Obstacle::CaseNotCompared),
             (tally.cases.iter().map(|case| case.case).eq(frozen), Obstacle::NotTheFrozenCases),
             (!additions.any(|it| matches!(it, Addition::Exclusion(_))), Obstacle::CasesExcluded),
             (signers.iter().all(is_named), Obstacle::UnnamedEvaluator),
             (is_by_others, Obstacle::OwnEvidence),
+            // An error is not scored, so a candidate could look better by failing its hard cases.
             (candidate_errors <= incumbent_errors, Obstacle::MoreErrors),
             (self.tried(candidate, &tally) <= policy.max_tried, Obstacle::TooManyTried),
         ];

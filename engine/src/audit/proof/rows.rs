@@ -78,6 +78,8 @@ fn parse_row(line: &[u8]) -> Option<Fields> {
 }
 
 fn has_same_data(given: &Fields, derived: &Fields) -> bool {
-    REQUIRED.iter().all(|name| given.contains_key(*name))
+    // A number could be spelled shorter than it is printed, and so make room for a repeated field.
+    matches!(given.get(WORDING), Some(Value::String(_) | Value::Null))
+        && REQUIRED.iter().all(|name| given.contains_key(*name))
         && given.iter().all(|(name, value)| name == WORDING || derived.get(name) == Some(value))
 }

@@ -40,7 +40,7 @@ impl Measure {
 
 /// One request, as a study sees it: an episode, or a candidate that has none.
 #[derive(Debug, Clone, Default)]
-pub(super) struct Trial {
+pub(super) struct Handling {
     pub(super) action: Option<Intervention>,
     pub(super) oracle: Option<Intervention>,
     /// Whether it is over, one way or the other.
@@ -52,8 +52,9 @@ pub(super) struct Trial {
 }
 
 /// Returns the macro-F1 of the actions taken against the oracle's, as scikit-learn computes it.
-pub(super) fn decision_accuracy(trials: &[Trial]) -> Measure {
-    let pairs: Vec<_> = trials.iter().filter_map(|trial| trial.oracle.zip(trial.action)).collect();
+pub(super) fn decision_accuracy(handlings: &[Handling]) -> Measure {
+    let pairs: Vec<_> =
+        handlings.iter().filter_map(|handling| handling.oracle.zip(handling.action)).collect();
     let f1 = |action: Intervention| {
         let count = |is: fn(bool, bool) -> bool| {
             pairs.iter().filter(|(a, b)| is(*a == action, *b == action)).count() as f64
@@ -74,28 +75,29 @@ pub(super) fn decision_accuracy(trials: &[Trial]) -> Measure {
 /// Returns the mean, over requests, of the locked gain less weighted regression, cost and
 /// questions. A request that changed nothing has a gain of zero, and counts only if it is settled
 /// and has an oracle label.
-pub(super) fn net_utility(trials: &[Trial], query: &StatsQuery) -> Measure {
-    let utility = |trial: &Trial| {
-        let tested: Vec<_> = trial
+pub(super) fn net_utility(handlings: &[Handling], query: &StatsQuery) -> Measure {
+    let utility = |handling: &Handling| {
+        let tested: Vec<_> = handling
             .promotions
             .iter()
             .flatten()
             .map(|locked| locked.gain - query.regression_weight * locked.regression)
             .collect();
-        let gain = mean(&tested)
-            .or((trial.promotions.is_empty() && trial.settled && trial.oracle.is_some())
-                .then_some(0.0))?;
-        let burden =
-            query.cost_weight * trial.cost + query.question_weight * f64::from(trial.questions);
+        let gain = mean(&tested).or((handling.promotions.is_empty()
+            && handling.settled
+            && handling.oracle.is_some())
+        .then_some(0.0))?;
+        let burden = query.cost_weight * handling.cost
+            + query.question_weight * f64::from(handling.questions);
         Some(gain - burden)
     };
-    let promotions = || trials.iter().flat_map(|trial| trial.promotions.iter().copied());
+    let promotions = || handlings.iter().flat_map(|handling| handling.promotions.iter().copied());
     let untested = promotions().filter(Option::is_none).count();
     // If no promotion has a locked test, the figure would hold only the costs.
     if untested > 0 && promotions().all(|locked| locked.is_none()) {
         return Measure::new(None, 0, "promotions with a locked test");
     }
-    let utilities: Vec<_> = trials.iter().filter_map(utility).collect();
+    let utilities: Vec<_> = handlings.iter().filter_map(utility).collect();
     let mut measure = Measure::new(
         mean(&utilities),
         utilities.len(),
@@ -109,8 +111,8 @@ pub(super) fn net_utility(trials: &[Trial], query: &StatsQuery) -> Measure {
 }
 
 /// Returns the share of tested promotions that lost more than the harm margin on their locked test.
-pub(super) fn harmful_rate(trials: &[Trial], query: &StatsQuery) -> Measure {
-    let tested = trials.iter().flat_map(|trial| trial.promotions.iter().flatten());
+pub(super) fn harmful_rate(handlings: &[Handling], query: &StatsQuery) -> Measure {
+    let tested = handlings.iter().flat_map(|handling| handling.promotions.iter().flatten());
     Measure::rate(
         tested.map(|locked| locked.gain < -query.harm_margin - EPS),
         "promotions with a locked test",
@@ -119,12 +121,13 @@ pub(super) fn harmful_rate(trials: &[Trial], query: &StatsQuery) -> Measure {
 
 /// Returns the share of requests that changed the skill, among those where it should have been left
 /// alone.
-pub(super) fn unnecessary_rate(trials: &[Trial]) -> Measure {
-    let needless = |trial: &&Trial| {
-        trial.settled && matches!(trial.oracle, Some(Intervention::Retain | Intervention::Repair))
+pub(super) fn unnecessary_rate(handlings: &[Handling]) -> Measure {
+    let needless = |handling: &&Handling| {
+        handling.settled
+            && matches!(handling.oracle, Some(Intervention::Retain | Intervention::Repair))
     };
     Measure::rate(
-        trials.iter().filter(needless).map(|trial| !trial.promotions.is_empty()),
+        handlings.iter().filter(needless).map(|handling| !handling.promotions.is_empty()),
         "settled requests labelled retain or repair",
     )
 }
@@ -170,14 +173,14 @@ mod tests {
             .copied()
         };
         for (oracle, taken, expected) in pinned {
-            let trial = |(oracle, taken)| Trial {
+            let handling = |(oracle, taken)| Handling {
                 oracle: action(oracle),
                 action: action(taken),
-                ..Trial::default()
+                ..Handling::default()
             };
-            let trials: Vec<_> = oracle.chars().zip(taken.chars()).map(trial).collect();
+            let handlings: Vec<_> = oracle.chars().zip(taken.chars()).map(handling).collect();
             assert!(
-                (decision_accuracy(&trials).value.unwrap() - expected).abs() < 1e-12,
+                (decision_accuracy(&handlings).value.unwrap() - expected).abs() < 1e-12,
                 "{oracle} {taken}"
             );
         }

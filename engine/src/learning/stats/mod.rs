@@ -18,13 +18,13 @@ use evoledger_schemas::evidence::Addition;
 use evoledger_schemas::learning::LockedResult;
 use serde::Serialize;
 
-use self::measures::{Measure, Trial};
+use self::measures::{Handling, Measure};
 use crate::error::{Error, ErrorCode, Result};
 use crate::project::Project;
 use crate::views::{When, seq_range};
 
-/// Which statistics to return. The default weights are this project's choice, since the source of
-/// the measures names none.
+/// Which statistics to return. `docs/stats.md` defines each measure. The default weights are this
+/// project's choice.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct StatsQuery {
@@ -208,7 +208,8 @@ impl<'a> Sample<'a> {
         waits.sort_by(f64::total_cmp);
         let wait =
             |share| Measure::new(measures::quantile(&waits, share), waits.len(), "decisions");
-        // An edit that was first seen as drift and then recorded is one edit.
+        // An edit that was first seen as drift and then recorded is one edit. So edits are told
+        // apart by their skill, the decision in force before them, and their version.
         let bypasses =
             self.rows.iter().filter(|row| matches!(row.action, Action::Record | Action::Drift));
         let bypasses = bypasses.filter_map(|row| {
@@ -216,7 +217,7 @@ impl<'a> Sample<'a> {
                 (c.skill, state.period_at(c.skill, row.seq.previous()).map(|p| p.seq), c.version)
             })
         });
-        let trials = self.trials();
+        let handlings = self.handlings();
         Stats {
             condition: None,
             episodes: tallied(self.episodes.iter().map(|episode| state.phase(episode))),
@@ -232,36 +233,37 @@ impl<'a> Sample<'a> {
             bypassed: bypasses.collect::<BTreeSet<_>>().len(),
             time_to_decision: wait(0.5),
             time_to_decision_p90: wait(0.9),
-            decision_accuracy: measures::decision_accuracy(&trials),
-            net_utility: measures::net_utility(&trials, query),
-            harmful_rate: measures::harmful_rate(&trials, query),
-            unnecessary_rate: measures::unnecessary_rate(&trials),
+            decision_accuracy: measures::decision_accuracy(&handlings),
+            net_utility: measures::net_utility(&handlings, query),
+            harmful_rate: measures::harmful_rate(&handlings, query),
+            unnecessary_rate: measures::unnecessary_rate(&handlings),
             conditions: Vec::new(),
         }
     }
 
-    /// Returns a trial for each episode, and for each candidate that has no episode. Such a
+    /// Returns how each request was handled: a [`Handling`] for each episode, and for each candidate that has no episode. Such a
     /// candidate counts as a choice to revise the skill.
-    fn trials(&self) -> Vec<Trial> {
+    fn handlings(&self) -> Vec<Handling> {
         let state = self.state;
         let episodes = self.episodes.iter().map(|episode| {
             let candidates: Vec<_> = state.candidates_of(episode).collect();
             let phase = state.phase(episode);
-            let trial = self.outcome_of(&candidates);
-            let settled = !trial.promotions.is_empty() || phase.is_end() || phase == Phase::Repair;
-            Trial {
+            let handling = self.outcome_of(&candidates);
+            let settled =
+                !handling.promotions.is_empty() || phase.is_end() || phase == Phase::Repair;
+            Handling {
                 action: episode.first_action(),
                 oracle: episode.labels.oracle,
                 settled,
                 questions: episode.asked,
-                ..trial
+                ..handling
             }
         });
-        let carried: BTreeSet<_> =
+        let rebased: BTreeSet<_> =
             self.candidates.iter().filter_map(|candidate| candidate.rebased_from).collect();
         let alone =
-            self.candidates.iter().filter(|c| c.remit.is_none() && !carried.contains(&c.id)).map(
-                |&candidate| Trial {
+            self.candidates.iter().filter(|c| c.remit.is_none() && !rebased.contains(&c.id)).map(
+                |&candidate| Handling {
                     action: Some(Intervention::Revise),
                     oracle: self.labels(candidate).oracle,
                     settled: candidate.outcome.is_some() || candidate.defect.is_some(),
@@ -271,13 +273,14 @@ impl<'a> Sample<'a> {
         episodes.chain(alone).collect()
     }
 
-    /// Returns a trial with only the cost of the candidates' evidence, and the locked results of
+    /// Returns a handling with only the cost of the candidates' evidence, and the locked results of
     /// those that were promoted.
-    fn outcome_of(&self, candidates: &[&Candidate]) -> Trial {
+    fn outcome_of(&self, candidates: &[&Candidate]) -> Handling {
         let cards = candidates
             .iter()
             .flat_map(|candidate| self.state.timeline(candidate))
             .filter_map(|step| self.state.scorecard(step.seq));
+        // Candidates with the same bytes share their scorecards, so costs are keyed by record.
         let costs: BTreeMap<_, _> = cards
             .filter_map(|card| match &card.recorded.addition {
                 Addition::Run(run) if card.recorded.pool.audit.is_none() => {
@@ -287,10 +290,10 @@ impl<'a> Sample<'a> {
             })
             .collect();
         let promoted = candidates.iter().filter(|candidate| was_promoted(candidate));
-        Trial {
+        Handling {
             promotions: promoted.map(|c| self.locked_result(c)).collect(),
             cost: costs.values().sum(),
-            ..Trial::default()
+            ..Handling::default()
         }
     }
 

@@ -105,6 +105,18 @@ fn an_edit_that_landed_in_the_displaced_tree_is_kept() {
 }
 
 #[test]
+fn a_write_that_is_then_refused_still_says_where_the_edit_was_kept() {
+    let crashed = crashed(true, true);
+    let stage = crashed.beside_the_root(".evoledger-stage").unwrap();
+    fs::write(crashed.path(&format!("{stage}/new/SKILL.md")), "mine").unwrap();
+    let (sender, heard) = std::sync::mpsc::channel();
+    let mut env = crashed.project.env.clone();
+    env.warn = std::sync::Arc::new(move |text| sender.send(text.to_owned()).unwrap());
+    Project::open(env).unwrap().rollback("no-such-skill", None).unwrap_err();
+    assert!(heard.try_iter().any(|warning: String| warning.contains("evoledger-kept")));
+}
+
+#[test]
 fn a_sync_that_died_while_staging_installed_nothing_and_is_not_taken_to_have() {
     let crashed = crashed(true, false);
     let intent = crashed.project.worktree_file(INTENT);

@@ -1,4 +1,8 @@
-//! The interval around a mean gain.
+//! Gate 1's interval around a mean gain: `mean ± t * sqrt((squares + pad) / (n * (n - 1)))`.
+//!
+//! `squares` is the sum of the gains' squared distances from their mean. The policy's `pad` is added so
+//! that a few alike cases do not look certain. Each end is a one-sided bound. A *look* is one judging of
+//! a pool, counted from 1, and each look has a smaller share of the risk `alpha` than the one before.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -27,6 +31,7 @@ fn alpha_at(policy: &Policy, look: u32) -> f64 {
 
 /// The fewest cases on which winning every one would not be a coin's luck.
 pub fn min_cases(policy: &Policy, look: u32) -> usize {
+    // Alpha is above 0, so the search ends.
     (2..).find(|n| 0.5_f64.powi(*n) <= alpha_at(policy, look)).unwrap_or_default() as usize
 }
 
@@ -62,8 +67,9 @@ pub(super) fn interval(policy: &Policy, gains: &[f64], look: u32) -> (f64, f64) 
     bounds.unwrap_or((-1.0, 1.0))
 }
 
-/// How many more cases would settle the verdict at `look`, if they were just like these. `None` if
-/// no practical number would. This is advice, and no verdict depends on it.
+/// How many more cases would settle the verdict at `look`, if they were just like these. It is settled
+/// once the interval no longer holds `delta`, the smallest gain that counts. `None` if no practical
+/// number would. This is advice, and no verdict depends on it.
 pub fn cases_to_settle(policy: &Policy, gains: &[f64], look: u32) -> Option<usize> {
     const PRACTICAL: usize = 20_000;
     let mean = mean(gains)?;
