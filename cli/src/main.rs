@@ -10,6 +10,7 @@ mod help;
 mod mcp;
 mod output;
 mod runner_args;
+mod signals;
 mod web;
 
 use std::process::ExitCode;

@@ -22,6 +22,7 @@ mod recipe;
 mod secrets;
 mod sharing;
 mod shell;
+mod signals;
 mod team;
 mod terminal;
 mod working_tree;

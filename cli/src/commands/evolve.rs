@@ -46,6 +46,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, app: &App) -> Outcome {
+    crate::signals::tidy_up_on_signal()?;
     let project = app.project()?;
     let mut how = Evolve::default();
     how.skill = args.skill;

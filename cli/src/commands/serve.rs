@@ -23,6 +23,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, app: &App) -> Outcome {
+    crate::signals::tidy_up_on_signal()?;
     let server = Server::bind(app.env.clone(), args.port.unwrap_or_default(), args.read_only)?;
     let url = server.url();
     let person = server.person();

@@ -22,6 +22,7 @@ pub(crate) use self::replay::bench::{cost_cap, frozen_tasks, journal_for, write_
 pub(crate) use self::replay::drive::{Bench, agent_in};
 pub(crate) use self::replay::harvest::agents;
 pub(crate) use self::replay::journal::{Attempt, Entry, Journal};
+pub use self::replay::leftovers::abandon_replays;
 pub(crate) use self::replay::process::{Program, block_on};
 pub(crate) use self::replay::run_replay;
 pub use self::replay::settings::Replay;

@@ -50,7 +50,8 @@ pub struct Environment {
     pub clock: Arc<dyn Fn() -> Timestamp + Send + Sync>,
     /// Receives progress reports during long work, from any thread.
     pub progress: Arc<dyn Fn(Progress) + Send + Sync>,
-    /// Looks up the variable that holds an endpoint's key, and libpq's, such as `PGPASSWORD`.
+    /// Looks up the variable that holds an endpoint's key, those for its proxy and certificates,
+    /// such as `HTTPS_PROXY` and `SSL_CERT_FILE`, and libpq's, such as `PGPASSWORD`.
     pub secret: Arc<Lookup>,
     /// The socket of an ssh-agent, which signs for keys that have a passphrase.
     pub ssh_agent: Option<PathBuf>,

@@ -3,7 +3,10 @@
 
 mod candidates;
 mod capture;
+mod chat_server;
 mod contracts;
+mod endpoint_routes;
+mod endpoints;
 mod episodes;
 mod erasure;
 mod eval_files;

@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 
 use super::drive::{Bench, Runner, Scorer, SkillCopy};
 use super::endpoint::Endpoint;
+use super::leftovers::fill_temporary_folder;
 use super::process::Program;
 use super::settings::Replay;
 use super::trust::command_fingerprint;
@@ -41,12 +42,7 @@ impl Bench {
                 (None, None) => (Scorer::Checks, "checks".into()),
             };
         let runner = match &settings.endpoint {
-            Some(url) => Runner::Endpoint(Box::new(Endpoint::new(
-                url,
-                settings,
-                settings.patience(),
-                &project.env,
-            )?)),
+            Some(url) => Runner::Endpoint(Box::new(Endpoint::new(url, settings, &project.env)?)),
             None => Runner::Command(Program::new(&settings.command, project, settings)),
         };
         Ok(Self {
@@ -60,6 +56,22 @@ impl Bench {
             concurrency: settings.concurrency.unwrap_or(4),
             budget: 0.0,
         })
+    }
+
+    /// Fails if the runner would be given the same thing in both arms. An endpoint sees `SKILL.md`
+    /// alone, so its scores would say nothing about a change to a script.
+    pub(super) fn require_visible_change(&self) -> Result<()> {
+        match (&self.runner, &self.skills) {
+            (Runner::Endpoint(_), [Some(old), Some(new)]) if old.text == new.text => {
+                Err(Error::refused(
+                    ErrorCode::NoChange,
+                    "this runner cannot see the change: an endpoint is sent only SKILL.md, which \
+                     is the same in both versions",
+                    "replay with --command, which is given the skill's whole folder",
+                ))
+            }
+            _ => Ok(()),
+        }
     }
 }
 
@@ -139,6 +151,7 @@ pub(crate) fn frozen_tasks(
 }
 
 /// Writes a version's files under `scratch`, unless they are there already, for a runner to read.
+/// `scratch` must be a temporary folder, because it is removed if the process is told to stop.
 pub(crate) fn write_out(
     snapshot: &Snapshot<'_>,
     name: &str,
@@ -148,14 +161,16 @@ pub(crate) fn write_out(
     let manifest = snapshot.content.require_manifest(version.into())?;
     let inner = Path::new(&version.short()).join(name);
     if !scratch.join(&inner).exists() {
-        materialise(
-            &snapshot.content,
-            &manifest,
-            evoledger_schemas::Form::Folder,
-            (scratch, &inner),
-            None,
-            Durability::Unsynced,
-        )?;
+        fill_temporary_folder(scratch, || {
+            materialise(
+                &snapshot.content,
+                &manifest,
+                evoledger_schemas::Form::Folder,
+                (scratch, &inner),
+                None,
+                Durability::Unsynced,
+            )
+        })?;
     }
     let text = decode_lossy(&snapshot.content.main_file(&manifest)?.unwrap_or_default());
     Ok(SkillCopy { name: name.to_owned(), path: scratch.join(inner).display().to_string(), text })

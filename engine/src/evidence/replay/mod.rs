@@ -9,6 +9,7 @@ pub(super) mod drive;
 pub(super) mod endpoint;
 pub(super) mod harvest;
 pub(super) mod journal;
+pub(super) mod leftovers;
 pub(super) mod plan;
 pub(super) mod process;
 pub(super) mod ratings;

@@ -126,6 +126,7 @@ pub(super) fn plan_replay(
     let [old, new] = [change.base, change.version]
         .map(|v| v.map(|v| write_out(snapshot, change.place.name(), v, scratch)).transpose());
     bench.skills = [old?, new?];
+    bench.require_visible_change()?;
     Ok(Planned { bench, attempts, pool, at_the_cap, recorded })
 }
 

@@ -11,12 +11,13 @@ use serde_json::Value;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 
+use super::leftovers::ProcessGroup;
 use super::settings::Replay;
 use crate::error::{Error, ErrorCode, Result};
 use crate::project::Project;
 
 /// A command line to run in the project's directory, with a timeout. Secrets are removed from its
-/// output.
+/// output. At the timeout it is killed, with every process that it has started.
 pub(crate) struct Program {
     words: Vec<String>,
     dir: PathBuf,
@@ -41,20 +42,19 @@ impl Program {
         let name = self.words.first().map_or("", String::as_str);
         let mut command =
             Command::new(if name.contains('/') { self.dir.join(name) } else { name.into() });
-        command.args(self.words.iter().skip(1)).current_dir(&self.dir).kill_on_drop(true);
-        let mut child = command
+        command.args(self.words.iter().skip(1)).current_dir(&self.dir);
+        command
             .env_remove("EVOLEDGER_KEY")
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn()
-            .map_err(|error| {
-                let hint = format!(
-                    "it is run in {}, without a shell; check its path and its execute bit",
-                    self.dir.display()
-                );
-                Error::input(ErrorCode::RunnerFailed, format!("cannot start {name}: {error}"), hint)
-            })?;
+            .stderr(Stdio::piped());
+        let (mut child, group) = ProcessGroup::spawn(&mut command).map_err(|error| {
+            let hint = format!(
+                "it is run in {}, without a shell; check its path and its execute bit",
+                self.dir.display()
+            );
+            Error::input(ErrorCode::RunnerFailed, format!("cannot start {name}: {error}"), hint)
+        })?;
         let input = child.stdin.take();
         let output = child.stdout.take();
         let errors = child.stderr.take();
@@ -69,6 +69,7 @@ impl Program {
         else {
             return Ok(Err(format!("it took longer than {} seconds", self.timeout.as_secs_f64())));
         };
+        group.release();
 
         let is_too_long = output.len() as u64 > limits::OUTPUT_BYTES;
         let [output, errors] = [output, errors].map(|said| {

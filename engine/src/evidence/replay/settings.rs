@@ -30,7 +30,7 @@ pub struct Replay {
     pub max_tokens: Option<u32>,
     /// What a million of the endpoint's prompt tokens cost.
     pub input_price: Option<f64>,
-    /// What a million of the endpoint's completion tokens cost.
+    /// What a million of the endpoint's completion and reasoning tokens cost.
     pub output_price: Option<f64>,
     /// A program that scores an answer, in place of the cases' own checks.
     pub scorer: Vec<String>,
@@ -177,6 +177,11 @@ impl Replay {
             (
                 self.endpoint.is_none() || url.is_some_and(|rest| !rest.contains('@')),
                 "an endpoint is an http or https URL with no password in it",
+            ),
+            (
+                self.endpoint.is_none()
+                    || self.input_price.is_some() == self.output_price.is_some(),
+                "an endpoint needs both an input price and an output price, or neither",
             ),
             (
                 self.scorer.is_empty() || self.ratings.is_none(),
