@@ -41,7 +41,7 @@ pub(crate) struct Files {
     /// The model, if the file does not say
     #[arg(long, value_name = "NAME")]
     model: Option<String>,
-    /// A plain table's heading for a column, such as case=Question
+    /// A heading, JSON path or promptfoo variable, as in case=Question
     #[arg(long, value_name = "ROLE=HEADING", value_parser = column)]
     column: Vec<(String, String)>,
     /// The scores' scale [default: 0..1]

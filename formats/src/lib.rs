@@ -1,8 +1,8 @@
 //! Reading what people and other tools write: from bytes to values.
 //!
-//! Nothing here knows of a project or a ledger, and only [`transcript::tool_calls`] opens a file.
-//! The readers of cases, forms and eval results start from [`text::decode`], so a file gives the
-//! same result however it was saved.
+//! Nothing here knows of a project or a ledger, and only [`transcript::tool_calls`] and
+//! [`evals::read_job_folder`] open files. The readers of cases, forms and eval results start from
+//! [`text::decode`], so a file gives the same result however it was saved.
 
 pub mod cases;
 pub mod document;

@@ -1,5 +1,6 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use evoledger_engine::Project;
 use evoledger_engine::Receipt;
 use evoledger_engine::types::{CaseSettings, NewCase, Slice};
 
@@ -120,7 +121,7 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
     match args.action {
         Action::List { skill } => list(app, &skill),
         Action::Freeze { skill, file, lock } => {
-            let cases = project.read_cases(&file)?;
+            let cases = read_cases(app, &project, &file)?;
             frozen(app, &project.freeze_cases(&skill, &cases, lock.as_deref())?, &cases)
         }
         Action::Add { skill, case: id, task, settings } => {
@@ -142,6 +143,15 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
             app.ui.receipt(&receipt, "They are so already.")
         }
     }
+}
+
+/// Reads a cases file, and says which of its columns were left out.
+pub(crate) fn read_cases(app: &App, project: &Project, file: &Path) -> Outcome<Vec<NewCase>> {
+    let cases = project.read_cases(file)?;
+    if let Some(note) = NewCase::ignored_note(&cases) {
+        app.ui.caption(note)?;
+    }
+    Ok(cases)
 }
 
 fn frozen(app: &App, receipt: &Receipt, cases: &[NewCase]) -> Outcome {

@@ -62,7 +62,8 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
             .request_id
             .as_ref()
             .map_or(project.clone(), |id| project.with_request_id(format!("{id}\ncases")));
-        let receipt = freezer.freeze_cases(&skill, &project.read_cases(file)?, None)?;
+        let receipt =
+            freezer.freeze_cases(&skill, &super::cases::read_cases(app, &project, file)?, None)?;
         if receipt.recorded {
             app.ui.caption(format!(
                 "The cases in {} are frozen, as seq {}.",

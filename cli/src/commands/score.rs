@@ -9,8 +9,9 @@ use crate::output::scorecard;
 /// Record eval results for a candidate, with the gate's verdict
 #[derive(clap::Args)]
 #[command(after_help = "\
-It reads promptfoo, Inspect and skill-creator results, JUnit XML, and plain
-tables, and knows them by their content. It exits 0 for any verdict.
+It reads the results of promptfoo, Inspect, skill-creator, claude plugin eval
+and Harbor, JUnit XML, and plain tables, and knows them by their content. It
+exits 0 for any verdict.
 
 Examples:
   evoledger score c-4 results.json --dry-run

@@ -2,6 +2,9 @@
 //! under the key `cases`, or a table with a row for each case.
 
 mod task;
+mod unknown_keys;
+
+use std::collections::BTreeSet;
 
 use evoledger_schemas::evidence::Slice;
 use evoledger_schemas::limits;
@@ -11,6 +14,7 @@ pub use self::task::Task;
 use crate::document::{json_text, json_values, parse_yaml};
 use crate::error::{Error, Problem, Result};
 use crate::evals::Declared;
+use crate::message::listed;
 use crate::table::{Grid, Line, parse_flag, parse_slice};
 use crate::text::{bare_name, decode};
 
@@ -21,6 +25,7 @@ const LAYOUT: &str = "write a list like this:\n\x20 cases:\n\x20   - id: iso-dat
 
 const ID: &[&str] = &["id", "case", "name"];
 const INPUT: &[&str] = &["input", "prompt", "question", "task"];
+const EXPECTED: &[&str] = &["expected", "answer", "target", "reference"];
 
 /// Reads a cases file.
 pub fn parse_cases(bytes: &[u8]) -> Result<Vec<NewCase>> {
@@ -113,7 +118,7 @@ fn case(at: &str, item: &Value) -> Result<NewCase> {
         };
         let flag = || parse_flag(&text(value)?).ok_or_else(|| bad("true or false"));
         let name = bare_name(key);
-        let name = [ID, INPUT]
+        let name = [ID, INPUT, EXPECTED]
             .iter()
             .find(|names| names.contains(&name.as_str()))
             .map_or(name.as_str(), |names| names[0]);
@@ -123,9 +128,7 @@ fn case(at: &str, item: &Value) -> Result<NewCase> {
             }
             "id" => case.id = text(value)?.trim().to_owned(),
             "input" => case.task.input = text(value)?.trim().to_owned(),
-            "expected" | "answer" | "target" | "reference" => {
-                case.task.expected = Some(text(value)?.trim().to_owned())
-            }
+            "expected" => case.task.expected = Some(text(value)?.trim().to_owned()),
             "equals" => case.task.equals = Some(text(value)?.trim().to_owned()),
             "contains" => case.task.contains = list()?,
             "regex" => case.task.regex = list()?,
@@ -137,7 +140,11 @@ fn case(at: &str, item: &Value) -> Result<NewCase> {
             "critical" => case.settings.critical = flag()?,
             "deterministic" => case.settings.deterministic = flag()?,
             "notes" | "note" | "description" | "comment" => continue,
-            _ => return Err(Error::at(at, format!("{key} is not a key of a case"), LAYOUT)),
+            _ => {
+                unknown_keys::require_harmless(at, key, value)?;
+                case.ignored.push(key.trim().to_owned());
+                continue;
+            }
         }
         seen.push(name.to_owned());
     }
@@ -158,6 +165,16 @@ pub struct NewCase {
     pub task: Task,
     /// The case's slice and flags.
     pub settings: CaseSettings,
+    /// The keys or columns of its file that mean nothing to evoledger, and were left out.
+    pub ignored: Vec<String>,
+}
+
+impl NewCase {
+    /// Returns a sentence that names what was left out of these cases, if anything was.
+    pub fn ignored_note(cases: &[Self]) -> Option<String> {
+        let keys: BTreeSet<_> = cases.iter().flat_map(|case| &case.ignored).collect();
+        (!keys.is_empty()).then(|| format!("Left out, as no part of a case: {}.", listed(keys)))
+    }
 }
 
 /// A case's slice and flags. What is not given stays as it is, or takes its default.

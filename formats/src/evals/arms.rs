@@ -8,7 +8,7 @@ use evoledger_schemas::evidence::Arm;
 use serde::Serialize;
 
 use super::columns::{CANDIDATE, INCUMBENT};
-use super::{EvalFiles, Results, read_results};
+use super::{EvalFiles, Results, promptfoo, read_results};
 use crate::error::{Error, Problem, Result};
 use crate::message::quoted;
 use crate::table::Reading;
@@ -65,6 +65,15 @@ impl File {
         Ok(fitting.next().filter(|_| fitting.next().is_none()))
     }
 
+    /// Returns a hint about arms that cannot be found or paired, with any advice for this format.
+    pub(super) fn hint(&self, general: &str) -> String {
+        if self.results.format == promptfoo::FORMAT {
+            format!("{general}; {}", promptfoo::ARM_VARIABLE_HINT)
+        } else {
+            general.to_owned()
+        }
+    }
+
     fn unclear(&self, problem: &str) -> Error {
         let arms: Vec<_> = self.arms.iter().map(quoted).collect();
         let message = format!("{}: {problem}; the choices are {}", self.name, arms.join(", "));
@@ -81,7 +90,7 @@ impl File {
         kind: Option<CandidateKind>,
     ) -> Result<[(&Self, &String); 2]> {
         if self.arms.len() < 2 {
-            let hint = "say which file is which: --incumbent FILE --candidate FILE";
+            let hint = self.hint("say which file is which: --incumbent FILE --candidate FILE");
             return Err(Error::new(
                 Problem::Ambiguous,
                 format!("{} holds only one arm", self.name),
@@ -121,7 +130,12 @@ impl File {
         how: &EvalFiles,
         kind: Option<CandidateKind>,
     ) -> Result<(&Self, &String)> {
-        let arm = if let [only] = &self.arms[..] { Some(only) } else { self.arm(side, how, kind)? };
+        let named = if side == Arm::Incumbent { &how.incumbent_arm } else { &how.candidate_arm };
+        let arm = match (&self.arms[..], &self.results.own_arm) {
+            ([only], _) => Some(only),
+            (_, Some(own)) if named.is_none() => Some(own),
+            _ => self.arm(side, how, kind)?,
+        };
         Ok((self, arm.ok_or_else(|| self.unclear("it does not say which arm to take"))?))
     }
 }
@@ -143,7 +157,11 @@ pub(super) fn check_sides(
     {
         (
             format!("{old_arm} compares with no skill at all, but this candidate changes one"),
-            "run the live version as the baseline (old_skill), and score that",
+            if old.results.own_arm.is_some() {
+                "run the live version too, and give a file for each: --incumbent FILE --candidate FILE"
+            } else {
+                "run the live version as the baseline (old_skill), and score that"
+            },
         )
     } else if old.results.scorer != new.results.scorer {
         (

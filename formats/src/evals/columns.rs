@@ -22,12 +22,12 @@ pub(super) const CANDIDATE: &[&str] =
 const ROLES: &[&[&str]] = &[
     &[
         "case", "id", "task", "caseid", "taskid", "testid", "testcase", "test", "casename", "name",
-        "sample",
+        "sample", "evalid",
     ],
     INCUMBENT,
     CANDIDATE,
     &["arm", "variant", "version", "side", "configuration", "condition"],
-    &["score", "result", "value", "pass", "passed"],
+    &["score", "result", "value", "pass", "passed", "passrate"],
     &["slice"],
     &["critical"],
     &["deterministic"],
@@ -40,6 +40,17 @@ const ROLES: &[&[&str]] = &[
     &["incumbentcost"],
     &["candidatecost"],
 ];
+
+/// Returns the name of every role.
+pub(super) fn roles<'a>() -> impl Iterator<Item = &'a str> {
+    ROLES.iter().map(|names| names[0])
+}
+
+/// Whether this is a usual name for either arm, such as `baseline`.
+pub(super) fn is_arm_name(name: &str) -> bool {
+    let name = bare_name(name);
+    INCUMBENT.contains(&name.as_str()) || CANDIDATE.contains(&name.as_str())
+}
 
 /// A column's position, if the table has it.
 pub(super) type Column = Option<usize>;
@@ -78,7 +89,7 @@ pub(crate) fn is_header(header: &[String], how: &EvalFiles) -> bool {
 
 impl Columns {
     pub(super) fn find(header: &[String], how: &EvalFiles) -> Result<Self> {
-        let roles: Vec<_> = ROLES.iter().map(|names| names[0]).collect();
+        let roles: Vec<_> = roles().collect();
         for (role, name) in &how.columns {
             if !roles.contains(&bare_name(role).as_str())
                 || columns_for_role(header, &bare_name(role), how).is_empty()
@@ -141,7 +152,7 @@ pub fn only(header: &[String], role: &str, how: &EvalFiles) -> Result<Column> {
 
 /// Returns the columns that could have `role`: those that an option names, else those headed with
 /// the role's own name, else those headed with a synonym.
-fn columns_for_role(header: &[String], role: &str, how: &EvalFiles) -> Vec<usize> {
+pub(super) fn columns_for_role(header: &[String], role: &str, how: &EvalFiles) -> Vec<usize> {
     let headed = |is: &dyn Fn(&str) -> bool| {
         (0..header.len()).filter(|i| is(&header[*i])).collect::<Vec<_>>()
     };
@@ -153,9 +164,10 @@ fn columns_for_role(header: &[String], role: &str, how: &EvalFiles) -> Vec<usize
             exact
         }
     };
-    if let Some((_, name)) = how.columns.iter().find(|(named, _)| bare_name(named) == role) {
+    if let Some(name) = how.column(role) {
         return called(name);
     }
+    let is_taken = |heading: &str| how.columns.iter().any(|(_, name)| name == heading.trim());
     let option = match role {
         "incumbent" => how.incumbent_arm.as_deref(),
         "candidate" => how.candidate_arm.as_deref(),
@@ -165,12 +177,14 @@ fn columns_for_role(header: &[String], role: &str, how: &EvalFiles) -> Vec<usize
     let found = [
         option.map(called).unwrap_or_default(),
         called(role),
-        headed(&|heading| is_synonym(&bare_name(heading), role)),
+        headed(&|heading| is_heading_for(heading, role) && !is_taken(heading)),
     ];
     found.into_iter().find(|columns| !columns.is_empty()).unwrap_or_default()
 }
 
-fn is_synonym(heading: &str, role: &str) -> bool {
+/// Whether a heading is the name of a role or one of its synonyms.
+pub(super) fn is_heading_for(heading: &str, role: &str) -> bool {
+    let heading = &*bare_name(heading);
     // A column for one arm is headed by any name of that arm, before or after a word such as
     // `cost`: for example, `baseline_cost` or `cost_old`.
     let of_arm = [INCUMBENT, CANDIDATE].into_iter().any(|names| {

@@ -1,13 +1,17 @@
-//! Reading eval results from promptfoo, Inspect, skill-creator, JUnit XML and plain tables, and
-//! pairing the two arms case by case.
+//! Reading eval results from promptfoo, Inspect, skill-creator, `claude plugin eval`, Harbor, JUnit
+//! XML and plain tables, and pairing the two arms case by case.
 //!
 //! A file's format is recognised by its content. Only the scores of single trials are used, never
 //! the tool's own summaries.
 
 mod arms;
+mod claude_plugin;
 mod columns;
+mod harbor;
 mod inspect;
+mod job_folder;
 mod junit;
+mod nested;
 mod pair;
 mod promptfoo;
 mod skill_creator;
@@ -22,6 +26,7 @@ use serde_json::Value;
 
 pub use self::arms::{CandidateKind, File};
 pub use self::columns::only;
+pub use self::job_folder::read_job_folder;
 use self::junit::read_junit;
 pub use self::pair::{Paired, PairedCase, cases_matching};
 use self::skill_creator::read_skill_creator;
@@ -29,7 +34,7 @@ use self::table::read_table;
 use crate::document::json_values;
 use crate::error::{Error, Problem, Result};
 use crate::table::{Grid, Reading};
-use crate::text::decode;
+use crate::text::{bare_name, decode};
 
 /// Eval files, and how to read them.
 #[derive(Debug, Clone, Default)]
@@ -49,7 +54,8 @@ pub struct EvalFiles {
     pub scorer: Option<String>,
     /// The model that was measured, if the file does not say. Evidence is pooled by model.
     pub model: Option<String>,
-    /// For a plain table: a role such as `case`, and the heading of its column.
+    /// A role such as `case`, and the heading of its column or its dotted path in JSON. For
+    /// promptfoo, the role `arm` takes the variable that tells the arms apart.
     pub columns: Vec<(String, String)>,
     /// The lowest and highest possible score. By default, 0 and 1.
     pub range: Option<(f64, f64)>,
@@ -82,6 +88,12 @@ impl EvalFiles {
             candidate: Some(candidate.into()),
             ..Self::default()
         }
+    }
+
+    /// Returns the heading or path that the user gave for a role.
+    fn column(&self, role: &str) -> Option<&str> {
+        let found = self.columns.iter().find(|(named, _)| bare_name(named) == role);
+        found.map(|(_, heading)| heading.as_str())
     }
 
     /// Splits these into one request for each file of both arms, and one for the pair of single-arm
@@ -182,6 +194,29 @@ struct Results {
     other_cost: Option<f64>,
     /// The incumbent and the candidate, if the layout itself says which they are.
     sides: Option<[String; 2]>,
+    /// The arm to take when the file is given for one side, if its other arm is only a control.
+    own_arm: Option<String>,
+    /// What was found in this file that a reader of its numbers should know.
+    caveats: Vec<String>,
+}
+
+impl Results {
+    /// Adds a caveat such as "3 tests had no name", unless the count is 0.
+    fn caveat(&mut self, count: usize, noun: &str, what_happened: &str) {
+        if count > 0 {
+            let plural = if count == 1 { "" } else { "s" };
+            self.caveats.push(format!("{count} {noun}{plural} {what_happened}"));
+        }
+    }
+}
+
+fn no_results(cause: impl ToString, hint: &str) -> Error {
+    Error::new(Problem::NoResults, cause, hint)
+}
+
+/// Refuses a run that was cut short. The cases that it reached are not a fair sample of the rest.
+fn unfinished(sign: &str, hint: &str) -> Error {
+    no_results(format!("the run did not finish ({sign}), so it is not evidence"), hint)
 }
 
 /// Returns the fingerprint of a task, for `Trial::print`.
@@ -198,7 +233,7 @@ fn read_results(bytes: &[u8], how: &EvalFiles) -> Result<Results> {
         None => Some(Results::default()),
         Some('<') => Some(read_junit(&text)?),
         Some('{' | '[') => match json_values(&text) {
-            Ok(values) => read_json(&values, how)?,
+            Ok(values) => Some(read_json(&values, how)?),
             // A table may begin with a title in brackets.
             Err(error) => Some(read_grid(&text, how)?.ok_or_else(|| {
                 let hint = "if the run was cut short, run it again; a part of one is never scored";
@@ -208,44 +243,43 @@ fn read_results(bytes: &[u8], how: &EvalFiles) -> Result<Results> {
         Some(_) => read_grid(&text, how)?,
     };
     let results = results.ok_or_else(table::unknown_layout)?;
+    let hint = "run the eval again, and give the file that it writes";
     if results.trials.is_empty() {
-        return Err(Error::new(
-            Problem::NoResults,
-            "it has no results",
-            "run the eval again, and give the file that it writes",
-        ));
+        return Err(no_results("it has no results", hint));
+    } else if results
+        .trials
+        .iter()
+        .all(|trial| trial.arm.is_empty() && trial.score == Reading::Blank)
+    {
+        return Err(no_results("every score in it is empty or skipped", hint));
     }
     Ok(results)
 }
 
-fn read_json(values: &[Value], how: &EvalFiles) -> Result<Option<Results>> {
+fn read_json(values: &[Value], how: &EvalFiles) -> Result<Results> {
     let rows = match values {
         [log] if log["eval"].is_object() && log["status"].is_string() => {
-            return inspect::read_json(log, how).map(Some);
+            return inspect::read_json(log, how);
         }
         [benchmark] if skill_creator::is_benchmark(benchmark) => {
-            return read_skill_creator(benchmark).map(Some);
+            return read_skill_creator(benchmark);
+        }
+        [report] if claude_plugin::is_report(report) => {
+            return claude_plugin::read_report(report, how);
         }
         [Value::Array(rows)] => rows,
         [one] => {
-            let inner = [
-                &one["results"]["results"],
-                &one["results"],
-                &one["cases"],
-                &one["rows"],
-                &one["data"],
-            ];
-            inner.into_iter().find_map(Value::as_array).map_or(values, Vec::as_slice)
+            let mut lists =
+                [&one["results"]["results"]].into_iter().chain(nested::LISTS.map(|key| &one[key]));
+            lists.find_map(Value::as_array).map_or(values, Vec::as_slice)
         }
         _ => values,
     };
-    if rows.is_empty() {
-        Ok(Some(Results::default()))
-    } else if promptfoo::is_row(&rows[0]) {
-        promptfoo::read_rows(rows, how).map(Some)
-    } else {
-        let grid = Grid::from_objects(rows)?.filter(|grid| columns::is_header(&grid.header, how));
-        grid.map(|grid| read_table(&grid, how)).transpose()
+    match rows.first() {
+        None => Ok(Results::default()),
+        Some(row) if promptfoo::is_row(row) => promptfoo::read_rows(rows, how),
+        Some(row) if harbor::is_result(row) => harbor::read_results(rows, how),
+        Some(_) => nested::read_nested(values, how),
     }
 }
 

@@ -103,7 +103,8 @@ fn join(
     let suffix = &*SUFFIX;
     let mut costs = [None; 2];
     for (side, (file, arm)) in sides.into_iter().enumerate() {
-        for trial in file.results.trials.iter().filter(|trial| trial.arm == *arm) {
+        let trials = || file.results.trials.iter().filter(|trial| trial.arm == *arm);
+        for trial in trials() {
             let label = if how.fold_trials {
                 suffix.replace(&trial.case, "$1")
             } else {
@@ -112,18 +113,35 @@ fn join(
             run.cases
                 .entry(canonical_label(&label))
                 .or_default()
-                .add(side, trial, how)
+                .add(side, trial, file, how)
                 .map_err(|error| error.within(&file.name))?;
-            costs[side] = sum([costs[side], trial.cost]);
+        }
+        // The gate divides an arm's cost by its usable trials, so a sum that lacks some of them would
+        // make the arm look cheap. Such a sum still counts as money spent.
+        let spent = sum(trials().map(|trial| trial.cost));
+        let is_usable =
+            |trial: &&Trial| matches!(trial.score, Reading::Number(_) | Reading::Share(_));
+        let unpriced = trials().filter(is_usable).filter(|trial| trial.cost.is_none()).count();
+        if unpriced == 0 {
+            costs[side] = spent;
+        } else if spent.is_some() {
+            run.cost.other = sum([run.cost.other, spent]);
+            run.caveats.push(format!(
+                "the {}'s cost is unknown, since {} has none for {unpriced} of its trials",
+                [INCUMBENT, CANDIDATE][side][0],
+                file.name
+            ));
         }
         let arm = if arm.is_empty() { String::new() } else { format!("{arm} in ") };
         run.sources.push(format!("{arm}{} ({})", file.name, file.results.format));
         if run.files.iter().all(|(_, bytes)| *bytes != file.bytes) {
             run.files.push((
-                file.name.rsplit('/').next().unwrap_or_default().to_owned(),
+                file.name.trim_end_matches('/').rsplit('/').next().unwrap_or_default().to_owned(),
                 file.bytes.clone(),
             ));
             run.cost.other = sum([run.cost.other, file.results.other_cost]);
+            let caveats = file.results.caveats.iter();
+            run.caveats.extend(caveats.map(|caveat| format!("{}: {caveat}", file.name)));
         }
     }
     [run.cost.incumbent, run.cost.candidate] = costs;
@@ -190,7 +208,7 @@ fn canonical_label(label: &str) -> String {
 }
 
 impl PairedCase {
-    fn add(&mut self, side: usize, trial: &Trial, how: &EvalFiles) -> Result<()> {
+    fn add(&mut self, side: usize, trial: &Trial, file: &File, how: &EvalFiles) -> Result<()> {
         let (low, high) = how.range.unwrap_or((0.0, 1.0));
         let (shown, score) = match trial.score {
             Reading::Blank => return Ok(()),
@@ -222,7 +240,7 @@ impl PairedCase {
             return Err(Error::at(
                 at,
                 format!("{case} is not the same task everywhere"),
-                "run both arms on the same cases, each with a name of its own",
+                file.hint("run both arms on the same cases, each with a name of its own"),
             ));
         }
         let declared = self.declared.and(trial.declared);

@@ -34,7 +34,8 @@ const SUMMARY_LABELS: &[&str] = &[
 ];
 
 pub(super) fn unknown_layout() -> Error {
-    let hint = "it may be from promptfoo, Inspect or skill-creator, JUnit XML, or a plain table \
+    let hint = "it may be from promptfoo, Inspect, skill-creator, claude plugin eval or Harbor, \
+                JUnit XML, or a plain table \
                 like this:\n\x20 case,incumbent,candidate\n\x20 iso-date,1,1\n\x20 \
                 us-date,0,0.5\na row for each trial works too, with the columns case, arm and \
                 score\nname other headings with --column, as in --column case=Question --column \
@@ -43,10 +44,20 @@ pub(super) fn unknown_layout() -> Error {
 }
 
 pub(super) fn read_table(grid: &Grid, how: &EvalFiles) -> Result<Results> {
-    let table = Table { grid, how, columns: Columns::find(&grid.header, how)? };
+    let columns = Columns::find(&grid.header, how)?;
+    let percent_rate = match columns.shape {
+        Shape::Long { score, .. } => {
+            score.filter(|score| how.range.is_none() && is_rate_in_percent(grid, *score))
+        }
+        Shape::Wide(_) => None,
+    };
+    let table = Table { grid, how, columns, percent_rate };
     table.refuse_summaries()?;
     let scorer = how.scorer.clone().unwrap_or("score".into());
     let mut results = Results { format: "table", scorer, ..Results::default() };
+    results.caveats.extend(percent_rate.map(|column| {
+        format!("its {} goes above 1, so it was read as a percentage", grid.header[column].trim())
+    }));
     let columns = &table.columns;
     let mut seen = BTreeSet::new();
     for line in grid.lines.iter().filter(|line| !table.is_remark(line)) {
@@ -82,6 +93,17 @@ pub(super) fn read_table(grid: &Grid, how: &EvalFiles) -> Result<Results> {
     Ok(results)
 }
 
+/// Whether a column is a pass rate that can only be in percent: a rate is never above 1 otherwise.
+/// One that also has a number between 0 and 1 may mix two scales, and is left to be refused.
+fn is_rate_in_percent(grid: &Grid, column: usize) -> bool {
+    let heading = &grid.header[column];
+    let numbers = || grid.lines.iter().filter_map(|line| parse_number(line.cell(column)));
+    bare_name(heading).ends_with("passrate")
+        && !heading.contains('%')
+        && numbers().any(|number| number > 1.0)
+        && !numbers().any(|number| number > 0.0 && number < 1.0)
+}
+
 fn is_error(text: &str) -> bool {
     !matches!(parse_flag(text), Some(None | Some(false)))
         && !matches!(bare_name(text).as_str(), "" | "none" | "null" | "ok" | "na" | "nan")
@@ -95,6 +117,8 @@ struct Table<'a> {
     grid: &'a Grid,
     how: &'a EvalFiles,
     columns: Columns,
+    /// The column of scores, if it is in percent although its heading does not say so.
+    percent_rate: Column,
 }
 
 impl Table<'_> {
@@ -199,8 +223,9 @@ impl Table<'_> {
         if line.is_null(column) {
             return Ok(Reading::Error);
         }
-        let in_percent = column.is_some_and(|column| self.grid.header[column].contains('%'))
-            && self.how.range.is_none();
+        let in_percent = column.is_some_and(|column| {
+            self.grid.header[column].contains('%') || self.percent_rate == Some(column)
+        }) && self.how.range.is_none();
         let read = |text: &str| match parse_score(text)? {
             Reading::Number(_) if in_percent => parse_score(&format!("{text}%")),
             reading => Some(reading),

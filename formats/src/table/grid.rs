@@ -93,37 +93,24 @@ impl Grid {
         Ok(Self { header, lines })
     }
 
-    /// Reads JSON objects as rows, or returns `None` if any value is not an object. An object that
-    /// holds lists gives one row for each position in them.
-    pub(crate) fn from_objects(objects: &[Value]) -> Result<Option<Self>> {
-        let Some(objects) = objects.iter().map(Value::as_object).collect::<Option<Vec<_>>>() else {
-            return Ok(None);
-        };
-        let mut header: Vec<String> =
-            objects.iter().flat_map(|object| object.keys().cloned()).collect();
-        header.sort();
-        header.dedup();
-        let mut lines = Vec::new();
-        for (number, object) in (1..).zip(objects) {
-            let is_trials =
-                |key: &str| !matches!(bare_name(key).as_str(), "tags" | "notes" | "metadata");
-            let lists = object
-                .iter()
-                .filter(|(key, _)| is_trials(key))
-                .filter_map(|(_, value)| value.as_array());
-            for position in 0..lists.map(Vec::len).max().unwrap_or(1).max(1) {
-                let cell = |key: &String| {
-                    let value = object.get(key)?;
-                    let value =
-                        value.as_array().map_or(Some(value), |items| items.get(position))?;
-                    Some(if value.is_null() { NULL.to_owned() } else { json_text(value) })
-                };
-                let cells = header.iter().map(|key| cell(key).unwrap_or_default()).collect();
-                lines.push(Line { at: format!("item {number}"), cells });
-                require_room(lines.len(), header.len())?;
-            }
+    /// Adds `count` rows made of JSON values, one for each column. A value that is a list gives its
+    /// items to the rows in turn, and any other is the same in all of them.
+    pub(crate) fn push_values(
+        &mut self,
+        at: &str,
+        values: &[Option<&Value>],
+        count: usize,
+    ) -> Result<()> {
+        for position in 0..count {
+            let cell = |value: Option<&Value>| {
+                let value = value?.as_array().map_or(value, |items| items.get(position))?;
+                Some(if value.is_null() { NULL.to_owned() } else { json_text(value) })
+            };
+            let cells = values.iter().map(|value| cell(*value).unwrap_or_default()).collect();
+            self.lines.push(Line { at: at.to_owned(), cells });
+            require_room(self.lines.len(), self.header.len())?;
         }
-        Ok(Some(Self { header, lines }))
+        Ok(())
     }
 }
 

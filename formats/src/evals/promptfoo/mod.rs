@@ -1,32 +1,26 @@
 //! promptfoo's JSON, JSON Lines and CSV.
-//!
-//! A case is identified by its description, or else by its variables, because promptfoo's ids and
-//! indices change from run to run.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod failures;
+mod names;
+
+use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use self::names::{Cell, results};
 use super::{EvalFiles, Results, Trial, choose_scorer, print};
 use crate::document::json_text;
 use crate::error::{Error, Result};
 use crate::table::{Grid, Reading, parse_score};
 
-/// The `failureReason` of a provider's error. The field `error` cannot be used to detect one,
-/// because a failed assertion fills it too.
-const PROVIDER_ERROR: u64 = 2;
+pub(super) const FORMAT: &str = "promptfoo";
 
-/// A position, a provider and a prompt.
-type Column = (u64, String, String);
+/// What to try when the arms of a promptfoo file cannot be found or paired.
+pub(super) const ARM_VARIABLE_HINT: &str =
+    "if a variable tells the arms apart, name it with --column arm=VARIABLE";
 
-/// One cell of promptfoo's table of tests against prompts and providers.
-struct Cell {
-    trial: Trial,
-    description: String,
-    vars: BTreeMap<String, String>,
-    column: Column,
-    model: Option<String>,
-}
+/// The scorers that every row has, beside its named metrics.
+const TOTALS: [&str; 2] = ["score", "success"];
 
 pub(super) fn is_row(row: &Value) -> bool {
     row["promptIdx"].is_u64() && (row["testCase"].is_object() || row["vars"].is_object())
@@ -40,11 +34,8 @@ pub(super) fn read_rows(rows: &[Value], how: &EvalFiles) -> Result<Results> {
     let scorer = scorer(metrics, how)?;
     let cells = (1..).zip(rows).map(|(number, row)| {
         let at = format!("result {number}");
-        let ungraded_error = row["failureReason"].is_null()
-            && !row["error"].is_null()
-            && row["gradingResult"].is_null();
         let score = match scorer.as_str() {
-            _ if row["failureReason"] == PROVIDER_ERROR || ungraded_error => Some(Reading::Error),
+            _ if failures::is_error(row, &scorer) => Some(Reading::Error),
             "score" => row["score"].as_f64().map(Reading::Number),
             "success" => row["success"].as_bool().map(|passed| Reading::Share(passed.into())),
             metric => {
@@ -61,9 +52,14 @@ pub(super) fn read_rows(rows: &[Value], how: &EvalFiles) -> Result<Results> {
                 .filter(|l| !l.is_empty())
                 .unwrap_or_else(|| json_text(&of[other]))
         };
-        let print = Some(print("promptfoo", &[vars, &test["assert"]]));
+        let mut task = vars.clone();
+        if let Some((task, variable)) = task.as_object_mut().zip(how.column("arm")) {
+            task.retain(|name, _| name != variable);
+        }
+        let print = Some(print(FORMAT, &[&task, &test["assert"]]));
         Ok(Cell {
-            trial: Trial { cost: row["cost"].as_f64(), print, ..Trial::new(at, "", "", score) },
+            trial: Trial { cost: cost(row), print, ..Trial::new(at, "", "", score) },
+            test: row["testIdx"].as_u64().unwrap_or_default(),
             description: json_text(&test["description"]),
             vars: vars
                 .as_object()
@@ -79,7 +75,24 @@ pub(super) fn read_rows(rows: &[Value], how: &EvalFiles) -> Result<Results> {
             model: row["provider"]["id"].as_str().map(str::to_owned),
         })
     });
-    Ok(results(cells.collect::<Result<_>>()?, scorer))
+    let mut results = results(cells.collect::<Result<_>>()?, scorer, how)?;
+    results.caveat(
+        rows.iter().filter(|row| is_cached(row)).count(),
+        "answer",
+        "came from promptfoo's cache, not from a new trial; --no-cache turns that off",
+    );
+    Ok(results)
+}
+
+fn is_cached(row: &Value) -> bool {
+    row["response"]["cached"] == true
+}
+
+/// Returns what a trial cost. promptfoo writes 0 for a cached answer and for a provider that states
+/// no price, and neither means that the skill is free to use.
+fn cost(row: &Value) -> Option<f64> {
+    let is_priced = !is_cached(row) && row["response"]["cost"].is_number();
+    row["cost"].as_f64().filter(|cost| *cost > 0.0 || is_priced)
 }
 
 /// The columns at which an arm's group begins: `[provider] prompt`, then Status and Score.
@@ -107,7 +120,7 @@ pub(super) fn read_csv(grid: &Grid, how: &EvalFiles) -> Result<Results> {
     )?;
     let described = usize::from(header[0] == "Description");
     let mut cells = Vec::new();
-    for line in &grid.lines {
+    for (test, line) in (0..).zip(&grid.lines) {
         for (position, &start) in groups.iter().enumerate() {
             let end = groups.get(position + 1).copied().unwrap_or(header.len());
             let column = match scorer.as_str() {
@@ -116,8 +129,12 @@ pub(super) fn read_csv(grid: &Grid, how: &EvalFiles) -> Result<Results> {
                 metric => (start..end)
                     .find(|column| header[*column].strip_prefix("Metric: ") == Some(metric)),
             };
-            let text =
-                line.cell(if line.cell(start + 1) == "ERROR" { Some(start + 1) } else { column });
+            let reason = (start..end).find(|column| header[*column] == "Grader Reason");
+            let is_error = match line.cell(start + 1) {
+                "FAIL" => failures::is_judge_failure(line.cell(reason)),
+                status => status == "ERROR",
+            };
+            let text = if is_error { "error" } else { line.cell(column) };
             let score = parse_score(text).ok_or_else(|| {
                 Error::at(
                     &line.at,
@@ -129,6 +146,7 @@ pub(super) fn read_csv(grid: &Grid, how: &EvalFiles) -> Result<Results> {
                 header[start][1..].split_once("] ").unwrap_or((&header[start], ""));
             cells.push(Cell {
                 trial: Trial::new(&line.at, "", "", score),
+                test,
                 description: line.cell((described == 1).then_some(0)).to_owned(),
                 vars: (described..groups[0])
                     .map(|column| (header[column].clone(), line.cell(column).to_owned()))
@@ -138,7 +156,7 @@ pub(super) fn read_csv(grid: &Grid, how: &EvalFiles) -> Result<Results> {
             });
         }
     }
-    let mut results = results(cells, scorer);
+    let mut results = results(cells, scorer, how)?;
     // The CSV gives only a provider's label. A label that serves as the arm's name is not the name
     // of a model.
     results.models.retain(|arm, model| arm != model);
@@ -146,52 +164,7 @@ pub(super) fn read_csv(grid: &Grid, how: &EvalFiles) -> Result<Results> {
 }
 
 fn scorer(metrics: impl Iterator<Item = String>, how: &EvalFiles) -> Result<String> {
-    let choices: Vec<_> = ["score".into(), "success".into()]
-        .into_iter()
-        .chain(metrics.collect::<BTreeSet<_>>())
-        .collect();
+    let choices: Vec<_> =
+        TOTALS.map(String::from).into_iter().chain(metrics.collect::<BTreeSet<_>>()).collect();
     choose_scorer(&choices, Some("score"), how)
-}
-
-fn results(mut cells: Vec<Cell>, scorer: String) -> Results {
-    cells.iter_mut().for_each(|cell| cell.vars.retain(|_, value| !value.trim().is_empty()));
-    let columns: BTreeSet<_> = cells.iter().map(|cell| cell.column.clone()).collect();
-    let distinct = |name: &dyn Fn(&Column) -> String| {
-        columns.iter().map(name).collect::<BTreeSet<_>>().len() == columns.len()
-    };
-    let namings: [&dyn Fn(&Column) -> String; 4] = [
-        &|(_, _, prompt)| prompt.clone(),
-        &|(_, provider, _)| provider.clone(),
-        &|(_, provider, prompt)| format!("[{provider}] {prompt}"),
-        &|(position, provider, prompt)| format!("{position}: [{provider}] {prompt}"),
-    ];
-    let arm_name = namings.into_iter().find(|naming| distinct(naming)).unwrap_or(namings[3]);
-
-    // One description may head several tests, when a variable holds a list.
-    let mut variants: BTreeMap<String, BTreeSet<_>> = BTreeMap::new();
-    for cell in &cells {
-        variants.entry(cell.description.clone()).or_default().insert(cell.vars.clone());
-    }
-    let mut results = Results { format: "promptfoo", scorer, ..Results::default() };
-    for Cell { trial, description, vars, column, model } in cells {
-        let values: Vec<_> = vars
-            .iter()
-            .map(|(key, value)| {
-                if vars.len() == 1 {
-                    value.trim().to_owned()
-                } else {
-                    format!("{key}={}", value.trim())
-                }
-            })
-            .collect();
-        let case = match (description.trim(), variants[&description].len()) {
-            ("", _) => values.join(", "),
-            (description, 1) => description.to_owned(),
-            (description, _) => format!("{description} ({})", values.join(", ")),
-        };
-        let arm = arm_name(&column);
-        results.models.extend(model.map(|model| (arm.clone(), model)));
-        results.trials.push(Trial { case, arm, ..trial });
-    }
-    results
 }
