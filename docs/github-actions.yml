@@ -54,7 +54,7 @@ jobs:
           mapfile -d '' results < <(find "$RUNNER_TEMP/results" -type f -print0 | sort -z)
           review=$RUNNER_TEMP/review.md mark='<!-- evoledger check -->' status=0
           echo "$mark" >"$review"
-          evoledger check --base "$BASE" "${results[@]}" >>"$review" || status=$?
+          evoledger check --base "$BASE" --separate-run "${results[@]}" >>"$review" || status=$?
           cat "$review" >>"$GITHUB_STEP_SUMMARY"
           # Other workflows comment under the same name, so ours is known by its mark.
           comment() {
@@ -140,7 +140,7 @@ jobs:
 
             evoledger record --from-git "$commit^..$(field .merge_commit_sha)" \
               --link="$(field .html_url)" --author="$(field .user.login)" "${approvers[@]}" \
-              --reason="#$(field .number): $(field .title)" "${results[@]}"
+              --reason="#$(field .number): $(field .title)" --separate-run "${results[@]}"
           done
           evoledger checkpoint | tee "$RUNNER_TEMP/checkpoint.txt" >>"$GITHUB_STEP_SUMMARY"
       - uses: actions/upload-artifact@v4

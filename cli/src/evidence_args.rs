@@ -123,21 +123,12 @@ pub(crate) struct RuleArgs {
     /// What the evidence must show
     #[arg(long, default_value = "paired", value_parser = one_of::<Rule>(&["paired", "threshold", "no_harm", "review"]))]
     rule: Rule,
-    /// Paired: the chance of a false promotion, over all looks [default: 0.05]
+    /// Paired: the chance of a false promotion, for all candidates on one incumbent [default: 0.05]
     #[arg(long, value_name = "P")]
     alpha: Option<f64>,
-    /// Paired: the smallest gain worth having [default: 0]
-    #[arg(long, value_name = "GAIN")]
+    /// Paired: the smallest gain worth having; if negative, the largest bearable loss [default: 0]
+    #[arg(long, value_name = "GAIN", allow_negative_numbers = true)]
     delta: Option<f64>,
-    /// Paired: doubt added to the variance [default: 0.25]
-    #[arg(long, value_name = "N")]
-    pad: Option<f64>,
-    /// Paired: guard better against rare large losses, as --pad 2
-    #[arg(long, conflicts_with = "pad")]
-    strict: bool,
-    /// Paired: how often the evidence may be looked at [default: 5]
-    #[arg(long, value_name = "N")]
-    max_looks: Option<u32>,
     /// The share of critical cases that may drop [default: 0]
     #[arg(long, value_name = "SHARE")]
     rho: Option<f64>,
@@ -161,7 +152,6 @@ impl RuleArgs {
         for (setting, given) in [
             (&mut policy.alpha, self.alpha),
             (&mut policy.delta, self.delta),
-            (&mut policy.pad, self.pad.or(self.strict.then_some(Policy::STRICT_PAD))),
             (&mut policy.rho, self.rho),
             (&mut policy.critical_drop, self.critical_drop),
             (&mut policy.min_gain, self.min_gain),
@@ -169,7 +159,6 @@ impl RuleArgs {
         ] {
             *setting = given.unwrap_or(*setting);
         }
-        policy.max_looks = self.max_looks.unwrap_or(policy.max_looks);
         policy.max_cost_growth = self.max_cost_growth;
         policy
     }

@@ -1,10 +1,12 @@
 //! Each skill's test cases.
 
-use evoledger_schemas::evidence::{CasesChanged, CasesFrozen, NewCases, Traits};
+use evoledger_schemas::evidence::{
+    Addition, CasesChanged, CasesFrozen, NewCases, Run, ScorecardRecorded, Traits,
+};
 use evoledger_schemas::{CaseId, Name, ProseHash, Seq, SkillId};
 use serde::{Deserialize, Serialize};
 
-use crate::{ListedText, State};
+use crate::{Gate, ListedText, State};
 
 /// One of a skill's cases.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,6 +27,19 @@ pub struct Case {
     pub tried: u32,
     /// The record that first showed a result for the case.
     pub first_scored: Option<Seq>,
+    /// Whether a person has frozen the case, named it in a contract or changed it.
+    set_by_person: bool,
+    /// How many runs that stand have had the case, other than agents' own reports.
+    runs: u32,
+    /// Whether its slice and flags are still those that an agent gave it under gate 1.
+    has_agents_label: bool,
+}
+
+impl Case {
+    /// Whether the case's slice and flags bind everyone. If not, the next run may give it others.
+    pub fn is_labelled(&self) -> bool {
+        self.set_by_person || (self.runs > 0 && !self.has_agents_label)
+    }
 }
 
 impl State {
@@ -67,7 +82,40 @@ impl State {
         self.files.get_mut(skill.index())?.cases.get_mut(case.index())
     }
 
+    /// Adds the cases that a person brings, by freezing them or in a contract.
     pub(crate) fn add_cases(&mut self, skill: SkillId, new: Option<&NewCases>) {
+        self.push_cases(skill, new, true);
+    }
+
+    /// Adds the cases that a scorecard brings, and takes its run's labels unless that is an agent's report.
+    pub(crate) fn label_cases(&mut self, gate: Gate, card: &ScorecardRecorded, is_report: bool) {
+        let known = self.case_count(card.skill);
+        self.push_cases(card.skill, card.new_cases.as_ref(), false);
+        let Addition::Run(run) = &card.addition else { return };
+        for row in &run.rows {
+            let Some(case) = self.case_mut(card.skill, row.case) else { continue };
+            if gate == Gate::V1 {
+                case.has_agents_label |= is_report && row.case.index() >= known;
+            } else if !case.is_labelled() {
+                case.traits = card.label_of(row.case).filter(|_| !is_report).unwrap_or_default();
+                case.has_agents_label &= is_report;
+            }
+            case.runs += u32::from(!is_report);
+        }
+    }
+
+    /// Takes a withdrawn run's labels away from the cases that no other run has had.
+    pub(crate) fn unlabel_cases(&mut self, gate: Gate, skill: SkillId, run: &Run) {
+        for row in &run.rows {
+            let Some(case) = self.case_mut(skill, row.case) else { continue };
+            case.runs = case.runs.saturating_sub(1);
+            if gate != Gate::V1 && !case.is_labelled() {
+                case.traits = Traits::default();
+            }
+        }
+    }
+
+    fn push_cases(&mut self, skill: SkillId, new: Option<&NewCases>, set_by_person: bool) {
         let Some((file, new)) = self.files.get_mut(skill.index()).zip(new) else { return };
         for (position, traits) in new.traits.iter().copied().enumerate() {
             file.cases.push(Case {
@@ -79,6 +127,9 @@ impl State {
                 retired: false,
                 tried: 0,
                 first_scored: None,
+                set_by_person,
+                runs: 0,
+                has_agents_label: false,
             });
         }
     }
@@ -89,6 +140,7 @@ impl State {
             if let Some(case) = self.case_mut(frozen.skill, definition.case) {
                 case.content = Some(definition.content);
                 case.audit.clone_from(&frozen.audit);
+                case.set_by_person = true;
             }
         }
     }
@@ -98,6 +150,7 @@ impl State {
             if let Some(case) = self.case_mut(changed.skill, change.case) {
                 case.traits = change.traits;
                 case.retired = change.retired;
+                case.set_by_person = true;
             }
         }
     }

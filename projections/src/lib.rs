@@ -45,7 +45,7 @@ pub use cases::Case;
 pub use episode::{
     Contract, ContractDraft, Episode, EpisodeStep, EpisodeStepKind, Phase, Premise, Question, Tree,
 };
-pub use evidence::{Assessment, Comparison, CurrentVerdict, Pool, Scorecard};
+pub use evidence::{Assessment, Comparison, CurrentVerdict, Evidence, Pool, Scorecard};
 pub use evoledger_schemas::Action;
 pub use gate::Gate;
 pub use inbox::{Candidate, Outcome, Status, TimelineStep, TimelineStepKind};

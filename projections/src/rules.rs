@@ -11,7 +11,7 @@ use crate::Gate;
 pub struct Rules {
     /// The format that has these rules.
     pub format: u32,
-    /// The gate of a comparison whose first evidence is in this format.
+    /// The gate that judges evidence. Gate 2 also keeps agents' own reports and labels apart.
     pub gate: Gate,
     /// Whether a record may hold any version of an event. If not, it holds version 1, except for a
     /// fact from another ledger, which only version 2 can say.
@@ -37,7 +37,7 @@ const FORMAT_1: Rules = Rules {
 
 const FORMAT_2: Rules = Rules {
     format: 2,
-    gate: Gate::V1,
+    gate: Gate::V2,
     takes_any_event_version: true,
     settings_need_as_many_as_skills: true,
     unknown_author_needs_extra_approver: true,

@@ -135,20 +135,25 @@ impl State {
         records.filter_map(consent).filter(|(_, person)| seen.insert(*person)).collect()
     }
 
-    pub(crate) fn approval_terms(&self, candidate: &Candidate, basis: Basis) -> ApprovalTerms {
+    pub(crate) fn approval_terms(
+        &self,
+        rules: Rules,
+        candidate: &Candidate,
+        basis: Basis,
+    ) -> ApprovalTerms {
         ApprovalTerms {
             change: self.promotion(candidate),
             basis,
-            verdict: self.verdict_of(candidate),
+            verdict: self.verdict_under(rules, candidate),
             contract: self.contract_of(candidate).map(|contract| contract.seq),
         }
     }
 
     /// The grounds on which a candidate would be approved now.
     pub fn basis(&self, candidate: &Candidate) -> Basis {
-        if self.is_accepted(candidate) {
+        if self.is_accepted(Rules::CURRENT, candidate) {
             Basis::Evidence
-        } else if self.is_reviewable(candidate) {
+        } else if self.is_reviewable(Rules::CURRENT, candidate) {
             Basis::Review
         } else {
             Basis::Override
@@ -158,10 +163,19 @@ impl State {
     /// The approvals that a candidate has on this basis and its present evidence, each with its
     /// record and its person.
     pub fn approvals(&self, candidate: &Candidate, basis: Basis) -> Vec<(Seq, &Name)> {
+        self.approvals_under(Rules::CURRENT, candidate, basis)
+    }
+
+    pub(crate) fn approvals_under(
+        &self,
+        rules: Rules,
+        candidate: &Candidate,
+        basis: Basis,
+    ) -> Vec<(Seq, &Name)> {
         if candidate.approvals.is_empty() {
             return Vec::new();
         }
-        let terms = self.approval_terms(candidate, basis);
+        let terms = self.approval_terms(rules, candidate, basis);
         let safeguards = self.safeguards(&terms.change);
         let given = candidate
             .approvals
@@ -188,14 +202,24 @@ impl State {
     }
 
     /// How many approvals a candidate would have with `person`'s.
-    pub(crate) fn approvals_with(&self, candidate: &Candidate, basis: Basis, person: &Name) -> u32 {
-        let approvals = self.approvals(candidate, basis);
+    pub(crate) fn approvals_with(
+        &self,
+        rules: Rules,
+        candidate: &Candidate,
+        basis: Basis,
+        person: &Name,
+    ) -> u32 {
+        let approvals = self.approvals_under(rules, candidate, basis);
         approvals.iter().filter(|(_, other)| *other != person).count() as u32 + 1
     }
 
     /// How many more people a candidate would need after `person`'s approval.
     pub fn approvals_wanting(&self, candidate: &Candidate, basis: Basis, person: &Name) -> u32 {
-        self.approvals_needed(candidate)
-            .saturating_sub(self.approvals_with(candidate, basis, person))
+        self.approvals_needed(candidate).saturating_sub(self.approvals_with(
+            Rules::CURRENT,
+            candidate,
+            basis,
+            person,
+        ))
     }
 }

@@ -12,6 +12,7 @@ use evoledger_schemas::{
 use serde::{Deserialize, Serialize};
 
 use crate::cache::{Series, Shelf};
+use crate::evidence::Attempts;
 use crate::{
     AuditRow, Candidate, Capsule, Case, Comparison, Episode, Fact, Loop, Member, Merge, Motion,
     Pattern, Period, Root, Scorecard, Skill,
@@ -29,6 +30,8 @@ pub(crate) struct SkillFile {
     pub(crate) loops: Series<Loop, 1>,
     /// The records whose diagnosis left the skill as it was.
     pub(crate) upheld: Series<Seq>,
+    /// How many pools there have been against each of its versions.
+    pub(crate) attempts: Series<Attempts, 64>,
 }
 
 impl SkillFile {
@@ -43,6 +46,7 @@ impl SkillFile {
             loops: Series::new(id + 4),
             upheld: Series::new(id + 5),
             fingerprints: Series::new(id + 6),
+            attempts: Series::new(id + 7),
         }
     }
 }

@@ -198,9 +198,9 @@ strict! {
         pub min_gain: Option<f64>,
         /// A lower `alpha` than the policy's.
         pub alpha: Option<f64>,
-        /// A higher `pad` than the policy's.
+        /// A higher `pad` than the policy's. Only gate 1 reads it.
         pub pad: Option<f64>,
-        /// A lower `max_looks` than the policy's.
+        /// A lower `max_looks` than the policy's. Only gate 1 reads it.
         pub max_looks: Option<u32>,
         /// A lower `rho` than the policy's.
         pub rho: Option<f64>,
@@ -295,7 +295,7 @@ impl Tightening {
         fn limit<T: PartialOrd + Copy>(value: &mut Option<T>, other: Option<T>) {
             *value = other.filter(|other| value.is_none_or(|value| *other < value)).or(*value);
         }
-        policy.delta = policy.delta.max(self.min_gain.unwrap_or_default());
+        policy.delta = self.min_gain.map_or(policy.delta, |least| policy.delta.max(least));
         policy.min_gain = policy.min_gain.max(self.min_gain.unwrap_or_default());
         policy.pad = policy.pad.max(self.pad.unwrap_or_default());
         least(&mut policy.alpha, self.alpha);

@@ -25,6 +25,13 @@ pub enum Slice {
     Trigger,
 }
 
+impl Slice {
+    /// Whether cases in this slice count towards the gain.
+    pub fn counts_towards_gain(self) -> bool {
+        matches!(self, Self::HeldOut | Self::Challenge)
+    }
+}
+
 impl std::fmt::Display for Slice {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.serialize(f)
@@ -84,7 +91,7 @@ pub enum Finding {
     Invariant,
     /// Too many critical cases have a confirmed drop.
     CriticalRegression,
-    /// Too many critical cases dropped, some of them only once.
+    /// Too many critical cases dropped, though some of the drops may be noise.
     CriticalUnconfirmed,
     /// A case, an invariant or a limit has no result.
     IncompleteCases,
@@ -94,7 +101,7 @@ pub enum Finding {
     GainShown,
     /// None of the interval is above the smallest gain that counts.
     GainRuledOut,
-    /// The last look settled nothing.
+    /// The last look settled nothing. Only gate 1 gives this.
     LooksExhausted,
     /// The interval holds both a gain and none.
     Inconclusive,
@@ -110,6 +117,10 @@ pub enum Finding {
     TriggerNotImproved,
     /// Nothing speaks against the candidate, and its rule leaves the rest to a person.
     NeedsReview,
+    /// Every trial scored 0 in both arms, which is what a broken scorer gives. Since gate 2.
+    NothingMeasured,
+    /// The rule is met only because the candidate's errors are left out. Since gate 2.
+    UnequalErrors,
 }
 
 impl std::fmt::Display for Verdict {
@@ -128,7 +139,10 @@ impl Finding {
     /// Whether a person may still approve under the review rule.
     pub fn leaves_review_open(self) -> bool {
         self.verdict() == Verdict::Accept
-            || matches!(self, Self::NeedsReview | Self::TooFewCases | Self::Inconclusive)
+            || matches!(
+                self,
+                Self::NeedsReview | Self::TooFewCases | Self::Inconclusive | Self::NothingMeasured
+            )
     }
 
     /// The verdict that follows from this reason.
@@ -139,7 +153,9 @@ impl Finding {
             | Self::IncompleteCases
             | Self::TooFewCases
             | Self::Inconclusive
-            | Self::NeedsReview => Verdict::Retest,
+            | Self::NeedsReview
+            | Self::NothingMeasured
+            | Self::UnequalErrors => Verdict::Retest,
             Self::Invariant
             | Self::CriticalRegression
             | Self::GainRuledOut
@@ -208,6 +224,26 @@ strict! {
         pub scorer: String,
         /// The locked case set, if this is a final audit.
         pub audit: Option<Name>,
+        /// The agent whose own report this is. Evidence from a person, a job or an evaluator has none.
+        pub reporter: Option<Name>,
+    }
+
+    /// The slice and flags that a run gives a case which has none yet.
+    #[derive(Copy)]
+    pub struct CaseLabel {
+        /// The case.
+        pub case: CaseId,
+        /// The case's slice and flags.
+        pub traits: Traits,
+    }
+
+    /// Two cases with one task, which count as one towards the gain.
+    #[derive(Copy)]
+    pub struct SameTask {
+        /// The case with the higher id.
+        pub case: CaseId,
+        /// The case with the lower id.
+        pub first: CaseId,
     }
 
     /// The gate's result.
@@ -217,7 +253,8 @@ strict! {
         pub verdict: Verdict,
         /// Why the verdict is what it is.
         pub reason: Finding,
-        /// Which look this is, from 1.
+        /// From 1. Under gate 1, which look at the pool this is. Under gate 2, which attempt on the same
+        /// incumbent the pool is.
         pub look: u32,
         /// How many cases count towards the gain.
         pub n: u32,
@@ -291,24 +328,28 @@ strict! {
         /// The record that confirmed the contract that the evidence is judged under.
         pub contract: Option<Seq>,
         /// The pool that the evidence joins.
-        pub pool: PoolKey,
+        pub pool: Box<PoolKey>,
         /// Cases that the skill has not had before.
         pub new_cases: Option<NewCases>,
         /// What is added to the pool.
         pub addition: Addition,
+        /// The labels that the run gives its cases, sorted by case. The default label is not listed.
+        pub labels: Vec<CaseLabel>,
+        /// The cases of the pool that repeat another's task, sorted by case.
+        pub same_tasks: Vec<SameTask>,
         /// The raw evidence.
         pub files: Vec<BlobHash>,
         /// The files' names, caveats and each case's fingerprint, as JSON.
         pub notes: Option<ProseHash>,
         /// Why cases are excluded, or how an attestation is known.
         pub reason: Option<ProseHash>,
-        /// The version of the gate, as it was fixed by the comparison's first evidence.
+        /// The version of the gate, which is that of the record's format.
         pub gate: u32,
         /// The rule and parameters, as they stood at the first evidence.
         pub policy: Box<Policy>,
         /// The hash of the pool's case ids, sorted, each followed by a line feed.
         pub case_set: BlobHash,
-        /// The pool's result. Once that is accept or reject, it is repeated unchanged.
+        /// The pool's result. Under gate 1, an accept or a reject is final, and is repeated unchanged.
         pub result: Judgement,
     }
 
@@ -319,6 +360,18 @@ strict! {
         /// Why the scorecard was withdrawn.
         pub reason: ProseHash,
     }
+}
+
+impl ScorecardRecorded {
+    /// The slice and flags that this scorecard's run gives a case, unless they are the default.
+    pub fn label_of(&self, case: CaseId) -> Option<Traits> {
+        label_in(&self.labels, case)
+    }
+}
+
+/// The slice and flags of a case, if it is among these sorted labels.
+pub fn label_in(labels: &[CaseLabel], case: CaseId) -> Option<Traits> {
+    labels.binary_search_by_key(&case, |label| label.case).ok().map(|index| labels[index].traits)
 }
 
 impl Row {

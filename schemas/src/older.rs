@@ -8,9 +8,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::episode::Remit;
+use crate::evidence::{Addition, Judgement, NewCases, PoolKey, ScorecardRecorded};
 use crate::outside::{ClaimKind, ClaimedVersion, FactImported, Lineage, Source};
 use crate::payload::{CandidateProposed, Change, Defect, Evidence, Origin, strict};
-use crate::{BlobHash, CandidateId, ProseHash, Timestamp};
+use crate::{BlobHash, CandidateId, Name, Policy, ProseHash, Seq, SkillId, Timestamp, VersionHash};
 
 strict! {
     /// A draft entered the inbox. Version 2 adds `author_unknown`.
@@ -114,6 +115,80 @@ impl From<FactImportedV1> for FactImported {
             candidate: older.candidate,
             words: older.words,
             file: older.file,
+        }
+    }
+}
+
+strict! {
+    /// Within one skill, base and version, evidence is pooled if these are the same.
+    #[schemars(rename = "PoolKey")]
+    struct PoolKeyV1 {
+        /// The model, if it is known.
+        model: Option<String>,
+        /// The scorer.
+        scorer: String,
+        /// The locked case set, if this is a final audit.
+        audit: Option<Name>,
+    }
+
+    /// Evidence joined a pool, and the gate judged the whole pool. Version 2 adds `labels`, `same_tasks`
+    /// and the pool's `reporter`.
+    #[schemars(rename = "ScorecardRecorded")]
+    pub(crate) struct ScorecardRecordedV1 {
+        /// The candidate that the evidence was given for.
+        candidate: CandidateId,
+        /// The skill.
+        skill: SkillId,
+        /// The incumbent's version.
+        base: Option<VersionHash>,
+        /// The candidate's version.
+        version: Option<VersionHash>,
+        /// The record that confirmed the contract that the evidence is judged under.
+        contract: Option<Seq>,
+        /// The pool that the evidence joins.
+        pool: PoolKeyV1,
+        /// Cases that the skill has not had before.
+        new_cases: Option<NewCases>,
+        /// What is added to the pool.
+        addition: Addition,
+        /// The raw evidence.
+        files: Vec<BlobHash>,
+        /// The files' names, caveats and each case's fingerprint, as JSON.
+        notes: Option<ProseHash>,
+        /// Why cases are excluded, or how an attestation is known.
+        reason: Option<ProseHash>,
+        /// The version of the gate.
+        gate: u32,
+        /// The rule and parameters, as they stood at the first evidence.
+        policy: Box<Policy>,
+        /// The hash of the pool's case ids, sorted, each followed by a line feed.
+        case_set: BlobHash,
+        /// The pool's result. Once that is accept or reject, it is repeated unchanged.
+        result: Judgement,
+    }
+}
+
+impl From<ScorecardRecordedV1> for ScorecardRecorded {
+    fn from(older: ScorecardRecordedV1) -> Self {
+        let PoolKeyV1 { model, scorer, audit } = older.pool;
+        Self {
+            candidate: older.candidate,
+            skill: older.skill,
+            base: older.base,
+            version: older.version,
+            contract: older.contract,
+            pool: Box::new(PoolKey { model, scorer, audit, reporter: None }),
+            new_cases: older.new_cases,
+            addition: older.addition,
+            labels: Vec::new(),
+            same_tasks: Vec::new(),
+            files: older.files,
+            notes: older.notes,
+            reason: older.reason,
+            gate: older.gate,
+            policy: older.policy,
+            case_set: older.case_set,
+            result: older.result,
         }
     }
 }

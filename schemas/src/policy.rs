@@ -38,13 +38,13 @@ impl fmt::Display for Rule {
 pub struct Policy {
     /// The rule that the skills' candidates are judged by.
     pub rule: Rule,
-    /// Paired: the chance of a false promotion that is spread over all looks.
+    /// Paired: the chance of a false promotion, which all candidates against one incumbent share.
     pub alpha: f64,
-    /// Paired: the smallest gain that is worth having.
+    /// Paired: the smallest gain that is worth having. If it is negative, the largest loss that is bearable.
     pub delta: f64,
-    /// Paired: added to the sum of squares, so that a few alike cases do not look certain.
+    /// Only gate 1 reads this: it is added to the sum of squares, so that a few alike cases do not look certain.
     pub pad: f64,
-    /// Paired: how often the evidence may be looked at.
+    /// Only gate 1 reads this: how often the evidence may be looked at.
     pub max_looks: u32,
     /// The share of critical cases that may drop.
     pub rho: f64,
@@ -133,9 +133,6 @@ impl fmt::Display for Policy {
 }
 
 impl Policy {
-    /// The `pad` that guards better against rare large losses, at a cost in power.
-    pub const STRICT_PAD: f64 = 2.0;
-
     /// The first thing that is wrong with these settings, if anything is.
     pub fn fault(&self) -> Option<PolicyFault> {
         let is_share = |value: f64| (0.0..=1.0).contains(&value);
@@ -144,7 +141,7 @@ impl Policy {
         let has_evaluators = !self.evaluators.is_empty();
         let checks = [
             (self.alpha > 0.0 && self.alpha < 1.0, PolicyFault::Alpha),
-            (self.delta >= 0.0 && self.delta < 1.0, PolicyFault::Delta),
+            (self.delta > -1.0 && self.delta < 1.0, PolicyFault::Delta),
             (self.pad > 0.0 && self.pad.is_finite(), PolicyFault::Pad),
             ((1..=100).contains(&self.max_looks), PolicyFault::MaxLooks),
             (is_share(self.rho) && is_share(self.critical_drop), PolicyFault::CriticalShares),
@@ -174,7 +171,7 @@ impl Policy {
 pub enum PolicyFault {
     #[error("alpha must be above 0 and below 1")]
     Alpha,
-    #[error("delta must be at least 0 and below 1")]
+    #[error("delta must be above -1 and below 1")]
     Delta,
     #[error("pad must be above 0")]
     Pad,

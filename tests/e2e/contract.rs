@@ -245,7 +245,9 @@ fn a_replay_that_is_killed_resumes_without_paying_twice() {
     shell.json("propose drafts/pdf");
     shell.write(
         "cases.yaml",
-        (0..6).map(|n| format!("- {{id: t{n}, input: task, contains: two}}\n")).collect::<String>(),
+        (0..6)
+            .map(|n| format!("- {{id: t{n}, input: task {n}, contains: two}}\n"))
+            .collect::<String>(),
     );
     // The eighth call kills the replay that started it, before it answers.
     let runner = r#"read -r question; echo >> calls; [ "$(wc -l < calls)" -eq 8 ] && kill -9 "$PPID"

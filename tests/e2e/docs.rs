@@ -122,7 +122,7 @@ fn the_worked_episode_runs() {
     let shell = Shell::empty();
     shell.write_skill("skills/report", "## Gather\nRead.\n## Conclude\nList the figures.");
     shell.write_skill("drafts/report", "## Gather\nRead.\n## Conclude\nName one action.");
-    let rows: String = (0..8).map(|case| format!("report-{case},0.2,0.9\n")).collect();
+    let rows: String = (0..16).map(|case| format!("report-{case},0.2,0.9\n")).collect();
     shell.write("results.csv", format!("case,incumbent,candidate\n{rows}"));
     shell.json("init");
     let output = shell.program("bash").args(["-ec", &script]).output().unwrap();

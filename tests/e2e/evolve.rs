@@ -106,7 +106,8 @@ fn an_agents_loop_decides_nothing_and_goes_on_after_a_person_has() {
     assert_eq!(shell.json(&command)["seq"], paused["seq"]);
     assert_eq!(shell.failure("evolve slug --rounds 9 --as bot"), (1, "invalid_input".into()));
 
-    shell.json("approve c-2");
+    assert_eq!(shell.failure("approve c-2"), (3, "reason_required".into()));
+    shell.json("approve c-2 --reason 'I read the answers.'");
     assert_eq!(shell.json(&command)["rounds_done"], 3);
     shell.json("policy set slug --require-contract");
     assert_eq!(shell.failure(&command), (3, "contract_required".into()));

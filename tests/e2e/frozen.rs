@@ -20,6 +20,9 @@ const EVENTS: &str = "format-1";
 /// - In record 98, two of three people loosen `--approvals 2 --independent`.
 const GATE: &str = "format-1-gate";
 
+/// The reasons that gate 1 never gives.
+const SINCE_GATE_2: [&str; 2] = ["nothing_measured", "unequal_errors"];
+
 pub(crate) fn opened() -> Shell {
     copy_of(EVENTS)
 }
@@ -30,15 +33,45 @@ fn copy_of(name: &str) -> Shell {
     shell
 }
 
-/// `c-26` still waits, so it will be decided under format 2, where an unknown author takes one more.
-fn expect_two_approvers_for_the_waiting_capture(shown: &mut Value) {
+/// Takes out of an old answer what was never on record: advice, and the outlook of a candidate that still
+/// waits, which the present rules will decide. `verify` holds every recorded verdict to gate 1.
+fn keep_only_history(shown: &mut Value) {
     match shown {
-        Value::Array(list) => {
-            list.iter_mut().for_each(expect_two_approvers_for_the_waiting_capture)
+        Value::Array(list) => list.iter_mut().for_each(keep_only_history),
+        Value::Object(fields) => {
+            let outlook =
+                ["verdict", "verdict_reason", "scorecards", "fingerprint", "approvals_needed"];
+            let is_waiting = fields.get("status").is_some_and(is_undecided);
+            let is_scorecard = fields.contains_key("case_set") && fields.contains_key("advice");
+            fields.retain(|name, _| {
+                let is_advice =
+                    is_scorecard && ["caveats", "advice", "more_cases"].contains(&name.as_str());
+                !(is_advice || is_waiting && outlook.contains(&name.as_str()))
+            });
+            fields.values_mut().for_each(keep_only_history);
         }
-        candidate if candidate["id"] == "c-26" => candidate["approvals_needed"] = 2.into(),
         _ => {}
     }
+}
+
+fn is_undecided(status: &Value) -> bool {
+    ["pending_review", "pending_replay", "stale"].iter().any(|it| status == it)
+}
+
+#[test]
+fn candidates_that_still_wait_are_under_the_present_rules() {
+    let shell = copy_of(GATE);
+    let mut gates = BTreeSet::new();
+    for candidate in shell.json("list --all").as_array().unwrap() {
+        for card in shell.json(&format!("show {}", candidate["id"].as_str().unwrap()))["scorecards"]
+            .as_array()
+            .unwrap()
+        {
+            gates.insert((is_undecided(&candidate["status"]), card["gate"].as_u64().unwrap()));
+        }
+    }
+    assert_eq!(gates, [(false, 1), (true, 2)].into());
+    assert_eq!(shell.json("show c-26")["approvals_needed"], 2);
 }
 
 /// Where `now` lacks or has changed something that `then` has.
@@ -87,8 +120,11 @@ fn the_second_holds_every_reason_and_rule_of_the_gate() {
         [("Finding", "/data/result/reason", 15), ("Rule", "/data/policy/rule", 4)]
     {
         let variants = schema["$defs"][name]["oneOf"].as_array().unwrap();
-        let defined: BTreeSet<&str> =
-            variants.iter().map(|variant| variant["const"].as_str().unwrap()).collect();
+        let defined: BTreeSet<&str> = variants
+            .iter()
+            .map(|variant| variant["const"].as_str().unwrap())
+            .filter(|name| !SINCE_GATE_2.contains(name))
+            .collect();
         let held: BTreeSet<&str> = events
             .iter()
             .filter(|event| event["type"] == "scorecard_recorded")
@@ -105,9 +141,7 @@ fn they_read_as_they_first_did_with_and_without_a_cache() {
         let shell = copy_of(name);
         for line in shell.read("expected.jsonl").lines() {
             let (command, mut then): (String, Value) = serde_json::from_str(line).unwrap();
-            if name == GATE {
-                expect_two_approvers_for_the_waiting_capture(&mut then);
-            }
+            keep_only_history(&mut then);
             let _ = fs::remove_dir_all(shell.path(".evoledger/cache"));
             for now in [shell.json(&command), shell.json(&command)] {
                 assert_eq!(difference(&then, &now), None, "{name}: {command}");

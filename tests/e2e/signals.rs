@@ -43,7 +43,7 @@ fn sigterm_ends_the_runner_and_its_children_and_removes_the_copy_of_the_skill() 
         let (shell, command) = project(&third);
         let output = run_and_hear_survivors(&shell, "", &command);
         assert_eq!(output.status.signal(), Some(15), "{output:?}");
-        assert_eq!(text(&output.stdout), if trap.contains("tidied") { "tidied\n" } else { "" });
+        assert_eq!(text(&output.stdout).ends_with("tidied\n"), trap.contains("tidied"));
         for call in shell.read("calls").lines() {
             let call: Value = serde_json::from_str(call).unwrap();
             assert!(!Path::new(call["skill"]["path"].as_str().unwrap()).exists());

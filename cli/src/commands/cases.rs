@@ -1,8 +1,7 @@
 use std::path::{Path, PathBuf};
 
-use evoledger_engine::Project;
-use evoledger_engine::Receipt;
 use evoledger_engine::types::{CaseSettings, NewCase, Slice};
+use evoledger_engine::{Project, Receipt};
 
 use crate::app::App;
 use crate::args::RequiredReason;

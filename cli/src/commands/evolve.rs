@@ -5,7 +5,7 @@ use crate::app::App;
 use crate::args::episode;
 use crate::failure::Outcome;
 use crate::output::scorecard::verdict_tone;
-use crate::output::words::{count, word};
+use crate::output::words::{self, count, word};
 use crate::output::{Page, Span, Tone};
 use crate::runner_args::{Runner, Words, words};
 
@@ -106,7 +106,8 @@ fn step(page: &mut Page, entry: &LoopEntry) {
                 Some((verdict, why)) => {
                     let gain =
                         entry.mean.map_or(String::new(), |mean| format!(", gain {mean:+.3}"));
-                    verdict_tone(verdict).of(format!("{}: {verdict} ({why}){gain}", candidate.id))
+                    let said = words::verdict(verdict, candidate.reported);
+                    verdict_tone(verdict).of(format!("{}: {said} ({why}){gain}", candidate.id))
                 }
                 None => format!("{}: {}", candidate.id, word(candidate.status)).into(),
             }

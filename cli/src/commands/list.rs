@@ -4,7 +4,7 @@ use evoledger_engine::views::CandidateSummary;
 use crate::app::App;
 use crate::failure::Outcome;
 use crate::output::scorecard::verdict_tone;
-use crate::output::words::{count, optional, status_tone, time, word};
+use crate::output::words::{self, count, optional, status_tone, time, word};
 use crate::output::{Page, Tone};
 
 /// List the candidates that are waiting
@@ -66,7 +66,9 @@ pub(super) fn table(page: &mut Page, candidates: &[CandidateSummary]) {
             optional(candidate.personality.as_ref()),
             word(candidate.origin).into(),
             status_tone(candidate.status).of(word(candidate.status)),
-            candidate.verdict.map_or("".into(), |verdict| verdict_tone(verdict).of(verdict)),
+            candidate.verdict.map_or("".into(), |verdict| {
+                verdict_tone(verdict).of(words::verdict_of(candidate).unwrap_or_default())
+            }),
             optional((candidate.approvals_needed > 1 && candidate.status.is_pending()).then(
                 || format!("{} of {}", candidate.approvers.len(), candidate.approvals_needed),
             )),

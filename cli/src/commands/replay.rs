@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
-use evoledger_engine::evidence::Replayed;
+use evoledger_engine::evidence::{Forecast, Replayed};
+use evoledger_engine::types::Rule;
 use serde_json::json;
 
 use crate::app::App;
@@ -73,6 +74,13 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
         }
     }
 
+    // If there is nothing to forecast, `replay` itself says why, or recognises a retry.
+    if let Ok(forecast) = project.forecast_replay(id, &replay) {
+        app.ui.caption(describe(&forecast))?;
+        if let Some(advice) = &forecast.advice {
+            app.ui.caption(format!("Before you go on: {advice}"))?;
+        }
+    }
     match project.replay(id, &replay)? {
         Replayed::Scored(scored) => {
             app.ui.scored(&scored).and_then(|()| args.check.of(&scored.scorecard))
@@ -92,4 +100,25 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
         }
         _ => Ok(()),
     }
+}
+
+/// Says what a replay could show and what it will cost.
+fn describe(forecast: &Forecast) -> String {
+    let cases = count(forecast.cases, "case");
+    let power = match forecast.smallest_gain {
+        Some(gain) => format!(
+            "{cases} are enough to show a gain in pass rate of {gain:.2} or more; graded scores do better. "
+        ),
+        None if forecast.rule == Rule::Paired => format!("No gain can be shown on {cases}. "),
+        None => String::new(),
+    };
+    let calls = count(forecast.calls, "call");
+    let calls = if forecast.may_stop_early { format!("at most {calls}") } else { calls };
+    let cost = forecast
+        .cost
+        .map_or("at a price that is not known yet".into(), |cost| format!("for about {cost:.2}"));
+    format!(
+        "{power}It makes {calls} before any reruns, {cost}; {:.2} is left under the cost cap.",
+        forecast.cap
+    )
 }

@@ -58,11 +58,17 @@ fn render(page: &mut Page, detail: &CandidateDetail, every_case: bool) {
     let next = match (candidate.status, candidate.rule) {
         (Status::Stale, _) => format!("evoledger rebase {id}"),
         (status, _) if !status.is_pending() => return,
+        _ if candidate.verdict == Some(Verdict::Accept) && candidate.reported => {
+            format!("evoledger replay {id}, evoledger approve {id} --reason REASON")
+        }
         _ if candidate.verdict == Some(Verdict::Accept) => format!("evoledger approve {id}"),
         (_, Rule::Review) if candidate.verdict != Some(Verdict::Reject) => {
             format!("evoledger approve {id} --reason REASON")
         }
         (Status::PendingReplay, _) => format!("evoledger score {id} FILE, evoledger replay {id}"),
+        _ if candidate.verdict == Some(Verdict::Retest) => format!(
+            "evoledger score {id} FILE, evoledger replay {id}, evoledger approve {id} --override REASON"
+        ),
         _ => format!("evoledger approve {id} --override REASON"),
     };
     page.blank();

@@ -3,7 +3,7 @@ use evoledger_engine::Why;
 use crate::app::App;
 use crate::failure::Outcome;
 use crate::output::decision::fields;
-use crate::output::scorecard::{headline, verdict_tone};
+use crate::output::scorecard::{errors, headline, verdict_tone};
 use crate::output::words::{drift, moment, version};
 use crate::output::{Page, Tone, story};
 
@@ -54,6 +54,9 @@ fn render(page: &mut Page, why: &Why, past: bool) {
         crate::output::candidate::provenance(page, source, why.rationale.as_deref(), &why.evidence);
         for card in &why.scorecards {
             page.field("Scorecard", verdict_tone(card.verdict), headline(card));
+            if card.incumbent_errors + card.candidate_errors > 0 {
+                page.field("Errors", Tone::Notice, errors(card));
+            }
             card.caveats.iter().for_each(|caveat| page.field("Caveat", Tone::Notice, caveat));
         }
     }

@@ -12,9 +12,11 @@ pub(crate) fn facts(page: &mut Page, detail: &CandidateDetail) {
     page.field("Cause", Tone::Bad, candidate.cause.as_deref().unwrap_or_default());
     page.field("Rule", Tone::Plain, candidate.rule);
     match candidate.verdict.zip(candidate.verdict_reason) {
-        Some((verdict, why)) => {
-            page.field("Verdict", verdict_tone(verdict), format!("{verdict}: {}", meaning(why)))
-        }
+        Some((verdict, why)) => page.field(
+            "Verdict",
+            verdict_tone(verdict),
+            format!("{}: {}", words::verdict_of(candidate).unwrap_or_default(), meaning(why)),
+        ),
         None => page.field("Verdict", Tone::Plain, "not scored"),
     }
     detail.broken_limits.iter().for_each(|limit| page.field("Limit", Tone::Bad, limit));

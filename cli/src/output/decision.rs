@@ -3,7 +3,7 @@
 use evoledger_engine::types::Action;
 use evoledger_engine::views::AuditEntry;
 
-use super::words::{flags, instant, word};
+use super::words::{self, flags, instant, word};
 use super::{Page, Tone};
 
 pub(crate) fn fields(page: &mut Page, entry: &AuditEntry) {
@@ -43,7 +43,7 @@ pub(crate) fn fields(page: &mut Page, entry: &AuditEntry) {
         page.field(
             "Verdict",
             Tone::Plain,
-            entry.verdict.map_or("not scored".into(), |verdict| format!("{verdict}{scorecard}")),
+            words::verdict_at(entry).map_or("not scored".into(), |verdict| verdict + &scorecard),
         );
     }
     page.field("Reason", Tone::Plain, entry.reason.as_deref().unwrap_or_default());

@@ -2,7 +2,7 @@
 
 use evoledger_engine::interop::{MergeEffect, Review, ReviewedSkill};
 
-use super::words::{count, word};
+use super::words::{self, count, word};
 use super::{diff, escape, scorecard};
 
 /// How many skills the review shows, since a pull request's comment holds about 65,000 characters.
@@ -64,7 +64,9 @@ fn section(skill: &ReviewedSkill) -> Vec<String> {
         vec![String::new(), format!("### {}: {what}", code(&change.skill.name)), String::new()];
     lines.extend(bullets("**Refused**", skill.objection.iter().cloned()));
     if skill.effect == MergeEffect::Promotion {
-        let verdict = skill.verdict.map_or("not scored".into(), word);
+        let verdict = skill
+            .verdict
+            .map_or("not scored".into(), |verdict| words::verdict(verdict, skill.reported));
         lines.push(format!("- Verdict: **{verdict}**, under the {} rule", code(&word(skill.rule))));
     }
     for card in &skill.scorecards {

@@ -5,7 +5,7 @@ use evoledger_engine::types::{Action, Finding, Rule, Status, Verdict};
 use evoledger_engine::views::{CaseResult, CaseState, Scorecard};
 use serde::Serialize;
 
-use super::words::{count, optional, time, word};
+use super::words::{NO_OBJECTION, count, optional, time, word};
 use super::{Page, Span, Tone, Ui};
 use crate::failure::Outcome;
 
@@ -23,7 +23,7 @@ pub(crate) fn meaning(finding: Finding) -> &'static str {
     match finding {
         Finding::Invariant => "a limit or an invariant is broken",
         Finding::CriticalRegression => "a critical case got worse",
-        Finding::CriticalUnconfirmed => "a critical case dropped once, which may be noise",
+        Finding::CriticalUnconfirmed => "a critical case dropped, which may be noise",
         Finding::IncompleteCases => "some results are missing",
         Finding::TooFewCases => "there are too few cases to tell",
         Finding::GainShown => "the gain is more than noise",
@@ -35,6 +35,8 @@ pub(crate) fn meaning(finding: Finding) -> &'static str {
         Finding::NoHarm => "almost nothing got worse",
         Finding::HarmShown => "the mean fell, or more than one case got worse",
         Finding::TriggerNotImproved => "the cases that prompted it did not improve",
+        Finding::NothingMeasured => "every trial scored 0, so nothing was measured",
+        Finding::UnequalErrors => "it passes only if its errors are left out",
         _ => "nothing speaks against it, and a person decides",
     }
 }
@@ -42,7 +44,16 @@ pub(crate) fn meaning(finding: Finding) -> &'static str {
 /// The verdict and the gain in one line.
 pub(crate) fn headline(card: &Scorecard) -> String {
     let model = card.model.as_ref().map_or(String::new(), |model| format!(", with {model}"));
-    format!("{}: {}{model}", card.verdict, gain(card))
+    format!("{}: {}{model}{}", verdict_word(card), gain(card), reported_by(card))
+}
+
+fn verdict_word(card: &Scorecard) -> String {
+    if card.reason == Finding::NeedsReview { NO_OBJECTION.into() } else { card.verdict.to_string() }
+}
+
+/// The words that mark an agent's own report, to follow a verdict. Other evidence has none.
+pub(crate) fn reported_by(card: &Scorecard) -> String {
+    card.reporter.as_ref().map_or(String::new(), |agent| format!(", by {agent}'s own report"))
 }
 
 pub(crate) fn gain(card: &Scorecard) -> String {
@@ -51,6 +62,13 @@ pub(crate) fn gain(card: &Scorecard) -> String {
     card.mean.map_or("no case counts yet".into(), |mean| {
         format!("{mean:+.3}{interval} on {}", count(card.n as usize, "case"))
     })
+}
+
+pub(crate) fn errors(card: &Scorecard) -> String {
+    format!(
+        "{} in the incumbent's trials, {} in the candidate's",
+        card.incumbent_errors, card.candidate_errors
+    )
 }
 
 fn named(cases: &[&CaseResult]) -> String {
@@ -67,11 +85,11 @@ fn named(cases: &[&CaseResult]) -> String {
 
 pub(crate) fn render(page: &mut Page, card: &Scorecard) {
     let audit = card.audit.as_ref().map_or(String::new(), |set| format!("Final audit {set}: "));
-    let verdict = verdict_tone(card.verdict).of(card.verdict.to_string().to_uppercase());
+    let verdict = verdict_tone(card.verdict).of(verdict_word(card).to_uppercase());
     page.line([
         audit.into(),
         verdict,
-        format!(": {} ({})", meaning(card.reason), card.reason).into(),
+        format!(": {} ({}){}", meaning(card.reason), card.reason, reported_by(card)).into(),
     ]);
     page.field("Gain", Tone::Strong, gain(card));
     details(page, card);
@@ -79,32 +97,23 @@ pub(crate) fn render(page: &mut Page, card: &Scorecard) {
 
 /// Prints everything on a scorecard but the verdict and the gain.
 pub(crate) fn details(page: &mut Page, card: &Scorecard) {
+    page.field("Evidence", Tone::Plain, &card.summary);
     page.field(
-        "Since then",
+        "All trials",
         Tone::Notice,
-        card.later_mean.map_or(String::new(), |mean| {
-            format!("{mean:+.3} with what has come since; the verdict stands")
-        }),
+        card.later_mean
+            .map_or(String::new(), |mean| format!("{mean:+.3} with those that do not count")),
     );
-    let look = format!("; look {} of {}", card.look, card.policy.max_looks);
-    page.field(
-        "Rule",
-        Tone::Plain,
-        format!(
-            "{}{}",
-            card.policy,
-            if card.policy.rule == Rule::Paired { look.as_str() } else { "" }
-        ),
-    );
+    let attempt = match (card.policy.rule, card.gate, card.look) {
+        (_, 1, _) => "; judged by gate 1".into(),
+        (Rule::Paired, _, attempt @ 2..) => {
+            format!("; attempt {attempt} on this incumbent, so it needs more")
+        }
+        _ => String::new(),
+    };
+    page.field("Rule", Tone::Plain, format!("{}{attempt}", card.policy));
     card.broken_limits.iter().for_each(|limit| page.field("Limit", Tone::Bad, limit));
-    for invariant in card.invariants.iter().filter(|invariant| invariant.holds != Some(false)) {
-        let (tone, state) = if invariant.holds.is_some() {
-            (Tone::Plain, "holds")
-        } else {
-            (Tone::Notice, "is not attested")
-        };
-        page.field("Invariant", tone, format!("{} {state}: {}", invariant.id, invariant.text));
-    }
+    invariants(page, card);
     let slices = card.slices.iter().map(|s| {
         format!("{}: {:.3} to {:.3} on {}\n", s.slice, s.incumbent, s.candidate, count(s.n, "case"))
     });
@@ -133,14 +142,7 @@ pub(crate) fn details(page: &mut Page, card: &Scorecard) {
             ),
         );
     }
-    page.field(
-        "Errors",
-        Tone::Plain,
-        format!(
-            "{} in the incumbent's trials, {} in the candidate's",
-            card.incumbent_errors, card.candidate_errors
-        ),
-    );
+    page.field("Errors", Tone::Plain, errors(card));
     let growth = card.cost_growth.map_or(String::new(), |growth| {
         format!(", {:+.0}% a trial with the candidate", growth * 100.0)
     });
@@ -178,6 +180,18 @@ pub(crate) fn details(page: &mut Page, card: &Scorecard) {
     }
     card.caveats.iter().for_each(|caveat| page.field("Caveat", Tone::Notice, caveat));
     card.advice.iter().for_each(|advice| page.field("Next", Tone::Accent, advice));
+}
+
+/// Prints each invariant that holds or is not attested yet. One that fails is among the broken limits.
+fn invariants(page: &mut Page, card: &Scorecard) {
+    for invariant in card.invariants.iter().filter(|invariant| invariant.holds != Some(false)) {
+        let (tone, state) = if invariant.holds.is_some() {
+            (Tone::Plain, "holds")
+        } else {
+            (Tone::Notice, "is not attested")
+        };
+        page.field("Invariant", tone, format!("{} {state}: {}", invariant.id, invariant.text));
+    }
 }
 
 /// Prints a table of every case, with both arms' scores.
@@ -226,7 +240,8 @@ impl Ui {
         self.report(
             &Report { id: candidate.map(|c| c.id), status: candidate.map(|c| c.status), scored },
             |page| {
-                render(page, scorecard);
+                let is_attested_only = scorecard.cases.is_empty() && scorecard.verdict != Verdict::Reject;
+                if is_attested_only { invariants(page, scorecard) } else { render(page, scorecard) }
                 let Some(candidate) = candidate else { return page.note("Nothing was recorded.") };
                 let id = candidate.id;
                 let seq = receipt.seq;
@@ -237,7 +252,9 @@ impl Ui {
                     ]);
                 }
                 page.note(match candidate.verdict.filter(|_| candidate.status.is_pending()) {
-                    Some(Verdict::Accept) => {
+                    Some(Verdict::Accept) if candidate.reported => {
+ format!("On record as seq {seq}. A person checks it with `evoledger replay {id}`, or approves it with a reason.") }
+                    Some(Verdict::Accept) if scorecard.verdict == Verdict::Accept => {
                         format!("On record as seq {seq}. Next: evoledger approve {id}")
                     }
                     Some(other) if other != scorecard.verdict => format!(

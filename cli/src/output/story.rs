@@ -80,8 +80,8 @@ pub(crate) fn render(page: &mut Page, episode: &EpisodeDetail) {
     });
     page.table([""; 5], rows);
     for candidate in &episode.candidates {
-        let verdict =
-            candidate.verdict.map_or(String::new(), |verdict| format!(", verdict {verdict}"));
+        let verdict = words::verdict_of(candidate)
+            .map_or(String::new(), |verdict| format!(", verdict {verdict}"));
         page.field(
             &candidate.id.to_string(),
             status_tone(candidate.status),

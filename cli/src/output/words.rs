@@ -1,11 +1,15 @@
 //! How the engine's values read on a page.
 
+use evoledger_engine::types::Verdict;
+
 pub(crate) use evoledger_formats::message::quoted;
 use std::fmt::Display;
 
 use chrono::{DateTime, Local};
-use evoledger_engine::types::{Action, Status, Timestamp, VersionHash};
-use evoledger_engine::views::{AuditEntry, DriftReport, EvidenceItem, Exception, Moment, SkillRef};
+use evoledger_engine::types::{Action, Finding, Status, Timestamp, VersionHash};
+use evoledger_engine::views::{
+    AuditEntry, CandidateSummary, DriftReport, EvidenceItem, Exception, Moment, SkillRef,
+};
 use serde::Serialize;
 
 use super::{Span, Tone};
@@ -98,6 +102,7 @@ pub(crate) fn evidence(item: &EvidenceItem) -> String {
 /// Returns what is exceptional about an audit entry, beyond what its action says.
 pub(crate) fn flags(entry: &AuditEntry) -> impl Iterator<Item = String> {
     entry.exceptions.iter().filter_map(|exception| match exception {
+        Exception::AgentReport => Some("unchecked by anyone else".into()),
         Exception::SelfApproval => Some("self-approved".into()),
         Exception::CompromisedKey => Some("rests on a compromised key".into()),
         _ => None,
@@ -106,7 +111,7 @@ pub(crate) fn flags(entry: &AuditEntry) -> impl Iterator<Item = String> {
 
 /// Returns the details of an audit entry other than who did what and why.
 pub(crate) fn facts(entry: &AuditEntry) -> Vec<String> {
-    let verdict = entry.verdict.map(|verdict| format!("verdict {verdict}"));
+    let verdict = verdict_at(entry).map(|verdict| format!("verdict {verdict}"));
     let claimed = entry.claimed_at.map(|at| format!("signed as of {}", time(at)));
     let author =
         entry.claim.as_ref().and(entry.author.as_ref()).map(|author| format!("by {author}"));
@@ -129,4 +134,28 @@ pub(crate) fn facts(entry: &AuditEntry) -> Vec<String> {
     .flatten()
     .chain(flags(entry))
     .collect()
+}
+
+/// Returns a verdict, marked if it rests only on an agent's own report.
+pub(crate) fn verdict(verdict: Verdict, is_reported: bool) -> String {
+    if is_reported { format!("{verdict} (agent's report)") } else { verdict.to_string() }
+}
+
+/// What stands in for the verdict `retest` where the review rule leaves the decision to a person.
+pub(crate) const NO_OBJECTION: &str = "no objection";
+
+/// Returns a candidate's verdict in words, if it has one.
+pub(crate) fn verdict_of(candidate: &CandidateSummary) -> Option<String> {
+    Some(match candidate.verdict_reason? {
+        Finding::NeedsReview => NO_OBJECTION.into(),
+        reason => verdict(reason.verdict(), candidate.reported),
+    })
+}
+
+/// Returns the verdict that a decision was made on. Only the review rule approves on a `retest`.
+pub(crate) fn verdict_at(entry: &AuditEntry) -> Option<String> {
+    Some(match (entry.verdict?, entry.action) {
+        (Verdict::Retest, Action::Approve | Action::Merge) => NO_OBJECTION.into(),
+        (said, _) => verdict(said, entry.exceptions.contains(&Exception::AgentReport)),
+    })
 }

@@ -76,6 +76,8 @@ impl Refusal {
             Self::OldEvidence(_) => {
                 "a contract needs fresh evidence; if this is another run, add --separate-run".into()
             }
+Self::GivenForAnother { .. } => "run the evals on this candidate; if another run gave the very same file, add --separate-run".into(),
+Self::OnlyReported { id, ids, .. } => format!("check it with `evoledger replay {id}` or `evoledger score {id} FILE`\nor take the agent's word with `evoledger approve {}--reason REASON`", spaced(ids)),
             Self::CaseFixed { skill, case, .. } => format!(
                 "give it the same, or have a person change them: `evoledger cases set {} {} \
                  --slice SLICE --reason REASON`",

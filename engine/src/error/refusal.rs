@@ -98,6 +98,10 @@ pub(crate) enum Refusal {
     NoPremise { id: CandidateId, premise: Premise },
     #[error("these scores were given at seq {0}, under another contract or none")]
     OldEvidence(Seq),
+    #[error("{file} was given at seq {seq} as the results of {other}, whose files differ")]
+    GivenForAnother { file: String, other: CandidateId, seq: Seq },
+    #[error("{id} is accepted only on {agent}'s own report, which nobody else has checked")]
+    OnlyReported { id: CandidateId, ids: Vec<CandidateId>, agent: Name },
     #[error("seq {seq} says that {id} breaks an invariant")]
     AttestedToFail { id: CandidateId, seq: Seq },
     #[error("policy requires a contract for {0}")]
@@ -130,7 +134,9 @@ impl Refusal {
             Self::LiveEdited { conflict: DiskConflict::Behind, .. } => ErrorCode::Behind,
             Self::LiveEdited { .. } => ErrorCode::LiveEdited,
             Self::OverrideRequired { .. } | Self::PastLimit { .. } => ErrorCode::OverrideRequired,
-            Self::ReviewRequired { .. } | Self::RestoreNeedsReason(_) => ErrorCode::ReasonRequired,
+            Self::ReviewRequired { .. }
+            | Self::OnlyReported { .. }
+            | Self::RestoreNeedsReason(_) => ErrorCode::ReasonRequired,
             Self::Invalid { .. } => ErrorCode::Invalid,
             Self::NothingToReplay(_) => ErrorCode::NoChange,
             Self::CaseFixed { .. } => ErrorCode::CaseFixed,
@@ -162,7 +168,7 @@ impl Refusal {
             Self::Looser { .. } => ErrorCode::LooserThanPolicy,
             Self::Unmapped { .. } => ErrorCode::Unmapped,
             Self::NoPremise { .. } | Self::ContractRequired(_) => ErrorCode::ContractRequired,
-            Self::OldEvidence(_) => ErrorCode::OldEvidence,
+            Self::OldEvidence(_) | Self::GivenForAnother { .. } => ErrorCode::OldEvidence,
         }
     }
 }

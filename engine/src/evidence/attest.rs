@@ -4,11 +4,12 @@
 use std::collections::BTreeMap;
 
 use evoledger_formats::message::listed;
+use evoledger_projections::Gate;
 use evoledger_schemas::CandidateId;
 use evoledger_schemas::evidence::{Addition, PoolKey};
 
 use super::score::{Scored, submit_evidence};
-use super::submission::Submission;
+use super::submission::{Submission, reporter};
 use crate::error::{Error, ErrorCode, Refusal, Result};
 use crate::project::Project;
 use crate::transaction::subject;
@@ -31,14 +32,29 @@ impl Project {
                 if let Some(seq) = state.failed_attestation(candidate) {
                     return Err(Refusal::AttestedToFail { id, seq }.into());
                 }
-                let mut pools: Vec<_> = state
-                    .comparison(candidate)
-                    .into_iter()
-                    .flat_map(|comparison| &comparison.pools)
-                    .collect();
+                let own = reporter(snapshot, candidate);
+                let mut pools = state.pools_by(Gate::CURRENT, candidate).into_owned();
+                // An agent attests only in its own pool. Anyone else prefers a pool that has a say in the verdict.
+                if let Some(agent) = &own
+                    && pools.iter().any(|pool| pool.key.reporter.is_none())
+                {
+                    return Err(Error::refused(
+                        ErrorCode::NotPermitted,
+                        format!(
+                            "{id} has someone else's evidence, which {agent}'s word cannot complete"
+                        ),
+                        "ask a person or an evaluator to attest it",
+                    ));
+                }
+                let has_own = pools.iter().any(|pool| pool.key.reporter == own);
+                pools.retain(|pool| pool.key.reporter == own || (own.is_none() && !has_own));
                 pools.sort_by_key(|pool| pool.decided);
                 // Under the review rule there may never be any scores.
-                let unscored = PoolKey { scorer: "attestation".into(), ..PoolKey::default() };
+                let unscored = PoolKey {
+                    scorer: "attestation".into(),
+                    reporter: own.clone(),
+                    ..PoolKey::default()
+                };
                 let unscored = Some(&unscored).filter(|_| {
                     pools.is_empty()
                         && state.policy_for(candidate).rule == evoledger_schemas::Rule::Review
@@ -47,7 +63,7 @@ impl Project {
                     .iter()
                     .map(|pool| &pool.key)
                     .chain(unscored)
-                    .map(|key| (key, state.tally(candidate, key, None).attested));
+                    .map(|key| (key, state.tally_by(Gate::CURRENT, candidate, key).attested));
                 // Prefer the latest pool that has an invariant which nobody has attested yet.
                 let wanting = tallies.filter(|(_, attested)| !attested.is_empty());
                 let (key, attested) = wanting
@@ -86,8 +102,7 @@ impl Project {
                 }
                 found.retain(|index, holds| attested.get(index) != Some(&Some(*holds)));
                 if found.is_empty() {
-                    let pool =
-                        state.comparison(candidate).and_then(|comparison| comparison.pool(key));
+                    let pool = pools.iter().find(|pool| pool.key == *key);
                     return pool
                         .and_then(|pool| state.scorecards(pool).last())
                         .map(Err)

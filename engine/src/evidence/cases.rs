@@ -11,7 +11,7 @@ use evoledger_formats::cases::{CaseSettings, NewCase, Task, parse_cases};
 use evoledger_formats::evals::{Declared, cases_matching};
 use evoledger_projections::Case;
 use evoledger_schemas::evidence::{
-    CaseChange, CasesChanged, CasesFrozen, FrozenCase, NewCases, Traits,
+    CaseChange, CaseLabel, CasesChanged, CasesFrozen, FrozenCase, NewCases, Traits,
 };
 use evoledger_schemas::{CaseId, Name, SkillId};
 
@@ -42,8 +42,8 @@ impl Project {
         write_one(self, &format!("cases freeze\n{skill}\n{audit:?}"), |snapshot| {
             let state = snapshot.state;
             let skill = snapshot.find_skill(skill)?.id;
-            // Whoever scored a case first chose its slice, and that may have been an agent. So a case
-            // is frozen only as the person who freezes it has it, defaults included.
+            // Whoever scored a case first chose its slice. So a case is frozen only as the person who
+            // freezes it has it, defaults included.
             let frozen: BTreeSet<_> = state
                 .cases(skill)
                 .zip(case_labels(snapshot, skill)?)
@@ -58,8 +58,10 @@ impl Project {
                     stated.over(Traits::default()).into()
                 }
             };
-            let (ids, new_cases) =
+            let named =
                 case_ids(snapshot, skill, cases.iter().map(|c| (c.id.trim(), declared(c))))?;
+            let mut plan = Plan::of_all(named.relabelling(snapshot, skill)?);
+            let CaseIds { ids, new_cases, .. } = named;
             let mut frozen = Vec::new();
             for (id, case) in ids.into_iter().zip(cases) {
                 let known = state.case(skill, id);
@@ -85,7 +87,9 @@ impl Project {
             if frozen.is_empty() {
                 return Ok(Plan::default());
             }
-            Ok(Plan::of(CasesFrozen { skill, new_cases, cases: frozen, audit: audit.clone() }))
+            plan.events
+                .push(CasesFrozen { skill, new_cases, cases: frozen, audit: audit.clone() }.into());
+            Ok(plan)
         })
     }
 
@@ -130,19 +134,53 @@ impl Project {
     }
 }
 
-/// Returns the id of each label, in order, and the entry that registers the new labels, if any.
-/// Fails if a known case is declared with another slice or other flags than it has on record.
+/// What some named cases are on record, or would be.
+pub(crate) struct CaseIds {
+    /// The id of each, in the order given.
+    pub(crate) ids: Vec<CaseId>,
+    /// The entry that registers the new ones, if there are any.
+    pub(crate) new_cases: Option<NewCases>,
+    /// The slice and flags that were declared for each case that is not labelled for everyone yet.
+    pub(crate) unlabelled: Vec<CaseLabel>,
+}
+
+impl CaseIds {
+    /// The event that gives known but unlabelled cases what a person has just declared, if they need it.
+    /// Only agents' reports or voided runs have had such cases.
+    pub(crate) fn relabelling(
+        &self,
+        snapshot: &Snapshot<'_>,
+        skill: SkillId,
+    ) -> Result<Option<CasesChanged>> {
+        let change = |label: &CaseLabel| {
+            let known =
+                snapshot.state.case(skill, label.case).filter(|it| it.traits != label.traits)?;
+            Some(CaseChange { case: label.case, traits: label.traits, retired: known.retired })
+        };
+        let changes: Vec<_> = self.unlabelled.iter().filter_map(change).collect();
+        if changes.is_empty() {
+            return Ok(None);
+        }
+        let reason =
+            snapshot.content.add_prose("reason", "Labelled by a person for the first time.")?;
+        Ok(Some(CasesChanged { skill, changes, reason }))
+    }
+}
+
+/// Gives cases their ids. Fails if a labelled case is declared with another slice or other flags than
+/// it has on record.
 pub(crate) fn case_ids<'l>(
     snapshot: &Snapshot<'_>,
     skill: SkillId,
     cases: impl Iterator<Item = (&'l str, Declared)>,
-) -> Result<(Vec<CaseId>, Option<NewCases>)> {
+) -> Result<CaseIds> {
     let known: BTreeMap<_, _> =
         case_labels(snapshot, skill)?.into_iter().zip(snapshot.state.cases(skill)).collect();
     let mut ids = Vec::new();
     let mut labels = Vec::new();
     let mut traits = Vec::new();
     let mut seen = BTreeSet::new();
+    let mut unlabelled = Vec::new();
     for (label, declared) in cases {
         if label.is_empty() || !seen.insert(label) {
             return Err(Error::input(
@@ -151,8 +189,8 @@ pub(crate) fn case_ids<'l>(
                 "give each case an id of its own",
             ));
         }
-        ids.push(match known.get(label) {
-            Some(case) if declared.over(case.traits) != case.traits => {
+        let id = match known.get(label) {
+            Some(case) if case.is_labelled() && declared.over(case.traits) != case.traits => {
                 let skill = skill_label(snapshot.state, &snapshot.skill(skill)?.place);
                 return Err(Refusal::CaseFixed {
                     skill,
@@ -167,7 +205,11 @@ pub(crate) fn case_ids<'l>(
                 traits.push(declared.over(Traits::default()));
                 CaseId::from_index(snapshot.state.case_count(skill) + labels.len() - 1)
             }
-        });
+        };
+        ids.push(id);
+        if known.get(label).is_none_or(|case| !case.is_labelled()) {
+            unlabelled.push(CaseLabel { case: id, traits: declared.over(Traits::default()) });
+        }
     }
     // A new label may be that of a critical case which can no longer be recognised.
     let is_orphan = |case: &&Case| {
@@ -180,5 +222,6 @@ pub(crate) fn case_ids<'l>(
     }
     let labels =
         (!labels.is_empty()).then(|| snapshot.content.add_document(&labels)).transpose()?;
-    Ok((ids, labels.map(|labels| NewCases { labels, traits })))
+    unlabelled.sort_by_key(|label| label.case);
+    Ok(CaseIds { ids, new_cases: labels.map(|labels| NewCases { labels, traits }), unlabelled })
 }

@@ -5,13 +5,13 @@ use std::path::Path;
 
 use evoledger_formats::evals::EvalFiles;
 use evoledger_projections::Gate;
-use evoledger_projections::gate::Tally;
-use evoledger_schemas::evidence::{Addition, Judgement, PoolKey, Run, Traits};
+use evoledger_projections::gate::{Tally, v2};
+use evoledger_schemas::evidence::{Addition, PoolKey, Run, Traits};
 use evoledger_schemas::{CaseId, Policy};
 
-use super::pooling::{read_runs, repeats, require_pairs, without_repeats};
+use super::pooling::{read_runs, repeats, require_pairs, same_tasks, without_repeats};
 use crate::error::{Error, ErrorCode, Result};
-use crate::views::{Scorecard, check_policy};
+use crate::views::{Scorecard, check_policy, rule_for_small_suite};
 
 /// Judges eval files as a ledger would, and records nothing. Several files are successive runs.
 ///
@@ -21,13 +21,14 @@ pub fn gate(cwd: &Path, files: &EvalFiles, policy: &Policy) -> Result<Scorecard>
     let mut labels: Vec<String> = Vec::new();
     let mut traits: Vec<Traits> = Vec::new();
     let mut runs: Vec<Run> = Vec::new();
-    let mut result: Option<Judgement> = None;
+    let mut prints = BTreeMap::new();
     let mut tally = Tally::default();
     let mut key = None;
     let mut caveats = Vec::new();
     let mut sources = Vec::new();
     for run in read_runs(cwd, files, None)? {
-        let own = PoolKey { model: run.model.clone(), scorer: run.scorer.clone(), audit: None };
+        let own =
+            PoolKey { model: run.model.clone(), scorer: run.scorer.clone(), ..PoolKey::default() };
         let first = key.get_or_insert(own.clone());
         if first.scorer != own.scorer
             || first.model.as_ref().zip(own.model.as_ref()).is_some_and(|(a, b)| a != b)
@@ -48,7 +49,13 @@ pub fn gate(cwd: &Path, files: &EvalFiles, policy: &Policy) -> Result<Scorecard>
                 labels.len() - 1
             }))
         });
-        let whole = run.under(&ids.collect::<Vec<_>>());
+        let ids: Vec<_> = ids.collect();
+        prints.extend(
+            ids.iter()
+                .zip(run.cases.values())
+                .filter_map(|(id, case)| Some((*id, case.print.clone()?))),
+        );
+        let whole = run.under(&ids);
         let earlier = if files.separate_run { &[][..] } else { &runs };
         let again = earlier
             .iter()
@@ -62,15 +69,18 @@ pub fn gate(cwd: &Path, files: &EvalFiles, policy: &Policy) -> Result<Scorecard>
         let additions: Vec<_> = runs.iter().map(|run| Addition::Run(run.clone().into())).collect();
         tally = Tally::of(&additions, |case| traits[case.index()]);
         require_pairs(&tally, &run)?;
-        result = Some(Gate::CURRENT.judge(policy, &tally, true, result.as_ref()));
         caveats.extend(run.caveats);
         sources = run.sources;
     }
-    let (result, key) = result.zip(key).ok_or_else(Error::inconsistent)?;
+    tally.note_same_tasks(same_tasks(&prints));
+    let result = v2::judge(policy, &tally, true, 1);
+    let key = key.ok_or_else(Error::inconsistent)?;
     let cost = runs.iter().filter_map(|run| run.cost.total()).reduce(|a, b| a + b);
-    Ok(Scorecard {
-        cost,
-        sources,
-        ..Scorecard::new(Gate::CURRENT, policy, &key, &tally, result, &labels, caveats)
-    })
+    let mut scorecard =
+        Scorecard::new(Gate::CURRENT, policy, &key, &tally, result, &labels, caveats);
+    scorecard.advice.extend(
+        rule_for_small_suite(policy, &tally, result.reason)
+            .map(|rule| format!("a suite this small suits --rule {rule}")),
+    );
+    Ok(Scorecard { cost, sources, ..scorecard })
 }

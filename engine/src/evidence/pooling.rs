@@ -3,17 +3,20 @@
 //! A result that counted twice would make the gate too confident. So this file takes out trials
 //! that are on record already, and refuses a run whose cases have changed since an earlier one.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
-use evoledger_formats::evals::{CandidateKind, EvalFiles, Paired};
+use evoledger_formats::evals::{
+    CandidateKind, EvalFiles, Paired, is_of_whole_task, read_job_folder,
+};
 use evoledger_formats::message::listed;
 use evoledger_projections::gate::Tally;
-use evoledger_projections::{Candidate, Comparison, Scorecard};
-use evoledger_schemas::evidence::{Addition, Arm, PoolKey, Row, Run};
-use evoledger_schemas::{CaseId, Name};
+use evoledger_projections::{Candidate, Gate, Pool, Scorecard};
+use evoledger_schemas::evidence::{Addition, Arm, PoolKey, Row, Run, SameTask, Traits};
+use evoledger_schemas::{BlobHash, CaseId, Name};
 
-use super::cases::case_ids;
-use super::submission::Submission;
+use super::cases::{CaseIds, case_ids};
+use super::submission::{Submission, reporter};
 use crate::error::{Error, ErrorCode, Refusal, Result};
 use crate::project::{Snapshot, read_file};
 use crate::views::{Notes, case_labels, scorecard_notes};
@@ -21,6 +24,9 @@ use crate::views::{Notes, case_labels, scorecard_notes};
 /// How far two scores may differ and still be the same trial. promptfoo's CSV rounds to two
 /// decimals, and must still be recognised as the same run as its JSON.
 const ROUNDING: f64 = 0.005 + 1e-9;
+
+/// How many of a skill's latest comparisons are searched for a results file that is given again.
+const RECENT_COMPARISONS: usize = 32;
 
 /// `Ok` holds the evidence that is new. `Err` is no failure: it holds the scorecard that has all of
 /// this evidence already.
@@ -38,7 +44,7 @@ pub(crate) fn submission_for<'a>(
     let state = snapshot.state;
     let skill = candidate.change.skill;
     let declared = run.cases.iter().map(|(label, case)| (label.as_str(), case.declared));
-    let (ids, new_cases) = case_ids(snapshot, skill, declared)?;
+    let CaseIds { ids, new_cases, mut unlabelled } = case_ids(snapshot, skill, declared)?;
     let mut notes = Notes {
         sources: run.sources.clone(),
         caveats: run.caveats.clone(),
@@ -53,36 +59,51 @@ pub(crate) fn submission_for<'a>(
         notes.prints.extend(case.print.clone().map(|print| (*id, print)));
     }
 
-    let pool =
-        PoolKey { model: run.model.clone(), scorer: run.scorer.clone(), audit: audit.cloned() };
+    let pool = PoolKey {
+        model: run.model.clone(),
+        scorer: run.scorer.clone(),
+        audit: audit.cloned(),
+        reporter: reporter(snapshot, candidate),
+    };
+    if !separate {
+        require_not_given_for_another(snapshot, candidate, run)?;
+    }
     let mut fresh = run.under(&ids);
-    // Formats differ in whether they name the model, and in what they call the scorer.
-    let may_be_alike =
-        |key: &PoolKey| key.model.is_none() || pool.model.is_none() || key.model == pool.model;
+    // Formats differ in whether they name the model, and in what they call the scorer. An agent cannot
+    // keep a person's run off the record by reporting it first.
+    let may_be_alike = |key: &PoolKey| {
+        key.reporter == pool.reporter
+            && (key.model.is_none() || pool.model.is_none() || key.model == pool.model)
+    };
     let is_critical = |id| state.case(skill, id).is_some_and(|case| case.traits.is_critical());
     // Results given for the same change under another contract cannot be used again.
     let others = state
         .other_comparisons(candidate)
-        .filter(|_| !separate && state.contract_of(candidate).is_some());
+        .filter(|_| !separate && state.contract_of(candidate).is_some())
+        .flat_map(|other| &other.pools);
     if let Some((card, _)) = runs_in(snapshot, others, may_be_alike).iter().find(|(_, old)| {
         repeats(&fresh.rows, old, |_| false) || without_repeats(fresh.clone(), [*old]) != fresh
     }) {
         return Err(Refusal::OldEvidence(card.seq).into());
     }
-    let alike = runs_in(snapshot, state.comparison(candidate), may_be_alike);
+    let pools = state.pools_by(Gate::CURRENT, candidate);
+    let alike = runs_in(snapshot, &*pools, may_be_alike);
     if let Some((card, _)) =
         alike.iter().find(|(_, old)| !separate && repeats(&fresh.rows, old, is_critical))
     {
         return Ok(Err(card));
     }
-    let earlier = runs_in(snapshot, state.comparison(candidate), |key| *key == pool);
+    let earlier = runs_in(snapshot, &*pools, |key| *key == pool);
+    let mut prints = notes.prints.clone();
     for (card, _) in &earlier {
-        if let Some(case) = notes.changed_since(&scorecard_notes(snapshot, card.recorded.notes)?) {
+        let older = scorecard_notes(snapshot, card.recorded.notes)?;
+        if let Some(case) = notes.changed_since(&older) {
             return Err(Refusal::CaseAltered(
                 case_labels(snapshot, skill)?.swap_remove(case.index()),
             )
             .into());
         }
+        prints.extend(older.prints);
     }
     if let Some((last, _)) = earlier.last().filter(|_| !separate) {
         let given_before = |arm: &Arm| {
@@ -95,10 +116,7 @@ pub(crate) fn submission_for<'a>(
         }
     }
 
-    let addition = Addition::Run(fresh.into());
-    if !run.replayed {
-        require_pairs(&state.assess(candidate, &pool, &addition, new_cases.as_ref()).tally, run)?;
-    }
+    unlabelled.retain(|label| label.traits != Traits::default());
     let files = run
         .files
         .iter()
@@ -108,9 +126,59 @@ pub(crate) fn submission_for<'a>(
             blob
         })
         .collect();
-    let candidate = candidate.clone();
-    let notes = Some(snapshot.content.add_document(&notes)?);
-    Ok(Ok(Submission { candidate, pool, new_cases, addition, files, notes, reason: None }))
+    let submission = Submission {
+        candidate: candidate.clone(),
+        pool,
+        new_cases,
+        addition: Addition::Run(fresh.into()),
+        labels: unlabelled,
+        same_tasks: same_tasks(&prints),
+        files,
+        notes: Some(snapshot.content.add_document(&notes)?),
+        reason: None,
+    };
+    if !run.replayed {
+        require_pairs(&state.assess(candidate, submission.evidence()).tally, run)?;
+    }
+    Ok(Ok(submission))
+}
+
+/// Pairs each case with the first one whose task has the same fingerprint.
+pub(super) fn same_tasks(prints: &BTreeMap<CaseId, String>) -> Vec<SameTask> {
+    let mut first_with = BTreeMap::new();
+    let whole = prints.iter().filter(|(_, print)| is_of_whole_task(print));
+    let pairs = whole.map(|(case, print)| SameTask {
+        case: *case,
+        first: *first_with.entry(print).or_insert(*case),
+    });
+    pairs.filter(|pair| pair.case != pair.first).collect()
+}
+
+/// Fails if the file with the candidate's results was given for other bytes of the same skill. The
+/// incumbent's file may be used again.
+fn require_not_given_for_another(
+    snapshot: &Snapshot<'_>,
+    candidate: &Candidate,
+    run: &Paired,
+) -> Result<()> {
+    let state = snapshot.state;
+    let Some((name, bytes)) = run.files.last() else { return Ok(()) };
+    let file = BlobHash::of(bytes);
+    let others = state.recent_comparisons(candidate.change.skill).take(RECENT_COMPARISONS);
+    let mut cards = others.flat_map(|other| &other.pools).flat_map(|other| state.scorecards(other));
+    let had_it = |card: &&Scorecard| {
+        card.recorded.version != candidate.change.version
+            && card.recorded.files.last() == Some(&file)
+    };
+    match cards.find(had_it) {
+        Some(card) => Err(Refusal::GivenForAnother {
+            file: name.clone(),
+            other: card.recorded.candidate,
+            seq: card.seq,
+        }
+        .into()),
+        None => Ok(()),
+    }
 }
 
 /// Returns `run` without the trials and cost of each earlier run that it contains in full. This
@@ -174,9 +242,21 @@ pub(super) fn require_pairs(tally: &Tally, run: &Paired) -> Result<()> {
             .filter(|labels| !labels.is_empty())
             .unwrap_or("none".into())
     });
-    let hint = format!(
-        "cases are paired by name\nthe incumbent completed: {old}\nthe candidate completed: {new}"
-    );
+    let errors = |side: usize| {
+        run.cases
+            .values()
+            .flat_map(|case| &case.trials[side])
+            .filter(|trial| trial.is_none())
+            .count()
+    };
+    let hint = match [0, 1].map(errors) {
+        [0, 0] => format!(
+            "cases are paired by name\nthe incumbent completed: {old}\nthe candidate completed: {new}"
+        ),
+        [old, new] => format!(
+            "{old} of the incumbent's trials and {new} of the candidate's were errors, which are never scored\nmend the runner or the judge, and run it again"
+        ),
+    };
     Err(Error::input(ErrorCode::Unpaired, "no case has a usable score in both arms", hint))
 }
 
@@ -186,7 +266,10 @@ pub(crate) fn read_runs(
     how: &EvalFiles,
     kind: Option<CandidateKind>,
 ) -> Result<Vec<Paired>> {
-    let read = |path| read_file(&cwd.join(path)).map(|bytes| (path, bytes));
+    let read = |path| -> Result<_> {
+        let full = cwd.join(path);
+        Ok((path, if full.is_dir() { read_job_folder(&full)? } else { read_file(&full)? }))
+    };
     match (&how.files[..], &how.incumbent, &how.candidate) {
         ([], Some(incumbent), Some(candidate)) => {
             Ok(vec![Paired::from_arms(read(incumbent.as_path())?, read(candidate)?, how, kind)?])
@@ -202,20 +285,16 @@ pub(crate) fn read_runs(
     }
 }
 
-/// Returns the runs, each with its scorecard, in the `wanted` pools of these comparisons.
-fn runs_in<'a>(
+/// Returns the runs, each with its scorecard, in the `wanted` ones of these pools.
+fn runs_in<'a, 'p>(
     snapshot: &Snapshot<'a>,
-    comparisons: impl IntoIterator<Item = &'a Comparison>,
+    pools: impl IntoIterator<Item = &'p Pool>,
     wanted: impl Fn(&PoolKey) -> bool,
 ) -> Vec<(&'a Scorecard, &'a Run)> {
-    let pools = comparisons.into_iter().flat_map(|comparison| &comparison.pools);
+    let state = snapshot.state;
     let cards =
-        pools.filter(|pool| wanted(&pool.key)).flat_map(|pool| snapshot.state.scorecards(pool));
-    let run = |card: &'a Scorecard| match &card.recorded.addition {
-        Addition::Run(run) => Some((card, &**run)),
-        _ => None,
-    };
-    cards.filter_map(run).collect()
+        pools.into_iter().filter(|pool| wanted(&pool.key)).flat_map(|pool| state.scorecards(pool));
+    cards.filter_map(|card| Some((card, card.run()?))).collect()
 }
 
 /// Returns `trials` with one match for each of `earlier` removed, or `None` if one has no match.

@@ -6,9 +6,9 @@ use std::cell::RefCell;
 
 use evoledger_formats::evals::{EvalFiles, Paired, cases_matching};
 use evoledger_formats::message::listed;
-use evoledger_projections::Candidate;
+use evoledger_projections::{Candidate, Gate};
 use evoledger_schemas::CandidateId;
-use evoledger_schemas::evidence::Addition;
+use evoledger_schemas::evidence::{Addition, PoolKey};
 use serde::Serialize;
 
 use super::pooling::{Novelty, read_runs, submission_for};
@@ -49,7 +49,7 @@ impl Project {
     }
 
     /// Returns the scorecard that [`Self::score`] would give. Nothing is recorded, and it does not
-    /// count as one of the gate's looks at the evidence.
+    /// count as an attempt on the incumbent.
     pub fn score_dry_run(&self, id: CandidateId, files: &EvalFiles) -> Result<Scorecard> {
         let run = read_one_run(self, id, files)?;
         self.read(|snapshot| {
@@ -60,7 +60,7 @@ impl Project {
                     candidate,
                     &judge_submission(snapshot.state, &submission)?,
                 ),
-                Err(earlier) => pool_scorecard(snapshot, candidate, &earlier.recorded.pool),
+                Err(earlier) => pool_scorecard(snapshot, candidate, &pool_of(earlier)),
             }
         })
     }
@@ -71,16 +71,16 @@ impl Project {
             let state = snapshot.state;
             let skill = candidate.change.skill;
             let labels = case_labels(snapshot, skill)?;
-            let mut pools: Vec<_> =
-                state.comparison(candidate).into_iter().flat_map(|c| &c.pools).collect();
-            pools.sort_by_key(|pool| std::cmp::Reverse(pool.decided));
+            let mut pools = state.pools_by(Gate::CURRENT, candidate).into_owned();
+            pools
+                .sort_by_key(|pool| (pool.key.reporter.is_some(), std::cmp::Reverse(pool.decided)));
             let mut last = Error::input(
                 ErrorCode::NotFound,
                 format!("{id} has no incomplete case"),
                 format!("see its scorecard with `evoledger show {id}`"),
             );
             for pool in pools {
-                let tally = state.tally(candidate, &pool.key, None);
+                let tally = state.tally_by(Gate::CURRENT, candidate, &pool.key);
                 let incomplete: Vec<_> = tally
                     .cases
                     .iter()
@@ -137,7 +137,7 @@ pub(super) fn submit_evidence(
         let submission = match prepare(snapshot, candidate)? {
             Ok(submission) => submission,
             Err(earlier) => {
-                pool.replace(Some(earlier.recorded.pool.clone()));
+                pool.replace(Some(pool_of(earlier)));
                 return Ok(Plan::default());
             }
         };
@@ -148,7 +148,7 @@ pub(super) fn submit_evidence(
             .state
             .scorecard(receipt.seq)
             .filter(|_| receipt.recorded)
-            .map(|card| card.recorded.pool.clone());
+            .map(|card| PoolKey::clone(&card.recorded.pool));
         pool_scorecard(
             snapshot,
             snapshot.candidate(id)?,
@@ -187,4 +187,10 @@ fn read_one_run(project: &Project, id: CandidateId, files: &EvalFiles) -> Result
             "give each file its own command",
         )
     })
+}
+
+/// The pool that a scorecard is in now. Under gate 1 an agent's report did not name a pool of its own.
+fn pool_of(card: &evoledger_projections::Scorecard) -> PoolKey {
+    let key = PoolKey::clone(&card.recorded.pool);
+    PoolKey { reporter: key.reporter.clone().or(card.reporter.clone()), ..key }
 }

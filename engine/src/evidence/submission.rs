@@ -1,13 +1,15 @@
 //! Judging new evidence on a candidate and planning its record: a scorecard with the gate's
 //! verdict, and a promotion too if the verdict is to accept and policy promotes automatically.
 
-use evoledger_projections::{Candidate, State};
-use evoledger_schemas::evidence::{Addition, NewCases, PoolKey, ScorecardRecorded, Verdict};
+use evoledger_projections::{Candidate, Evidence, State};
+use evoledger_schemas::evidence::{
+    Addition, CaseLabel, NewCases, PoolKey, SameTask, ScorecardRecorded, Verdict,
+};
 use evoledger_schemas::payload::{Basis, CandidatePromoted};
-use evoledger_schemas::{BlobHash, ProseHash};
+use evoledger_schemas::{BlobHash, Name, ProseHash};
 
 use crate::error::{Error, Refusal, Result};
-use crate::project::Snapshot;
+use crate::project::{Keyring, Snapshot};
 use crate::transaction::Plan;
 use crate::views::limit_broken_on_remeasure;
 use crate::worktree::{Tolerance, Worktree, find_conflict};
@@ -19,24 +21,44 @@ pub(crate) struct Submission {
     pub(crate) pool: PoolKey,
     pub(crate) new_cases: Option<NewCases>,
     pub(crate) addition: Addition,
+    /// The labels that the run gives cases which have none, apart from the default label.
+    pub(crate) labels: Vec<CaseLabel>,
+    pub(crate) same_tasks: Vec<SameTask>,
     pub(crate) files: Vec<BlobHash>,
     pub(crate) notes: Option<ProseHash>,
     pub(crate) reason: Option<ProseHash>,
 }
 
 impl Submission {
-    /// Returns a submission of a person's decision, which has no files: an exclusion or an
-    /// attestation.
+    /// Evidence that is a person's word, with no files: an exclusion or an attestation.
     pub(crate) fn of_judgement(
         candidate: &Candidate,
         pool: &PoolKey,
         addition: Addition,
         reason: ProseHash,
     ) -> Self {
-        let candidate = candidate.clone();
-        let pool = pool.clone();
-        let reason = Some(reason);
-        Self { candidate, pool, new_cases: None, addition, files: Vec::new(), notes: None, reason }
+        Self {
+            candidate: candidate.clone(),
+            pool: pool.clone(),
+            new_cases: None,
+            addition,
+            labels: Vec::new(),
+            same_tasks: Vec::new(),
+            files: Vec::new(),
+            notes: None,
+            reason: Some(reason),
+        }
+    }
+
+    /// The part that the gate reads.
+    pub(super) fn evidence(&self) -> Evidence<'_> {
+        Evidence {
+            pool: &self.pool,
+            addition: &self.addition,
+            new_cases: self.new_cases.as_ref(),
+            labels: &self.labels,
+            same_tasks: &self.same_tasks,
+        }
     }
 }
 
@@ -45,21 +67,32 @@ pub(crate) fn judge_submission(
     state: &State,
     submission: &Submission,
 ) -> Result<ScorecardRecorded, Refusal> {
-    let Submission { candidate, pool, new_cases, addition, files, notes, reason } =
-        submission.clone();
+    let Submission {
+        candidate,
+        pool,
+        new_cases,
+        addition,
+        labels,
+        same_tasks,
+        files,
+        notes,
+        reason,
+    } = submission.clone();
     if let Some(defect) = candidate.defect {
         return Err(Refusal::Invalid { id: candidate.id, defect });
     }
-    let assessed = state.assess(&candidate, &pool, &addition, new_cases.as_ref());
+    let assessed = state.assess(&candidate, submission.evidence());
     Ok(ScorecardRecorded {
         candidate: candidate.id,
         skill: candidate.change.skill,
         base: candidate.change.base,
         version: candidate.change.version,
         contract: state.contract_of(&candidate).map(|contract| contract.seq),
-        pool,
+        pool: Box::new(pool),
         new_cases,
         addition,
+        labels,
+        same_tasks,
         files,
         notes,
         reason,
@@ -104,4 +137,15 @@ pub(crate) fn plan_submission(snapshot: &Snapshot<'_>, submission: &Submission) 
         ),
     }
     Ok(plan)
+}
+
+/// The agent whose own report the signer's evidence on `candidate` is, if it is one. A dry run needs no
+/// key, and with none is taken for a person's.
+pub(super) fn reporter(snapshot: &Snapshot<'_>, candidate: &Candidate) -> Option<Name> {
+    let state = snapshot.state;
+    let signer = snapshot
+        .signer
+        .clone()
+        .or_else(|| Some(Keyring::new(&snapshot.project.env).member(state).ok()?.name))?;
+    state.reporter(state.member(signer.as_str())?, candidate)
 }

@@ -249,7 +249,7 @@ impl Project {
     }
 
     fn cache(&self) -> Option<Cache> {
-        Cache::open(&self.ledger_dir.join("cache"), self.cache_secret()?, CACHE_PATIENCE)
+        Cache::open(&self.ledger_dir.join("cache"), self.own_secret()?, CACHE_PATIENCE)
     }
 
     /// Whether the log still begins with the records that `state` was folded from.

@@ -60,9 +60,10 @@ impl SeenHead {
 }
 
 impl Project {
-    /// Returns the secret that seals this user's caches, and makes it on first use. A user who has
+    /// Returns the secret that seals this user's caches and orders their replays, and makes it on first
+    /// use. A user who has
     /// nowhere to keep it gets `None`, and has no cache.
-    pub(crate) fn cache_secret(&self) -> Option<[u8; 32]> {
+    pub(crate) fn own_secret(&self) -> Option<[u8; 32]> {
         let dir = self.env.config("heads");
         let path = self.env.config("heads/secret");
         let read = || fs::read(&path).ok()?.try_into().ok();

@@ -155,7 +155,9 @@ fn basis_and_reason(
     let state = snapshot.state;
     let understated = limit_broken_on_remeasure(snapshot, candidate)?;
     let basis = if understated.is_some() { Basis::Override } else { state.basis(candidate) };
+    let reporter = state.deciding_pool(candidate).and_then(|pool| pool.key.reporter);
     match (basis, reasons.review, reasons.overriding) {
+        (Basis::Evidence, None, None) if reporter.is_some() => {}
         (Basis::Evidence, review, overriding) => return Ok((basis, review.or(overriding))),
         (Basis::Review, review @ Some(_), _) => return Ok((basis, review)),
         (_, _, overriding @ Some(_)) => return Ok((Basis::Override, overriding)),
@@ -168,6 +170,8 @@ fn basis_and_reason(
     let finding = state.verdict_of(candidate).map(|verdict| verdict.reason);
     let refusal = if let Some(limit) = understated {
         Refusal::PastLimit { id, limit }
+    } else if let Some(agent) = reporter.filter(|_| basis == Basis::Evidence) {
+        Refusal::OnlyReported { id, ids, agent }
     } else if basis == Basis::Review {
         Refusal::ReviewRequired { id, ids }
     } else if state.safeguards_of(candidate).no_override {

@@ -122,6 +122,8 @@ pub enum Exception {
     TimeCorrection,
     /// One side of a fork was given up.
     Fork,
+    /// A candidate went live on an agent's own report of its scores.
+    AgentReport,
 }
 
 /// An [`AuditFilter`] that means the same anywhere, at any time.
@@ -379,6 +381,12 @@ fn exceptions_of(snapshot: &Snapshot<'_>, row: &AuditRow) -> Vec<Exception> {
     let mut exceptions: BTreeSet<Exception> = own.into_iter().collect();
     if records.any(|seq| snapshot.state.is_compromised(seq)) {
         exceptions.insert(Exception::CompromisedKey);
+    }
+    let is_promotion = matches!(row.action, Action::Approve | Action::Merge);
+    if is_promotion
+        && row.standing.is_some_and(|it| it.is_reported && it.reason.verdict() == Verdict::Accept)
+    {
+        exceptions.insert(Exception::AgentReport);
     }
     if row.self_approved {
         exceptions.insert(Exception::SelfApproval);

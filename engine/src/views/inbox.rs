@@ -36,6 +36,8 @@ pub struct CandidateSummary {
     pub verdict: Option<Verdict>,
     /// The finding that led to the verdict.
     pub verdict_reason: Option<Finding>,
+    /// Whether that verdict rests only on an agent's own report.
+    pub reported: bool,
     /// The rule that it is judged by.
     pub rule: Rule,
     /// What it would do.
@@ -249,7 +251,8 @@ pub(crate) fn candidate_summary(
 ) -> Result<CandidateSummary> {
     let state = snapshot.state;
     let (mark, author) = snapshot.record_info(candidate.proposed)?;
-    let standing = state.verdict_of(candidate).map(|standing| standing.reason);
+    let verdict = state.verdict_of(candidate);
+    let standing = verdict.map(|verdict| verdict.reason);
     let change = if candidate.outcome.is_some() {
         candidate.change.clone()
     } else {
@@ -264,6 +267,7 @@ pub(crate) fn candidate_summary(
         status: state.status(candidate),
         verdict: standing.map(Finding::verdict),
         verdict_reason: standing,
+        reported: verdict.is_some_and(|verdict| verdict.is_reported),
         rule: state.frozen_policy(candidate).rule,
         kind: match (change.base, change.version) {
             (_, None) => CandidateKind::Removal,

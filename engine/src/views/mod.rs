@@ -5,6 +5,7 @@
 //! line's JSON. The layers that write use the helpers here too, to measure and describe a change. A
 //! *seq* is a record's number in the ledger, and a *root* is a tracked directory of skills.
 
+mod advice;
 mod attachments;
 mod audit;
 mod cases;
@@ -33,6 +34,7 @@ mod why;
 use evoledger_schemas::{Place, SkillId};
 use serde::Serialize;
 
+pub(crate) use self::advice::{SMALL_SUITE, rule_for_small_suite};
 pub use self::attachments::EvidenceItem;
 pub(crate) use self::attachments::evidence_items;
 pub use self::audit::{AuditEntry, AuditFilter, Exception, ResolvedFilter};

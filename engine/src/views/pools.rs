@@ -6,12 +6,13 @@
 
 use std::collections::BTreeMap;
 
-use evoledger_formats::message::listed;
-use evoledger_projections::Candidate;
+use evoledger_formats::message::{listed, quoted};
+use evoledger_projections::{Assessment, Candidate, Gate};
 use evoledger_schemas::evidence::{Addition, PoolKey, ScorecardRecorded, sum};
 use evoledger_schemas::{CaseId, Policy, ProseHash};
 use serde::{Deserialize, Serialize};
 
+use super::advice::rule_for_small_suite;
 use super::attachments::EvidenceItem;
 use super::cases::case_labels;
 use super::growth::GrowthCounts;
@@ -78,9 +79,10 @@ pub(crate) fn pool_scorecards(
     snapshot: &Snapshot<'_>,
     candidate: &Candidate,
 ) -> Result<Vec<Scorecard>> {
-    let pools =
-        snapshot.state.comparison(candidate).into_iter().flat_map(|comparison| &comparison.pools);
-    pools.map(|pool| pool_scorecard(snapshot, candidate, &pool.key)).collect()
+    let mut pools = snapshot.state.pools(candidate).into_owned();
+    // Agents' own reports come last, since they yield to any other evidence.
+    pools.sort_by_key(|pool| pool.key.reporter.is_some());
+    pools.iter().map(|pool| pool_scorecard(snapshot, candidate, &pool.key)).collect()
 }
 
 /// Builds a pool's scorecard from its records, and from `more` if an unrecorded one is to be
@@ -94,18 +96,26 @@ fn lay_out_pool(
     let state = snapshot.state;
     let skill = candidate.change.skill;
     let comparison = state.comparison(candidate).ok_or_else(Error::inconsistent)?;
-    let pool = comparison.pool(key);
-    let policy = state.frozen_policy(candidate);
-    let result =
-        more.map(|card| card.result).or(pool.map(|pool| pool.result)).ok_or_else(|| {
-            Error::input(
+    let gate = if more.is_some() { Gate::CURRENT } else { state.gate_of(candidate) };
+    let pools = state.pools_by(gate, candidate);
+    let pool = pools.iter().find(|pool| pool.key == *key);
+    let Assessment { policy, tally, result, .. } = match (more, pool) {
+        (Some(card), _) => state.assess(candidate, card.into()),
+        (None, Some(pool)) => Assessment {
+            gate,
+            policy: state.frozen_policy(candidate),
+            tally: state.tally(candidate, key),
+            result: pool.result,
+        },
+        (None, None) => {
+            let hint = format!("see `evoledger show {}`", candidate.id);
+            return Err(Error::input(
                 ErrorCode::NotFound,
                 "that evidence has been withdrawn",
-                format!("see `evoledger show {}`", candidate.id),
-            )
-        })?;
-    let tally =
-        state.tally(candidate, key, more.map(|card| (&card.addition, card.new_cases.as_ref())));
+                hint,
+            ));
+        }
+    };
     let mut labels = case_labels(snapshot, skill)?;
     if let Some(new) = more.and_then(|card| card.new_cases.as_ref()) {
         labels.extend(snapshot.content.document::<Vec<String>>(new.labels)?);
@@ -129,7 +139,8 @@ fn lay_out_pool(
         }
         let Some(seq) = seq else { continue };
         let (mark, member) = snapshot.record_info(seq)?;
-        if comparison.authors.contains(&member.name) && !state.is_alone() {
+        if comparison.authors.contains(&member.name) && key.reporter.is_none() && !state.is_alone()
+        {
             caveats.push(format!("{} both proposed this and gave evidence for it", member.name));
         }
         if state.is_compromised(seq) {
@@ -165,7 +176,11 @@ fn lay_out_pool(
     let absent = state
         .frozen_cases(skill, key.audit.as_ref())
         .filter(|c| tally.cases.binary_search_by_key(&c.id, |t| t.case).is_err());
-    let mut absent: Vec<_> = absent.filter(|_| candidate.outcome.is_none()).collect();
+    // A replay leaves cases out only at random, once its verdict is settled.
+    let is_replayed = recorded.iter().any(|card| card.run().is_some_and(|run| run.replayed));
+    let mut absent: Vec<_> = absent
+        .filter(|case| candidate.outcome.is_none() && (!is_replayed || case.traits.is_critical()))
+        .collect();
     absent.sort_by_key(|case| !case.traits.is_critical());
     if !absent.is_empty() {
         let names = absent.iter().map(|c| {
@@ -177,28 +192,41 @@ fn lay_out_pool(
         });
         caveats.push(format!("it leaves out frozen cases of this skill: {}", listed(names)));
     }
-    for other in state.other_comparisons(candidate).flat_map(|other| &other.pools) {
+    for other in state
+        .other_comparisons(candidate)
+        .flat_map(|other| &other.pools)
+        .filter(|other| other.key.reporter.is_none() || key.reporter.is_some())
+    {
         caveats.push(format!(
             "the same change was judged {} at seq {}, under another contract or none",
             other.result.verdict, other.decided
         ));
     }
-    if key.audit.is_some() {
-        caveats.push(
-            "a final audit is not pooled with other evidence; it can reject the candidate, \
-                 but not accept it"
-                .into(),
-        );
+    let by_gate_1 =
+        recorded.last().map(|card| &card.recorded).filter(|card| card.gate != gate.version());
+    if let Some(card) = by_gate_1.filter(|card| card.result.verdict != result.verdict) {
+        caveats.push(format!(
+            "gate {} judged this {}, and it has been judged again by gate {}",
+            card.gate,
+            card.result.verdict,
+            gate.version()
+        ));
     }
-    let mut scorecard = Scorecard::new(
-        snapshot.state.gate_of(candidate),
-        &policy,
-        key,
-        &tally,
-        result,
-        &labels,
-        caveats,
-    );
+    if key.reporter.is_some()
+        && pools.iter().any(|other| other.key.reporter.is_none() && other.key.audit.is_none())
+    {
+        caveats.push("there is evidence from someone else, so this report has no say".into());
+    }
+    let mut scorecard = Scorecard::new(gate, &policy, key, &tally, result, &labels, caveats);
+    let waits = candidate.outcome.is_none() && gate == Gate::CURRENT;
+    if let Some(rule) = rule_for_small_suite(&policy, &tally, result.reason).filter(|_| waits) {
+        let skill = quoted(candidate.change.place.name());
+        let set = format!("`evoledger policy set {skill} --rule {rule}`");
+        // Once evidence has fixed the rule, choosing another would be picking it by its result.
+        let is_open = pools.iter().all(|pool| pool.key.reporter.is_some());
+        let when = if is_open { "before you record evidence" } else { "for its later candidates" };
+        scorecard.advice.push(format!("a suite this small suits another rule; run {set} {when}"));
+    }
     scorecard.broken_limits.extend(broken_limits(snapshot, candidate, &policy)?);
     let stated = contract_text_of(snapshot, candidate)?.unwrap_or_default().invariants;
     for (&index, &holds) in &tally.attested {

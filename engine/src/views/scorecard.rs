@@ -6,15 +6,13 @@
 //! reads the ledger, so the standalone `gate` command uses it too.
 
 use evoledger_projections::Gate;
-use evoledger_projections::gate::{self, CaseTally, EPS, Fall, Tally, mean};
+use evoledger_projections::gate::{CaseTally, EPS, Fall, Tally, mean, v1, v2};
 use evoledger_schemas::evidence::{Finding, Judgement, PoolKey, Slice, Verdict};
 use evoledger_schemas::{BlobHash, CaseId, Policy, Rule, Seq, Timestamp};
 use serde::Serialize;
 
+use super::advice::{caveats_of, next_step, summary};
 use super::attachments::EvidenceItem;
-
-/// Up to this many cases, the paired rule can show only a very large gain.
-const SMALL_SUITE: usize = 10;
 
 /// The gate's verdict on one pool, and all that stands behind it.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -24,6 +22,10 @@ pub struct Scorecard {
     pub verdict: Verdict,
     /// The finding that led to the verdict.
     pub reason: Finding,
+    /// What the evidence shows and what it rules out, in one plain sentence.
+    pub summary: String,
+    /// The agent whose own report this is, if it is one.
+    pub reporter: Option<String>,
     /// How many cases count towards the gain.
     pub n: u32,
     /// Their mean gain, on a scale of 0 to 1.
@@ -32,10 +34,10 @@ pub struct Scorecard {
     pub lower: f64,
     /// The upper end of that interval.
     pub upper: f64,
-    /// Which look at the evidence this is. The gate counts looks, because judging a growing pool
-    /// again and again gives noise more chances to pass.
+    /// Which attempt on this incumbent the pool is, from 1. Each needs more evidence than the one
+    /// before. Under gate 1, which look at the pool this was.
     pub look: u32,
-    /// The fewest cases on which the paired rule could accept at that look.
+    /// The fewest cases on which the paired rule could accept that attempt.
     pub min_n: usize,
     /// The rule and its parameters.
     pub policy: Policy,
@@ -67,7 +69,8 @@ pub struct Scorecard {
     pub tried: u32,
     /// For a retest, about how many more cases like these would settle it.
     pub more_cases: Option<usize>,
-    /// If evidence came after the verdict was final, the mean gain with it.
+    /// The mean gain with the trials that the verdict leaves out, if that differs. Those are uneven
+    /// repeats, or under gate 1 whatever came after a final verdict.
     pub later_mean: Option<f64>,
     /// A message for each limit that the candidate exceeds, and each invariant attested to fail.
     pub broken_limits: Vec<String>,
@@ -116,7 +119,7 @@ pub struct SliceResult {
 pub enum CaseState {
     /// Both arms completed it.
     Compared,
-    /// It is critical, and it dropped once.
+    /// It is critical, and its drop may be noise.
     Dropped,
     /// It is critical, and its drop is confirmed.
     DropConfirmed,
@@ -182,8 +185,12 @@ impl Scorecard {
         labels: &[String],
         mut caveats: Vec<String>,
     ) -> Self {
-        let cases: Vec<_> =
-            tally.cases.iter().map(|case| case_result(case, policy, labels)).collect();
+        let cases: Vec<_> = tally
+            .cases
+            .iter()
+            .zip(judged_by.falls(policy, tally))
+            .map(|(case, fall)| case_result(case, fall, labels))
+            .collect();
         let mut worse: Vec<_> = cases
             .iter()
             .filter_map(|case| Some((case.gain.filter(|g| *g < -EPS)?, &case.case)))
@@ -207,23 +214,14 @@ impl Scorecard {
                 })
             });
 
-        if cases.iter().all(|case| case.slice == Slice::HeldOut) && key.audit.is_none() {
-            caveats.push(
-                "no slices were declared, so every case counts as held out; any that prompted the \
-                 change should be --trigger"
-                    .into(),
-            );
-        }
-        if policy.rule != Rule::Paired {
-            caveats.push(format!("the {} rule does not allow for noise", policy.rule));
-        }
+        caveats.extend(caveats_of(judged_by, policy, tally, labels));
         let mut seen = std::collections::BTreeSet::new();
         caveats.retain(|caveat| seen.insert(caveat.clone()));
-        let unsettled = policy.rule == Rule::Paired
+        let unsettled = judged_by == Gate::CURRENT
+            && policy.rule == Rule::Paired
             && matches!(result.reason, Finding::TooFewCases | Finding::Inconclusive);
-        let more_cases = unsettled
-            .then(|| gate::cases_to_settle(policy, &tally.gains(), gate::next_look(Some(&result))))
-            .flatten();
+        let more_cases =
+            unsettled.then(|| v2::cases_to_settle(policy, tally, result.look)).flatten();
         let now = tally.gains();
         let [incumbent_errors, candidate_errors] = tally.errors();
         let over_cost = tally
@@ -239,7 +237,12 @@ impl Scorecard {
             lower,
             upper,
             look,
-            min_n: gate::min_cases(policy, look),
+            min_n: match judged_by {
+                Gate::V1 => v1::min_cases(policy, look),
+                Gate::V2 => v2::min_cases(policy, look),
+            },
+            summary: summary(policy, &result),
+            reporter: key.reporter.as_ref().map(ToString::to_string),
             policy: policy.clone(),
             gate: judged_by.version(),
             model: key.model.clone(),
@@ -254,8 +257,11 @@ impl Scorecard {
             cost_growth: tally.cost_growth(),
             tried: 1,
             more_cases,
-            later_mean: mean(&now).filter(|later| {
-                now.len() != n as usize || gain.is_none_or(|gain| (gain - later).abs() > EPS)
+            later_mean: mean(&now).filter(|later| match judged_by {
+                Gate::V1 => {
+                    now.len() != n as usize || gain.is_none_or(|gain| (gain - later).abs() > EPS)
+                }
+                Gate::V2 => tally.cases.iter().any(CaseTally::has_uncounted_trials),
             }),
             broken_limits: over_cost
                 .map(|(growth, limit)| {
@@ -268,7 +274,7 @@ impl Scorecard {
                 .into_iter()
                 .collect(),
             caveats,
-            advice: advice(policy, tally, result, more_cases),
+            advice: next_step(policy, tally, &result, more_cases).into_iter().collect(),
             sources: Vec::new(),
             invariants: Vec::new(),
             runs: Vec::new(),
@@ -277,8 +283,8 @@ impl Scorecard {
     }
 }
 
-fn case_result(case: &CaseTally, policy: &Policy, labels: &[String]) -> CaseResult {
-    let state = match case.critical_drop(policy) {
+fn case_result(case: &CaseTally, fall: Option<Fall>, labels: &[String]) -> CaseResult {
+    let state = match fall {
         _ if case.excluded => CaseState::Excluded,
         _ if case.is_incomplete() => CaseState::Incomplete,
         _ if case.gain().is_none() => CaseState::LeftOut,
@@ -297,53 +303,4 @@ fn case_result(case: &CaseTally, policy: &Policy, labels: &[String]) -> CaseResu
         trials: case.scores.each_ref().map(Vec::len),
         errors: case.errors,
     }
-}
-
-/// Returns suggestions for settling a verdict that is still open, and for a rule that suits a small
-/// suite.
-fn advice(
-    policy: &Policy,
-    tally: &Tally,
-    result: Judgement,
-    more_cases: Option<usize>,
-) -> Vec<String> {
-    let mut advice: Vec<String> = Vec::new();
-    let paired = policy.rule == Rule::Paired;
-    advice.extend(match result.reason {
-        Finding::CriticalUnconfirmed => {
-            Some("run the critical cases that dropped again; a second drop confirms it".into())
-        }
-        Finding::IncompleteCases if tally.cases.iter().any(CaseTally::is_incomplete) => Some(
-            "run the incomplete cases again, or have a person set them aside with `evoledger \
-             exclude`"
-                .into(),
-        ),
-        Finding::IncompleteCases if tally.attested.values().any(Option::is_none) => {
-            Some("say whether the contract's invariants hold, with `evoledger attest`".into())
-        }
-        Finding::IncompleteCases => {
-            Some("policy limits the growth in cost, so give a run that reports each arm's".into())
-        }
-        Finding::TooFewCases if !paired => Some("add cases that are not triggers".into()),
-        Finding::TooFewCases | Finding::Inconclusive => Some(match more_cases {
-            Some(more) => format!("about {more} more cases like these would settle it"),
-            None => "no practical number of cases like these would show a gain".into(),
-        }),
-        _ => None,
-    });
-    if paired
-        && matches!(result.reason, Finding::TooFewCases | Finding::Inconclusive)
-        && tally.gains().len() <= SMALL_SUITE
-    {
-        let rule = if tally.cases.iter().all(|case| case.traits.deterministic) {
-            Rule::Threshold
-        } else {
-            Rule::NoHarm
-        };
-        advice.push(format!(
-            "the {rule} rule suits a suite this small; a candidate's rule is fixed by its first \
-             evidence"
-        ));
-    }
-    advice
 }

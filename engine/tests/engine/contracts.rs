@@ -32,7 +32,7 @@ fn a_contract_loads_with_its_keys_grouped_and_reads_back_from_its_own_yaml() {
     let full = format!(
         "{CONTRACT}success: \"a: b # c\\n\\\"d\\\",\\\"e\"\ninvariants: [{{text: x, cases: [a*, \
          'b,c']}}]\nrange: [1, 5]\nlower_is_better: yes\nscope: {{files: '*.md', sections: '## \
-         One', max_lines: 9}}\ngate: {{delta: 5%, max_looks: 2}}\ncases: {{regression: [r1]}}"
+         One', max_lines: 9}}\ngate: {{delta: 5%, alpha: 0.01}}\ncases: {{regression: [r1]}}"
     );
     for contract in [contract, Contract::parse(full.as_bytes()).unwrap()] {
         assert_eq!(Contract::parse(contract.to_yaml().as_bytes()).unwrap(), contract);
@@ -43,7 +43,7 @@ fn a_contract_loads_with_its_keys_grouped_and_reads_back_from_its_own_yaml() {
 fn a_contract_can_only_tighten_policy() {
     let world = World::new();
     let id = world.contracted("min_gain: 0.6\nalpha: 0.01");
-    for looser in ["alpha: 0.2", "max_looks: 6", "rho: 0.1", "pad: 0.1", "min_gain: -0.1"] {
+    for looser in ["alpha: 0.2", "rho: 0.1", "critical_drop: 0.1", "min_gain: -0.1"] {
         refusal(world.draft_contract(id, looser), "looser_than_policy");
     }
     refusal(world.draft_contract(id, "min_gain: 5"), "bad_policy");
@@ -158,8 +158,9 @@ fn what_a_contract_names_must_have_a_result() {
          {held_out: b0}",
     );
     let candidate = world.propose_in(id, "two").unwrap().id;
-    let attest =
-        |holds| world.agent().attest(candidate, &[("invariant-1".into(), holds)], "Read them all.");
+    let attest = |holds| {
+        world.project().attest(candidate, &[("invariant-1".into(), holds)], "Read them all.")
+    };
     refusal(attest(true), "not_found");
     for (prefix, cases) in [("a", "++++++++"), ("b", "+"), ("r", "=")] {
         assert_eq!(
@@ -169,7 +170,11 @@ fn what_a_contract_names_must_have_a_result() {
     }
     assert!(world.work(id).command.unwrap().contains("attest"));
     refusal(
-        world.agent().attest(candidate, &[("invariant-2".into(), true)], "It has cases."),
+        world.agent().attest(candidate, &[("invariant-1".into(), true)], "Trust me."),
+        "not_permitted",
+    );
+    refusal(
+        world.project().attest(candidate, &[("invariant-2".into(), true)], "It has cases."),
         "not_found",
     );
 
@@ -199,7 +204,11 @@ fn a_drop_in_an_invariants_case_is_never_tolerated() {
         world.score(candidate, "a", "-++++++++").scorecard.reason,
         Finding::CriticalUnconfirmed
     );
-    assert_eq!(world.score(candidate, "a", "-").scorecard.reason, Finding::Invariant);
+    let twice_more = table("a", "-") + "a0,1,0\n";
+    assert_eq!(
+        world.score_with(candidate, &twice_more, |_| ()).unwrap().scorecard.reason,
+        Finding::Invariant
+    );
 }
 
 #[test]

@@ -20,6 +20,11 @@ pub(crate) fn table(prefix: &str, cases: &str) -> String {
     format!("case,incumbent,candidate\n{}", rows.collect::<String>())
 }
 
+/// A table as a file that is this candidate's alone, since one file is not taken for two candidates.
+pub(crate) fn file_for(id: CandidateId, table: &str) -> String {
+    format!("{table}{}", "\n".repeat(id.index()))
+}
+
 impl World {
     pub(crate) fn score_with(
         &self,
@@ -27,7 +32,7 @@ impl World {
         table: &str,
         set: impl FnOnce(&mut EvalFiles),
     ) -> Result<Scored> {
-        self.write("scores.csv", table);
+        self.write("scores.csv", file_for(id, table));
         let mut files = EvalFiles::of("scores.csv");
         set(&mut files);
         self.project().score(id, &files)
@@ -59,7 +64,7 @@ fn an_accept_needs_no_override_and_why_shows_the_evidence() {
     let scored = world.score(id, "b", "++++++++++");
     assert_eq!(
         (result(&scored), world.status_of(id)),
-        ((Finding::GainShown, 16, 2), Status::PendingReview)
+        ((Finding::GainShown, 16, 1), Status::PendingReview)
     );
     assert_eq!(
         world.project().evidence_file(id, "scores.csv").unwrap(),
@@ -78,19 +83,19 @@ fn an_accept_needs_no_override_and_why_shows_the_evidence() {
 }
 
 #[test]
-fn a_verdict_is_final_and_proposing_the_same_bytes_again_resets_nothing() {
+fn no_verdict_is_final_but_proposing_the_same_bytes_again_resets_nothing() {
     let world = World::new();
     let first = world.draft("pdf", "two");
     world.score(first, "a", "------");
     world.project().reject(&[first], None).unwrap();
     let again = world.draft("pdf", "two");
+    assert_eq!(world.verdict(again), Some(Verdict::Reject));
     let later = world.score(again, "b", &"+".repeat(34)).scorecard;
     assert_eq!(
-        (later.verdict, later.n, later.later_mean, later.tried),
-        (Verdict::Reject, 6, Some(0.7), 1)
+        (later.verdict, later.n, later.mean, later.look, later.tried),
+        (Verdict::Accept, 40, Some(0.7), 1, 1)
     );
-    let entry = world.approve(again).unwrap().entries.remove(0);
-    assert_eq!((entry.action, entry.verdict), (Action::Override, Some(Verdict::Reject)));
+    assert_eq!(world.approve(again).unwrap().entries[0].action, Action::Approve);
 
     assert_eq!(world.score(world.draft("pdf", "three"), "a", "++").scorecard.tried, 2);
 }
@@ -99,7 +104,7 @@ fn a_verdict_is_final_and_proposing_the_same_bytes_again_resets_nothing() {
 fn a_reject_on_another_model_stands() {
     let world = World::new();
     let id = world.draft("pdf", "two");
-    for (model, cases) in [("small", "------"), ("large", "++++++")] {
+    for (model, cases) in [("small", "------"), ("large", "++++++++")] {
         world.score_with(id, &table("a", cases), |files| files.model = Some(model.into())).unwrap();
     }
     let verdicts: Vec<_> =
@@ -141,6 +146,8 @@ fn a_table_that_has_grown_adds_only_its_new_rows_and_so_confirms_no_drop() {
     let grown = score("-++++++", false);
     assert_eq!((grown.reason, grown.n), (Finding::CriticalUnconfirmed, 6));
     assert!(grown.cases.iter().all(|case| case.trials == [1, 1]));
+    // Three losses in three are the fewest that cannot be luck.
+    assert_eq!(score("-++++++", true).reason, Finding::CriticalUnconfirmed);
     assert_eq!(score("-++++++", true).reason, Finding::CriticalRegression);
 }
 
@@ -167,7 +174,7 @@ fn a_slice_is_fixed_by_its_first_record_until_a_person_changes_it() {
         .unwrap();
     let id = world.draft("pdf", "three");
     refusal(world.score_with(id, &table("a", "+++++++"), slice(Slice::Challenge)), "case_fixed");
-    assert_eq!(result(&world.score(id, "a", "+++++++")), (Finding::TooFewCases, 5, 1));
+    assert_eq!(result(&world.score(id, "a", "+++++++")), (Finding::TooFewCases, 5, 2));
 
     let mut held_out = CaseSettings::default();
     held_out.slice = Some(Slice::HeldOut);
@@ -176,21 +183,24 @@ fn a_slice_is_fixed_by_its_first_record_until_a_person_changes_it() {
         .change_cases("pdf", &strings(&["a1"]), held_out, "it was not a trigger")
         .unwrap();
     assert_eq!(world.audit().pop().unwrap().detail.unwrap(), "k-2 is held_out");
-    assert_eq!(result(&world.score(id, "b", "+")), (Finding::GainShown, 7, 1));
+    assert_eq!(result(&world.score(id, "b", "++")), (Finding::GainShown, 8, 2));
 }
 
 #[test]
 fn an_incomplete_case_is_settled_by_running_it_again_or_by_excluding_it() {
     let world = World::new();
     let id = world.draft("pdf", "two");
-    assert_eq!(world.score(id, "a", "!!-++++++++++").scorecard.reason, Finding::IncompleteCases);
+    assert_eq!(
+        world.score(id, "a", "!!-++++++++++++++").scorecard.reason,
+        Finding::IncompleteCases
+    );
     assert_eq!(world.score(id, "a", "=").scorecard.reason, Finding::IncompleteCases);
     refusal(world.project().exclude(id, &strings(&["a2"]), "it looks bad"), "not_found");
     let settled =
         world.project().exclude(id, &strings(&["a1"]), "too long for the provider").unwrap();
     assert_eq!(
         (result(&settled), settled.receipt.entries[0].action),
-        ((Finding::GainShown, 12, 1), Action::Exclude)
+        ((Finding::GainShown, 16, 1), Action::Exclude)
     );
 }
 
@@ -321,6 +331,8 @@ impl Auto {
                 .unwrap();
         }
         let mut policy = Policy::default();
+        // Eight wins are then enough even for a third attempt.
+        policy.alpha = 0.2;
         (policy.auto, policy.evaluators, policy.max_tried) =
             (true, strings(&["example-judge", "example-agent"]), 2);
         project.set_policy("*", policy, None).unwrap();
@@ -343,7 +355,7 @@ impl Auto {
     }
 
     pub(crate) fn score(&self, id: CandidateId, signer: &str, table: &str) -> Receipt {
-        self.0.write("scores.csv", table);
+        self.0.write("scores.csv", file_for(id, table));
         self.signing_as(signer).score(id, &EvalFiles::of("scores.csv")).unwrap().receipt
     }
 }
@@ -454,7 +466,11 @@ fn an_open_critical_drop_is_neither_hidden_by_another_pool_nor_confirmed_by_a_pa
         .unwrap();
     assert!(!world.score(id, "a", "-+++").receipt.recorded);
     assert_eq!(world.verdict(id), Some(Verdict::Retest));
-    assert_eq!(world.score(id, "a", "-").scorecard.reason, Finding::CriticalRegression);
+    let twice_more = table("a", "-") + "a0,1,0\n";
+    assert_eq!(
+        world.score_with(id, &twice_more, |_| ()).unwrap().scorecard.reason,
+        Finding::CriticalRegression
+    );
 }
 
 #[test]

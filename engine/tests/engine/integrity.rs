@@ -227,7 +227,9 @@ pub(crate) fn key_of(world: &World, name: &str) -> Signer {
 pub(crate) fn forge(world: &World, signer: &Signer, actor: &str, events: &[(&str, Value)]) -> u64 {
     let log = world.project().log(None).unwrap();
     let (first, last) = (&log[0], log.last().unwrap());
-    let version = |data: &Value| if data.get("author_unknown").is_some() { 2 } else { 1 };
+    let version = |data: &Value| {
+        if data.get("author_unknown").or(data.get("same_tasks")).is_some() { 2 } else { 1 }
+    };
     let events: Vec<_> = events
         .iter()
         .map(|(kind, data)| json!({"type": kind, "v": version(data), "data": data}))

@@ -28,5 +28,6 @@ mod simulation;
 mod skill_folders;
 mod stats;
 mod team;
+mod weighing;
 mod wiki;
 mod world;

@@ -47,7 +47,7 @@ impl Lab {
     fn freeze(&self, prefix: &str, count: usize, audit: Option<&str>) -> Result<Receipt> {
         self.freeze_text(
             (0..count)
-                .map(|n| format!("- {{id: {prefix}{n}, input: task, equals: good}}\n"))
+                .map(|n| format!("- {{id: {prefix}{n}, input: task {prefix}{n}, equals: good}}\n"))
                 .collect::<String>(),
             audit,
         )
@@ -170,7 +170,8 @@ fn a_crash_or_a_time_out_is_an_error_and_is_run_again() {
         (Finding::IncompleteCases, 2, Some(1.0))
     );
     lab.world.remove("hook.sh");
-    assert_eq!((lab.replay(|_| ()).unwrap().verdict, lab.calls().len()), (Verdict::Accept, 16));
+    let card = lab.replay(|_| ()).unwrap();
+    assert_eq!((card.reason, card.n, lab.calls().len()), (Finding::UnequalErrors, 6, 16));
 }
 
 #[test]
@@ -383,7 +384,7 @@ fn an_endpoint_gets_the_skill_as_its_system_prompt_is_retried_and_its_key_is_nev
     );
     assert_eq!(
         body["messages"],
-        json!([{"role": "system", "content": skill_md("pdf", "one")}, {"role": "user", "content": "task"}])
+        json!([{"role": "system", "content": skill_md("pdf", "one")}, {"role": "user", "content": body["messages"][1]["content"].as_str().filter(|it| it.starts_with("task a"))}])
     );
     let stored =
         |text| !lab.world.project().plan_erasure(Some(text), &[]).unwrap().blobs.is_empty();
@@ -444,4 +445,101 @@ fn a_final_audit_is_the_locked_test_of_the_statistics_and_cannot_be_cited() {
     let mut pattern = NewPattern::default();
     (pattern.text, pattern.cites) = ("t".into(), vec![audit.runs[0].seq.to_string()]);
     refusal(lab.world.project().add_pattern(&pattern), "not_found");
+}
+
+#[test]
+fn a_clear_gain_or_loss_stops_early_in_a_seeded_order_whichever_call_finishes_first() {
+    let replay = |wanted: &str, concurrency, seed, secret: u8| {
+        let world = World::new();
+        world.write("run.sh", RUNNER);
+        std::fs::write(
+            world.path("").join(world.env().config_dir).join("heads/secret"),
+            [secret; 32],
+        )
+        .unwrap();
+        let lab = Lab { id: world.draft("pdf", "better"), world };
+        let case = |n| format!("- {{id: b{n}, input: task {n}, equals: {wanted}}}\n");
+        lab.freeze_text(
+            (0..100).map(case).collect::<String>()
+                + "- {id: guard, input: x, regex: '.', slice: regression}",
+            None,
+        )
+        .unwrap();
+        let card =
+            lab.replay(|r| (r.concurrency, r.seed) = (Some(concurrency), Some(seed))).unwrap();
+        let cases: Vec<_> = card.cases.iter().map(|case| case.case.clone()).collect();
+        assert!(
+            cases.contains(&"guard".into())
+                && card.caveats.iter().all(|it| !it.contains("leaves out"))
+        );
+        assert_eq!(lab.calls().len(), 2 * cases.len());
+        (card.verdict, cases)
+    };
+    let (verdict, cases) = replay("good", 1, 1, 7);
+    assert_eq!((verdict, cases.len()), (Verdict::Accept, 8));
+    assert_eq!(replay("good", 4, 1, 7).1, cases);
+    assert_ne!(replay("good", 1, 2, 7).1, cases);
+    assert_ne!(replay("good", 1, 1, 8).1, cases, "a proposer could work the order out");
+    let (verdict, cases) = replay("bad", 1, 1, 7);
+    assert_eq!((verdict, cases.len()), (Verdict::Reject, 8));
+}
+
+#[test]
+fn a_forecast_says_what_the_cases_could_show_and_then_what_they_will_cost() {
+    let lab = Lab::new();
+    lab.freeze("b", 69, None).unwrap();
+    let mut settings = Replay::default();
+    settings.command = strings(&["sh", "run.sh"]);
+    let forecast = |id| lab.world.project().forecast_replay(id, &settings).unwrap();
+    let first = forecast(lab.id);
+    assert_eq!((first.cases, first.calls, first.cost, first.may_stop_early), (75, 150, None, true));
+    assert!(first.smallest_gain.is_some_and(|gain| (0.15..=0.2).contains(&gain)), "{first:?}");
+    assert!(lab.calls().is_empty());
+
+    lab.replay(|_| ()).unwrap();
+    let second = forecast(lab.world.draft("pdf", "better still"));
+    assert!(
+        (second.cost.unwrap() - 1.5).abs() < 1e-9 && second.smallest_gain > first.smallest_gain
+    );
+}
+
+#[test]
+fn a_doubtful_critical_case_is_run_again_by_itself_until_it_is_settled() {
+    // The guard fails with the candidate either always, or only the first time.
+    for (hook, reason) in [("", Finding::CriticalRegression), ("; rm hook.sh", Finding::GainShown)]
+    {
+        let lab = Lab::new();
+        lab.freeze_text("- {id: guard, input: x, regex: 'good|bad', slice: regression}", None)
+            .unwrap();
+        lab.world.write("hook.sh", format!(r#"case $question in *'"guard"'*better*) echo '{{"output": "?"}}'{hook}; exit ;; esac"#));
+        let card = lab.replay(|_| ()).unwrap();
+        let guard = card.cases.iter().find(|case| case.case == "guard").unwrap();
+        assert_eq!(
+            (card.reason, guard.trials, card.runs.len(), lab.calls().len()),
+            (reason, [5, 5], 2, 22)
+        );
+    }
+}
+
+#[test]
+fn a_repeat_is_even_and_goes_on_record_whole_even_across_a_cap() {
+    let lab = Lab::new();
+    lab.world.write("hook.sh", r#"case $question in *'"a0"'*) exit 9 ;; esac"#);
+    lab.replay(|_| ()).unwrap();
+    lab.world.remove("hook.sh");
+    lab.replay(|_| ()).unwrap();
+    let capped = lab.replay(|r| (r.trials, r.max_cost) = (Some(2), Some(0.18))).unwrap();
+    assert!(capped.cases.iter().all(|case| case.trials == [1, 1]));
+    let card = lab.replay(|r| r.trials = Some(2)).unwrap();
+    assert!(card.cases.iter().all(|case| case.trials == [2, 2]) && card.later_mean.is_none());
+    assert_eq!(lab.calls().len(), 12 + 2 + 12);
+}
+
+#[test]
+fn a_runner_that_always_fails_gets_one_batch() {
+    let lab = Lab::new();
+    lab.freeze("b", 20, None).unwrap();
+    lab.world.write("hook.sh", "exit 2");
+    refusal(lab.replay(|_| ()), "runner_failed");
+    assert_eq!(lab.calls().len(), 8);
 }

@@ -1,7 +1,6 @@
 //! Members, safeguards, motions, and records that break them.
 
-use evoledger_engine::audit::Anchors;
-use evoledger_engine::audit::verify_proof;
+use evoledger_engine::audit::{Anchors, verify_proof};
 use evoledger_engine::evidence::Scored;
 use evoledger_engine::skills::{Capture, Restoration};
 use evoledger_engine::team::{NewMember, NewRoot};
@@ -10,7 +9,7 @@ use evoledger_engine::views::{AuditEntry, CandidateSummary, Exception};
 use evoledger_engine::{Approval, CandidateId, EvalFiles, Project, Proposal, Receipt, Result, Seq};
 use serde_json::{Value, json};
 
-use crate::evidence::table;
+use crate::evidence::{file_for, table};
 use crate::integrity::{LOG, failing_seq, forge, key_of};
 use crate::world::{World, refusal, strings};
 
@@ -46,7 +45,7 @@ impl World {
     }
 
     fn score_as(&self, name: &str, id: CandidateId, prefix: &str, cases: &str) -> Result<Scored> {
-        self.write("scores.csv", table(prefix, cases));
+        self.write("scores.csv", file_for(id, &table(prefix, cases)));
         self.acting(name).score(id, &EvalFiles::of("scores.csv"))
     }
 

@@ -24,6 +24,11 @@ pub struct Task {
 }
 
 impl Task {
+    /// A fingerprint of the input and the checks, by which two cases with one task are recognised.
+    pub fn fingerprint(&self) -> String {
+        crate::evals::print("task", &[&serde_json::json!(self)])
+    }
+
     /// Fails if the input or a `contains` or `regex` check is empty, or a pattern does not compile.
     pub fn check(&self) -> Result<()> {
         if self.input.trim().is_empty()

@@ -121,15 +121,17 @@ impl Contract {
             .as_object()
             .into_iter()
             .flatten()
-            .filter(|(name, value)| !value.is_null() || *name == "min_gain");
+            .filter(|(name, value)| !value.is_null() || *name == "min_gain")
+            // A stored contract may have gate 1's settings, which a new draft cannot.
+            .filter(|(name, _)| !["pad", "max_looks"].contains(&name.as_str()));
         let gate = gate.map(|(name, value)| format!("  {name}: {}\n", json_text(value)));
         let yaml = format!(
             "symptom: {}\nsuspected_cause: {}\ntarget: {}\nsuccess: {}\nhypothesis: {}\n# With \
              `cases`, those must not drop. Without, someone attests it for each \
              candidate.\ninvariants:\n{}# An edit outside these files, Markdown sections or this \
              size is rejected.\nscope:\n  note: {}\n  files: {}\n  sections: {}\n  max_lines: \
-             {}\n# The smallest meaningful gain, from 0 to 1, and any stricter alpha, pad, \
-             max_looks, rho.\ngate:\n{}# Cases that must have a result.\ncases:\n{}# The scale in \
+             {}\n# The smallest meaningful gain, from 0 to 1, and any stricter alpha or \
+             rho.\ngate:\n{}# Cases that must have a result.\ncases:\n{}# The scale in \
              eval files, such as 1..5.\nrange: {}\nlower_is_better: {}\n",
             yaml_scalar(&self.symptom),
             yaml_scalar(&self.suspected_cause),
@@ -181,8 +183,6 @@ fn gate(form: &mut Form) -> Result<Tightening> {
     let mut gate = Tightening::default();
     gate.min_gain = form.take(&["min_gain", "delta", "smallest_meaningful_gain"])?.number()?;
     gate.alpha = form.take(&["alpha"])?.number()?;
-    gate.pad = form.take(&["pad"])?.number()?;
-    gate.max_looks = form.take(&["max_looks"])?.count()?;
     gate.rho = form.take(&["rho"])?.number()?;
     gate.critical_drop = form.take(&["critical_drop"])?.number()?;
     gate.max_drop = form.take(&["max_drop"])?.number()?;

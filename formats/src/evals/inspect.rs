@@ -127,7 +127,11 @@ fn results(header: &Value, samples: &[Value], kind: &str, how: &EvalFiles) -> Re
             .extend((0..retries(sample)).map(|_| Trial::new(&at, &case, "", Reading::Error)));
         // An input that is a list of messages is left out of the fingerprint, because messages get
         // a random id in every run and may hold the skill itself.
-        let input = if sample["input"].is_string() { &sample["input"] } else { &Value::Null };
+        let (kind, input) = if sample["input"].is_string() {
+            (kind, &sample["input"])
+        } else {
+            (super::WITHOUT_INPUT, &Value::Null)
+        };
         results.trials.push(Trial {
             cost: cost(header, sample),
             print: Some(print(kind, &[input, &sample["target"]])),

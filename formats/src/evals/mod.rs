@@ -220,7 +220,7 @@ fn unfinished(sign: &str, hint: &str) -> Error {
 }
 
 /// Returns the fingerprint of a task, for `Trial::print`.
-fn print(kind: &str, task: &[&Value]) -> String {
+pub(crate) fn print(kind: &str, task: &[&Value]) -> String {
     format!("{kind}:{}", BlobHash::of(&serde_json::to_vec(task).unwrap_or_default()).short())
 }
 
@@ -310,4 +310,12 @@ fn choose_scorer(choices: &[String], default: Option<&str>, how: &EvalFiles) -> 
             "pick one with --scorer NAME",
         )
     })
+}
+
+/// The kind of a fingerprint that leaves the task's input out.
+const WITHOUT_INPUT: &str = "target";
+
+/// Whether two cases with this fingerprint have the same task, and do not just expect the same answer.
+pub fn is_of_whole_task(print: &str) -> bool {
+    print.split(':').next() != Some(WITHOUT_INPUT)
 }

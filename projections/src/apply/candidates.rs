@@ -9,7 +9,9 @@ use evoledger_schemas::{CandidateId, Event, ProseHash};
 
 use super::{Record, Remarks, describe};
 use crate::safeguards::Approval;
-use crate::{Action, Candidate, Labels, Member, Outcome, State, TimelineStep, TimelineStepKind};
+use crate::{
+    Action, Candidate, Gate, Labels, Member, Outcome, State, TimelineStep, TimelineStepKind,
+};
 
 impl Record<'_> {
     pub(super) fn propose(&self, state: &mut State, proposed: &CandidateProposed) -> Option<()> {
@@ -78,9 +80,9 @@ impl Record<'_> {
     pub(super) fn approve(&self, state: &mut State, given: &ApprovalGiven) -> Option<Remarks> {
         let id = given.candidate;
         let candidate = state.candidate(id)?;
-        let terms = state.approval_terms(candidate, given.basis);
+        let terms = state.approval_terms(self.rules, candidate, given.basis);
         let verdict = terms.verdict;
-        let have = state.approvals(candidate, given.basis).len() + 1;
+        let have = state.approvals_under(self.rules, candidate, given.basis).len() + 1;
         let need = state.approvals_needed_under(self.rules, candidate);
         state.candidates.get_mut(id.index())?.approvals.push(Approval { seq: self.seq, terms });
         self.add_to_timeline(state, id, TimelineStepKind::Seconded, given.reason);
@@ -98,7 +100,7 @@ impl Record<'_> {
         let CandidatePromoted { candidate: id, basis, reason, .. } = *promoted;
         let candidate = state.candidate(id)?;
         let (_, signer) = state.record_info(self.seq)?;
-        let verdict = state.verdict_of(candidate);
+        let verdict = state.verdict_under(self.rules, candidate);
         let mut remarks = Remarks { candidate: Some(id), verdict, ..Remarks::default() };
 
         let step = if let Some(merge) = state.merge(self.seq) {
@@ -110,13 +112,20 @@ impl Record<'_> {
             remarks.detail = Some(format!("set off by {}'s run", signer.name));
             TimelineStepKind::AutoPromoted
         } else {
-            let mut approvals = state.approvals(candidate, basis);
+            let mut approvals = state.approvals_under(self.rules, candidate, basis);
             approvals.retain(|(_, person)| *person != signer.person());
             approvals.push((self.seq, signer.person()));
             remarks.self_approved =
                 approvals.iter().any(|(_, person)| state.is_author(candidate, person));
             remarks.approvals = approvals.into_iter().map(|(seq, _)| seq).collect();
-            remarks.detail = (basis == Basis::Review).then(|| "reviewed".into());
+            remarks.detail = match basis {
+                Basis::Review => Some("reviewed".into()),
+                // Rows in format 1 keep their wording, which bundles of that time hold.
+                Basis::Override if self.rules.gate != Gate::V1 => {
+                    Some(describe::overridden(verdict))
+                }
+                Basis::Evidence | Basis::Auto | Basis::Override => None,
+            };
             if basis == Basis::Override {
                 TimelineStepKind::Overridden
             } else {
@@ -133,7 +142,7 @@ impl Record<'_> {
         rejected: &CandidateRejected,
     ) -> Option<Remarks> {
         let id = rejected.candidate;
-        let verdict = state.verdict_of(state.candidate(id)?);
+        let verdict = state.verdict_under(self.rules, state.candidate(id)?);
         self.decide(state, id, Outcome::Rejected, TimelineStepKind::Rejected, rejected.reason);
         Some(Remarks { candidate: Some(id), verdict, ..Remarks::default() })
     }
@@ -150,7 +159,7 @@ impl Record<'_> {
     }
 
     pub(super) fn score(&self, state: &mut State, card: &ScorecardRecorded) -> Remarks {
-        state.record_scorecard(self.rules, self.seq, card);
+        state.record_scorecard(self.rules.gate, self.seq, card);
         let step = match card.addition {
             Addition::Run(_) => TimelineStepKind::Scored,
             Addition::Exclusion(_) => TimelineStepKind::Excluded,
@@ -169,7 +178,7 @@ impl Record<'_> {
         state: &mut State,
         void: &EvidenceVoided,
     ) -> Option<Remarks> {
-        state.void_scorecard(self.seq, void.scorecard);
+        state.void_scorecard(self.rules.gate, self.seq, void.scorecard);
         let id = state.scorecard(void.scorecard)?.recorded.candidate;
         let change = self.add_to_timeline(state, id, TimelineStepKind::Voided, Some(void.reason));
         let detail = format!("withdraws seq {}", void.scorecard);
@@ -198,7 +207,10 @@ impl Record<'_> {
         kind: TimelineStepKind,
         reason: Option<ProseHash>,
     ) {
-        state.undecided.remove(&id);
+        if state.undecided.remove(&id) {
+            // It keeps the verdict that it was decided on.
+            state.bring_to_gate(self.rules.gate, id);
+        }
         if let Some(candidate) = state.candidates.get_mut(id.index()) {
             let left_inbox = candidate.outcome.map_or(self.seq, |(_, first)| first);
             candidate.outcome = Some((outcome, left_inbox));

@@ -2,12 +2,12 @@
 //! verified by, so they do not change for a released format.
 
 use evoledger_schemas::Event;
-use evoledger_schemas::evidence::{Addition, CaseChange, CasesChanged, Traits};
+use evoledger_schemas::evidence::{Addition, CaseChange, CasesChanged, Traits, Verdict};
 use evoledger_schemas::learning::LabelRecorded;
 use evoledger_schemas::outside::{FactImported, ForkResolved, Source};
 use evoledger_schemas::payload::{PolicySet, Role};
 
-use crate::{Action, State};
+use crate::{Action, CurrentVerdict, State};
 
 fn joined<T: ToString>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
@@ -149,4 +149,14 @@ pub(super) fn label(label: &LabelRecorded) -> String {
         label.locked.map(|it| format!("locked gain {}, regression {}", it.gain, it.regression)),
     ];
     joined(parts.into_iter().flatten(), ", ")
+}
+
+/// What an override went past: evidence against the change, or only the want of evidence for it.
+pub(super) fn overridden(verdict: Option<CurrentVerdict>) -> String {
+    match verdict.map(|verdict| (verdict.reason.verdict(), verdict.reason)) {
+        None => "with no evidence".into(),
+        Some((Verdict::Retest, reason)) => format!("on too little evidence: {reason}"),
+        Some((Verdict::Reject, reason)) => format!("against a verdict of reject: {reason}"),
+        Some((Verdict::Accept, _)) => "on an accept that policy does not count".into(),
+    }
 }

@@ -5,7 +5,7 @@ use evoledger_schemas::learning::{LabelRecorded, Subject};
 use evoledger_schemas::payload::{MotionMade, RecordVoided, TimeCorrected};
 
 use super::{Record, Remarks, describe};
-use crate::{Fact, Merge, Phase, State, members};
+use crate::{Fact, Gate, Merge, Phase, State, members};
 
 impl Record<'_> {
     /// Folds in all of an event but its change to the live set, which every such event makes in
@@ -82,6 +82,9 @@ impl Record<'_> {
             Event::CasesFrozen(frozen) => state.freeze_cases(frozen),
             Event::CasesChanged(changed) => {
                 state.change_cases(changed);
+                if self.rules.gate != Gate::V1 {
+                    state.judge_waiting_again(self.rules.gate, changed.skill);
+                }
                 let change = state.skill(changed.skill).map(|skill| skill.change_to(skill.version));
                 return Some(Remarks { change, ..Remarks::detail(describe::cases(changed)) });
             }

@@ -40,7 +40,7 @@ impl Checker<'_> {
         self.check_grounds(candidate, change, basis, reason)?;
         self.check_approver(event, candidate, basis)?;
         let person = self.member.person();
-        let earlier = self.state.approvals(candidate, basis);
+        let earlier = self.state.approvals_under(self.rules, candidate, basis);
         require(earlier.iter().all(|(_, other)| *other != person), || {
             Unmet::Twice(person.clone(), Object::Candidate(id)).into()
         })
@@ -56,7 +56,7 @@ impl Checker<'_> {
             return Ok(());
         }
         self.check_approver(event, candidate, basis)?;
-        let have = self.state.approvals_with(candidate, basis, self.member.person());
+        let have = self.state.approvals_with(self.rules, candidate, basis, self.member.person());
         let need = self.state.approvals_needed_under(self.rules, candidate);
         require(have >= need, || {
             let skill = Some(change.place.clone());
@@ -98,11 +98,24 @@ impl Checker<'_> {
                 require_of(id, reason.is_some(), CandidateFault::OverrideNeedsReason)
             }
             Basis::Review => {
-                require_of(id, self.state.is_reviewable(candidate), CandidateFault::NotReviewable)?;
+                require_of(
+                    id,
+                    self.state.is_reviewable(self.rules, candidate),
+                    CandidateFault::NotReviewable,
+                )?;
                 require_of(id, reason.is_some(), CandidateFault::ReviewNeedsReason)
             }
             Basis::Evidence => {
-                require_of(id, self.state.is_accepted(candidate), CandidateFault::NotAccepted)
+                require_of(
+                    id,
+                    self.state.is_accepted(self.rules, candidate),
+                    CandidateFault::NotAccepted,
+                )?;
+                let is_reported = self
+                    .state
+                    .verdict_under(self.rules, candidate)
+                    .is_some_and(|verdict| verdict.is_reported);
+                require_of(id, !is_reported || reason.is_some(), CandidateFault::ReportNeedsReason)
             }
             Basis::Auto => self.check_automatic(candidate),
         }
@@ -112,7 +125,7 @@ impl Checker<'_> {
         let fault = match self.events {
             [Event::ScorecardRecorded(card), _] if card.candidate == candidate.id => self
                 .state
-                .why_not_automatic(candidate, card, &self.body.actor)
+                .why_not_automatic_under(self.rules, candidate, card, &self.body.actor)
                 .map(CandidateFault::NotAutomatic),
             _ => Some(CandidateFault::NoScorecardInRecord),
         };

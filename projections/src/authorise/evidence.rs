@@ -9,7 +9,7 @@ use evoledger_schemas::{CaseId, Event, Name, SkillId};
 
 use super::{Check, Checker, require, require_some, require_sorted};
 use crate::violation::{CaseFault, List, Object, ScorecardFault};
-use crate::{Candidate, Case, Violation};
+use crate::{Candidate, Case, Gate, Violation, gate};
 
 /// Fails with a fault of a case, unless a condition holds.
 fn require_of_case(case: CaseId, holds: bool, fault: CaseFault) -> Check {
@@ -103,6 +103,7 @@ impl<'a> Checker<'a> {
         })?;
         let candidate = self.candidate(card.candidate)?;
         self.check_comparison(candidate, card)?;
+        self.check_reporter(candidate, card)?;
         match &card.addition {
             Addition::Run(run) => self.check_run(candidate, card, run)?,
             Addition::Attestation(found) => self.check_attestation(candidate, card, found)?,
@@ -130,12 +131,35 @@ impl<'a> Checker<'a> {
         require_of_card(card, is_same_change, ScorecardFault::OtherVersions)?;
         let contract = self.state.contract_of(candidate).map(|contract| contract.seq);
         require_of_card(card, card.contract == contract, ScorecardFault::OtherContract)?;
-        let due = self.state.gate_under(self.rules, candidate).version();
+        let due = self.rules.gate.version();
         require_of_card(card, card.gate == due, ScorecardFault::OtherGate { named: card.gate, due })
+    }
+
+    /// An agent adds only to its own pool. Others' runs stay out of that, but their exclusions and
+    /// attestations may join any pool that has been started.
+    fn check_reporter(&self, candidate: &Candidate, card: &ScorecardRecorded) -> Check {
+        if self.rules.gate == Gate::V1 {
+            return Ok(());
+        }
+        let own = self.state.reporter(self.member, candidate);
+        let may_join = || {
+            let pools = self.state.pools_by(self.rules.gate, candidate);
+            own.is_none()
+                && !matches!(card.addition, Addition::Run(_))
+                && pools.iter().any(|pool| pool.key == *card.pool)
+        };
+        require_of_card(
+            card,
+            card.pool.reporter == own || may_join(),
+            ScorecardFault::OtherReporter,
+        )
     }
 
     fn check_run(&self, candidate: &Candidate, card: &ScorecardRecorded, run: &Run) -> Check {
         require_sorted(&run.rows, |row| row.case, List::Scores)?;
+        if !card.labels.is_empty() {
+            require_sorted(&card.labels, |label| label.case, List::Labels)?;
+        }
         let mut costs =
             [run.cost.incumbent, run.cost.candidate, run.cost.other].into_iter().flatten();
         require_of_card(card, costs.all(|cost| cost >= 0.0), ScorecardFault::NegativeCost)?;
@@ -166,7 +190,7 @@ impl<'a> Checker<'a> {
         found: &[(u32, bool)],
     ) -> Check {
         require_some(found, List::Invariants)?;
-        let tally = self.state.tally(candidate, &card.pool, None);
+        let tally = self.state.tally_by(self.rules.gate, candidate, &card.pool);
         for (index, _) in found {
             let is_wanted = tally.attested.contains_key(index);
             require_of_card(card, is_wanted, ScorecardFault::NoSuchInvariant(*index))?;
@@ -181,7 +205,7 @@ impl<'a> Checker<'a> {
         cases: &[CaseId],
     ) -> Check {
         require_some(cases, List::Cases)?;
-        let tally = self.state.tally(candidate, &card.pool, None);
+        let tally = self.state.tally_by(self.rules.gate, candidate, &card.pool);
         for &id in cases {
             let is_incomplete = tally.cases.iter().any(|it| it.case == id && it.is_incomplete());
             require_of_case(id, is_incomplete, CaseFault::NotIncomplete)?;
@@ -191,13 +215,11 @@ impl<'a> Checker<'a> {
 
     /// Runs the gate again, and compares what it gives with what the scorecard says.
     fn check_result(&self, candidate: &Candidate, card: &ScorecardRecorded) -> Check {
-        let new_cases = card.new_cases.as_ref();
-        let assessed =
-            self.state.assess_under(self.rules, candidate, &card.pool, &card.addition, new_cases);
+        let assessed = self.state.assess_under(self.rules, candidate, card.into());
         require_of_card(card, assessed.policy == *card.policy, ScorecardFault::OtherPolicy)?;
         let is_same_cases = assessed.tally.case_set() == card.case_set;
         require_of_card(card, is_same_cases, ScorecardFault::OtherCaseSet)?;
-        let agrees = assessed.gate.agrees(&assessed.result, &card.result);
+        let agrees = gate::agrees(&assessed.result, &card.result);
         require_of_card(card, agrees, ScorecardFault::UnsupportedResult(assessed.result.reason))
     }
 }
@@ -205,5 +227,7 @@ impl<'a> Checker<'a> {
 /// An exclusion or an attestation is someone's word. It gives a reason, and brings no new cases.
 fn check_statement(card: &ScorecardRecorded) -> Check {
     require_of_card(card, card.reason.is_some(), ScorecardFault::NeedsReason)?;
+    let says_no_more = card.labels.is_empty() && card.same_tasks.is_empty();
+    require_of_card(card, says_no_more, ScorecardFault::LabelsWithoutRun)?;
     require_of_card(card, card.new_cases.is_none(), ScorecardFault::NewCasesWithoutRun)
 }

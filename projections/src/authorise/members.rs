@@ -3,12 +3,12 @@
 use evoledger_schemas::payload::{
     KeyCompromised, KeyRotated, MemberAdded, MemberRevoked, PolicySet, Role, RolesChanged,
 };
-use evoledger_schemas::{Event, Name, PublicKey, Seq};
+use evoledger_schemas::{Event, Name, PolicyFault, PublicKey, Seq};
 
 use super::{Check, Checker, SYSTEM, require, require_sorted};
 use crate::members::{self, Member, active};
 use crate::violation::{List, MemberFault, Object};
-use crate::{Safeguards, Violation};
+use crate::{Gate, Safeguards, Violation};
 
 /// Fails with a fault of a member, unless a condition holds.
 fn require_of(member: &Name, holds: bool, fault: MemberFault) -> Check {
@@ -103,7 +103,11 @@ impl Checker<'_> {
     pub(super) fn check_policy_set(&mut self, set: &PolicySet) -> Check {
         // A policy can ask for more people than there are, so the members must be counted.
         self.members_so_far();
-        let fault = set.policy.as_ref().and_then(|policy| policy.fault());
+        let fault = set.policy.as_ref().and_then(|policy| {
+            // Gate 1 cannot ask for less than no gain.
+            let is_too_low = self.rules.gate == Gate::V1 && policy.delta < 0.0;
+            policy.fault().or(is_too_low.then_some(PolicyFault::Delta))
+        });
         fault.map_or(Ok(()), |fault| Err(Violation::Policy(set.pattern.clone(), fault)))
     }
 

@@ -20,8 +20,12 @@ pub struct MergeApprovers {
 impl State {
     /// The grounds on which a merge could promote a candidate.
     pub fn merge_basis(&self, candidate: &Candidate) -> Result<Basis, Objection> {
-        let finding = self.verdict_of(candidate).map(|verdict| verdict.reason);
-        match (self.basis(candidate), finding) {
+        let verdict = self.verdict_of(candidate);
+        match (self.basis(candidate), verdict.map(|verdict| verdict.reason)) {
+            // A merge's reason is its title, and not a reviewer's reason for taking the agent's word.
+            (Basis::Evidence, _) if verdict.is_some_and(|it| it.is_reported) => {
+                Err(Objection::OnlyReported)
+            }
             (basis @ (Basis::Evidence | Basis::Review), _) => Ok(basis),
             _ if self.missing_premise(candidate).is_some() => Err(Objection::Premise),
             (_, None) => Err(Objection::Unscored),

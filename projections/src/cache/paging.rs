@@ -60,7 +60,7 @@ impl State {
             &mut self.merges,
             &mut self.facts,
         ];
-        let own = self.files.iter_mut().flat_map(|file| -> [&mut dyn Paged; 7] {
+        let own = self.files.iter_mut().flat_map(|file| -> [&mut dyn Paged; 8] {
             [
                 &mut file.periods,
                 &mut file.cases,
@@ -68,6 +68,7 @@ impl State {
                 &mut file.candidates,
                 &mut file.loops,
                 &mut file.upheld,
+                &mut file.attempts,
                 &mut file.fingerprints,
             ]
         });

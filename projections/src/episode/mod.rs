@@ -1,5 +1,7 @@
 //! Episodes: how far each has come, and what that allows its candidates.
 
+use crate::Rules;
+
 mod tree;
 
 use evoledger_schemas::episode::{CauseAttributed, EpisodeOpened, Intervention, Terms};
@@ -276,7 +278,9 @@ impl State {
                 (status, _) if !status.is_pending() => None,
                 (_, Some(Verdict::Reject)) => None,
                 (Status::PendingReview, Some(Verdict::Accept)) => Some((Phase::Decide, candidate)),
-                _ if self.is_reviewable(candidate) => Some((Phase::Decide, candidate)),
+                _ if self.is_reviewable(Rules::CURRENT, candidate) => {
+                    Some((Phase::Decide, candidate))
+                }
                 _ => Some((Phase::Validate, candidate)),
             }
         };

@@ -4,7 +4,7 @@ use evoledger_schemas::Name;
 use evoledger_schemas::evidence::{Addition, Finding, ScorecardRecorded, Verdict};
 
 use crate::violation::Obstacle;
-use crate::{Candidate, Pool, State};
+use crate::{Candidate, Case, Gate, Pool, Rules, State};
 
 impl State {
     /// Why `card`, which `signer` is about to add, does not promote `candidate` by itself.
@@ -14,12 +14,24 @@ impl State {
         card: &ScorecardRecorded,
         signer: &Name,
     ) -> Option<Obstacle> {
+        self.why_not_automatic_under(Rules::CURRENT, candidate, card, signer)
+    }
+
+    pub(crate) fn why_not_automatic_under(
+        &self,
+        rules: Rules,
+        candidate: &Candidate,
+        card: &ScorecardRecorded,
+        signer: &Name,
+    ) -> Option<Obstacle> {
         let policy = self.policy_for(candidate);
         let change = self.promotion(candidate);
         let safeguards = self.safeguards(&change);
 
-        let pool = self.pools_of(candidate).iter().find(|pool| pool.key == card.pool);
-        let mut other_pools = self.pools_of(candidate).iter().filter(|pool| pool.key != card.pool);
+        let pools = self.pools_by(rules.gate, candidate);
+        let pool = pools.iter().find(|pool| pool.key == *card.pool);
+        let mut other_pools =
+            pools.iter().filter(|pool| pool.key != *card.pool && pool.key.reporter.is_none());
         let speaks_against = |pool: &Pool| {
             pool.result.verdict == Verdict::Reject
                 || pool.result.reason == Finding::CriticalUnconfirmed
@@ -38,10 +50,17 @@ impl State {
             signers.iter().all(|name| !comparison.authors.contains(*name))
         });
 
-        let tally =
-            self.tally(candidate, &card.pool, Some((&card.addition, card.new_cases.as_ref())));
-        // It must have been run on all the frozen cases outside locked sets, so that none was picked.
-        let frozen = self.frozen_cases(change.skill, None).map(|case| case.id);
+        let tally = self.assess_under(rules, candidate, card.into()).tally;
+        // It must have been run on the frozen cases outside locked sets, so that none was picked. A replay
+        // under gate 2 takes them in random order, and may stop once its verdict is settled.
+        let is_replay = matches!(&card.addition, Addition::Run(run) if run.replayed);
+        let may_stop_early = rules.gate != Gate::V1 && is_replay;
+        let was_run =
+            |case: &Case| tally.cases.binary_search_by_key(&case.id, |it| it.case).is_ok();
+        let frozen = || self.frozen_cases(change.skill, None);
+        let has_the_frozen_cases = frozen().filter(|case| was_run(case)).count()
+            == tally.cases.len()
+            && frozen().all(|case| was_run(case) || (may_stop_early && !case.traits.is_critical()));
         let [incumbent_errors, candidate_errors] = tally.errors();
         let is_personal =
             self.root(&change.place.root).is_some_and(|root| root.personality.is_some());
@@ -61,7 +80,7 @@ impl State {
             (pool.is_none_or(|it| it.result.verdict == Verdict::Retest), Obstacle::SettledBefore),
             (!other_pools.any(speaks_against), Obstacle::OtherEvidence),
             (tally.cases.iter().all(|case| case.gain().is_some()), Obstacle::CaseNotCompared),
-            (tally.cases.iter().map(|case| case.case).eq(frozen), Obstacle::NotTheFrozenCases),
+            (has_the_frozen_cases, Obstacle::NotTheFrozenCases),
             (!additions.any(|it| matches!(it, Addition::Exclusion(_))), Obstacle::CasesExcluded),
             (signers.iter().all(is_named), Obstacle::UnnamedEvaluator),
             (is_by_others, Obstacle::OwnEvidence),

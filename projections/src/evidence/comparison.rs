@@ -8,7 +8,7 @@ use evoledger_schemas::{CaseId, Name, Policy, Seq, SkillId, VersionHash};
 use serde::{Deserialize, Serialize};
 
 use crate::state::SkillFile;
-use crate::{Candidate, Gate, Pool, Rules, State};
+use crate::{Candidate, Gate, Pool, State};
 
 /// One version against one base, under one contract or none. All candidates with those three share
 /// the comparison, so proposing the same bytes again resets nothing.
@@ -24,12 +24,14 @@ pub struct Comparison {
     pub contract: Option<Seq>,
     /// The policy at the first evidence that still stands.
     pub policy: Option<Policy>,
-    /// The gate that judged the first evidence that still stands.
+    /// The gate that the results in `pools` are by.
     pub gate: Option<Gate>,
-    /// The evidence that stands.
+    /// The evidence that stands, as it was last judged on record. [`State::pools`] has it as it counts now.
     pub pools: Vec<Pool>,
-    /// What replays have cost, withdrawn runs included.
+    /// What replays have cost, withdrawn runs included, apart from agents' own.
     pub replay_cost: f64,
+    /// What agents say that their own replays have cost.
+    pub reported_cost: f64,
     /// The locked sets that the comparison has been run on.
     pub audits: BTreeSet<Name>,
     base: Option<VersionHash>,
@@ -93,6 +95,14 @@ impl State {
         self.files.get(candidate.change.skill.index())?.comparisons.get(candidate.comparison)
     }
 
+    /// All of a skill's comparisons, the newest first.
+    pub fn recent_comparisons(&self, skill: SkillId) -> impl Iterator<Item = &Comparison> {
+        self.files
+            .get(skill.index())
+            .into_iter()
+            .flat_map(|file| file.comparisons.iter_from(0).rev())
+    }
+
     /// The comparisons of a candidate's two versions under other contracts, or under none.
     pub fn other_comparisons<'a>(
         &'a self,
@@ -126,16 +136,6 @@ impl State {
     pub fn frozen_policy(&self, candidate: &Candidate) -> Policy {
         let frozen = self.comparison(candidate).and_then(|comparison| comparison.policy.clone());
         frozen.unwrap_or_else(|| self.policy_for(candidate))
-    }
-
-    /// The gate that a candidate's evidence is judged by. With no evidence, it is
-    /// [`Gate::CURRENT`].
-    pub fn gate_of(&self, candidate: &Candidate) -> Gate {
-        self.gate_under(Rules::CURRENT, candidate)
-    }
-
-    pub(crate) fn gate_under(&self, rules: Rules, candidate: &Candidate) -> Gate {
-        self.comparison(candidate).and_then(|comparison| comparison.gate).unwrap_or(rules.gate)
     }
 
     /// Finds or starts the comparison for a change, adds its authors, and returns its index.

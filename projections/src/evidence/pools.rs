@@ -1,13 +1,12 @@
-//! Scorecards, and the pools in which the gate judges them together.
+//! Scorecards, and how recording or withdrawing one changes its pool.
 
-use evoledger_schemas::evidence::{
-    Addition, Judgement, NewCases, PoolKey, ScorecardRecorded, Verdict,
-};
-use evoledger_schemas::{CaseId, Policy, Seq, SkillId};
+use evoledger_schemas::evidence::{Addition, Judgement, PoolKey, Run, ScorecardRecorded};
+use evoledger_schemas::{CandidateId, CaseId, Name, Policy, Rule, Seq, SkillId};
 use serde::{Deserialize, Serialize};
 
-use crate::gate::Tally;
-use crate::{Candidate, Contract, Gate, Rules, State};
+use super::judging::Setting;
+use crate::gate::{Tally, v1};
+use crate::{Candidate, Gate, State};
 
 /// Evidence that is judged together.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -19,7 +18,7 @@ pub struct Pool {
     /// The scorecard that brought that result.
     pub decided: Seq,
     /// The indices of the pool's scorecards among all scorecards.
-    scorecards: Vec<usize>,
+    pub(super) scorecards: Vec<usize>,
 }
 
 /// A scorecard on record.
@@ -31,43 +30,39 @@ pub struct Scorecard {
     pub recorded: ScorecardRecorded,
     /// The record that withdrew the scorecard.
     pub voided: Option<Seq>,
+    /// The signer, if this is an agent's own report. It is worked out in every format, because gate 2
+    /// judges older evidence too.
+    pub reporter: Option<Name>,
+    /// Which attempt on its incumbent the scorecard's pool is, by gate 2's count.
+    pub(super) attempt: u32,
     /// The index of its comparison among its skill's comparisons.
     comparison: usize,
 }
 
-/// What adding to a pool would come to. A scorecard records these.
-#[derive(Debug)]
-pub struct Assessment {
-    /// The gate that judges the pool.
-    pub gate: Gate,
-    /// The policy that the pool is judged by.
-    pub policy: Policy,
-    /// The whole pool, with the addition.
-    pub tally: Tally,
-    /// The gate's result.
-    pub result: Judgement,
-}
-
-impl Pool {
-    /// A pool with no scorecard yet. [`Self::add`] must follow.
-    fn new(key: &PoolKey, seq: Seq, result: Judgement) -> Self {
-        Self { key: key.clone(), result, decided: seq, scorecards: Vec::new() }
-    }
-
-    /// Adds a scorecard, and takes its result unless the pool has accepted or rejected already.
-    fn add(&mut self, index: usize, seq: Seq, result: Judgement) {
-        self.scorecards.push(index);
-        if self.result.verdict == Verdict::Retest {
-            self.result = result;
-            self.decided = seq;
+impl Scorecard {
+    /// The scores that the scorecard brought, unless it is an exclusion or an attestation.
+    pub fn run(&self) -> Option<&Run> {
+        match &self.recorded.addition {
+            Addition::Run(run) => Some(run),
+            Addition::Exclusion(_) | Addition::Attestation(_) => None,
         }
     }
 }
 
 impl State {
     /// A pool's scorecards that stand, oldest first.
-    pub fn scorecards<'a>(&'a self, pool: &'a Pool) -> impl Iterator<Item = &'a Scorecard> {
-        pool.scorecards.iter().filter_map(|index| self.scorecards.get(*index))
+    pub fn scorecards<'a, 'p>(
+        &'a self,
+        pool: &'p Pool,
+    ) -> impl Iterator<Item = &'a Scorecard> + use<'a, 'p> {
+        self.indexed_scorecards(pool).map(|(_, card)| card)
+    }
+
+    pub(super) fn indexed_scorecards<'a, 'p>(
+        &'a self,
+        pool: &'p Pool,
+    ) -> impl Iterator<Item = (usize, &'a Scorecard)> + use<'a, 'p> {
+        pool.scorecards.iter().filter_map(|index| Some((*index, self.scorecards.get(*index)?)))
     }
 
     /// The scorecard in a record, withdrawn or not.
@@ -75,71 +70,6 @@ impl State {
         self.scorecards
             .get(self.scorecards.partition_point(|card| card.seq < seq))
             .filter(|card| card.seq == seq)
-    }
-
-    /// One of a candidate's pools as it stands. `more` is a further addition, with any cases that
-    /// it brings.
-    pub fn tally(
-        &self,
-        candidate: &Candidate,
-        key: &PoolKey,
-        more: Option<(&Addition, Option<&NewCases>)>,
-    ) -> Tally {
-        let pool = self.comparison(candidate).and_then(|comparison| comparison.pool(key));
-        self.gather(candidate.change.skill, key, self.contract_of(candidate), pool, more)
-    }
-
-    fn gather(
-        &self,
-        skill: SkillId,
-        key: &PoolKey,
-        contract: Option<&Contract>,
-        pool: Option<&Pool>,
-        more: Option<(&Addition, Option<&NewCases>)>,
-    ) -> Tally {
-        let recorded = pool
-            .into_iter()
-            .flat_map(|pool| self.scorecards(pool))
-            .map(|card| &card.recorded.addition);
-        let traits = |case: CaseId| match case.index().checked_sub(self.case_count(skill)) {
-            None => self.case(skill, case).map(|case| case.traits),
-            Some(new) => more.and_then(|(_, cases)| cases?.traits.get(new).copied()),
-        };
-        let traits = |case| traits(case).unwrap_or_default();
-        let mut tally = Tally::of(recorded.chain(more.map(|(addition, _)| addition)), traits);
-        // A final audit has only its own cases, so it owes none of the contract's.
-        if let Some(contract) = contract.filter(|_| key.audit.is_none()) {
-            tally.hold_to(&contract.terms, traits);
-        }
-        tally
-    }
-
-    /// Runs the gate on one of a candidate's pools with one more addition.
-    pub fn assess(
-        &self,
-        candidate: &Candidate,
-        key: &PoolKey,
-        addition: &Addition,
-        new_cases: Option<&NewCases>,
-    ) -> Assessment {
-        self.assess_under(Rules::CURRENT, candidate, key, addition, new_cases)
-    }
-
-    pub(crate) fn assess_under(
-        &self,
-        rules: Rules,
-        candidate: &Candidate,
-        key: &PoolKey,
-        addition: &Addition,
-        new_cases: Option<&NewCases>,
-    ) -> Assessment {
-        let gate = self.gate_under(rules, candidate);
-        let policy = self.frozen_policy(candidate);
-        let tally = self.tally(candidate, key, Some((addition, new_cases)));
-        let pool = self.comparison(candidate).and_then(|comparison| comparison.pool(key));
-        let earlier = pool.map(|pool| &pool.result);
-        let result = gate.judge(&policy, &tally, candidate.is_within(&policy), earlier);
-        Assessment { gate, policy, tally, result }
     }
 
     /// The most candidates that have been tried on any one of a tally's cases, this one included.
@@ -153,38 +83,109 @@ impl State {
         tally.cases.iter().map(|case| tried(case.case)).max().unwrap_or(1)
     }
 
-    /// Adds a scorecard to its pool. The first evidence of a comparison fixes its gate, by `rules`.
+    /// Stores a candidate's pools as `gate` judges them. From then on, they are shown so for good.
+    pub(crate) fn bring_to_gate(&mut self, gate: Gate, id: CandidateId) -> Option<()> {
+        let candidate = self.candidate(id)?;
+        if self.comparison(candidate)?.gate? != gate {
+            let pools = self.pools_by(gate, candidate).into_owned();
+            let comparison = self.comparison_mut(candidate.change.skill, candidate.comparison)?;
+            comparison.pools = pools;
+            comparison.gate = Some(gate);
+        }
+        Some(())
+    }
+
+    /// Judges the evidence on a skill's waiting candidates again, after its cases have changed.
+    pub(crate) fn judge_waiting_again(&mut self, gate: Gate, skill: SkillId) {
+        let is_of_skill =
+            |id: &CandidateId| self.candidate(*id).is_some_and(|it| it.change.skill == skill);
+        for id in Vec::from_iter(self.undecided.iter().copied().filter(is_of_skill)) {
+            self.judge_again(gate, id);
+        }
+    }
+
+    fn judge_again(&mut self, gate: Gate, id: CandidateId) -> Option<()> {
+        self.bring_to_gate(gate, id)?;
+        let candidate = self.candidate(id)?;
+        let comparison = self.comparison(candidate)?;
+        let policy = comparison.policy.as_ref()?;
+        let setting = Setting { gate, candidate, contract: self.contract_of(candidate) };
+        let judge = |pool: &Pool| {
+            self.judge_pool(setting, policy, pool.key.clone(), pool.scorecards.clone())
+        };
+        let pools = comparison.pools.iter().filter_map(judge).collect();
+        self.comparison_mut(candidate.change.skill, candidate.comparison)?.pools = pools;
+        Some(())
+    }
+
+    /// Adds a scorecard to its pool.
     pub(crate) fn record_scorecard(
         &mut self,
-        rules: Rules,
+        gate: Gate,
         seq: Seq,
         recorded: &ScorecardRecorded,
-    ) {
-        self.add_cases(recorded.skill, recorded.new_cases.as_ref());
+    ) -> Option<()> {
+        self.bring_to_gate(gate, recorded.candidate);
+        let candidate = self.candidate(recorded.candidate)?;
+        let change = candidate.change.clone();
+        let comparison = candidate.comparison;
+        let reporter = self.reporter(self.record_info(seq)?.1, candidate);
+        let is_report = reporter.is_some();
+
+        let pool = self.comparison(candidate)?.pool(&recorded.pool);
+        let is_alike = |card: &&Scorecard| {
+            card.run().is_some() && (gate != Gate::V1 || card.reporter == reporter)
+        };
+        let earlier =
+            pool.and_then(|pool| self.scorecards(pool).find(is_alike)).map(|card| card.attempt);
+        let attempt = match gate {
+            Gate::V1 => earlier.unwrap_or_else(|| self.next_attempt(&change, is_report)),
+            Gate::V2 => recorded.result.look,
+        };
+        let is_run = matches!(recorded.addition, Addition::Run(_));
+        if earlier.is_none() && is_run && recorded.policy.rule == Rule::Paired {
+            self.spend_attempt(&change, is_report);
+        }
+        self.label_cases(gate, recorded, is_report);
         let index = self.scorecards.len();
-        let comparison =
-            self.candidate(recorded.candidate).map_or(0, |candidate| candidate.comparison);
         self.scorecards.push(Scorecard {
             seq,
             recorded: recorded.clone(),
             voided: None,
+            reporter,
+            attempt,
             comparison,
         });
-        let Some(comparison) = self.comparison_mut(recorded.skill, comparison) else { return };
-        comparison.gate.get_or_insert(rules.gate);
+
+        let comparison = self.comparison_mut(recorded.skill, comparison)?;
+        comparison.gate = Some(gate);
         comparison.policy = Some(Policy::clone(&recorded.policy));
         comparison.audits.extend(recorded.pool.audit.clone());
+        let result = recorded.result;
+        match comparison.pools.iter_mut().find(|pool| pool.key == *recorded.pool) {
+            None => comparison.pools.push(Pool {
+                key: PoolKey::clone(&recorded.pool),
+                result,
+                decided: seq,
+                scorecards: vec![index],
+            }),
+            Some(pool) => {
+                pool.scorecards.push(index);
+                if gate != Gate::V1 || !v1::is_final(&pool.result) {
+                    pool.result = result;
+                    pool.decided = seq;
+                }
+            }
+        }
 
-        let pools = &mut comparison.pools;
-        let position =
-            pools.iter().position(|pool| pool.key == recorded.pool).unwrap_or_else(|| {
-                pools.push(Pool::new(&recorded.pool, seq, recorded.result));
-                pools.len() - 1
-            });
-        pools[position].add(index, seq, recorded.result);
-
-        let Addition::Run(run) = &recorded.addition else { return };
-        comparison.replay_cost += run.cost.total().filter(|_| run.replayed).unwrap_or_default();
+        let Addition::Run(run) = &recorded.addition else { return Some(()) };
+        let spent =
+            if is_report { &mut comparison.reported_cost } else { &mut comparison.replay_cost };
+        *spent += run.cost.total().filter(|_| run.replayed).unwrap_or_default();
+        // Otherwise an agent could use up the cases, and so bar an evaluator's automatic promotion.
+        if is_report && gate != Gate::V1 {
+            return Some(());
+        }
         let newly_scored: Vec<_> = run
             .rows
             .iter()
@@ -198,43 +199,48 @@ impl State {
                 case.first_scored.get_or_insert(seq);
             }
         }
+        Some(())
     }
 
-    /// Withdraws the scorecard at `voided`, and judges what is left of its pool again, in order and
-    /// by its comparison's own gate.
-    pub(crate) fn void_scorecard(&mut self, seq: Seq, voided: Seq) -> Option<()> {
+    /// Withdraws the scorecard at `voided`, and judges by `gate` what is left of the pools that it was in.
+    pub(crate) fn void_scorecard(&mut self, gate: Gate, seq: Seq, voided: Seq) -> Option<()> {
         let voided_index = self.scorecards.partition_point(|card| card.seq < voided);
         let card = self.scorecards.get_mut(voided_index)?;
         card.voided = Some(seq);
-        let comparison_index = card.comparison;
-        let ScorecardRecorded { candidate, skill, contract, pool: key, policy, .. } =
-            card.recorded.clone();
-
-        let candidate = self.candidate(candidate)?;
-        let remit = candidate.remit.as_ref();
-        let contract =
-            remit.zip(contract).and_then(|(remit, seq)| self.contract(remit.episode, seq));
-        let comparison = self.files.get(skill.index())?.comparisons.get(comparison_index)?;
-        let gate = comparison.gate?;
-        let mut rest: Option<Pool> = None;
-        for &index in comparison.pool(&key)?.scorecards.iter().filter(|it| **it != voided_index) {
-            let card = self.scorecards.get(index)?;
-            let more = Some((&card.recorded.addition, None));
-            let tally = self.gather(skill, &key, contract, rest.as_ref(), more);
-            let earlier = rest.as_ref().map(|pool| &pool.result);
-            let result = gate.judge(&policy, &tally, candidate.is_within(&policy), earlier);
-            rest.get_or_insert_with(|| Pool::new(&key, card.seq, result))
-                .add(index, card.seq, result);
+        let card = card.clone();
+        let ScorecardRecorded { candidate, skill, contract, .. } = card.recorded;
+        if let Some(run) = card.run().filter(|_| card.reporter.is_none()) {
+            self.unlabel_cases(gate, skill, run);
         }
 
-        let comparison = self.comparison_mut(skill, comparison_index)?;
-        let position = comparison.pools.iter().position(|pool| pool.key == key)?;
-        comparison.pools.splice(position..=position, rest);
-        if comparison.pools.is_empty() {
-            // No evidence stands, so the next will fix the policy and the gate afresh.
+        // The candidate may have come under a later contract since, so its own comparison will not do.
+        let candidate = self.candidate(candidate)?;
+        let contract = candidate
+            .remit
+            .as_ref()
+            .zip(contract)
+            .and_then(|(remit, seq)| self.contract(remit.episode, seq));
+        let setting = Setting { gate, candidate, contract };
+        let comparison = self.files.get(skill.index())?.comparisons.get(card.comparison)?;
+        let policy = comparison.policy.as_ref()?;
+        let without_it = |pool: &Pool| {
+            if !pool.scorecards.contains(&voided_index) {
+                return Some(pool.clone());
+            }
+            let rest = pool.scorecards.iter().copied().filter(|index| *index != voided_index);
+            self.judge_pool(setting, policy, pool.key.clone(), rest.collect())
+        };
+        let pools: Vec<_> =
+            self.pools_in(setting, Some(comparison)).iter().filter_map(without_it).collect();
+
+        let comparison = self.comparison_mut(skill, card.comparison)?;
+        comparison.gate = Some(gate);
+        if pools.is_empty() {
+            // No evidence stands, so the next will fix the policy afresh.
             comparison.policy = None;
             comparison.gate = None;
         }
+        comparison.pools = pools;
         Some(())
     }
 }

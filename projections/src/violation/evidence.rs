@@ -30,8 +30,14 @@ pub enum ScorecardFault {
     OtherVersions,
     #[error("names another contract than the candidate's")]
     OtherContract,
-    #[error("names gate {named}, and its comparison is judged by gate {due}")]
+    #[error("names gate {named}, and its format is judged by gate {due}")]
     OtherGate { named: u32, due: u32 },
+    #[error(
+        "is for a pool that its signer may not add to; an agent's own report has a pool of its own"
+    )]
+    OtherReporter,
+    #[error("gives labels or matches tasks, which only a run may do")]
+    LabelsWithoutRun,
     #[error("has a negative cost")]
     NegativeCost,
     /// The index counts from 0, and the message from 1.

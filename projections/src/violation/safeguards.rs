@@ -50,4 +50,6 @@ pub enum Objection {
     /// The candidate's evidence, or its rule, would be enough but for another part of policy.
     #[error("policy wants a contract for it, evidence from a named evaluator, or no such move")]
     Premise,
+    #[error("it is accepted only on an agent's own report; give the job's own results")]
+    OnlyReported,
 }

@@ -66,6 +66,8 @@ pub enum CandidateFault {
     NotReviewable,
     #[error("has no verdict of accept that counts")]
     NotAccepted,
+    #[error("is accepted only on an agent's own report, which wants the reviewer's reason")]
+    ReportNeedsReason,
     #[error("cannot have a person's approval on the basis auto")]
     ApprovedAutomatically,
     #[error("has no scorecard in the same record to set off an automatic promotion")]

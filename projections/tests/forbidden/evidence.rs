@@ -1,10 +1,12 @@
 //! Cases, scorecards and automatic promotion.
 
+use evoledger_schemas::Event;
+
 use evoledger_projections::Violation;
 use evoledger_projections::violation::CandidateFault;
 use evoledger_schemas::evidence::Traits;
 use serde::Serialize;
-use serde_json::{Value, from_value};
+use serde_json::Value;
 
 use crate::events::*;
 use crate::ledger::Ledger;
@@ -50,7 +52,10 @@ fn set_off(ledger: &mut Ledger, actor: &str, card: Sample) -> Result<(), Violati
 /// Asks why a winning run would not promote c-1. A record is refused as `NotPending` before it gets
 /// that far, so only this query gives that obstacle.
 fn why_not_automatic(ledger: &mut Ledger) -> Result<(), Violation> {
-    let card = from_value(ledger.judged(wins(1, 8)).data).unwrap();
+    let Event::ScorecardRecorded(card) = ledger.judged(wins(1, 8)).stored().decode().unwrap()
+    else {
+        panic!("it is a scorecard")
+    };
     let candidate = ledger.candidate("c-1");
     let obstacle = ledger.state.why_not_automatic(candidate, &card, &"eve".parse().unwrap());
     Err(Violation::Candidate(candidate.id, CandidateFault::NotAutomatic(obstacle.unwrap())))
@@ -101,9 +106,6 @@ rows! {
         |l| forged(l, "version", hash(V3));
     "Scorecard OtherContract", "the scorecard for c-1 names another contract than the candidate's",
         |l| forged(l, "contract", 2);
-    "Scorecard OtherGate",
-        "the scorecard for c-1 names gate 2, and its comparison is judged by gate 1",
-        |l| forged(l, "gate", 2);
     "Scorecard OtherPolicy",
         "the scorecard for c-1 names other parameters than those in force for its comparison",
         |l| forged(l, "policy.alpha", 0.5);

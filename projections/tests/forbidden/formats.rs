@@ -1,7 +1,7 @@
 //! The rules that differ between formats. Each is shown by a record that one format allows and the
 //! other refuses.
 
-use evoledger_projections::{Gate, Unmet, Violation};
+use evoledger_projections::{Unmet, Violation};
 use serde_json::Value;
 
 use crate::events::*;
@@ -233,13 +233,62 @@ fn an_agent_added_on_its_owners_word_signs_no_longer_than_that_word_counts() {
 }
 
 #[test]
-fn a_comparison_has_a_gate_for_as_long_as_any_of_its_evidence_stands() {
-    let gate = |l: &Ledger| l.state.comparison(l.candidate("c-1")).unwrap().gate;
+fn each_format_has_its_own_gate() {
+    let naming = |gate: u32| {
+        in_each_format(|l| {
+            let card = l.with_cases().judged(wins(1, 2));
+            l.offer("eve", [card.with("gate", gate)])
+        })
+    };
+    assert_eq!(
+        naming(1),
+        ["allowed", "the scorecard for c-1 names gate 1, and its format is judged by gate 2"]
+    );
+    assert_eq!(
+        naming(2),
+        ["the scorecard for c-1 names gate 2, and its format is judged by gate 1", "allowed"]
+    );
+}
+
+#[test]
+fn only_format_2_lets_a_policy_bear_a_loss() {
+    let set = event(
+        "policy_set",
+        json!({"pattern": "pdf", "policy": evoledger_schemas::Policy::default()}),
+    )
+    .with("policy.delta", -0.1);
+    let [first, second] = in_each_format(|l| l.offer("ada", [set.clone()]));
+    assert!(first.contains("delta") && second == "allowed", "{first}; {second}");
+}
+
+#[test]
+fn a_waiting_candidate_is_judged_by_the_gate_of_the_record_that_decides_it() {
+    // Gate 1 takes eight small gains for certain. Gate 2 knows that a rare loss could outweigh them.
+    let outcomes = [1, 2].map(|format| {
+        let mut ledger = Ledger::new(1);
+        ledger.with_cases().scored("eve", run(1, 8, json!([0.5]), json!([0.8])));
+        let outcome = ledger.in_format(format).offer("ada", [promotion("evidence")]);
+        (
+            outcome.is_ok(),
+            ledger.state.verdict_of(ledger.candidate("c-1")).unwrap().reason.to_string(),
+        )
+    });
+    assert_eq!(outcomes, [(true, "gain_shown".into()), (false, "inconclusive".into())]);
+}
+
+#[test]
+fn an_agents_report_in_format_1_is_set_apart_when_it_is_judged_again() {
     let mut ledger = Ledger::new(1);
-    assert_eq!(gate(ledger.with_cases()), None);
-    assert_eq!(gate(ledger.scored("eve", wins(1, 2))), Some(Gate::V1));
-    ledger.in_format(2).scored("eve", wins(3, 4));
-    assert_eq!(gate(ledger.by("ada", [void(5)])), Some(Gate::V1));
-    assert_eq!(gate(ledger.by("ada", [void(6)])), None);
-    assert_eq!(ledger.state.gate_of(ledger.candidate("c-1")), Gate::CURRENT);
+    ledger
+        .with_cases()
+        .scored("bot", wins(1, 8))
+        .scored("eve", run(1, 8, json!([1.0]), json!([0.0])));
+    let verdict = |l: &Ledger| {
+        l.state.verdict_of(l.candidate("c-1")).map(|it| (it.reason.to_string(), it.is_reported))
+    };
+    assert_eq!(verdict(&ledger), Some(("gain_ruled_out".into(), false)));
+    assert_eq!(
+        verdict(ledger.in_format(2).by("ada", [void(6)])),
+        Some(("gain_shown".into(), true))
+    );
 }

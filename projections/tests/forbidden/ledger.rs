@@ -1,7 +1,9 @@
 //! A ledger in memory, built from signed records, and the steps that many rows share.
 
 use evoledger_ledger::{Cursor, Offset, Signer};
-use evoledger_projections::{Candidate, State, Violation, apply, authorise, pass_over};
+use evoledger_projections::{
+    Candidate, Evidence, Rules, State, Violation, apply, authorise, pass_over,
+};
 use evoledger_schemas::{BlobHash, Body, Channel, Nonce, RawEvent, RequestId, Timestamp};
 use serde_json::{Value, from_value, json};
 
@@ -131,10 +133,27 @@ impl Ledger {
     pub(crate) fn judged(&self, card: Sample) -> Sample {
         let field = |name: &str| card.data[name].clone();
         let candidate = self.candidate(card.data["candidate"].as_str().unwrap());
+        let list = |name: &str| card.data.get(name).cloned().unwrap_or(json!([]));
         let new_cases: Option<_> = from_value(field("new_cases")).unwrap();
-        let pool = from_value(field("pool")).unwrap();
-        let addition = from_value(field("addition")).unwrap();
-        let assessed = self.state.assess(candidate, &pool, &addition, new_cases.as_ref());
+        let labels: Vec<_> = from_value(list("labels")).unwrap();
+        let same_tasks: Vec<_> = from_value(list("same_tasks")).unwrap();
+        let evidence = Evidence {
+            pool: &from_value(field("pool")).unwrap(),
+            addition: &from_value(field("addition")).unwrap(),
+            new_cases: new_cases.as_ref(),
+            labels: &labels,
+            same_tasks: &same_tasks,
+        };
+        let assessed = self.state.assess_under(
+            Rules::of(self.format).unwrap_or(Rules::CURRENT),
+            candidate,
+            evidence,
+        );
+        let card = if self.format > 1 {
+            card.in_version(2).with("labels", labels).with("same_tasks", same_tasks)
+        } else {
+            card
+        };
         card.with("skill", candidate.change.skill)
             .with("base", candidate.change.base)
             .with("version", candidate.change.version)
@@ -145,15 +164,25 @@ impl Ledger {
             .with("result", assessed.result)
     }
 
+    /// Has a scorecard name its signer's own pool, if it is an agent's in format 2 and names none.
+    fn own(&self, actor: &str, card: Sample) -> Sample {
+        let candidate = self.candidate(card.data["candidate"].as_str().unwrap());
+        let reporter = self.state.reporter(self.state.member(actor).unwrap(), candidate);
+        match reporter.filter(|_| self.format > 1 && card.data["pool"].get("reporter").is_none()) {
+            Some(agent) => card.with("pool.reporter", agent),
+            None => card,
+        }
+    }
+
     /// Offers a scorecard with the result that the gate gives it.
     pub(crate) fn offer_card(&mut self, actor: &str, card: Sample) -> Result<(), Violation> {
-        self.offer(actor, [self.judged(card)])
+        self.offer(actor, [self.judged(self.own(actor, card))])
     }
 
     /// Adds a scorecard that must be allowed.
     #[track_caller]
     pub(crate) fn scored(&mut self, actor: &str, card: Sample) -> &mut Self {
-        self.by(actor, [self.judged(card)])
+        self.by(actor, [self.judged(self.own(actor, card))])
     }
 
     /// Opens the episode e-1 about `pdf`, with no questions.

@@ -21,6 +21,7 @@ mod ledger;
 mod records;
 mod skills;
 mod team;
+mod weighing;
 
 use std::collections::BTreeSet;
 use std::fmt::Debug;
@@ -39,10 +40,11 @@ struct Row {
     offer: fn(&mut Ledger) -> Result<(), Violation>,
 }
 
-fn rows() -> impl Iterator<Item = &'static Row> {
+/// The rows for a format. Those in `weighing.rs` need format 2.
+fn rows(format: u32) -> impl Iterator<Item = &'static Row> {
     let tables =
         [records::ROWS, team::ROWS, skills::ROWS, evidence::ROWS, episodes::ROWS, learning::ROWS];
-    tables.into_iter().flatten()
+    tables.into_iter().chain((format > 1).then_some(weighing::ROWS)).flatten()
 }
 
 /// One variant of an enum.
@@ -109,7 +111,7 @@ fn declared(source: &str) -> Vec<Variant> {
 fn each_record_is_refused_in_every_format_with_its_violation_and_message() {
     let mut wrong = Vec::new();
     for format in 1..=FORMAT {
-        for row in rows() {
+        for row in rows(format) {
             let found = (row.offer)(&mut Ledger::new(format)).map_err(|violation| {
                 let names: Vec<_> = variants(&violation).into_iter().map(|it| it.name).collect();
                 (names.join(" "), violation.to_string())
@@ -134,7 +136,7 @@ fn every_variant_of_every_violation_has_a_row() {
         all.extend(declared(&fs::read_to_string(file.unwrap().path()).unwrap()));
     }
     let all = BTreeSet::from_iter(all);
-    let violations = rows().filter_map(|row| (row.offer)(&mut Ledger::new(FORMAT)).err());
+    let violations = rows(FORMAT).filter_map(|row| (row.offer)(&mut Ledger::new(FORMAT)).err());
     let covered: BTreeSet<_> = violations.flat_map(|violation| variants(&violation)).collect();
 
     let without_row: Vec<_> = all.difference(&covered).collect();

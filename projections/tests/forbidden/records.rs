@@ -67,8 +67,8 @@ rows! {
 
     "Policy Alpha", "the policy for pdf is not valid: alpha must be above 0 and below 1",
         |l| set_policy(l, json!({"alpha": 1.0}));
-    "Policy Delta", "the policy for pdf is not valid: delta must be at least 0 and below 1",
-        |l| set_policy(l, json!({"delta": -0.1}));
+    "Policy Delta", "the policy for pdf is not valid: delta must be above -1 and below 1",
+        |l| set_policy(l, json!({"delta": -1.0}));
     "Policy Pad", "the policy for pdf is not valid: pad must be above 0",
         |l| set_policy(l, json!({"pad": 0.0}));
     "Policy MaxLooks", "the policy for pdf is not valid: max_looks must be from 1 to 100",

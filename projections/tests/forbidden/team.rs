@@ -230,6 +230,10 @@ rows! {
         |l| merge_basis(l.proposed());
     "Merge Verdict", "the merge may not change pdf: its verdict is retest (too_few_cases)",
         |l| merge_basis(l.with_cases().scored("eve", wins(1, 2)));
+    "Merge OnlyReported",
+        "the merge may not change pdf: it is accepted only on an agent's own report; give the job's \
+        own results",
+        |l| merge_basis(l.with_cases().scored("bot", wins(1, 8)));
     "Merge Premise",
         "the merge may not change pdf: policy wants a contract for it, evidence from a named \
         evaluator, or no such move",

@@ -227,7 +227,7 @@ events! {
         change: None, reason: Some(e.reason), episode: None, turn: None, evidence: &[], blobs: [];
 
     // A pattern may not cite a final audit, because a locked set must teach the proposer nothing.
-    ScorecardRecorded(e) = "scorecard_recorded" v 1, older: [],
+    ScorecardRecorded(e) = "scorecard_recorded" v 2, older: [1 => older::ScorecardRecordedV1],
         stage: Validate,
         work: match (&e.addition, &e.pool.audit) {
             (Addition::Exclusion(_), _) => "excluding cases",

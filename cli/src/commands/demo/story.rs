@@ -36,21 +36,21 @@ Ask for a way to reproduce the bug before anything else.
 
 const FIELDS: &str = "#!/bin/sh\npdftk \"$1\" dump_data_fields\n";
 
-/// Drafts of the triage skill, each with a pass (1) or a fail (0) for both arms on 21 bug reports.
+/// Drafts of the triage skill, each with a pass (1) or a fail (0) for both arms on 31 bug reports.
 /// The first one's mean goes up too, by no more than luck would give.
 const SCORED: [(&str, &str, &str, &str); 3] = [
-    ("c-5", "Be thorough.", "011011010110100101101", "111011110010110101101"),
+    ("c-5", "Be thorough.", "0110110101101001011010101001010", "1110111100101101011010111000011"),
     (
         "c-6",
         "Close any report that has no screenshot.",
-        "011011010110100101101",
-        "101000000100000100100",
+        "0110110101101001011010101001010",
+        "1010000001000001001000000000000",
     ),
     (
         "c-7",
         "Search for duplicates, and link them.",
-        "011011010110100101101",
-        "111111111111111101111",
+        "0110110101101001011010101001010",
+        "1111111111111111011111111111111",
     ),
 ];
 
@@ -81,9 +81,10 @@ owner: example-platform-team
 reason: More instructions cannot make it read a checkbox.
 ";
 
-/// Marks out of ten for both arms, on 24 other reports.
+/// Marks out of ten for both arms, on 30 other reports.
 fn graded() -> String {
-    let marks = "564736485573645376456384".chars().zip("796859777984859575898697".chars());
+    let marks =
+        "564736485573645376456384564736".chars().zip("796859777984859575898697896959".chars());
     let rows = marks.enumerate().map(|(n, (old, new))| format!("recent-{n:02},0.{old},0.{new}\n"));
     format!("case,incumbent,candidate\n{}", rows.collect::<String>())
 }

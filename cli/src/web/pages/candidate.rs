@@ -119,7 +119,7 @@ fn scorecard(card: &Scorecard) -> Markup {
             }
             p.verdict {
                 b class=(class(verdict_tone(card.verdict))) { (label(card.verdict)) }
-                " " (meaning(card.reason))
+                " " (meaning(card.reason)) (text(&scorecard::reported_by(card)))
             }
             p.faint { (gain(card)) }
             div.plots { (charts::interval(card)) (charts::cases(card)) }

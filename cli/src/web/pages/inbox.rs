@@ -9,7 +9,7 @@ use maud::{Markup, html};
 use crate::failure::Outcome;
 use crate::output::Tone;
 use crate::output::scorecard::{meaning, verdict_tone};
-use crate::output::words::{status_tone, word};
+use crate::output::words::{self, status_tone, word};
 use crate::web::Site;
 use crate::web::layout::View;
 use crate::web::parts::{PAGE_ROWS, badge, input, label, pager, select, skipped, text, time};
@@ -135,7 +135,7 @@ pub(super) fn row(candidate: &CandidateSummary) -> Markup {
                 @if !status.is_pending() && *status != Status::Promoted {
                     (badge(status_tone(*status), label(status)))
                 }
-                (candidate.verdict.map_or_else(|| badge(Tone::Plain, "Not scored"), |verdict| badge(verdict_tone(verdict), format!("Verdict: {verdict}"))))
+                (candidate.verdict.map_or_else(|| badge(Tone::Plain, "Not scored"), |verdict| badge(verdict_tone(verdict), format!("Verdict: {}", words::verdict_of(candidate).unwrap_or_default()))))
             }
         }
     }

@@ -324,6 +324,7 @@ fn evidence(card: &Scorecard) -> Markup {
         dd {
             b { (card.verdict) }
             " (" (enum_label(card.reason)) ") under the " (enum_label(card.policy.rule)) " rule"
+            @if let Some(agent) = &card.reporter { ", by " (agent) "'s own report" }
             @if let Some(mean) = card.mean {
                 (format!(": gain {mean:+.3} ({:+.3} to {:+.3}) on {} cases", card.lower, card.upper, card.n))
             }

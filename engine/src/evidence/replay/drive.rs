@@ -3,6 +3,7 @@
 //! and each result is saved to the journal as it arrives.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
 use std::sync::Arc;
 
 use evoledger_formats::cases::Task;
@@ -89,7 +90,18 @@ impl Bench {
         journal: &mut Journal,
         env: &Environment,
     ) -> Result<Shortfall> {
-        block_on(|| self.schedule(attempts, journal, env))
+        self.drive_part(attempts, 0..attempts.len(), journal, env)
+    }
+
+    /// Like [`Self::drive`], for one `part` of the attempts. Progress and prices are those of the whole.
+    pub(super) fn drive_part(
+        self: &Arc<Self>,
+        attempts: &[Attempt],
+        part: Range<usize>,
+        journal: &mut Journal,
+        env: &Environment,
+    ) -> Result<Shortfall> {
+        block_on(|| self.schedule(attempts, part, journal, env))
     }
 
     /// Asks the runner for one answer. An error means that no call can work.
@@ -154,10 +166,11 @@ impl Bench {
     async fn schedule(
         self: &Arc<Self>,
         attempts: &[Attempt],
+        part: Range<usize>,
         journal: &mut Journal,
         env: &Environment,
     ) -> Result<Shortfall> {
-        let mut queue = attempts.iter().copied().collect::<VecDeque<_>>();
+        let mut queue = attempts[part.clone()].iter().copied().collect::<VecDeque<_>>();
         let mut calls = JoinSet::new();
         let mut shortfall = Shortfall::default();
         let mut failure = None;
@@ -168,6 +181,14 @@ impl Bench {
         }
         let saved = attempts.iter().filter_map(|attempt| journal.get(*attempt)?.answer.cost);
         purse.dearest[RUNNER] = saved.reduce(f64::max);
+        for entry in attempts[..part.start]
+            .iter()
+            .filter_map(|attempt| journal.get(*attempt))
+            .filter(|entry| entry.mark.is_some())
+        {
+            purse.note_price(RUNNER, entry.answer.cost);
+            purse.note_price(SCORER, entry.scoring_cost);
+        }
         loop {
             while let Some(&attempt) =
                 queue.front().filter(|_| failure.is_none() && calls.len() < self.concurrency)
@@ -192,11 +213,7 @@ impl Bench {
                 }
                 queue.pop_front();
             }
-            env.report(
-                "replaying",
-                attempts.len() - queue.len() - calls.len(),
-                Some(attempts.len()),
-            );
+            env.report("replaying", part.end - queue.len() - calls.len(), Some(attempts.len()));
             // Calls that are under way have been paid for, so even after a failure they are awaited.
             let Some(ended) = calls.join_next().await else {
                 return failure.map_or(Ok(shortfall), Err);
@@ -244,6 +261,10 @@ struct Purse {
 impl Purse {
     fn pay(&mut self, who: usize, cost: Option<f64>) {
         self.left -= cost.unwrap_or_default();
+        self.note_price(who, cost);
+    }
+
+    fn note_price(&mut self, who: usize, cost: Option<f64>) {
         self.dearest[who] =
             Some(self.dearest[who].unwrap_or_default().max(cost.unwrap_or_default()));
     }

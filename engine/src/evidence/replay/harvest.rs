@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use evoledger_formats::evals::Paired;
 use evoledger_formats::transcript::{TRANSCRIPT, pack_transcript};
 use evoledger_schemas::CaseId;
-use evoledger_schemas::evidence::{Arm, sum};
+use evoledger_schemas::evidence::{Arm, Cost, Row, Run, sum};
 use serde_json::json;
 
 use super::drive::{Bench, Runner, Shortfall};
@@ -37,6 +37,15 @@ impl Harvest {
             }
         }
         Self { finished, owed }
+    }
+
+    /// Leaves these cases' trials in the journal for the next replay, unless all have finished. Half of a
+    /// repeat would be uneven, and so paid for and never counted.
+    pub(super) fn hold_back_unless_whole(&mut self, cases: &BTreeSet<CaseId>) {
+        if !self.owed.is_disjoint(cases) {
+            self.finished.retain(|attempt, _| !cases.contains(&attempt.case));
+            self.owed.retain(|case| !cases.contains(case));
+        }
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -71,9 +80,34 @@ impl Harvest {
         let scorer = scorer.map(|why| {
             format!("the scorer failed ({why}); replay again to try it on the saved answers")
         });
+        let is_unpriced = !self.is_empty()
+            && self
+                .finished
+                .values()
+                .all(|entry| entry.answer.cost.or(entry.scoring_cost).is_none());
         scorer
             .into_iter()
+            .chain(is_unpriced.then(|| "the runner reported no cost, so no cap applied".into()))
             .chain(self.first_error().map(|why| format!("some trials were errors, such as: {why}")))
+    }
+
+    /// Returns only the scores of the finished attempts, for a look at the verdict.
+    pub(super) fn scores(&self) -> Run {
+        let mut rows = BTreeMap::new();
+        let mut cost = Cost::default();
+        for Entry { attempt: Attempt { case, arm, .. }, answer, mark, .. } in self.finished.values()
+        {
+            let empty =
+                Row { case: *case, incumbent: Vec::new(), candidate: Vec::new(), owed: false };
+            let row = rows.entry(case).or_insert(empty);
+            let (trials, spent) = match arm {
+                Arm::Incumbent => (&mut row.incumbent, &mut cost.incumbent),
+                Arm::Candidate => (&mut row.candidate, &mut cost.candidate),
+            };
+            trials.push(mark.as_ref().map(|(_, score)| *score));
+            *spent = sum([*spent, answer.cost]);
+        }
+        Run { rows: rows.into_values().collect(), reused: None, cost, replayed: true }
     }
 
     /// Returns the finished attempts as a run, whose one evidence file is a transcript of every
@@ -86,7 +120,9 @@ impl Harvest {
             let label = &bench.cases[&attempt.case].0;
             let side = usize::from(attempt.arm == Arm::Candidate);
             let score = mark.as_ref().map(|(_, score)| *score);
-            run.cases.entry(label.clone()).or_default().trials[side].push(score);
+            let case = run.cases.entry(label.clone()).or_default();
+            case.trials[side].push(score);
+            case.print.get_or_insert_with(|| bench.cases[&attempt.case].1.fingerprint());
             let arm_cost =
                 if side == 0 { &mut run.cost.incumbent } else { &mut run.cost.candidate };
             *arm_cost = sum([*arm_cost, answer.cost]);
@@ -110,13 +146,8 @@ impl Harvest {
         run.caveats = caveats.into_iter().cloned().collect();
         run.agents = agents(self.finished.values());
         if matches!(bench.runner, Runner::Endpoint(_)) {
-            run.caveats.push(
-                "SKILL.md was the system prompt; the model had no tools, scripts or references"
-                    .into(),
-            );
-        }
-        if run.cost.total().is_none() && !self.is_empty() {
-            run.caveats.push("the runner reported no cost, so no cap applied".into());
+            run.sources =
+                vec!["its SKILL.md as the system prompt, with no tools or other files".into(); 2];
         }
         run.files.push((TRANSCRIPT.into(), pack_transcript(&file)));
         run

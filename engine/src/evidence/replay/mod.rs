@@ -1,38 +1,49 @@
 //! The `replay` command: running the incumbent (the version that a candidate was drafted on) and
 //! the candidate on a skill's frozen cases, and recording the scores.
 //!
-//! `plan` chooses the trials, `trust` checks that the user allows the commands, `drive` runs them
+//! `plan` makes the checks, `schedule` chooses the trials and says when to stop,
+//! `trust` checks that the user allows the commands, `drive` runs them
 //! and saves each answer in the `journal`, and `harvest` turns the finished ones into evidence.
 
 pub(super) mod bench;
 pub(super) mod drive;
 pub(super) mod endpoint;
+pub(super) mod forecast;
 pub(super) mod harvest;
 pub(super) mod journal;
 pub(super) mod leftovers;
 pub(super) mod plan;
 pub(super) mod process;
 pub(super) mod ratings;
+pub(super) mod schedule;
 pub(super) mod settings;
 pub(super) mod trust;
 
 use std::sync::Arc;
 
 use evoledger_formats::evals::Paired;
+use evoledger_projections::{Evidence, Gate};
 use evoledger_schemas::CandidateId;
+use evoledger_schemas::evidence::{Addition, Finding, PoolKey, Run};
 
+use self::drive::{Bench, Shortfall};
+use self::forecast::{Forecast, forecast};
 use self::harvest::Harvest;
 use self::journal::Journal;
 use self::plan::{Planned, journal_of, plan_replay};
+use self::schedule::Scope;
 use self::settings::Replay;
 use self::trust::{Trust, require_trust};
-use super::pooling::submission_for;
+use super::pooling::{same_tasks, submission_for};
 use super::score::{Scored, submit_evidence};
 use crate::error::{Error, Result};
-use crate::project::{Project, scratch_dir};
+use crate::project::{Project, Snapshot, scratch_dir};
 use crate::transaction::{Plan, subject, write_one};
 
 const SUBJECT: &str = "replay";
+
+/// How often a replay runs doubtful critical cases again by itself.
+const RERUNS: usize = 2;
 
 /// How a replay ended.
 #[derive(Debug, Clone)]
@@ -58,8 +69,20 @@ impl Project {
     pub fn check_replay(&self, id: CandidateId, settings: &Replay) -> Result<Trust> {
         let completed = settings.for_replay(self)?;
         let scratch = scratch_dir()?;
-        self.read(|snapshot| plan_replay(snapshot, id, &completed, scratch.path()))?;
+        self.read(|snapshot| {
+            plan_replay(snapshot, id, &completed, Scope::Lacking, scratch.path())
+        })?;
         self.replay_trust(settings)
+    }
+
+    /// Says what [`Self::replay`] could show and about what it would cost. Nothing is run.
+    pub fn forecast_replay(&self, id: CandidateId, settings: &Replay) -> Result<Forecast> {
+        let settings = settings.for_replay(self)?;
+        let scratch = scratch_dir()?;
+        self.read(|snapshot| {
+            let planned = plan_replay(snapshot, id, &settings, Scope::Lacking, scratch.path())?;
+            Ok(forecast(snapshot.state, snapshot.candidate(id)?, &planned))
+        })
     }
 }
 
@@ -77,25 +100,86 @@ pub(crate) fn run_replay(
             Err(Error::inconsistent())
         })?)));
     }
+    let (mut replayed, mut was_cut_short) = run_once(project, id, settings, Scope::Lacking)?;
+    // A rerun is a scorecard of its own. Within the first, its trials would count towards the gain, and
+    // only cases that lost would have them.
+    for _ in 0..RERUNS {
+        let Replayed::Scored(scored) = &mut replayed else { break };
+        if was_cut_short
+            || settings.ratings.is_some()
+            || scored.scorecard.reason != Finding::CriticalUnconfirmed
+        {
+            break;
+        }
+        let mut warnings = std::mem::take(&mut scored.receipt.warnings);
+        match run_once(&project.without_request_id(), id, settings, Scope::Doubtful) {
+            Ok((Replayed::Scored(rerun), cut_short)) => {
+                *scored = rerun;
+                was_cut_short = cut_short;
+            }
+            Ok((Replayed::Unrated(_), _)) => was_cut_short = true,
+            // The first run is on record, so its result is still what the caller gets.
+            Err(error) => {
+                warnings.push(format!("the critical cases could not be run again: {error}"));
+                was_cut_short = true;
+            }
+        }
+        scored.receipt.warnings.splice(..0, warnings);
+    }
+    Ok(replayed)
+}
+
+/// Runs and records one scorecard's trials. Also returns whether the cap or the scorer cut it short.
+fn run_once(
+    project: &Project,
+    id: CandidateId,
+    settings: &Replay,
+    scope: Scope,
+) -> Result<(Replayed, bool)> {
     let scratch = scratch_dir()?;
     // Planned under the journal's lock, so that two replays never take the same trials.
     let (path, runner) = project.read(|snapshot| journal_of(snapshot, id, settings))?;
     let mut journal = Journal::open(&path, runner, project.env.durability())?;
-    let planned = project.read(|snapshot| plan_replay(snapshot, id, settings, scratch.path()))?;
+    let planned =
+        project.read(|snapshot| plan_replay(snapshot, id, settings, scope, scratch.path()))?;
     require_trust(project, settings)?;
     planned.tidy(&mut journal, settings.rescore)?;
 
-    let Planned { bench, attempts, pool, at_the_cap, .. } = planned;
+    let Planned { bench, schedule, pool, at_the_cap } = planned;
     let bench = Arc::new(bench);
-    let shortfall = bench.drive(&attempts, &mut journal, &project.env)?;
+    let mut attempts = &schedule.attempts[..];
+    let mut shortfall = Shortfall::default();
+    let mut start = 0;
+    let mut is_settled = false;
+    for &end in &schedule.batch_ends {
+        let part = bench.drive_part(attempts, start..end, &mut journal, &project.env)?;
+        shortfall = Shortfall {
+            capped: part.capped,
+            scorer_failure: part.scorer_failure.or(shortfall.scorer_failure),
+        };
+        start = end;
+        // The rest of a batch that the cap cut short is owed, and so is an answer with no score. A runner
+        // that has failed on every call so far is not given the rest.
+        let so_far = Harvest::of(&attempts[..end], &journal);
+        let may_stop = shortfall.scorer_failure.is_none() && end < attempts.len();
+        is_settled = may_stop
+            && !shortfall.capped
+            && project
+                .read(|snapshot| would_settle(snapshot, id, &pool, so_far.scores(), &bench))?;
+        if shortfall.capped || is_settled || (may_stop && !so_far.has_scores()) {
+            attempts = &attempts[..end];
+            break;
+        }
+    }
     if let Some(sheet) = &settings.ratings {
-        match ratings::collect(&project.absolute(sheet), &bench, &attempts, &mut journal)? {
+        match ratings::collect(&project.absolute(sheet), &bench, attempts, &mut journal)? {
             0 => {}
-            unrated => return Ok(Replayed::Unrated(unrated)),
+            unrated => return Ok((Replayed::Unrated(unrated), true)),
         }
     }
 
-    let harvest = Harvest::of(&attempts, &journal);
+    let mut harvest = Harvest::of(attempts, &journal);
+    harvest.hold_back_unless_whole(&schedule.repeated);
     if !harvest.has_scores() && !shortfall.capped {
         journal.forget(|entry| entry.answer.output.is_err() && entry.cost() == 0.0)?;
         return Err(harvest.failure(&shortfall));
@@ -105,8 +189,8 @@ pub(crate) fn run_replay(
     run.caveats.extend(settings.caveats.iter().cloned());
 
     let mut scored = submit_evidence(project, id, SUBJECT, |snapshot, candidate| {
-        let known =
-            snapshot.state.comparison(candidate).and_then(|comparison| comparison.pool(&pool));
+        let pools = snapshot.state.pools_by(Gate::CURRENT, candidate);
+        let known = pools.iter().find(|known| known.key == pool);
         match known.and_then(|pool| snapshot.state.scorecards(pool).last()) {
             Some(last) if harvest.is_empty() => Ok(Err(last)),
             _ => submission_for(snapshot, candidate, &run, pool.audit.as_ref(), true),
@@ -119,5 +203,28 @@ pub(crate) fn run_replay(
     }
     warnings.extend(harvest.warnings(&shortfall));
     scored.receipt.warnings.splice(..0, warnings);
-    Ok(Replayed::Scored(Box::new(scored)))
+    if is_settled {
+        let calls = format!("{} of {} calls", attempts.len(), schedule.attempts.len());
+        scored.receipt.warnings.push(format!("it stopped after {calls}, since more would hardly change the verdict; another replay runs the rest"));
+    }
+    Ok((Replayed::Scored(Box::new(scored)), shortfall.capped || shortfall.scorer_failure.is_some()))
+}
+
+/// Whether the verdict would be settled if these scores were recorded now.
+fn would_settle(
+    snapshot: &Snapshot<'_>,
+    id: CandidateId,
+    pool: &PoolKey,
+    run: Run,
+    bench: &Bench,
+) -> Result<bool> {
+    let prints = bench.cases.iter().map(|(id, (_, task))| (*id, task.fingerprint())).collect();
+    let evidence = Evidence {
+        pool,
+        addition: &Addition::Run(run.into()),
+        new_cases: None,
+        labels: &[],
+        same_tasks: &same_tasks(&prints),
+    };
+    Ok(schedule::is_settled(&snapshot.state.assess(snapshot.candidate(id)?, evidence)))
 }

@@ -1,19 +1,17 @@
-//! Planning a replay: which trials a candidate's evidence still lacks, and what is needed to run
-//! them. A trial is one attempt at a case by each arm, the incumbent and the candidate.
+//! Planning a replay: the checks before anything is paid for, and what is needed to run its
+//! trials. A trial is one attempt at a case by each arm, the incumbent and the candidate.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use evoledger_formats::cases::Task;
-use evoledger_projections::gate::Fall;
-use evoledger_projections::{Candidate, Unmet, Violation};
-use evoledger_schemas::evidence::{Addition, Arm, PoolKey};
+use evoledger_projections::{Candidate, Comparison, Gate, Unmet, Violation};
+use evoledger_schemas::evidence::{Addition, PoolKey};
 use evoledger_schemas::payload::Role;
-use evoledger_schemas::{CandidateId, CaseId, Name};
+use evoledger_schemas::{CandidateId, Name};
 
 use super::bench::{cost_cap, frozen_tasks, journal_for, program_name, write_out};
 use super::drive::Bench;
-use super::journal::{Attempt, Journal};
+use super::journal::Journal;
+use super::schedule::{Schedule, Scope};
 use super::settings::Replay;
 use crate::error::{Error, Refusal, Result};
 use crate::project::{Keyring, Snapshot};
@@ -21,13 +19,10 @@ use crate::project::{Keyring, Snapshot};
 /// A replay that has passed its checks and is ready to run.
 pub(super) struct Planned {
     pub(super) bench: Bench,
-    /// The attempts in running order. A trial's two arms are adjacent, and take turns to go first.
-    pub(super) attempts: Vec<Attempt>,
+    pub(super) schedule: Schedule,
     pub(super) pool: PoolKey,
     /// What to say if the cost cap is reached.
     pub(super) at_the_cap: String,
-    /// How many trials of each case are on record.
-    recorded: BTreeMap<CaseId, usize>,
 }
 
 impl Planned {
@@ -35,9 +30,12 @@ impl Planned {
     /// saved scores; otherwise fails if another scorer gave any of them.
     pub(super) fn tidy(&self, journal: &mut Journal, rescore: bool) -> Result<()> {
         journal.forget(|entry| {
-            self.recorded.get(&entry.attempt.case).is_some_and(|n| entry.attempt.trial < *n)
+            self.schedule
+                .recorded
+                .get(&entry.attempt.case)
+                .is_some_and(|n| entry.attempt.trial < *n)
         })?;
-        for attempt in &self.attempts {
+        for attempt in &self.schedule.attempts {
             match journal.get(*attempt).and_then(|entry| entry.mark.as_ref()) {
                 Some(_) if rescore => journal.marked(*attempt, None, None)?,
                 Some((was, _)) if *was != self.pool.scorer => {
@@ -80,6 +78,7 @@ pub(super) fn plan_replay(
     snapshot: &Snapshot<'_>,
     id: CandidateId,
     settings: &Replay,
+    scope: Scope,
     scratch: &Path,
 ) -> Result<Planned> {
     let state = snapshot.state;
@@ -104,30 +103,28 @@ pub(super) fn plan_replay(
         model: settings.model.clone().or(program_name(snapshot.project, &settings.command)),
         scorer: bench.scorer_name.clone(),
         audit,
+        reporter: state.reporter(member, candidate),
     };
     require_same_scorer_and_unused_audit(snapshot, candidate, &pool)?;
 
     bench.cases =
         frozen_tasks(snapshot, candidate.change.skill, pool.audit.as_ref(), &bench.scorer)?;
-    let (attempts, recorded) = attempts_wanted(
-        snapshot,
-        candidate,
-        &pool,
-        &bench.cases,
-        settings.trials.unwrap_or(1) as usize,
-    );
-    if attempts.is_empty() {
+    let schedule = Schedule::new(snapshot, candidate, &pool, &bench, settings, scope);
+    if schedule.attempts.is_empty() {
         return Err(Refusal::NothingToReplay(id).into());
     }
     let (cap, at_the_cap) = cost_cap(settings, &state.policy_for(candidate));
-    bench.budget =
-        cap - state.comparison(candidate).map_or(0.0, |comparison| comparison.replay_cost);
+    // What an agent says that it spent counts only against agents, so that it cannot bar others' replays.
+    let spent = |it: &Comparison| {
+        it.replay_cost + if pool.reporter.is_some() { it.reported_cost } else { 0.0 }
+    };
+    bench.budget = cap - state.comparison(candidate).map_or(0.0, spent);
     let change = &candidate.change;
     let [old, new] = [change.base, change.version]
         .map(|v| v.map(|v| write_out(snapshot, change.place.name(), v, scratch)).transpose());
     bench.skills = [old?, new?];
     bench.require_visible_change()?;
-    Ok(Planned { bench, attempts, pool, at_the_cap, recorded })
+    Ok(Planned { bench, schedule, pool, at_the_cap })
 }
 
 /// Fails if the candidate was replayed on this model with another scorer, or if the locked case set
@@ -137,12 +134,11 @@ fn require_same_scorer_and_unused_audit(
     candidate: &Candidate,
     key: &PoolKey,
 ) -> Result<(), Refusal> {
-    let Some(comparison) = snapshot.state.comparison(candidate) else { return Ok(()) };
-    for pool in comparison
-        .pools
-        .iter()
-        .filter(|pool| pool.key.model == key.model && pool.key.scorer != key.scorer)
-    {
+    let pools = snapshot.state.pools_by(Gate::CURRENT, candidate);
+    let is_rival = |other: &PoolKey| {
+        other.reporter == key.reporter && other.model == key.model && other.scorer != key.scorer
+    };
+    for pool in pools.iter().filter(|pool| is_rival(&pool.key)) {
         let replayed = |addition: &Addition| matches!(addition, Addition::Run(run) if run.replayed);
         if let Some(card) =
             snapshot.state.scorecards(pool).find(|card| replayed(&card.recorded.addition))
@@ -159,52 +155,9 @@ fn require_same_scorer_and_unused_audit(
         .as_ref()
         .and_then(|set| Some((set, snapshot.state.audit_used(candidate.change.skill, set)?)));
     match used {
-        Some((set, seq)) if comparison.pool(key).is_none() => {
+        Some((set, seq)) if pools.iter().all(|pool| pool.key != *key) => {
             Err(Violation::LockedSetUsed { set: set.clone(), seq }.into())
         }
         _ => Ok(()),
     }
-}
-
-/// Returns the attempts that bring each case up to `wanted` usable trials, and how many trials each
-/// case has on record. A case that is incomplete, or has an unconfirmed critical drop, gets at
-/// least one more.
-fn attempts_wanted(
-    snapshot: &Snapshot<'_>,
-    candidate: &Candidate,
-    key: &PoolKey,
-    cases: &BTreeMap<CaseId, (String, Task)>,
-    wanted: usize,
-) -> (Vec<Attempt>, BTreeMap<CaseId, usize>) {
-    let tally = snapshot.state.tally(candidate, key, None);
-    let policy = snapshot.state.frozen_policy(candidate);
-    let mut pairs = Vec::new();
-    let mut recorded = BTreeMap::new();
-    for &case in cases.keys() {
-        let so_far = tally
-            .cases
-            .binary_search_by_key(&case, |c| c.case)
-            .ok()
-            .map(|index| &tally.cases[index]);
-        let done = so_far
-            .map_or(0, |c| (c.scores[0].len() + c.errors[0]).max(c.scores[1].len() + c.errors[1]));
-        let lacking = so_far.map_or(wanted, |c| {
-            let unsettled =
-                c.is_incomplete() || c.critical_drop(&policy) == Some(Fall::Unconfirmed);
-            let short = wanted.saturating_sub(c.scores[0].len().min(c.scores[1].len()));
-            if c.excluded { 0 } else { short.max(usize::from(unsettled)) }
-        });
-        pairs.extend((0..lacking).map(|round| (round, case, done + round)));
-        recorded.insert(case, done);
-    }
-    pairs.sort();
-    let attempts = pairs.into_iter().enumerate().flat_map(|(index, (round, case, trial))| {
-        let arms = if (index + round).is_multiple_of(2) {
-            [Arm::Incumbent, Arm::Candidate]
-        } else {
-            [Arm::Candidate, Arm::Incumbent]
-        };
-        arms.map(|arm| Attempt { case, trial, arm })
-    });
-    (attempts.collect(), recorded)
 }

@@ -68,6 +68,8 @@ pub struct ReviewedSkill {
     pub rule: Rule,
     /// What its evidence says.
     pub verdict: Option<Verdict>,
+    /// Whether that verdict rests only on an agent's own report.
+    pub reported: bool,
     /// The scorecards behind the verdict.
     pub scorecards: Vec<Scorecard>,
     /// How many people must approve.
@@ -405,6 +407,9 @@ impl ChangedSkills {
                 verdict: candidate
                     .and_then(|c| state.verdict_of(c))
                     .map(|standing| standing.reason.verdict()),
+                reported: candidate
+                    .and_then(|c| state.verdict_of(c))
+                    .is_some_and(|it| it.is_reported),
                 scorecards: candidate
                     .map(|c| pool_scorecards(snapshot, c))
                     .transpose()?

@@ -11,11 +11,11 @@ use evoledger_formats::skill::sections;
 use evoledger_formats::text::decode_lossy;
 use evoledger_projections::{ContractDraft, Episode, Violation};
 use evoledger_schemas::episode::{ContractConfirmed, ContractDrafted, Terms};
-use evoledger_schemas::evidence::{NewCases, Slice};
+use evoledger_schemas::evidence::{CasesChanged, NewCases, Slice};
 use evoledger_schemas::{EpisodeId, MAIN_FILE, Policy, Seq};
 
 use crate::error::{Error, ErrorCode, Refusal, Result};
-use crate::evidence::case_ids;
+use crate::evidence::{CaseIds, case_ids};
 use crate::project::{Project, Snapshot, WITHHELD};
 use crate::transaction::{Plan, Receipt, subject, write_one};
 use crate::views::{
@@ -82,7 +82,8 @@ impl Project {
                 return Err(Refusal::Redrafted { id, seq: waiting.seq }.into());
             }
             let contract: Contract = snapshot.content.require_document(waiting.text)?;
-            let (terms, new_cases) = contract_terms(snapshot, episode, &contract)?;
+            let ContractTerms { terms, new_cases, relabelling } =
+                contract_terms(snapshot, episode, &contract)?;
             let mut out_of_scope = Vec::new();
             let mut warnings = doubts_about_contract(snapshot, episode, &contract)?;
             for candidate in snapshot
@@ -102,18 +103,28 @@ impl Project {
             let reason = snapshot.content.add_reason(reason)?;
             let confirmed =
                 ContractConfirmed { episode: id, draft, new_cases, terms, out_of_scope, reason };
-            Ok(Plan { warnings, ..Plan::of(confirmed) })
+            let mut plan = Plan { warnings, ..Plan::of_all(relabelling) };
+            plan.events.push(confirmed.into());
+            Ok(plan)
         })
     }
 }
 
-/// Returns the terms that the gate enforces for a contract, with its case patterns resolved to ids,
-/// and any cases that the contract is the first to name.
+/// What confirming a contract puts on record.
+struct ContractTerms {
+    terms: Terms,
+    /// The cases that the contract is the first to name.
+    new_cases: Option<NewCases>,
+    /// The known cases that the contract is the first to label.
+    relabelling: Option<CasesChanged>,
+}
+
+/// Returns the terms that the gate enforces for a contract, with its case patterns resolved to ids.
 fn contract_terms(
     snapshot: &Snapshot<'_>,
     episode: &Episode,
     contract: &Contract,
-) -> Result<(Terms, Option<NewCases>)> {
+) -> Result<ContractTerms> {
     require_tighter(contract, &snapshot.state.episode_policy(episode))?;
     let mut terms = Terms {
         gate: contract.gate,
@@ -124,7 +135,7 @@ fn contract_terms(
         if contract.cases.is_empty()
             && contract.invariants.iter().all(|invariant| invariant.cases.is_empty())
         {
-            return Ok((terms, None));
+            return Ok(ContractTerms { terms, new_cases: None, relabelling: None });
         }
         return Err(Error::input(
             ErrorCode::InvalidInput,
@@ -177,12 +188,14 @@ fn contract_terms(
     let declared = slices
         .iter()
         .map(|(label, slice)| (label.as_str(), Declared { slice: *slice, ..Declared::default() }));
-    let (ids, new_cases) = case_ids(snapshot, skill, declared)?;
+    let named = case_ids(snapshot, skill, declared)?;
+    let relabelling = named.relabelling(snapshot, skill)?;
+    let CaseIds { ids, new_cases, .. } = named;
     let id_of: BTreeMap<_, _> = slices.keys().zip(ids.iter().copied()).collect();
     terms.invariants =
         tested.iter().map(|labels| labels.iter().map(|label| id_of[label]).collect()).collect();
     terms.cases = ids;
-    Ok((terms, new_cases))
+    Ok(ContractTerms { terms, new_cases, relabelling })
 }
 
 /// Returns warnings about likely mistakes in a contract, for the person who is to confirm it.

@@ -16,6 +16,7 @@ use std::path::Path;
 use evoledger_projections::{Loop, LoopStep, State, Violation};
 use evoledger_schemas::evidence::{Finding, Verdict};
 use evoledger_schemas::learning::{LoopStarted, RoundEnded, Turn};
+use evoledger_schemas::payload::Basis;
 use evoledger_schemas::{CandidateId, EpisodeId, SkillId, limits};
 use serde_json::json;
 
@@ -156,14 +157,16 @@ impl Driver<'_> {
     /// Replays the candidate, at most twice. The second replay is to confirm a drop on a critical
     /// case, or to repeat a trial that failed.
     fn gather_evidence(&mut self, id: CandidateId) -> Result<()> {
-        for _ in 0..2 {
+        for round in 0..2 {
             let candidate = self
                 .project
                 .read(|snapshot| candidate_summary(snapshot, snapshot.candidate(id)?))?;
             let lacks = candidate.verdict_reason.is_none_or(|why| {
                 matches!(why, Finding::CriticalUnconfirmed | Finding::IncompleteCases)
             });
-            if !(lacks && candidate.status.is_pending()) {
+            // An agent's report does not stand in for the loop's own run. If the loop is that agent, the
+            // replay finds nothing left to do.
+            if !((lacks || (candidate.reported && round == 0)) && candidate.status.is_pending()) {
                 break;
             }
             match run_replay(self.project, id, &self.settings) {
@@ -187,7 +190,8 @@ impl Driver<'_> {
                 && state.members().any(|m| m.name == signer && m.is_person());
             Ok(state
                 .verdict_of(candidate)
-                .map(|standing| standing.reason)
+                .filter(|verdict| !verdict.is_reported)
+                .map(|verdict| verdict.reason)
                 .filter(|why| may && why.verdict() == Verdict::Reject))
         })?;
         let reason = finding.map(|finding| format!("The gate's verdict is reject ({finding})."));
@@ -213,9 +217,8 @@ impl Driver<'_> {
 /// waits for it, since a further round would be drafted on a version that is about to be replaced.
 fn awaited_candidate(state: &State, run: &Loop) -> Option<CandidateId> {
     let candidate = state.candidate(run.latest(LoopStep::Proposal)?.candidate?)?;
-    let is_ready = state.is_accepted(candidate)
-        || state.is_reviewable(candidate)
-        || state.is_promising(candidate) == Some(true);
+    let is_ready =
+        state.basis(candidate) != Basis::Override || state.is_promising(candidate) == Some(true);
     (is_ready && state.status(candidate).is_pending()).then_some(candidate.id)
 }
 

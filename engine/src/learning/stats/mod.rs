@@ -303,16 +303,15 @@ impl<'a> Sample<'a> {
         let pools =
             self.state.comparison(candidate).into_iter().flat_map(|comparison| &comparison.pools);
         let audit = pools.filter(|pool| pool.key.audit.is_some()).max_by_key(|pool| pool.decided);
-        let result =
-            audit.map(|pool| self.state.tally(candidate, &pool.key, None)).and_then(|tally| {
-                let critical = tally.cases.iter().filter(|case| case.traits.is_critical());
-                let losses: Vec<_> =
-                    critical.filter_map(|case| Some((-case.gain()?).max(0.0))).collect();
-                Some(LockedResult {
-                    gain: mean(&tally.gains())?,
-                    regression: mean(&losses).unwrap_or_default(),
-                })
-            });
+        let result = audit.map(|pool| self.state.tally(candidate, &pool.key)).and_then(|tally| {
+            let critical = tally.cases.iter().filter(|case| case.traits.is_critical());
+            let losses: Vec<_> =
+                critical.filter_map(|case| Some((-case.gain()?).max(0.0))).collect();
+            Some(LockedResult {
+                gain: mean(&tally.gains())?,
+                regression: mean(&losses).unwrap_or_default(),
+            })
+        });
         result.or(candidate.labels.locked)
     }
 }

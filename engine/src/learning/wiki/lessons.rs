@@ -176,8 +176,9 @@ fn rejection_of(snapshot: &Snapshot<'_>, candidate: &Candidate) -> Result<Reject
     let last_word = steps.iter().rfind(|step| {
         matches!(step.kind, TimelineStepKind::Rejected | TimelineStepKind::RolledBack)
     });
-    let pools = state.comparison(candidate).into_iter().flat_map(|comparison| &comparison.pools);
-    let pool = pools.filter(|pool| pool.key.audit.is_none()).max_by_key(|pool| pool.decided);
+    let pools = state.pools(candidate);
+    let visible = pools.iter().filter(|pool| pool.key.audit.is_none());
+    let pool = visible.max_by_key(|pool| (pool.key.reporter.is_none(), pool.decided));
     let mut faults = broken_limits(snapshot, candidate, &state.frozen_policy(candidate))?;
     faults.extend(candidate.defect.map(|defect| describe_defect(defect).to_owned()));
     let files = diff_files(

@@ -10,19 +10,7 @@ use std::collections::BTreeMap;
 use evoledger_schemas::Policy;
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
-use super::EPS;
-
-/// The mean, with its sum compensated: the threshold rule compares it without any tolerance.
-pub fn mean(values: &[f64]) -> Option<f64> {
-    let mut sum = 0.0_f64;
-    let mut lost = 0.0;
-    for value in values {
-        let next = sum + value;
-        lost += if sum.abs() >= value.abs() { (sum - next) + value } else { (value - next) + sum };
-        sum = next;
-    }
-    (!values.is_empty()).then(|| (sum + lost) / values.len() as f64)
-}
+use crate::gate::mean;
 
 /// Look k's share of alpha. The shares of all looks sum to less than alpha.
 fn alpha_at(policy: &Policy, look: u32) -> f64 {
@@ -65,19 +53,4 @@ pub(super) fn interval(policy: &Policy, gains: &[f64], look: u32) -> (f64, f64) 
         Some(((mean - half).max(-1.0), (mean + half).min(1.0)))
     });
     bounds.unwrap_or((-1.0, 1.0))
-}
-
-/// How many more cases would settle the verdict at `look`, if they were just like these. It is settled
-/// once the interval no longer holds `delta`, the smallest gain that counts. `None` if no practical
-/// number would. This is advice, and no verdict depends on it.
-pub fn cases_to_settle(policy: &Policy, gains: &[f64], look: u32) -> Option<usize> {
-    const PRACTICAL: usize = 20_000;
-    let mean = mean(gains)?;
-    let variance = squares(gains, mean) / (gains.len().max(2) - 1) as f64;
-    let settles = |n: usize| {
-        half_width(policy, n, variance * (n - 1) as f64, look)
-            .is_some_and(|half| half + EPS < (mean - policy.delta).abs())
-    };
-    let totals: Vec<_> = (min_cases(policy, look).max(gains.len() + 1)..=PRACTICAL).collect();
-    totals.get(totals.partition_point(|n| !settles(*n))).map(|n| n - gains.len())
 }

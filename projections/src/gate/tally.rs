@@ -4,10 +4,13 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use evoledger_schemas::episode::Terms;
-use evoledger_schemas::evidence::{Addition, Arm, Run, Slice, Traits};
-use evoledger_schemas::{BlobHash, CaseId, Policy};
+use evoledger_schemas::evidence::{Addition, Arm, Run, SameTask, Traits};
+use evoledger_schemas::{BlobHash, CaseId};
 
-use super::{EPS, Fall, mean};
+use super::mean;
+
+/// How many even repeats of a pool's cases count towards gate 2's bound.
+pub const MAX_REPEATS: u32 = 4;
 
 const ARMS: [Arm; 2] = [Arm::Incumbent, Arm::Candidate];
 
@@ -28,7 +31,17 @@ pub struct CaseTally {
     pub is_invariant: bool,
     owed: bool,
     /// The case's gain in each run that had both arms, oldest first.
-    by_run: Vec<f64>,
+    pub(super) by_run: Vec<f64>,
+    /// The trials that count towards gate 2's bound.
+    pub(super) counted: [Trials; 2],
+}
+
+/// Some of one arm's trials of a case, summed up.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Trials {
+    pub(super) sum: f64,
+    pub(super) usable: usize,
+    pub(super) errors: usize,
 }
 
 /// All that the gate needs to know of a pool.
@@ -41,6 +54,8 @@ pub struct Tally {
     pub attested: BTreeMap<u32, Option<bool>>,
     /// For each arm, what was spent and on how many trials, over the runs that report both arms'.
     priced: [Spending; 2],
+    /// For a case that repeats another's task, a case with that task and a lower id.
+    same_tasks: BTreeMap<CaseId, CaseId>,
 }
 
 /// What one arm cost, and how many usable trials that paid for.
@@ -61,6 +76,7 @@ impl CaseTally {
             is_invariant: false,
             owed: false,
             by_run: Vec::new(),
+            counted: Default::default(),
         }
     }
 
@@ -70,22 +86,20 @@ impl CaseTally {
         Some(mean(candidate)? - mean(incumbent)?).filter(|_| !self.excluded)
     }
 
+    fn has_both_arms(&self) -> bool {
+        self.scores.iter().all(|scores| !scores.is_empty())
+    }
+
+    /// Whether the case has trials that gate 2's bound leaves out, because they came in an uneven repeat.
+    pub fn has_uncounted_trials(&self) -> bool {
+        self.traits.slice.counts_towards_gain()
+            && (0..2).any(|side| self.counted[side].usable < self.scores[side].len())
+    }
+
     /// Whether the case still needs a result. A case that the incumbent never completed does not.
     pub fn is_incomplete(&self) -> bool {
         let [incumbent, candidate] = &self.scores;
         !self.excluded && (self.owed || (!incumbent.is_empty() && candidate.is_empty()))
-    }
-
-    /// Whether the case dropped, if it is critical and has been compared.
-    pub fn critical_drop(&self, policy: &Policy) -> Option<Fall> {
-        let pooled = self.gain().filter(|_| self.traits.is_critical())?;
-        let mut dropped = self.by_run.iter().rev().map(|gain| *gain < -policy.critical_drop - EPS);
-        // If no single run had both arms, the pooled gain decides.
-        Some(match dropped.next().unwrap_or(pooled < -policy.critical_drop - EPS) {
-            false => Fall::No,
-            true if self.traits.deterministic || dropped.next() == Some(true) => Fall::Confirmed,
-            true => Fall::Unconfirmed,
-        })
     }
 }
 
@@ -95,11 +109,24 @@ impl Tally {
         additions: impl IntoIterator<Item = &'a Addition>,
         traits: impl Fn(CaseId) -> Traits,
     ) -> Self {
+        Self::with_repeats(additions, traits, MAX_REPEATS)
+    }
+
+    /// Like [`Self::of`], with another limit on the even repeats that count.
+    pub fn with_repeats<'a>(
+        additions: impl IntoIterator<Item = &'a Addition>,
+        traits: impl Fn(CaseId) -> Traits,
+        mut repeats_left: u32,
+    ) -> Self {
         let mut tally = Self::default();
         let mut cases = BTreeMap::new();
         for addition in additions {
             match addition {
-                Addition::Run(run) => tally.add(run, &mut cases, &traits),
+                Addition::Run(run) => {
+                    let is_counted_repeat = repeats_left > 0 && is_even_repeat(run, &cases);
+                    repeats_left -= u32::from(is_counted_repeat);
+                    tally.add(run, is_counted_repeat, &mut cases, &traits);
+                }
                 Addition::Exclusion(excluded) => {
                     for &id in excluded {
                         cases
@@ -139,6 +166,7 @@ impl Tally {
     fn add(
         &mut self,
         run: &Run,
+        is_counted_repeat: bool,
         cases: &mut BTreeMap<CaseId, CaseTally>,
         traits: impl Fn(CaseId) -> Traits,
     ) {
@@ -146,11 +174,19 @@ impl Tally {
             let case =
                 cases.entry(row.case).or_insert_with(|| CaseTally::new(row.case, traits(row.case)));
             let usable = ARMS.map(|arm| row.arm(arm).iter().flatten().copied().collect::<Vec<_>>());
+            let counts = is_counted_repeat || !case.has_both_arms();
             for (side, arm) in
                 ARMS.into_iter().enumerate().filter(|(_, arm)| run.reused != Some(*arm))
             {
                 case.scores[side].extend(&usable[side]);
-                case.errors[side] += row.arm(arm).len() - usable[side].len();
+                let errors = row.arm(arm).len() - usable[side].len();
+                case.errors[side] += errors;
+                if counts {
+                    let counted = &mut case.counted[side];
+                    counted.sum += usable[side].iter().sum::<f64>();
+                    counted.usable += usable[side].len();
+                    counted.errors += errors;
+                }
             }
             case.by_run.extend(mean(&usable[1]).zip(mean(&usable[0])).map(|(new, old)| new - old));
             case.owed = row.owed || (case.owed && usable[1].is_empty());
@@ -168,18 +204,30 @@ impl Tally {
         }
     }
 
-    /// The gains that count towards the bound.
+    /// The gain of each case that counts towards the gain, over all of its trials.
     pub fn gains(&self) -> Vec<f64> {
-        self.gains_where(|slice| matches!(slice, Slice::HeldOut | Slice::Challenge))
+        let counting = self.cases.iter().filter(|case| case.traits.slice.counts_towards_gain());
+        counting.filter_map(CaseTally::gain).collect()
     }
 
-    /// The gains in some slices.
-    pub fn gains_where(&self, wanted: impl Fn(Slice) -> bool) -> Vec<f64> {
-        self.cases
-            .iter()
-            .filter(|case| wanted(case.traits.slice))
-            .filter_map(CaseTally::gain)
-            .collect()
+    /// How many critical cases have been compared.
+    pub(super) fn critical_count(&self) -> usize {
+        self.cases.iter().filter(|case| case.traits.is_critical() && case.gain().is_some()).count()
+    }
+
+    /// Notes which cases repeat another's task. The first word on a case stands.
+    pub fn note_same_tasks(&mut self, pairs: impl IntoIterator<Item = SameTask>) {
+        for SameTask { case, first } in pairs.into_iter().filter(|pair| pair.first < pair.case) {
+            self.same_tasks.entry(case).or_insert(first);
+        }
+    }
+
+    /// The case with the lowest id among those that are known to have this one's task.
+    pub fn first_with_task_of(&self, mut case: CaseId) -> CaseId {
+        while let Some(first) = self.same_tasks.get(&case) {
+            case = *first;
+        }
+        case
     }
 
     /// Each arm's errored trials.
@@ -202,4 +250,23 @@ impl Tally {
         }
         BlobHash::of(ids.as_bytes())
     }
+}
+
+/// Whether a run repeats all the compared cases that count towards the gain, each equally often. Only
+/// such a repeat is fair: running again just the cases that lost would turn noise into a gain.
+fn is_even_repeat(run: &Run, cases: &BTreeMap<CaseId, CaseTally>) -> bool {
+    let trials_in_run = |case: &CaseTally| {
+        let index = run.rows.binary_search_by_key(&case.case, |row| row.case).ok();
+        let count = |arm| {
+            index
+                .filter(|_| run.reused != Some(arm))
+                .map_or(0, |index| run.rows[index].arm(arm).len())
+        };
+        ARMS.map(count)
+    };
+    let mut counts = cases
+        .values()
+        .filter(|case| case.traits.slice.counts_towards_gain() && case.has_both_arms())
+        .map(trials_in_run);
+    counts.next().is_some_and(|first| first != [0, 0] && counts.all(|other| other == first))
 }

@@ -1,7 +1,8 @@
-//! The gate against results computed apart from it, and its rows one by one.
+//! Gate 1 against results computed apart from it, and its rows one by one.
 #![allow(clippy::unwrap_used, reason = "a failed setup should fail the test")]
 
-use evoledger_projections::gate::{Tally, cases_to_settle, judge, judge_at, min_cases, next_look};
+use evoledger_projections::gate::Tally;
+use evoledger_projections::gate::v1::{judge, judge_at, min_cases};
 use evoledger_schemas::evidence::{Addition, Cost, Finding, Judgement, Row, Run, Slice, Traits};
 use evoledger_schemas::{CaseId, Policy, Rule};
 use serde_json::{Value, from_value, json};
@@ -205,23 +206,4 @@ fn no_harm_wants_three_cases_at_most_one_worse_and_a_trigger_that_improved() {
             "{pairs:?}"
         );
     }
-}
-
-#[test]
-fn as_many_more_cases_as_estimated_do_settle_it() {
-    let block = [WIN, WIN, LOSS, TIE, TIE, TIE, TIE, TIE, TIE, TIE];
-    let first = scores(0, &block.repeat(2));
-    let result = results(Rule::Paired, Slice::HeldOut, std::slice::from_ref(&first))[0];
-    let gains = Tally::of([&first], |_| Traits::default()).gains();
-    let more = cases_to_settle(&Policy::default(), &gains, next_look(Some(&result))).unwrap();
-    let after = |cases: usize| {
-        findings(
-            Rule::Paired,
-            Slice::HeldOut,
-            &[first.clone(), scores(20, &block.repeat(cases / 10))],
-        )[1]
-        .0
-    };
-    assert_eq!([after(more + 9), after(more * 4 / 5)], [Finding::GainShown, Finding::Inconclusive]);
-    assert_eq!(cases_to_settle(&Policy::default(), &[0.0; 20], 2), None);
 }
