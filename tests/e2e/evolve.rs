@@ -13,6 +13,8 @@ printf '%s\n' "$request" | python3 -IS roles.py "$1""#;
 
 fn spied(kill_at: &[usize]) -> Shell {
     let shell = Shell::example("slugs");
+    // A replay orders its cases by the user's secret, so fixing that makes the calls repeatable.
+    shell.write("../home/.config/evoledger/heads/secret", "7".repeat(32));
     shell.write("spy.sh", SPY);
     shell.write("kill-at", kill_at.iter().map(|call| format!("{call}\n")).collect::<String>());
     let settings = shell.read("evoledger-replay.yaml").replace("python3 roles.py", "sh spy.sh");
@@ -75,7 +77,7 @@ fn a_rejection_teaches_the_next_round_and_a_kill_repeats_no_finished_work() {
     }
 
     // In the baseline, in training, at the maintainer, at the proposer, and in each validation.
-    let (all, points) = (shell.read("calls").lines().count(), [5, 8, 29, 34, 36, 60, 130]);
+    let (all, points) = (shell.read("calls").lines().count(), [5, 8, 29, 34, 36, 60, 110]);
     let killed = spied(&points);
     let command = trusted(&killed, "evolve slug --rounds 3 --approve");
     for _ in points {
