@@ -384,6 +384,19 @@ impl Row {
     }
 }
 
+impl Run {
+    /// What the run cost, less an arm that an earlier run has brought already.
+    pub fn fresh_cost(&self) -> Option<f64> {
+        let unless_reused = |arm, cost: Option<f64>| cost.filter(|_| self.reused != Some(arm));
+        let Cost { incumbent, candidate, other } = self.cost;
+        sum([
+            unless_reused(Arm::Incumbent, incumbent),
+            unless_reused(Arm::Candidate, candidate),
+            other,
+        ])
+    }
+}
+
 impl Cost {
     /// The whole cost, if any part of it is known.
     pub fn total(self) -> Option<f64> {

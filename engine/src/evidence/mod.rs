@@ -18,7 +18,7 @@ pub(crate) use self::cases::{CaseIds, case_ids};
 pub use self::gate::gate;
 pub(crate) use self::pooling::{read_runs, submission_for};
 pub use self::replay::Replayed;
-pub(crate) use self::replay::bench::{cost_cap, frozen_tasks, journal_for, write_out};
+pub(crate) use self::replay::bench::{frozen_tasks, journal_for, write_out};
 pub(crate) use self::replay::drive::{Bench, agent_in};
 pub use self::replay::forecast::Forecast;
 pub(crate) use self::replay::harvest::agents;

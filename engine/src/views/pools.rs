@@ -135,7 +135,7 @@ fn lay_out_pool(
         caveats.extend(notes.caveats);
         if let Addition::Run(run) = &card.addition {
             sources = notes.sources;
-            cost = sum([cost, run.cost.total()]);
+            cost = sum([cost, run.fresh_cost()]);
         }
         let Some(seq) = seq else { continue };
         let (mark, member) = snapshot.record_info(seq)?;

@@ -129,7 +129,13 @@ fn a_proxy_carries_the_calls_without_seeing_the_key_and_its_password_is_never_sh
     }
 
     lab.variables = vec![authority, ("HTTPS_PROXY", proxy.address(PROXY_PASSWORD))];
-    assert_eq!(lab.replay("https://llm.test/v1", |_| ()).unwrap().mean, Some(1.0));
+    // A server elsewhere is not taken to be free, so even the default cap needs its cost.
+    let unpriced = refusal(lab.replay("https://llm.test/v1", |_| ()), "runner_failed");
+    assert!(unpriced.to_string().contains("it reports no cost"), "{unpriced}");
+    let free = lab.replay("https://llm.test/v1", |replay| {
+        (replay.input_price, replay.output_price) = (Some(0.0), Some(0.0))
+    });
+    assert_eq!(free.unwrap().mean, Some(1.0));
     let heads = proxy.heads.lock().unwrap();
     assert!(heads.iter().all(|head| head.starts_with("CONNECT llm.test:443 ")), "{heads:?}");
     assert!(heads.iter().all(|head| !head.contains(KEY)));

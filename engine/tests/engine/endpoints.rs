@@ -205,7 +205,11 @@ fn a_cap_that_cannot_be_applied_stops_the_replay_after_one_call() {
     assert!(refusal(capped, "runner_failed").hint().contains("--input-price"));
     let priced = lab.replay(&server.url(), prices);
     assert!(refusal(priced, "runner_failed").to_string().contains("no token counts"));
-    assert_eq!(server.requests().len(), 2);
+    let mut policy = evoledger_engine::types::Policy::default();
+    policy.max_replay_cost = Some(0.5);
+    lab.world.project().set_policy("pdf", policy, None).unwrap();
+    refusal(lab.replay(&server.url(), |_| ()), "runner_failed");
+    assert_eq!(server.requests().len(), 3);
 
     let free = lab.replay(&server.url(), |replay| {
         replay.max_cost = Some(0.5);

@@ -485,12 +485,13 @@ fn neither_a_grown_tables_cost_nor_a_baseline_that_is_given_again_counts_twice()
     );
 
     let id = world.draft("docx", "two");
-    world.write("old.csv", "case,score\na,0.5\n");
+    world.write("old.csv", "case,score,cost\na,0.5,4\n");
     let trials = ["0", "1"].map(|score| {
-        world.write("new.csv", format!("case,score\na,{score}\n"));
+        world.write("new.csv", format!("case,score,cost\na,{score},1\n"));
         world.project().score(id, &EvalFiles::each("old.csv", "new.csv")).unwrap().scorecard.cases
             [0]
         .trials
     });
     assert_eq!(trials, [[1, 1], [1, 2]]);
+    assert_eq!(world.project().show(id).unwrap().scorecards[0].cost, Some(6.0));
 }

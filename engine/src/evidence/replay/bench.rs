@@ -75,13 +75,20 @@ impl Bench {
     }
 }
 
-/// Returns the most that may be spent, and the warning to give when that is reached. The cap is the
-/// lower of the setting and the policy's limit.
-pub(crate) fn cost_cap(settings: &Replay, policy: &Policy) -> (f64, String) {
-    let limit = policy.max_replay_cost;
-    let cap = settings.max_cost.into_iter().chain(limit).reduce(f64::min).unwrap_or(DEFAULT_CAP);
-    let how = if limit == Some(cap) { "the policy's --max-replay-cost" } else { "--max-cost" };
-    (cap, format!("the cost cap of {cap} was reached; to go on, raise {how} and run it again"))
+impl Bench {
+    /// Sets the budget to the lower of the setting and the policy's limit. Returns the warning to give
+    /// when that is reached.
+    pub(crate) fn set_cap(&mut self, settings: &Replay, policy: &Policy) -> String {
+        let limit = policy.max_replay_cost;
+        let chosen = settings.max_cost.into_iter().chain(limit).reduce(f64::min);
+        if let Runner::Endpoint(endpoint) = &mut self.runner {
+            endpoint.needs_cost |= chosen.is_some();
+        }
+        let cap = chosen.unwrap_or(DEFAULT_CAP);
+        self.budget = cap;
+        let how = if limit == Some(cap) { "the policy's --max-replay-cost" } else { "--max-cost" };
+        format!("the cost cap of {cap} was reached; to go on, raise {how} and run it again")
+    }
 }
 
 /// Returns a short name for a command: the last of its words that is a file, or else its program.

@@ -8,7 +8,7 @@ use evoledger_schemas::evidence::{Addition, PoolKey};
 use evoledger_schemas::payload::Role;
 use evoledger_schemas::{CandidateId, Name};
 
-use super::bench::{cost_cap, frozen_tasks, journal_for, program_name, write_out};
+use super::bench::{frozen_tasks, journal_for, program_name, write_out};
 use super::drive::Bench;
 use super::journal::Journal;
 use super::schedule::{Schedule, Scope};
@@ -113,12 +113,12 @@ pub(super) fn plan_replay(
     if schedule.attempts.is_empty() {
         return Err(Refusal::NothingToReplay(id).into());
     }
-    let (cap, at_the_cap) = cost_cap(settings, &state.policy_for(candidate));
+    let at_the_cap = bench.set_cap(settings, &state.policy_for(candidate));
     // What an agent says that it spent counts only against agents, so that it cannot bar others' replays.
     let spent = |it: &Comparison| {
         it.replay_cost + if pool.reporter.is_some() { it.reported_cost } else { 0.0 }
     };
-    bench.budget = cap - state.comparison(candidate).map_or(0.0, spent);
+    bench.budget -= state.comparison(candidate).map_or(0.0, spent);
     let change = &candidate.change;
     let [old, new] = [change.base, change.version]
         .map(|v| v.map(|v| write_out(snapshot, change.place.name(), v, scratch)).transpose());

@@ -12,7 +12,7 @@ use serde_json::json;
 use super::{Driver, latest_loop, loop_turn};
 use crate::error::{Error, ErrorCode, Refusal, Result};
 use crate::evidence::{
-    Attempt, Bench, Entry, Journal, Replay, agents, cost_cap, frozen_tasks, journal_for, write_out,
+    Attempt, Bench, Entry, Journal, Replay, agents, frozen_tasks, journal_for, write_out,
 };
 use crate::project::{Snapshot, skill_label};
 use crate::transaction::{Plan, write_one};
@@ -29,8 +29,7 @@ impl Driver<'_> {
             let version = skill
                 .version
                 .ok_or_else(|| Refusal::NotLive(skill_label(snapshot.state, &skill.place)))?;
-            let at_the_cap;
-            (bench.budget, at_the_cap) = cost_cap(settings, &snapshot.state.policy(&skill.place));
+            let at_the_cap = bench.set_cap(settings, &snapshot.state.policy(&skill.place));
             bench.skills[0] = Some(write_out(snapshot, skill.place.name(), version, self.scratch)?);
             let work =
                 json!([latest_loop(snapshot, self.skill)?.seq, round, version, bench.scorer_name]);

@@ -284,7 +284,7 @@ impl<'a> Sample<'a> {
         let costs: BTreeMap<_, _> = cards
             .filter_map(|card| match &card.recorded.addition {
                 Addition::Run(run) if card.recorded.pool.audit.is_none() => {
-                    Some((card.seq, run.cost.total()?))
+                    Some((card.seq, run.fresh_cost()?))
                 }
                 _ => None,
             })

@@ -42,12 +42,17 @@ pub(super) struct Endpoint {
     dialect: OnceLock<Dialect>,
     /// Whether the server has answered in this run, which shows that the key may use the model.
     has_answered: AtomicBool,
+    /// Whether an answer of unknown cost stops the replay. Only a server on this machine is taken to be
+    /// free, and only while nobody has set a cap.
+    pub(super) needs_cost: bool,
 }
 
 impl Endpoint {
     /// Prepares to call the API at `base`. Nothing is sent yet.
     pub(super) fn new(base: &str, settings: &Replay, env: &Environment) -> Result<Self> {
+        let is_local = base.parse().is_ok_and(|uri| proxy::is_local(&uri));
         Ok(Self {
+            needs_cost: !is_local,
             client: Client::new(base, settings, env)?,
             settings: settings.clone(),
             dialect: OnceLock::new(),
@@ -94,17 +99,17 @@ impl Endpoint {
         }
     }
 
-    /// Remembers what an answer shows about the server. Fails if the user has set a cap or prices,
-    /// and the answer's cost is unknown, because the replay would then spend without a limit.
+    /// Remembers what an answer shows about the server. Fails if the answer's cost is needed and
+    /// unknown, because the replay would then spend without a limit.
     fn accept(&self, mut answer: RunnerAnswer, dialect: Dialect) -> Result<RunnerAnswer> {
         if answer.cost.is_none() && self.settings.input_price.is_some() {
             return Err(self.stop(
                 "it reports no token counts, so the prices and the cost cap cannot be applied",
-                "to run without a cap, leave out the prices and --max-cost",
+                "if it is free, give prices of 0; otherwise call it through a gateway that reports its cost",
             ));
-        } else if answer.cost.is_none() && self.settings.max_cost.is_some() {
+        } else if answer.cost.is_none() && self.needs_cost {
             return Err(self.stop(
-                "it reports no cost, so --max-cost cannot be applied",
+                "it reports no cost, so the cost cap cannot be applied",
                 "give --input-price and --output-price, which are 0 for a free server",
             ));
         }

@@ -47,6 +47,11 @@ pub(super) fn proxy_for(uri: &Uri, env: &Environment) -> Result<Option<(&'static
     }
 }
 
+/// Whether a URL is of a server on this machine.
+pub(super) fn is_local(uri: &Uri) -> bool {
+    is_this_machine(&normalised(uri.host().unwrap_or_default()))
+}
+
 /// Returns a host in lower case, without the brackets of an IPv6 address or a final dot.
 fn normalised(host: &str) -> String {
     host.trim_matches(['[', ']', '.']).to_lowercase()
