@@ -67,7 +67,18 @@ impl FrontMatter {
             Value::Array(items) => items.iter().map(json_text).collect(),
             _ => self.typed.get(name).cloned().unwrap_or_default(),
         });
-        texts.flat_map(|text| split_tools(&text)).collect()
+        texts.flat_map(|text| Self::split_tools(&text)).collect()
+    }
+
+    /// Splits `Read, Bash(git add:*) Grep` into three.
+    pub(crate) fn split_tools(text: &str) -> Vec<String> {
+        let mut depth = 0_usize;
+        let tools = text.split(|c: char| {
+            depth = (depth + usize::from(c == '(')).saturating_sub(usize::from(c == ')'));
+            depth == 0 && (c == ',' || c.is_whitespace())
+        });
+        let tools = tools.map(|tool| tool.trim_matches(['[', ']', '"', '\'']));
+        tools.filter(|tool| !matches!(*tool, "" | "-")).map(str::to_owned).collect()
     }
 }
 
@@ -90,17 +101,6 @@ fn lenient(lines: &[String]) -> Value {
     let is_marker = |line: &&String| matches!(line.as_str(), "" | "|" | "|-" | ">" | ">-");
     let lines: Vec<_> = lines.iter().filter(|line| !is_marker(line)).map(String::as_str).collect();
     Value::String(lines.join(" ").trim_matches(['"', '\'']).to_owned())
-}
-
-/// Splits `Read, Bash(git add:*) Grep` into three.
-fn split_tools(text: &str) -> Vec<String> {
-    let mut depth = 0_usize;
-    let tools = text.split(|c: char| {
-        depth = (depth + usize::from(c == '(')).saturating_sub(usize::from(c == ')'));
-        depth == 0 && (c == ',' || c.is_whitespace())
-    });
-    let tools = tools.map(|tool| tool.trim_matches(['[', ']', '"', '\'']));
-    tools.filter(|tool| !matches!(*tool, "" | "-")).map(str::to_owned).collect()
 }
 
 /// Returns a `SKILL.md` with the name in its front matter changed from `from` to `to`. No other

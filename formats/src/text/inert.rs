@@ -9,21 +9,28 @@ pub fn visible(text: &str) -> Cow<'_, str> {
         return text.into();
     }
     let mut shown = String::with_capacity(text.len());
+    for (c, is_unseen) in marking_unseen(text) {
+        if is_unseen {
+            shown.extend(c.escape_default());
+        } else {
+            shown.push(c);
+        }
+    }
+    shown.into()
+}
+
+/// Pairs each character of `text` with whether a reviewer would fail to see it where it stands.
+pub(crate) fn marking_unseen(text: &str) -> impl Iterator<Item = (char, bool)> {
     let mut before = [' '; 2];
-    for c in text.chars() {
+    text.chars().map(move |c| {
         // Emoji and several scripts need one modifier after a letter. More can carry a message.
         let is_base = |base: char| !base.is_ascii() && !is_modifier(base);
         let is_in_place = is_base(before[1])
             || (c == '\u{fe0f}' && matches!(before[1], '0'..='9' | '#' | '*'))
             || (c == '\u{200d}' && before[1] == '\u{fe0f}' && is_base(before[0]));
-        if is_hidden(c) || (is_modifier(c) && !is_in_place) {
-            shown.extend(c.escape_default());
-        } else {
-            shown.push(c);
-        }
         before = [before[1], c];
-    }
-    shown.into()
+        (c, is_hidden(c) || (is_modifier(c) && !is_in_place))
+    })
 }
 
 fn is_hidden(c: char) -> bool {

@@ -7,6 +7,7 @@ use std::borrow::Cow;
 
 use encoding_rs::UTF_8;
 
+pub(crate) use self::inert::marking_unseen;
 pub use self::inert::{inert, visible};
 use crate::error::{Error, Result};
 
