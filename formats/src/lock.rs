@@ -18,6 +18,9 @@ const SNAPSHOT_OWNERS: [&str; 4] = ["vercel", "vercel-labs", "heygen-com", "zapi
 /// Printable ASCII in the order of JavaScript's `localeCompare`, which looks at case last.
 const COLLATION: &str = " _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$0123456789abcdefghijklmnopqrstuvwxyz";
 
+/// A change of line ends.
+type Conversion = fn(&[u8]) -> Cow<'_, [u8]>;
+
 /// Where one skill came from.
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 pub struct Locked {
@@ -65,7 +68,7 @@ impl Locked {
         // Using a skill leaves caches in it, and git may have converted its line ends since.
         let without_caches: Vec<_> =
             hashed.iter().copied().filter(|(path, _)| !is_cache(path)).collect();
-        let conversions: [fn(&[u8]) -> Cow<'_, [u8]>; 3] = [|bytes| bytes.into(), to_lf, to_crlf];
+        let conversions: [Conversion; 3] = [|bytes| bytes.into(), to_lf, to_crlf];
         let is_match = [&hashed, &without_caches].into_iter().any(|files| {
             conversions
                 .iter()
@@ -79,7 +82,7 @@ impl Locked {
     }
 }
 
-fn folder_hash(files: &[&(&str, Vec<u8>)], convert: fn(&[u8]) -> Cow<'_, [u8]>) -> String {
+fn folder_hash(files: &[&(&str, Vec<u8>)], convert: Conversion) -> String {
     let mut hash = Sha256::new();
     for (path, bytes) in files {
         hash.update(path);

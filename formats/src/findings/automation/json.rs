@@ -1,6 +1,6 @@
 //! JSON settings, with the lines and the repeated keys that parsing loses.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -17,13 +17,13 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
 pub(super) struct Json {
     /// The content, unless it does not parse or it repeats a key. Parsers differ on what those mean.
     pub(super) value: Option<Value>,
-    /// The first line of each key and string.
-    lines: BTreeMap<String, usize>,
+    /// Each key and string, with its line.
+    lines: BTreeSet<(String, usize)>,
 }
 
 impl Json {
     pub(super) fn read(text: &str) -> Self {
-        let mut lines = BTreeMap::new();
+        let mut lines = BTreeSet::new();
         let mut keys = 0;
         let mut line = 1;
         let mut counted_to = 0;
@@ -33,7 +33,7 @@ impl Json {
             counted_to = string.start();
             keys += usize::from(token.get(2).is_some());
             if let Ok(string) = serde_json::from_str(string.as_str()) {
-                lines.entry(string).or_insert(line);
+                lines.insert((string, line));
             }
         }
         let values = json_values(text).ok().and_then(|values| <[Value; 1]>::try_from(values).ok());
@@ -42,7 +42,13 @@ impl Json {
 
     /// Returns the first line where `string` is a key or a value.
     pub(super) fn line_of(&self, string: &str) -> Option<usize> {
-        self.lines.get(string).copied()
+        self.line_from(1, string)
+    }
+
+    /// Like [`Self::line_of`], but looks no higher than line `start`.
+    pub(super) fn line_from(&self, start: usize, string: &str) -> Option<usize> {
+        let (found, line) = self.lines.range((string.to_owned(), start)..).next()?;
+        (found == string).then_some(*line)
     }
 }
 

@@ -109,15 +109,24 @@ fn in_json_files(version: &Version<'_>) -> Vec<Automation> {
             match named_file(version, file, &declared) {
                 Some(named) => to_read.push((named, declared.shape)),
                 None => {
-                    let line =
-                        json.line_of(&declared.name).filter(|_| declared.shape != Shape::Hooks);
-                    let line = line.or_else(|| json.line_of(declared.action()?));
-                    found.push(Automation::new(&declared, file.path, line));
+                    found.push(Automation::new(&declared, file.path, line_of(&declared, &json)))
                 }
             }
         }
     }
     found
+}
+
+/// Returns the line of a server's name, or of a hook's command under its event.
+fn line_of(declared: &Declared<'_>, json: &Json) -> Option<usize> {
+    let key = declared.name.split(" (").next().filter(|key| !key.is_empty());
+    let key_line = key.and_then(|key| json.line_of(key));
+    let action_line = || json.line_from(key_line.unwrap_or(1), declared.action()?);
+    if declared.shape == Shape::Hooks {
+        action_line().or(key_line)
+    } else {
+        key_line.or_else(action_line)
+    }
 }
 
 /// Returns the file that a manifest names in place of settings, as in `"hooks": "./my-hooks.json"`.
@@ -136,11 +145,11 @@ fn suspected(shape: Shape, json: &Json) -> Vec<(Shape, Option<usize>)> {
     if !matches!(shape, Shape::Settings | Shape::Unknown) {
         return vec![(shape, None)];
     }
-    let line_of = |&(key, shape): &(&str, Shape)| Some((shape, Some(json.line_of(key)?)));
-    let by_key: Vec<_> = SETTINGS_KEYS.iter().filter_map(line_of).collect();
+    let if_present = |&(key, shape): &(&str, Shape)| Some((shape, Some(json.line_of(key)?)));
+    let by_key: Vec<_> = SETTINGS_KEYS.iter().filter_map(if_present).collect();
     if by_key.is_empty() && shape == Shape::Unknown {
         let bare = [("command", Shape::McpServers), ("url", Shape::McpServers)];
-        return bare.iter().find_map(line_of).into_iter().collect();
+        return bare.iter().find_map(if_present).into_iter().collect();
     }
     by_key
 }

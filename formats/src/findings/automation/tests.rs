@@ -16,6 +16,14 @@ fn a_hook_is_described_with_its_line_however_the_file_was_saved() {
 }
 
 #[test]
+fn a_repeated_command_is_placed_under_its_own_event() {
+    let hooks = "{\"Stop\": [{\"command\": \"x\"}],\n\"Setup\": [\n{\"command\": \"x\"}]}";
+    let expected =
+        ["hooks.json:1: new or changed hook Stop: x", "hooks.json:3: new or changed hook Setup: x"];
+    assert_eq!(found_in(Hook, "hooks.json", hooks), expected);
+}
+
+#[test]
 fn every_place_that_declares_one_is_read() {
     let codex = "dependencies:\n  tools:\n    - {type: mcp, value: db, url: 'https://db.test'}";
     for (kind, path, text) in [
