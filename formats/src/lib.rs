@@ -4,6 +4,7 @@
 //! [`evals::read_job_folder`] open files. The readers of cases, forms and eval results start from
 //! [`text::decode`], so a file gives the same result however it was saved.
 
+pub mod agents;
 pub mod cases;
 pub mod document;
 pub mod episode;
@@ -13,6 +14,7 @@ pub mod findings;
 pub mod gene;
 pub mod lock;
 pub mod message;
+pub mod plugin;
 pub mod secrets;
 pub mod skill;
 pub mod table;

@@ -2,11 +2,11 @@
 
 use evoledger_schemas::episode::Remit;
 use evoledger_schemas::payload::{Change, Defect, Evidence, Origin};
-use evoledger_schemas::{CandidateId, Form, Policy, ProseHash, Rule, Seq, SkillId};
+use evoledger_schemas::{CandidateId, Form, Place, Policy, ProseHash, Rule, Seq, SkillId};
 use serde::{Deserialize, Serialize};
 
 use crate::safeguards::Approval;
-use crate::{Labels, Skill, State};
+use crate::{Labels, Rules, Skill, State};
 
 /// A proposed version, rename or removal.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -39,6 +39,10 @@ pub struct Candidate {
     pub labels: Labels,
     /// What was decided, and the record in which the candidate left the inbox.
     pub outcome: Option<(Outcome, Seq)>,
+    /// The findings that came with the latest decision on the candidate, if it had any.
+    pub shown: Option<ProseHash>,
+    /// That decision's reason for going on despite the high ones.
+    pub risk_accepted: Option<ProseHash>,
     pub(crate) steps: Vec<TimelineStep>,
     pub(crate) approvals: Vec<Approval>,
     /// The index of the candidate's comparison among its skill's comparisons.
@@ -183,7 +187,7 @@ impl State {
         let live = self.skill(change.skill).filter(|skill| skill.version.is_some());
         // A folder's files do not fit in a skill that has since been flattened.
         let fits = |skill: &&Skill| {
-            skill.place.form == Form::Folder
+            skill.place.form != Form::File
                 || change.place.form == Form::File
                 || change.version.is_none()
         };
@@ -203,11 +207,52 @@ impl State {
     /// the place that it leaves, so that a rename cannot reach a looser one. It is under the review
     /// rule only if both places are.
     pub(crate) fn place_policy(&self, candidate: &Candidate) -> Policy {
-        let to = self.policy(&self.promotion(candidate).place);
+        let to = self.policy_on_arrival(&self.promotion(candidate));
         let live = self.skill(candidate.change.skill).filter(|skill| skill.version.is_some());
         live.map(|skill| self.policy(&skill.place))
             .filter(|from| from.rule != Rule::Review || to.rule == Rule::Review)
             .unwrap_or(to)
+    }
+
+    /// The policy of the place that a change leads to, tightened by that of each skill whose name
+    /// it takes.
+    pub(crate) fn policy_on_arrival(&self, change: &Change) -> Policy {
+        let others = self.places_sharing_policy(change).map(|place| self.policy(place));
+        others.fold(self.policy(&change.place), |own, other| own.tightened_by(&other))
+    }
+
+    /// The places of the skills whose name a change takes, if the ledger's format holds the change
+    /// to their policies. Every later record is in that format or a newer one.
+    pub(crate) fn places_sharing_policy(&self, change: &Change) -> impl Iterator<Item = &Place> {
+        let applies = Rules::of(self.format).is_some_and(|rules| rules.namesakes_share_policy);
+        let arrives = applies && !self.policies.is_empty() && self.is_arrival(change);
+        let namesakes = arrives.then(|| self.namesakes(change, change.place.name()));
+        namesakes.into_iter().flatten().map(|skill| &skill.place)
+    }
+
+    /// Whether a change brings a skill to a place where it is not live now.
+    pub fn is_arrival(&self, change: &Change) -> bool {
+        let is_there = |skill: &Skill| skill.version.is_some() && skill.place == change.place;
+        change.version.is_some() && !self.skill(change.skill).is_some_and(is_there)
+    }
+
+    /// The other live skills called `name` that one agent could have beside the skill of `change`.
+    /// Two personalities never meet, and a plugin may be named after a skill in it.
+    pub fn namesakes(&self, change: &Change, name: &str) -> Vec<&Skill> {
+        let personality = |place: &Place| self.root(&place.root)?.personality.as_ref();
+        let can_meet = |other: &Place| {
+            let personalities = personality(other).zip(personality(&change.place));
+            other.form.may_hold_skills() == change.place.form.may_hold_skills()
+                && personalities.is_none_or(|(theirs, own)| theirs == own)
+        };
+        let others = self.live().filter(|skill| skill.id != change.skill);
+        others.filter(|skill| skill.place.name() == name && can_meet(&skill.place)).collect()
+    }
+
+    /// The latest candidate with the version of `change` that was rejected or rolled back.
+    pub fn turned_down_before(&self, change: &Change) -> Option<&Candidate> {
+        let mut all = self.files.get(change.skill.index())?.turned_down.iter_from(0).rev();
+        self.candidate(all.find(|(version, _)| Some(*version) == change.version)?.1)
     }
 
     /// Where a candidate stands.

@@ -13,8 +13,8 @@ pub struct Rules {
     pub format: u32,
     /// The gate that judges evidence. Gate 2 also keeps agents' own reports and labels apart.
     pub gate: Gate,
-    /// Whether a record may hold any version of an event. If not, it holds version 1, except for a
-    /// fact from another ledger, which only version 2 can say.
+    /// Whether a record may hold any version of an event. If not, it holds version 1 of the events
+    /// of format 1, except for a fact from another ledger, which only version 2 can say.
     pub takes_any_event_version: bool,
     /// Whether a change to members or settings needs as many people as a change to a skill does,
     /// as far as there are that many. If not, [`crate::Safeguards::quorum`] is enough.
@@ -24,6 +24,10 @@ pub struct Rules {
     pub unknown_author_needs_extra_approver: bool,
     /// Whether a person may add and revoke their own agents alone.
     pub people_manage_own_agents: bool,
+    /// Whether a skill may be a plugin, the top of its root, or a file in a subfolder.
+    pub has_plugins: bool,
+    /// Whether a skill that takes the name of another is held to that one's policy too.
+    pub namesakes_share_policy: bool,
 }
 
 const FORMAT_1: Rules = Rules {
@@ -33,6 +37,8 @@ const FORMAT_1: Rules = Rules {
     settings_need_as_many_as_skills: false,
     unknown_author_needs_extra_approver: false,
     people_manage_own_agents: false,
+    has_plugins: false,
+    namesakes_share_policy: false,
 };
 
 const FORMAT_2: Rules = Rules {
@@ -42,6 +48,8 @@ const FORMAT_2: Rules = Rules {
     settings_need_as_many_as_skills: true,
     unknown_author_needs_extra_approver: true,
     people_manage_own_agents: true,
+    has_plugins: true,
+    namesakes_share_policy: true,
 };
 
 impl Rules {

@@ -20,6 +20,8 @@ pub struct Safeguards {
     pub interactive: bool,
     /// Whether overrides, and changes that bypass the gate, are forbidden.
     pub no_override: bool,
+    /// Whether a candidate needs another tool's scan.
+    pub require_scan: bool,
     /// If any policy requires evaluators, the members whom every such policy names.
     pub evaluators: Option<BTreeSet<String>>,
 }
@@ -61,6 +63,7 @@ impl Safeguards {
                 independent: all.independent || policy.independent,
                 interactive: all.interactive || policy.interactive,
                 no_override: all.no_override || policy.no_override,
+                require_scan: all.require_scan || policy.require_scan,
                 evaluators: named.or(all.evaluators),
             }
         })
@@ -95,13 +98,15 @@ impl State {
         Safeguards::of(self.policies.iter().map(|(_, policy)| policy))
     }
 
-    /// The safeguards on a change: those of the place that it leaves, and of where it arrives.
+    /// The safeguards on a change: those of the place that it leaves, of where it arrives, and of
+    /// any skill whose name it takes.
     pub fn safeguards(&self, change: &Change) -> Safeguards {
         let places: Vec<&Place> = self
             .skill(change.skill)
             .map(|skill| &skill.place)
             .into_iter()
             .chain([&change.place])
+            .chain(self.places_sharing_policy(change))
             .collect();
         let matching = self
             .policies

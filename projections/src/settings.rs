@@ -17,6 +17,8 @@ pub struct Root {
     pub personality: Option<Name>,
     /// The record that added the root.
     pub added: Seq,
+    /// The format of that record, which tells what its writer could have adopted.
+    pub format: u32,
     pub(crate) removed: Option<Seq>,
 }
 
@@ -65,12 +67,13 @@ impl State {
         best.map(|(_, policy)| policy.clone()).unwrap_or_default()
     }
 
-    pub(crate) fn add_root(&mut self, seq: Seq, added: &RootAdded) {
+    pub(crate) fn add_root(&mut self, seq: Seq, format: u32, added: &RootAdded) {
         self.roots.push(Root {
             name: added.root.clone(),
             path: added.path.clone(),
             personality: added.personality.clone(),
             added: seq,
+            format,
             removed: None,
         });
     }

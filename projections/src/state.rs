@@ -7,7 +7,7 @@ use evoledger_ledger::{Cursor, End};
 use evoledger_schemas::learning::FeedbackGiven;
 use evoledger_schemas::{
     BlobHash, CandidateId, Channel, EpisodeId, MotionId, PatternId, Policy, ProseHash, RecordHash,
-    RequestId, Seq, SkillId, SkillPattern, Timestamp, limits,
+    RequestId, Seq, SkillId, SkillPattern, Timestamp, VersionHash, limits,
 };
 use serde::{Deserialize, Serialize};
 
@@ -15,7 +15,7 @@ use crate::cache::{Series, Shelf};
 use crate::evidence::Attempts;
 use crate::{
     AuditRow, Candidate, Capsule, Case, Comparison, Episode, Fact, Loop, Member, Merge, Motion,
-    Pattern, Period, Root, Scorecard, Skill,
+    Pattern, Period, Root, Scan, Scorecard, Skill,
 };
 
 /// The lists that grow with one skill's history.
@@ -32,6 +32,10 @@ pub(crate) struct SkillFile {
     pub(crate) upheld: Series<Seq>,
     /// How many pools there have been against each of its versions.
     pub(crate) attempts: Series<Attempts, 64>,
+    pub(crate) scans: Series<Scan, 64>,
+    /// The versions that were rejected or rolled back, so that one is found without reading every
+    /// candidate.
+    pub(crate) turned_down: Series<(VersionHash, CandidateId), 256>,
 }
 
 impl SkillFile {
@@ -47,6 +51,8 @@ impl SkillFile {
             upheld: Series::new(id + 5),
             fingerprints: Series::new(id + 6),
             attempts: Series::new(id + 7),
+            scans: Series::new(id + 8),
+            turned_down: Series::new(id + 9),
         }
     }
 }

@@ -91,6 +91,8 @@ pub enum Action {
     Import,
     /// One side of a fork was given up.
     Fork,
+    /// A person approved a candidate despite its high findings.
+    AcceptRisk,
 }
 
 impl std::fmt::Display for Action {

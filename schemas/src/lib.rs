@@ -9,6 +9,7 @@ mod duty;
 pub mod episode;
 mod event;
 pub mod evidence;
+mod findings;
 mod hash;
 mod ids;
 mod json_schema;

@@ -10,8 +10,11 @@ use serde::{Deserialize, Serialize};
 use crate::episode::Remit;
 use crate::evidence::{Addition, Judgement, NewCases, PoolKey, ScorecardRecorded};
 use crate::outside::{ClaimKind, ClaimedVersion, FactImported, Lineage, Source};
-use crate::payload::{CandidateProposed, Change, Defect, Evidence, Origin, strict};
-use crate::{BlobHash, CandidateId, Name, Policy, ProseHash, Seq, SkillId, Timestamp, VersionHash};
+use crate::payload::{CandidateProposed, Change, Defect, Evidence, Origin, PolicySet, strict};
+use crate::{
+    BlobHash, CandidateId, Name, Policy, ProseHash, Rule, Seq, SkillId, SkillPattern, Timestamp,
+    VersionHash,
+};
 
 strict! {
     /// A draft entered the inbox. Version 2 adds `author_unknown`.
@@ -131,8 +134,8 @@ strict! {
         audit: Option<Name>,
     }
 
-    /// Evidence joined a pool, and the gate judged the whole pool. Version 2 adds `labels`, `same_tasks`
-    /// and the pool's `reporter`.
+    /// Evidence joined a pool, and the gate judged the whole pool. Version 2 adds `labels`, `same_tasks`,
+    /// the pool's `reporter` and the policy's `require_scan`.
     #[schemars(rename = "ScorecardRecorded")]
     pub(crate) struct ScorecardRecordedV1 {
         /// The candidate that the evidence was given for.
@@ -160,7 +163,7 @@ strict! {
         /// The version of the gate.
         gate: u32,
         /// The rule and parameters, as they stood at the first evidence.
-        policy: Box<Policy>,
+        policy: Box<PolicyV1>,
         /// The hash of the pool's case ids, sorted, each followed by a line feed.
         case_set: BlobHash,
         /// The pool's result. Once that is accept or reject, it is repeated unchanged.
@@ -186,9 +189,110 @@ impl From<ScorecardRecordedV1> for ScorecardRecorded {
             notes: older.notes,
             reason: older.reason,
             gate: older.gate,
-            policy: older.policy,
+            policy: Box::new((*older.policy).into()),
             case_set: older.case_set,
             result: older.result,
         }
+    }
+}
+
+strict! {
+    /// The settings for the skills that one pattern matches.
+    #[schemars(rename = "Policy")]
+    struct PolicyV1 {
+        /// The rule that the skills' candidates are judged by.
+        rule: Rule,
+        /// Paired: the chance of a false promotion, which all candidates against one incumbent share.
+        alpha: f64,
+        /// Paired: the smallest gain that is worth having. If it is negative, the largest loss that is bearable.
+        delta: f64,
+        /// Only gate 1 reads this: it is added to the sum of squares, so that a few alike cases do not look certain.
+        pad: f64,
+        /// Only gate 1 reads this: how often the evidence may be looked at.
+        max_looks: u32,
+        /// The share of critical cases that may drop.
+        rho: f64,
+        /// How far a critical case may fall without counting as a drop.
+        critical_drop: f64,
+        /// Threshold: the least mean gain.
+        min_gain: f64,
+        /// Threshold: the most that any case may lose.
+        max_drop: f64,
+        /// Limit: how many tokens `SKILL.md` may grow by.
+        max_token_growth: Option<u64>,
+        /// Limit: how many tools may be newly allowed or required.
+        max_new_tools: Option<u64>,
+        /// Limit: by what share the cost of a trial may exceed the incumbent's.
+        max_cost_growth: Option<f64>,
+        /// The most that replaying one candidate may cost.
+        max_replay_cost: Option<f64>,
+        /// Whether an accepted candidate of a personality's own skill goes live by itself.
+        auto: bool,
+        /// The members whose evidence counts for `auto` and for `require_evaluator`.
+        evaluators: Vec<String>,
+        /// For automatic promotion: the most candidates that may have been tried on the cases.
+        max_tried: u32,
+        /// Whether a candidate needs an episode with a confirmed contract.
+        require_contract: bool,
+        /// What a round of questions costs, in the unit of their stakes.
+        ask_cost: f64,
+        /// Safeguard: how many people must approve.
+        approvals: u32,
+        /// Safeguard: whether the author, and the owner of an authoring agent, may not approve.
+        independent: bool,
+        /// Safeguard: whether only `evaluators` may give evidence.
+        require_evaluator: bool,
+        /// Safeguard: whether decisions must come from a terminal or the web page.
+        interactive: bool,
+        /// Safeguard: whether overrides, and changes that bypass the gate, are forbidden.
+        no_override: bool,
+    }
+
+    /// The policy for a pattern was set or withdrawn. Version 2 adds the policy's `require_scan`.
+    #[schemars(rename = "PolicySet")]
+    pub(crate) struct PolicySetV1 {
+        /// The skills that the policy is for.
+        pattern: SkillPattern,
+        /// The policy; null withdraws it.
+        policy: Option<PolicyV1>,
+        /// Why the policy was changed.
+        reason: Option<ProseHash>,
+    }
+}
+
+impl From<PolicyV1> for Policy {
+    fn from(older: PolicyV1) -> Self {
+        Self {
+            rule: older.rule,
+            alpha: older.alpha,
+            delta: older.delta,
+            pad: older.pad,
+            max_looks: older.max_looks,
+            rho: older.rho,
+            critical_drop: older.critical_drop,
+            min_gain: older.min_gain,
+            max_drop: older.max_drop,
+            max_token_growth: older.max_token_growth,
+            max_new_tools: older.max_new_tools,
+            max_cost_growth: older.max_cost_growth,
+            max_replay_cost: older.max_replay_cost,
+            auto: older.auto,
+            evaluators: older.evaluators,
+            max_tried: older.max_tried,
+            require_contract: older.require_contract,
+            ask_cost: older.ask_cost,
+            approvals: older.approvals,
+            independent: older.independent,
+            require_evaluator: older.require_evaluator,
+            interactive: older.interactive,
+            no_override: older.no_override,
+            require_scan: false,
+        }
+    }
+}
+
+impl From<PolicySetV1> for PolicySet {
+    fn from(older: PolicySetV1) -> Self {
+        Self { pattern: older.pattern, policy: older.policy.map(Into::into), reason: older.reason }
     }
 }

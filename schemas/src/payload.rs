@@ -13,6 +13,7 @@ pub use crate::episode::{
     QuestionReopened, QuestionsAnswered, QuestionsPosed, RepairClosed,
 };
 pub use crate::evidence::{CasesChanged, CasesFrozen, EvidenceVoided, ScorecardRecorded};
+pub use crate::findings::{FindingsShown, ScanRecorded};
 pub use crate::learning::{
     CapsuleRecorded, FeedbackGiven, LabelRecorded, LoopStarted, PatternNoted, PatternRetired,
     ProposerAnswered, RoundEnded, SkillMeasured, WikiMaintained,

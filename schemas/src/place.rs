@@ -1,6 +1,7 @@
 //! Where a skill sits.
 
 use std::fmt;
+use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -15,8 +16,20 @@ use crate::{Name, RelPath};
 pub enum Form {
     /// A folder with a `SKILL.md`.
     Folder,
-    /// One `.md` file directly in the root. Its manifest calls that file `SKILL.md`.
+    /// One `.md` file, which its manifest calls `SKILL.md`. In format 1 it is directly in the root.
     File,
+    /// A plugin's folder, without the skills and plugins inside it. Format 1 has no such form.
+    Plugin,
+    /// The root's own directory, without the skills and plugins inside it, as when a repository is
+    /// one skill or one plugin. The place's path is then only a name. Format 1 has no such form.
+    Top,
+}
+
+impl Form {
+    /// Whether other skills may lie inside one of this form, each with versions of its own.
+    pub fn may_hold_skills(self) -> bool {
+        matches!(self, Self::Plugin | Self::Top)
+    }
 }
 
 /// A skill's root, and its path in that root.
@@ -29,7 +42,7 @@ pub struct Place {
     pub root: Name,
     /// The folder or file, relative to the root.
     pub path: RelPath,
-    /// Whether the path is a folder or a file.
+    /// How the skill is laid out there.
     pub form: Form,
 }
 
@@ -38,9 +51,14 @@ impl Place {
     pub fn name(&self) -> &str {
         let file_name = self.path.file_name();
         match self.form {
-            Form::Folder => file_name,
+            Form::Folder | Form::Plugin | Form::Top => file_name,
             Form::File => file_name.rsplit_once('.').map_or(file_name, |(stem, _)| stem),
         }
+    }
+
+    /// The way from the root's directory to the skill. It is empty for [`Form::Top`].
+    pub fn in_root(&self) -> &Path {
+        Path::new(if self.form == Form::Top { "" } else { self.path.as_str() })
     }
 }
 

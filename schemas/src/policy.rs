@@ -82,6 +82,8 @@ pub struct Policy {
     pub interactive: bool,
     /// Safeguard: whether overrides, and changes that bypass the gate, are forbidden.
     pub no_override: bool,
+    /// Safeguard: whether a candidate needs another tool's scan of its version.
+    pub require_scan: bool,
 }
 
 impl Default for Policy {
@@ -110,6 +112,7 @@ impl Default for Policy {
             require_evaluator: false,
             interactive: false,
             no_override: false,
+            require_scan: false,
         }
     }
 }
@@ -133,6 +136,36 @@ impl fmt::Display for Policy {
 }
 
 impl Policy {
+    /// This policy, tightened wherever `other` asks more of a candidate. The safeguards are left as
+    /// they are, since those of several policies add up anyway.
+    #[must_use]
+    pub fn tightened_by(self, other: &Self) -> Self {
+        fn limit<T: PartialOrd>(own: Option<T>, other: Option<T>) -> Option<T> {
+            own.into_iter().chain(other).reduce(|a, b| if b < a { b } else { a })
+        }
+        let strictness = |rule| match rule {
+            Rule::Review => 0,
+            Rule::NoHarm => 1,
+            Rule::Threshold => 2,
+            Rule::Paired => 3,
+        };
+        Self {
+            rule: std::cmp::max_by_key(self.rule, other.rule, |rule| strictness(*rule)),
+            alpha: self.alpha.min(other.alpha),
+            delta: self.delta.max(other.delta),
+            rho: self.rho.min(other.rho),
+            critical_drop: self.critical_drop.min(other.critical_drop),
+            min_gain: self.min_gain.max(other.min_gain),
+            max_drop: self.max_drop.min(other.max_drop),
+            max_token_growth: limit(self.max_token_growth, other.max_token_growth),
+            max_new_tools: limit(self.max_new_tools, other.max_new_tools),
+            max_cost_growth: limit(self.max_cost_growth, other.max_cost_growth),
+            auto: self.auto && other.auto,
+            require_contract: self.require_contract || other.require_contract,
+            ..self
+        }
+    }
+
     /// The first thing that is wrong with these settings, if anything is.
     pub fn fault(&self) -> Option<PolicyFault> {
         let is_share = |value: f64| (0.0..=1.0).contains(&value);

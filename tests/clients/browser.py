@@ -209,6 +209,7 @@ class ReviewPage(unittest.TestCase):
         )
         expect(page.locator("#changes")).to_contain_text(HOSTILE + r"\u{202e}")
         page.get_by_label("Reason").fill("</textarea>" + HOSTILE)
+        page.get_by_label("Why the high risk is acceptable").fill(HOSTILE)
         page.locator("#override").click()
         for link in ["the skill's history", "diff", "Audit"]:
             expect(page.locator("main")).to_contain_text(HOSTILE)

@@ -12,6 +12,7 @@ mod fleet;
 mod forge;
 mod frozen;
 mod keys;
+mod loading;
 mod lost;
 mod page;
 #[path = "../support/postgres.rs"]
@@ -19,6 +20,7 @@ mod postgres;
 mod pull_requests;
 mod real_history;
 mod recipe;
+mod risks;
 mod secrets;
 mod sharing;
 mod shell;

@@ -83,7 +83,7 @@ fn users_text_never_reaches_the_terminal_as_a_command() {
     };
     ["status", "diff"].into_iter().for_each(shows_it_as_text);
     shell.json(&format!("propose pdf -m '{hostile}' --evidence-note '{hostile}'"));
-    shell.json(&format!("approve c-1 --override '{hostile}'"));
+    shell.json(&format!("approve c-1 --override '{hostile}' --accept-risk '{hostile}'"));
     for command in ["record -m", "why", "audit --actor", ""] {
         shows_it_as_text(&format!("{command} 'x{hostile}'"));
     }

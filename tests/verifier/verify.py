@@ -87,9 +87,9 @@ def replay(log: list[Json]) -> None:
             may = {"admin"} if re.match(ADMIN, kind) and not own else PEOPLE
             auto = kind == "candidate_promoted" and d["basis"] == "auto"
             if r["events"][0]["type"] == "merge_recorded":
-                fits = re.match("merge_|drift_|change_|candidate_prom", kind)
+                fits = re.match("merge_|drift_|change_|candidate_prom|findings_", kind)
                 need(fits and "ci" in roles, f"{at} is not a job's merge")
-            elif re.match(f"{DECIDING}|motion_|fact_", kind) and not auto:
+            elif re.match(f"{DECIDING}|motion_|fact_|findings_", kind) and not auto:
                 need(roles & may, f"{at}: its signer has no role for {kind}")
             if kind == "motion_made":
                 motions[d["motion"]] = roles, d["events"]
@@ -147,6 +147,8 @@ def bundle(log: list[Json], files: dict[str, bytes]) -> None:
         timely = (f["since"] or r["at"]) <= r["at"] <= (f["until"] or r["at"])
         if timely and not (f["actor"] or f["skill"] or f["actions"]):
             due = sum(bool(re.match(ROWS, e["type"])) for e in r["events"])
+            shown = [e["data"] for e in r["events"] if e["type"] == "findings_shown"]
+            due += sum(bool(d.get("accepted")) for d in shown)
             need(sum(x["seq"] == r["seq"] for x in rows) >= due, "a row is missing")
 
 

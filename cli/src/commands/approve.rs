@@ -10,6 +10,7 @@ use crate::failure::Outcome;
 Examples:
   evoledger approve c-3                              On a verdict of accept
   evoledger approve c-4 --reason \"Read the diff\"     Under the review rule
+  evoledger approve c-7 --accept-risk \"The hook only runs our formatter\"
   evoledger approve c-5 c-6 --override \"Outage fix; evals to follow\"")]
 pub(crate) struct Args {
     /// The candidates, or one motion
@@ -20,6 +21,9 @@ pub(crate) struct Args {
     /// Promote what its rule does not accept; the audit view shows an override
     #[arg(long = "override", value_name = "REASON", allow_hyphen_values = true, value_parser = prose)]
     override_reason: Option<String>,
+    /// Go on despite a high finding; the audit view shows that the risk was accepted
+    #[arg(long, value_name = "REASON", allow_hyphen_values = true, value_parser = prose)]
+    accept_risk: Option<String>,
 }
 
 pub(crate) fn run(args: Args, app: &App) -> Outcome {
@@ -33,5 +37,6 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
     let mut approval = Approval::of(candidates(&args.ids)?);
     approval.reason = args.reason.text().map(str::to_owned);
     approval.override_reason = args.override_reason;
+    approval.accept_risk = args.accept_risk;
     app.ui.receipt(&app.project()?.approve(&approval)?, "")
 }

@@ -1,6 +1,5 @@
 use std::path::PathBuf;
 
-use evoledger_engine::types::Action;
 use evoledger_engine::{Init, Project};
 
 use crate::app::App;
@@ -10,11 +9,11 @@ use crate::failure::Outcome;
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  evoledger init                          Find .claude/skills and the other usual roots
+  evoledger init                          Find the agents' folders and the plugins here
   evoledger init team-skills ~/.claude/skills --name ops
   evoledger init --ignore pdf/samples/")]
 pub(crate) struct Args {
-    /// Directories that agents load skills from [default: the usual ones here]
+    /// Directories that agents load skills from [default: those found here]
     #[arg(value_name = "ROOT")]
     roots: Vec<PathBuf>,
     /// Your name on the record [default: your key's, or your login]
@@ -38,12 +37,7 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
     init.ignore = args.ignore;
     init.key = args.key;
     let start = if args.restart { Project::restart } else { Project::init };
-    let (project, mut receipt) = start(app.env.clone(), &init)?;
-    if !receipt.entries.iter().any(|entry| entry.action == Action::RootAdd) {
-        receipt
-            .warnings
-            .push("no skills were found here; track some with `evoledger root add PATH`".into());
-    }
+    let (project, receipt) = start(app.env.clone(), &init)?;
     app.ui.receipt(&receipt, "")?;
     if let Some(command) = project.importable_history().filter(|_| !args.restart) {
         let offer = format!("These skills have a history in git. Bring it in with: {command}");

@@ -1,3 +1,4 @@
+use crate::output::candidate::findings_count;
 use evoledger_engine::types::Status;
 use evoledger_engine::views::CandidateSummary;
 
@@ -42,6 +43,12 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
             [] => page.line(["Nothing is waiting."]),
             shown => table(page, shown),
         }
+        for candidate in shown.iter().filter(|candidate| candidate.status.is_pending()) {
+            let mut high = candidate.findings.iter().filter(|finding| finding.is_high());
+            if let Some(first) = high.next() {
+                page.line([Tone::Bad.of(format!("{}: {first}", candidate.id))]);
+            }
+        }
         if motions > 0 {
             page.note(format!(
                 "Also waiting: {}. See `evoledger motion`.",
@@ -69,6 +76,7 @@ pub(super) fn table(page: &mut Page, candidates: &[CandidateSummary]) {
             candidate.verdict.map_or("".into(), |verdict| {
                 verdict_tone(verdict).of(words::verdict_of(candidate).unwrap_or_default())
             }),
+            findings_count(candidate).map_or("".into(), |(tone, count)| tone.of(count)),
             optional((candidate.approvals_needed > 1 && candidate.status.is_pending()).then(
                 || format!("{} of {}", candidate.approvers.len(), candidate.approvals_needed),
             )),
@@ -85,6 +93,7 @@ pub(super) fn table(page: &mut Page, candidates: &[CandidateSummary]) {
             "ORIGIN",
             "STATUS",
             "VERDICT",
+            "FINDINGS",
             "APPROVALS",
             "BY",
             "PROPOSED",

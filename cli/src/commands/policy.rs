@@ -9,9 +9,9 @@ use crate::failure::Outcome;
 #[derive(clap::Args)]
 #[command(after_help = "\
 A pattern matches a skill's name, or its root/path if it has a slash; * and ?
-are wildcards. The most specific pattern applies, but the safeguards (--approvals, --independent, \
-                        --evaluator,
---interactive, --no-override) of every pattern that matches do.
+are wildcards. The most specific pattern applies, but the safeguards
+(--approvals, --independent, --evaluator, --interactive, --no-override,
+--require-scan) of every pattern that matches do.
 
 Examples:
   evoledger policy
@@ -47,7 +47,7 @@ struct Settings {
     /// Reject if SKILL.md grows by more tokens than this
     #[arg(long, value_name = "N")]
     max_token_growth: Option<u64>,
-    /// Reject if more tools than this are newly allowed or required
+    /// Reject if more tools, hooks and servers than this are new
     #[arg(long, value_name = "N")]
     max_new_tools: Option<u64>,
     /// The most that replaying one candidate may cost
@@ -80,6 +80,9 @@ struct Settings {
     /// Forbid overrides, and any other change that bypasses the gate
     #[arg(long)]
     no_override: bool,
+    /// Want a scanner's SARIF report for each candidate, given with `score`
+    #[arg(long)]
+    require_scan: bool,
     /// How many candidates may have been tried on the cases [default: 3]
     #[arg(long, value_name = "N", requires = "auto")]
     max_tried: Option<u32>,
@@ -99,6 +102,7 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
             policy.independent = set.independent;
             policy.interactive = set.interactive;
             policy.no_override = set.no_override;
+            policy.require_scan = set.require_scan;
             policy.auto = set.auto;
             policy.evaluators = set.evaluator;
             policy.max_replay_cost = set.max_replay_cost;

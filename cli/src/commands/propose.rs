@@ -1,12 +1,13 @@
 use std::path::PathBuf;
 
-use evoledger_engine::Proposal;
 use evoledger_engine::types::Origin;
+use evoledger_engine::worktree::RemoteDraft;
+use evoledger_engine::{ErrorCode, Proposal};
 
 use crate::app::App;
 use crate::args::{Evidence, candidate, episode, prose};
 use crate::evidence_args::one_of;
-use crate::failure::Outcome;
+use crate::failure::{Failure, Outcome};
 
 const ORIGINS: &[&str] = &["fork", "chat", "eval", "nightly", "cli", "legacy"];
 
@@ -21,13 +22,24 @@ Examples:
   evoledger propose new.md --skill pdf --base 3f9a1c07
   evoledger propose pdf                   An edit made in place, as it lies
   evoledger propose pdf --restore         The same, and the approved version comes back
+  evoledger propose --all                 Every edit made in place
+  evoledger propose https://example.org/skills.git --ref v2 --path skills/pdf
   evoledger propose drafts/pdf --episode e-1 --addresses defect-1
   evoledger propose pdf --rename pdf-forms
   evoledger propose pdf --remove")]
 pub(crate) struct Args {
-    /// The draft's folder or file, or a skill's name
-    #[arg(required_unless_present = "skill")]
+    /// The draft's folder or file, a skill's name, or a git URL
+    #[arg(required_unless_present_any = ["skill", "all"])]
     path: Option<PathBuf>,
+    /// Every edit that was made in place, each as a candidate
+    #[arg(long, conflicts_with_all = ["path", "skill", "base", "rename", "remove", "rebased_from", "episode"])]
+    all: bool,
+    /// With a git URL: the branch, tag or commit [default: its HEAD]
+    #[arg(long = "ref", value_name = "REF")]
+    git_ref: Option<String>,
+    /// With a git URL: the skill's folder in that repository
+    #[arg(long = "path", value_name = "DIR")]
+    folder: Option<String>,
     /// The skill that it is for [default: as the draft is named]
     #[arg(long, value_name = "NAME")]
     skill: Option<String>,
@@ -96,17 +108,34 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
         app.when(args.base.as_ref().filter(|base| !is_hash(base)).map(String::as_str))?;
     proposal.base = args.base.filter(is_hash);
     proposal.rebased_from = args.rebased_from.as_deref().map(candidate).transpose()?;
-    proposal.path = args.path;
+    match args.path.as_ref().and_then(|path| RemoteDraft::at(path.to_str()?)) {
+        Some(mut remote) => {
+            remote.git_ref = args.git_ref.or(remote.git_ref);
+            remote.path = args.folder.or(remote.path);
+            proposal.remote = Some(remote);
+        }
+        None if args.git_ref.is_some() || args.folder.is_some() => {
+            let hint =
+                "give one such as https://HOST/skills.git, or file:///PATH for a local repository";
+            return Err(Failure::input(
+                ErrorCode::InvalidInput,
+                "--ref and --path go with a git URL",
+                hint,
+            ));
+        }
+        None => proposal.path = args.path,
+    }
+    proposal.all = args.all;
     proposal.skill = args.skill;
     proposal.rename = args.rename;
     proposal.remove = args.remove;
     proposal.restore = args.restore;
 
     let receipt = app.project()?.propose(&proposal)?;
-    if args.restore && !receipt.repeated {
+    if args.restore && receipt.recorded && !receipt.repeated {
         app.ui.text(|page| {
             page.line(["The edit has moved to the inbox, and the disk is as on record again."])
         })?;
     }
-    app.ui.receipt(&receipt, "")
+    app.ui.receipt(&receipt, "There is no edit to propose.")
 }

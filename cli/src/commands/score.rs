@@ -1,9 +1,11 @@
 use std::path::PathBuf;
 
+use evoledger_engine::ErrorCode;
+
 use crate::app::App;
 use crate::args::candidate;
 use crate::evidence_args::{Check, Files};
-use crate::failure::Outcome;
+use crate::failure::{Failure, Outcome};
 use crate::output::scorecard;
 
 /// Record eval results for a candidate, with the gate's verdict
@@ -11,11 +13,12 @@ use crate::output::scorecard;
 #[command(after_help = "\
 It reads the results of promptfoo, Inspect, skill-creator, claude plugin eval
 and Harbor, JUnit XML, and plain tables, and knows them by their content. It
-exits 0 for any verdict.
+exits 0 for any verdict. A scanner's SARIF report adds to the findings instead.
 
 Examples:
   evoledger score c-4 results.json --dry-run
   evoledger score c-4 scores.csv --trigger 'bug-*' --regression 'smoke-*'
+  evoledger score c-4 scan.sarif
   evoledger score c-4 --incumbent old.eval --candidate new.eval --scorer match")]
 pub(crate) struct Args {
     /// The candidate
@@ -35,6 +38,13 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args, app: &App) -> Outcome {
     let project = app.project()?;
     let id = candidate(&args.id)?;
+    if let Some(report) = args.file.as_ref().filter(|file| project.is_scan(file)) {
+        if args.dry_run {
+            let message = "a scan has no cases to pair up";
+            return Err(Failure::input(ErrorCode::InvalidInput, message, "leave out --dry-run"));
+        }
+        return app.ui.receipt(&project.add_scan(id, report)?, "That scan is on record already.");
+    }
     let files = args.files.with(args.file.into_iter().collect());
     if args.dry_run {
         let card = project.score_dry_run(id, &files)?;

@@ -1,10 +1,11 @@
 use evoledger_engine::types::{Rule, Status, Verdict};
 use evoledger_engine::views::CandidateDetail;
+use evoledger_formats::findings::Finding;
 
 use crate::app::App;
 use crate::args::candidate;
 use crate::failure::Outcome;
-use crate::output::candidate::{facts, timeline};
+use crate::output::candidate::{facts, findings, timeline};
 use crate::output::receipt::describe;
 use crate::output::words::{status_tone, word};
 use crate::output::{Page, Tone, diff, scorecard};
@@ -42,6 +43,7 @@ fn render(page: &mut Page, detail: &CandidateDetail, every_case: bool) {
     let candidate = &detail.summary;
     page.line([Tone::Strong.of(candidate.id), format!(": {}", describe(candidate)).into()]);
     page.field("Status", status_tone(candidate.status), word(candidate.status));
+    findings(page, candidate);
     facts(page, detail);
     for card in &detail.scorecards {
         page.blank();
@@ -73,4 +75,7 @@ fn render(page: &mut Page, detail: &CandidateDetail, every_case: bool) {
     };
     page.blank();
     page.note(format!("Next: {next}, or evoledger reject {id}"));
+    if candidate.findings.iter().any(Finding::is_high) {
+        page.note("With a high finding, approving also takes --accept-risk REASON.");
+    }
 }

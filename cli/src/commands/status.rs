@@ -6,7 +6,7 @@ use crate::failure::{Failure, Outcome};
 use crate::output::words::{count, location, word};
 use crate::output::{Page, Tone, diff};
 
-/// Compare the disk with the record
+/// Compare the disk, and what agents load from it, with the record
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -49,12 +49,18 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
         }
         if any(&[DiskState::LiveEdited, DiskState::Untracked]) {
             page.note(
-                "See the edits with `evoledger diff`, and send one for review with `evoledger \
-                 propose SKILL`.",
+                "See the edits with `evoledger diff`, and send them for review with `evoledger \
+                 propose SKILL` or `--all`.",
             );
         }
         if any(&[DiskState::LiveEdited, DiskState::Untracked, DiskState::Missing]) {
             page.note("Put edits and deletions on record, not gated, with `evoledger record --reason REASON`.");
+        }
+        if any(&[DiskState::Shadowed]) {
+            page.note("Remove or rename what shadows a skill, so that the agent loads the approved one.");
+        }
+        if any(&[DiskState::Stray]) {
+            page.note("Move a stray out of its root, or let it be with `evoledger ignore add PATH`.");
         }
         if any(&[DiskState::OnBranch]) {
             page.note("See whether this branch may be merged with `evoledger check --base main`.");
@@ -71,7 +77,10 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
     } else if args.check && !differing.is_empty() {
         let message =
             format!("the disk differs from the record in {}", count(differing.len(), "skill"));
-        return Err(Failure::check(message, "see how with `evoledger diff`"));
+        return Err(Failure::check(
+            message,
+            "see how with `evoledger status` and `evoledger diff`",
+        ));
     }
     Ok(())
 }

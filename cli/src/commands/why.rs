@@ -42,6 +42,7 @@ fn render(page: &mut Page, why: &Why, past: bool) {
     };
     page.line([Tone::Strong.of(decision.skill.as_deref().unwrap_or_default()), state.into()]);
     fields(page, decision);
+    page.field("Source", Tone::Plain, why.locked_source.as_deref().unwrap_or_default());
     if let Some(until) = why.until {
         page.field("Until", Tone::Plain, moment(until));
     }
@@ -52,6 +53,7 @@ fn render(page: &mut Page, why: &Why, past: bool) {
     if let Some(source) = &why.source {
         page.heading(&format!("It came from {}", source.id));
         crate::output::candidate::provenance(page, source, why.rationale.as_deref(), &why.evidence);
+        crate::output::candidate::findings(page, source);
         for card in &why.scorecards {
             page.field("Scorecard", verdict_tone(card.verdict), headline(card));
             if card.incumbent_errors + card.candidate_errors > 0 {

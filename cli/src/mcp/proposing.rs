@@ -153,6 +153,12 @@ fn proposed(mut receipt: Receipt) -> Value {
         format!("it is invalid ({cause}) and takes no evidence; put that right, and propose again")
     }));
     let mut result = json!(receipt.candidates.last());
+    // A plugin's draft makes a candidate for each skill in it that changes.
+    if let [others @ .., _] = &receipt.candidates[..]
+        && !others.is_empty()
+    {
+        result["also_proposed"] = json!(others);
+    }
     result["seq"] = json!(receipt.seq);
     result["warnings"] = json!(receipt.warnings);
     result

@@ -3,7 +3,7 @@
 use evoledger_engine::views::{CandidateDetail, CandidateSummary, EvidenceItem, Growth};
 
 use super::scorecard::{meaning, verdict_tone};
-use super::words::{self, instant, optional, time, version, word};
+use super::words::{self, count, instant, optional, time, version, word};
 use super::{Page, Tone};
 
 /// Prints what a candidate is, where it came from, and the tokens and tools that it would add.
@@ -55,7 +55,31 @@ pub(crate) fn facts(page: &mut Page, detail: &CandidateDetail) {
         page.field("Change", Tone::Plain, format!("{}, for {}", change.change, reasons.join(", ")));
     }
     growth(page, &detail.growth);
+    detail.scans.iter().for_each(|scan| page.field("Scanned by", Tone::Plain, scan));
     detail.warnings.iter().for_each(|warning| page.field("Warning", Tone::Notice, warning));
+}
+
+/// Prints a candidate's findings, and why their risk was accepted if it was.
+pub(crate) fn findings(page: &mut Page, candidate: &CandidateSummary) {
+    for finding in &candidate.findings {
+        if finding.is_high() {
+            page.field("High risk", Tone::Bad, finding);
+        } else {
+            page.field("Note", Tone::Notice, finding);
+        }
+    }
+    page.field("Accepted", Tone::Notice, candidate.risk_accepted.as_deref().unwrap_or_default());
+}
+
+/// Returns the number of a candidate's findings, such as "1 high, 2 notes", unless it has none.
+pub(crate) fn findings_count(candidate: &CandidateSummary) -> Option<(Tone, String)> {
+    let high = candidate.findings.iter().filter(|finding| finding.is_high()).count();
+    match (high, candidate.findings.len() - high) {
+        (0, 0) => None,
+        (0, notes) => Some((Tone::Notice, count(notes, "note"))),
+        (high, 0) => Some((Tone::Bad, format!("{high} high"))),
+        (high, notes) => Some((Tone::Bad, format!("{high} high, {}", count(notes, "note")))),
+    }
 }
 
 pub(crate) fn timeline(page: &mut Page, detail: &CandidateDetail) {
@@ -101,9 +125,11 @@ fn growth(page: &mut Page, growth: &Growth) {
         tokens += &format!(" in SKILL.md, {} in all text files", change(totals.0, totals.1));
     }
     page.field("Tokens", Tone::Plain, tokens);
-    for (tools, how) in
-        [(&growth.new_required_tools, "requires"), (&growth.new_allowed_tools, "allows")]
-    {
+    for (tools, how) in [
+        (&growth.new_required_tools, "requires"),
+        (&growth.new_allowed_tools, "allows"),
+        (&growth.new_automation, "runs"),
+    ] {
         if !tools.is_empty() {
             page.field("New tools", Tone::Notice, format!("{how} {}", tools.join(", ")));
         }

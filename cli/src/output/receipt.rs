@@ -84,6 +84,14 @@ pub(crate) fn render(page: &mut Page, receipt: &Receipt) {
         let cause = candidate.cause.as_ref().map_or(String::new(), |cause| format!(" ({cause})"));
         let what = format!(" {}, {}: ", candidate.id, describe(candidate));
         page.line::<Span>([Tone::Good.of("Proposed"), what.into(), status, cause.into()]);
+        super::candidate::findings(page, candidate);
+    }
+    // A record with neither a decision nor a proposal for its candidate is a scan.
+    if let ([scanned], []) = (&receipt.candidates[..], &receipt.entries[..])
+        && proposed.is_empty()
+    {
+        page.line([Tone::Good.of("Added"), format!(" the scan to {}", scanned.id).into()]);
+        super::candidate::findings(page, scanned);
     }
     let episode = receipt.episode.as_ref().filter(|_| proposed.is_empty());
     if let Some(episode) = episode.filter(|episode| episode.opened_seq == receipt.seq) {
@@ -188,6 +196,7 @@ fn sentence(entry: &AuditEntry, receipt: &Receipt) -> Option<(Tone, &'static str
         Action::Drift if entry.claim.is_some() => {
             (Tone::Bad, "Drift:", format!("{skill} was {detail}"))
         }
+        Action::AcceptRisk => (Tone::Notice, "Accepted the risk of", format!("{id}{detail}")),
         Action::Fork => (Tone::Notice, "Resolved", format!("the fork: {detail}")),
         Action::Approve => (Tone::Good, "Approved", format!("{id}{now}")),
         Action::Override => (Tone::Notice, "Approved by override", format!("{id}{now}")),

@@ -17,9 +17,10 @@ fn code(text: &str) -> String {
     format!("{fence}{pad}{text}{pad}{fence}")
 }
 
-fn bullets(label: &str, items: impl ExactSizeIterator<Item = String>) -> Vec<String> {
+fn bullets(label: &str, items: impl IntoIterator<Item = String>) -> Vec<String> {
+    let items: Vec<_> = items.into_iter().collect();
     let more = items.len().checked_sub(ITEMS_SHOWN).filter(|more| *more > 0);
-    let shown = items.take(ITEMS_SHOWN).map(|item| format!("- {label}: {}", code(&item)));
+    let shown = items.iter().take(ITEMS_SHOWN).map(|item| format!("- {label}: {}", code(item)));
     shown.chain(more.map(|more| format!("- And {more} more"))).collect()
 }
 
@@ -34,6 +35,7 @@ pub(crate) fn markdown(review: &Review, warnings: &[String]) -> Vec<String> {
         }
     };
     let mut lines = vec![format!("## evoledger: {outcome}"), String::new()];
+    lines.extend(high_findings(review));
     lines.push("- The base branch's ledger is verified.".into());
     lines.extend(bullets("**Refused**", review.objections.iter().cloned()));
     lines.extend(bullets("Warning", warnings.iter().cloned()));
@@ -50,6 +52,15 @@ pub(crate) fn markdown(review: &Review, warnings: &[String]) -> Vec<String> {
     lines
 }
 
+/// The high findings of every skill, which head the comment.
+fn high_findings(review: &Review) -> Vec<String> {
+    let high = review.skills.iter().flat_map(|skill| {
+        let own = skill.findings.iter().filter(|finding| finding.is_high());
+        own.map(|finding| format!("{}: {finding}", skill.diff.skill.name))
+    });
+    bullets("**High risk**", high)
+}
+
 fn section(skill: &ReviewedSkill) -> Vec<String> {
     let change = &skill.diff;
     let what = match (skill.effect, change.base, change.hash, &change.moved_from) {
@@ -63,6 +74,9 @@ fn section(skill: &ReviewedSkill) -> Vec<String> {
     let mut lines =
         vec![String::new(), format!("### {}: {what}", code(&change.skill.name)), String::new()];
     lines.extend(bullets("**Refused**", skill.objection.iter().cloned()));
+    lines.extend(bullets("**Limit**", skill.broken_limits.iter().cloned()));
+    let notes = skill.findings.iter().filter(|finding| !finding.is_high());
+    lines.extend(bullets("Note", notes.map(ToString::to_string)));
     if skill.effect == MergeEffect::Promotion {
         let verdict = skill
             .verdict
@@ -77,7 +91,11 @@ fn section(skill: &ReviewedSkill) -> Vec<String> {
         ));
         lines.extend(bullets(
             "Caveat",
-            card.broken_limits.iter().chain(&card.caveats).cloned().collect::<Vec<_>>().into_iter(),
+            card.broken_limits
+                .iter()
+                .filter(|limit| !skill.broken_limits.contains(limit))
+                .chain(&card.caveats)
+                .cloned(),
         ));
     }
     lines.extend(bullets("File", change.files.iter().map(diff::summary)));

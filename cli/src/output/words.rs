@@ -69,6 +69,7 @@ pub(crate) fn action(action: Action) -> Span {
         | Action::Retain
         | Action::Repaired => Tone::Good,
         Action::Override
+        | Action::AcceptRisk
         | Action::Record
         | Action::Drift
         | Action::Amend

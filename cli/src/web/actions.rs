@@ -1,5 +1,7 @@
 //! The buttons: whether each is allowed, and what it does.
 
+use evoledger_formats::findings::Finding;
+
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Redirect, Response};
 use evoledger_engine::evidence::{Replay, Trust};
@@ -57,15 +59,17 @@ impl Site {
     }
 
     fn approve_buttons(&self, id: CandidateId) -> [Button; 2] {
-        let plain = self.allows(Decision::Approve(&Approval::of([id])));
+        // A risk is accepted in a field of its own, so it does not switch the buttons off.
+        let approval = Approval::of([id]).accepting_risk(ANY_REASON);
+        let plain = self.allows(Decision::Approve(&approval));
         let reviewed = plain
             .clone()
-            .or_else(|_| self.allows(Decision::Approve(&Approval::of([id]).because(ANY_REASON))));
+            .or_else(|_| self.allows(Decision::Approve(&approval.clone().because(ANY_REASON))));
         let overriding = match reviewed {
             Ok(()) => {
                 Err(Failure::refused(ErrorCode::NotNeeded, "its rule allows a plain approval", ""))
             }
-            Err(_) => self.allows(Decision::Approve(&Approval::of([id]).overriding(ANY_REASON))),
+            Err(_) => self.allows(Decision::Approve(&approval.overriding(ANY_REASON))),
         };
         let mut approve = Button {
             needs_reason: plain.is_err(),
@@ -122,11 +126,26 @@ impl Site {
             ]);
         }
         buttons.push(self.rollback_button(&id.to_string()));
-        form(&fields, &buttons, params)
+        let is_risky = status.is_pending() && detail.summary.findings.iter().any(Finding::is_high);
+        let risk = html! { @if is_risky {
+            label for="risk" { "Why the high risk is acceptable " span.faint { "(needed to approve)" } }
+            textarea #risk name="risk" rows="2" { (params.get("risk").unwrap_or_default()) }
+        } };
+        form_with(&fields, &risk, &buttons, params)
     }
 }
 
 pub(super) fn form(fields: &[(&str, String)], buttons: &[Button], params: &Params) -> Markup {
+    form_with(fields, &Markup::default(), buttons, params)
+}
+
+/// A decision form with `inputs` between the reason and the buttons.
+fn form_with(
+    fields: &[(&str, String)],
+    inputs: &Markup,
+    buttons: &[Button],
+    params: &Params,
+) -> Markup {
     let is_open = buttons.iter().any(|button| button.allowed.is_ok());
     let why_not =
         |index: usize| buttons.get(index)?.allowed.as_ref().err().map(|refusal| &refusal.message);
@@ -138,6 +157,7 @@ pub(super) fn form(fields: &[(&str, String)], buttons: &[Button], params: &Param
                 label for="reason" { "Reason " span.faint { "(it stays on the record)" } }
                 textarea #reason name="reason" rows="3" { (params.get("reason").unwrap_or_default()) }
             }
+            (inputs)
             @for (index, button) in buttons.iter().enumerate() {
                 @let (action, waits) = (button.action, button.needs_reason && button.allowed.is_ok());
                 div.choice {
@@ -198,6 +218,7 @@ pub(super) fn decide(site: &Site, params: &Params) -> Outcome<Response> {
         ),
     };
     let typed = back.with("reason", params.get("reason").unwrap_or_default());
+    let typed = typed.with("risk", params.get("risk").unwrap_or_default());
     let view = || Ok(View { address: Some(back.at(page)), ..render(site, &typed)? });
     Ok((status, layout::respond(site, &typed, view)).into_response())
 }
@@ -214,17 +235,18 @@ fn no_such_action() -> Failure {
     Failure::input(ErrorCode::InvalidInput, "that cannot be done here", "use one of the buttons")
 }
 
-/// Returns the typed reason with line feeds, since a browser sends every line break as CRLF.
-fn reason(params: &Params) -> Option<String> {
-    params.get("reason").map(|reason| with_line_feeds(reason).into_owned())
+/// Returns a typed reason with line feeds, since a browser sends every line break as CRLF.
+fn typed(params: &Params, field: &str) -> Option<String> {
+    params.get(field).map(|reason| with_line_feeds(reason).into_owned())
 }
 
 fn on_candidate(site: &Site, id: CandidateId, params: &Params) -> Outcome<Option<Receipt>> {
     let project = &site.project;
-    let reason = reason(params);
+    let reason = typed(params, "reason");
     Ok(Some(match params.require("action")? {
         action @ ("approve" | "override") => {
             let mut approval = Approval::of([id]);
+            approval.accept_risk = typed(params, "risk");
             approval.seen.insert(id, params.parse("seen")?);
             *if action == "approve" {
                 &mut approval.reason
@@ -247,8 +269,8 @@ fn on_candidate(site: &Site, id: CandidateId, params: &Params) -> Outcome<Option
 
 fn on_motion(site: &Site, id: MotionId, params: &Params) -> Outcome<Option<Receipt>> {
     match params.require("action")? {
-        "approve" => Ok(Some(site.project.approve_motion(id, reason(params).as_deref())?)),
-        "reject" => Ok(Some(site.project.reject_motion(id, reason(params).as_deref())?)),
+        "approve" => Ok(Some(site.project.approve_motion(id, typed(params, "reason").as_deref())?)),
+        "reject" => Ok(Some(site.project.reject_motion(id, typed(params, "reason").as_deref())?)),
         _ => Err(no_such_action()),
     }
 }
@@ -258,7 +280,7 @@ fn on_skill(site: &Site, id: &str, params: &Params) -> Outcome<Option<Receipt>> 
         "rollback" => Ok(Some(site.project.rollback_from(
             id,
             Seq(params.parse("seen")?),
-            reason(params).as_deref(),
+            typed(params, "reason").as_deref(),
         )?)),
         _ => Err(no_such_action()),
     }

@@ -167,7 +167,10 @@ pub(super) fn pager(params: &Params, page: &str, total: usize) -> Markup {
 /// The address of the difference that a record made to a skill.
 fn change_link(entry: &AuditEntry) -> Option<String> {
     let skill = entry.skill_id.filter(|_| entry.seq > Seq::FIRST && entry.base != entry.hash)?;
-    let is_live = !matches!(entry.action, Action::Reject | Action::Drift | Action::Second);
+    let is_live = !matches!(
+        entry.action,
+        Action::Reject | Action::Drift | Action::Second | Action::AcceptRisk
+    );
     is_live.then(|| {
         Params::default()
             .with("from", entry.seq.previous())

@@ -96,6 +96,10 @@ codes! {
     Behind = "behind",
     /// The candidate's rule does not accept it.
     OverrideRequired = "override_required",
+    /// The candidate has a high finding, and the approval does not accept the risk.
+    RiskNotAccepted = "risk_not_accepted",
+    /// Policy wants another tool's scan of the candidate.
+    ScanRequired = "scan_required",
     /// The decision needs a reason.
     ReasonRequired = "reason_required",
     /// The signer may not do this.

@@ -77,7 +77,8 @@ impl Refusal {
                 "a contract needs fresh evidence; if this is another run, add --separate-run".into()
             }
 Self::GivenForAnother { .. } => "run the evals on this candidate; if another run gave the very same file, add --separate-run".into(),
-Self::OnlyReported { id, ids, .. } => format!("check it with `evoledger replay {id}` or `evoledger score {id} FILE`\nor take the agent's word with `evoledger approve {}--reason REASON`", spaced(ids)),
+Self::RiskNotAccepted { id, .. } => format!("read them with `evoledger show {id}`; to go on all the same, add --accept-risk REASON"),
+            Self::OnlyReported { id, ids, .. } => format!("check it with `evoledger replay {id}` or `evoledger score {id} FILE`\nor take the agent's word with `evoledger approve {}--reason REASON`", spaced(ids)),
             Self::CaseFixed { skill, case, .. } => format!(
                 "give it the same, or have a person change them: `evoledger cases set {} {} \
                  --slice SLICE --reason REASON`",

@@ -30,6 +30,8 @@ pub(crate) enum Refusal {
         pattern: String,
         finding: Option<Finding>,
     },
+    #[error("{id} has high findings: {findings}")]
+    RiskNotAccepted { id: CandidateId, findings: String },
     #[error("{id} passes a limit as this release measures it: {limit}")]
     PastLimit { id: CandidateId, limit: String },
     #[error("the case {case} is on record as {}, critical: {}, deterministic: {}", traits.slice, traits.critical, traits.deterministic)]
@@ -137,6 +139,7 @@ impl Refusal {
             Self::ReviewRequired { .. }
             | Self::OnlyReported { .. }
             | Self::RestoreNeedsReason(_) => ErrorCode::ReasonRequired,
+            Self::RiskNotAccepted { .. } => ErrorCode::RiskNotAccepted,
             Self::Invalid { .. } => ErrorCode::Invalid,
             Self::NothingToReplay(_) => ErrorCode::NoChange,
             Self::CaseFixed { .. } => ErrorCode::CaseFixed,

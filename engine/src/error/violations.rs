@@ -64,6 +64,12 @@ fn explain_unmet(unmet: &Unmet) -> (ErrorCode, String) {
         Unmet::Evaluator { .. } => {
             (Code::NotPermitted, "have one of them give it; `evoledger policy` names them".into())
         }
+        Unmet::Scan(id) => (
+            Code::ScanRequired,
+            format!(
+                "write its files out with `evoledger checkout --candidate {id} --to DIR`, scan them, and give the SARIF report with `evoledger score {id} FILE`"
+            ),
+        ),
         Unmet::Override(_) => {
             (Code::OverrideForbidden, "propose the change, and give evidence for it".into())
         }

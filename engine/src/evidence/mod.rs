@@ -11,6 +11,7 @@ mod cases;
 mod gate;
 mod pooling;
 mod replay;
+mod scan;
 mod score;
 mod submission;
 
@@ -29,6 +30,7 @@ pub(crate) use self::replay::run_replay;
 pub use self::replay::settings::Replay;
 pub use self::replay::trust::Trust;
 pub(crate) use self::replay::trust::require_trust;
+pub(crate) use self::scan::plan_scan;
 pub use self::score::Scored;
 pub(crate) use self::submission::judge_submission;
 #[cfg(feature = "test-seams")]

@@ -1,7 +1,7 @@
 //! Judging new evidence on a candidate and planning its record: a scorecard with the gate's
 //! verdict, and a promotion too if the verdict is to accept and policy promotes automatically.
 
-use evoledger_projections::{Candidate, Evidence, State};
+use evoledger_projections::{Candidate, Evidence, State, Unmet};
 use evoledger_schemas::evidence::{
     Addition, CaseLabel, NewCases, PoolKey, SameTask, ScorecardRecorded, Verdict,
 };
@@ -11,7 +11,7 @@ use evoledger_schemas::{BlobHash, Name, ProseHash};
 use crate::error::{Error, Refusal, Result};
 use crate::project::{Keyring, Snapshot};
 use crate::transaction::Plan;
-use crate::views::limit_broken_on_remeasure;
+use crate::views::{findings_of, limit_broken_on_remeasure};
 use crate::worktree::{Tolerance, Worktree, find_conflict};
 
 /// Evidence that has not been judged yet.
@@ -123,6 +123,10 @@ pub(crate) fn plan_submission(snapshot: &Snapshot<'_>, submission: &Submission) 
         Some(why.to_string())
     } else if let Some(conflict) = find_conflict(state, &disk, &change, Tolerance::Done) {
         Some(format!("the skill {conflict}"))
+    } else if state.lacks_scan(candidate) {
+        Some(Unmet::Scan(candidate.id).to_string())
+    } else if let Some(high) = findings_of(snapshot, candidate)?.iter().find(|it| it.is_high()) {
+        Some(format!("a person must accept its risk ({high})"))
     } else {
         limit_broken_on_remeasure(snapshot, candidate)?
     };

@@ -51,7 +51,8 @@ pub struct Environment {
     /// Receives progress reports during long work, from any thread.
     pub progress: Arc<dyn Fn(Progress) + Send + Sync>,
     /// Looks up the variable that holds an endpoint's key, those for its proxy and certificates,
-    /// such as `HTTPS_PROXY` and `SSL_CERT_FILE`, and libpq's, such as `PGPASSWORD`.
+    /// such as `HTTPS_PROXY` and `SSL_CERT_FILE`, libpq's, such as `PGPASSWORD`, and those that move an
+    /// agent's home, such as `CODEX_HOME`.
     pub secret: Arc<Lookup>,
     /// The socket of an ssh-agent, which signs for keys that have a passphrase.
     pub ssh_agent: Option<PathBuf>,

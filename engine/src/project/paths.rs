@@ -137,7 +137,9 @@ impl Snapshot<'_> {
 
     /// The entry in its root that is the skill at `place`. That entry may be a link.
     pub(crate) fn path_of(&self, place: &Place) -> Result<PathBuf> {
-        Ok(self.root_dir_of(place)?.join(place.path.as_str()))
+        let mut path = self.root_dir_of(place)?;
+        path.extend(place.in_root());
+        Ok(path)
     }
 
     /// Refuses a destination for files that lies in the ledger or, with `roots_too`, in a root.

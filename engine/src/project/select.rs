@@ -13,7 +13,11 @@ use crate::error::{Error, ErrorCode, Result};
 /// Returns what to call the skill at `place` in a message: its name, or its root and path if
 /// another live skill has that name.
 pub(crate) fn skill_label(state: &State, place: &Place) -> String {
-    let namesake = state.live().any(|s| s.place.name() == place.name() && s.place != *place);
+    // A bare name means a skill before a plugin.
+    let is_rival = |other: &Place| place.form.may_hold_skills() || !other.form.may_hold_skills();
+    let namesake = state
+        .live()
+        .any(|s| s.place.name() == place.name() && s.place != *place && is_rival(&s.place));
     if namesake { place.to_string() } else { place.name().to_owned() }
 }
 
@@ -67,6 +71,23 @@ impl<'a> Snapshot<'a> {
         is_called(selector, place) || (selector.contains('/') && on_disk())
     }
 
+    /// Narrows what one selector matches. A skill comes before a plugin that has its name or holds
+    /// its files, an inner plugin before an outer one, and a folder before a link to it.
+    pub(crate) fn keep_likeliest<T>(&self, matches: &mut Vec<T>, place: impl Fn(&T) -> &Place) {
+        if matches.len() < 2 {
+            return;
+        } else if matches.iter().any(|it| !place(it).form.may_hold_skills()) {
+            matches.retain(|it| !place(it).form.may_hold_skills());
+        }
+        let path = |it: &T| self.path_of(place(it)).ok();
+        let paths: Vec<_> = matches.iter().filter_map(path).collect();
+        matches.retain(|it| {
+            let Some(own) = path(it) else { return true };
+            let real = real_path(&own);
+            !paths.iter().any(|other| *other != own && other.starts_with(&real))
+        });
+    }
+
     /// Every skill that `selector` means or has ever meant.
     pub(crate) fn skills_called(&self, selector: &str) -> Vec<&'a Skill> {
         skills_at(self.state, selector, |place| self.means(selector, place))
@@ -84,6 +105,7 @@ impl<'a> Snapshot<'a> {
         let mut skills = self.skills_called(selector);
         let best = skills.iter().map(|skill| rank(skill)).max();
         skills.retain(|skill| Some(rank(skill)) == best);
+        self.keep_likeliest(&mut skills, |skill| &skill.place);
         if skills.windows(2).any(|pair| pair[0].place == pair[1].place) {
             let message =
                 format!("{selector} could be any of {}", listed(skills.iter().map(|s| s.id)));

@@ -2,17 +2,22 @@
 //! grounds: their evidence, a review, or an override of their rule. If policy needs more approvers,
 //! the approval is recorded and waits.
 
+use evoledger_formats::message::listed;
+
 use std::collections::BTreeMap;
 
 use evoledger_projections::violation::Object;
 use evoledger_projections::{Candidate, State, Status, Unmet, Violation};
-use evoledger_schemas::payload::{ApprovalGiven, Basis, CandidatePromoted};
+use evoledger_schemas::payload::{ApprovalGiven, Basis, CandidatePromoted, FindingsShown};
 use evoledger_schemas::{BlobHash, CandidateId, Event, Name, ProseHash};
 
 use crate::error::{Error, Refusal, Result};
 use crate::project::{Project, Snapshot, skill_label};
 use crate::transaction::{Plan, Receipt, Request, Transaction, subject};
-use crate::views::{bypassed_episodes, candidate_fingerprint, limit_broken_on_remeasure};
+use crate::views::{
+    bypassed_episodes, candidate_fingerprint, findings_event, findings_of,
+    limit_broken_on_remeasure,
+};
 use crate::worktree::{Sightings, Tolerance, Worktree, find_conflict};
 
 /// A request to promote candidates: all of them, or none.
@@ -25,6 +30,8 @@ pub struct Approval {
     pub reason: Option<String>,
     /// The reason for promoting any candidate that its rule does not accept.
     pub override_reason: Option<String>,
+    /// The reason for promoting any candidate that has a high finding.
+    pub accept_risk: Option<String>,
     /// The `fingerprint` that each candidate had when the reviewer saw it. A candidate whose
     /// fingerprint has changed since is refused.
     pub seen: BTreeMap<CandidateId, BlobHash>,
@@ -47,12 +54,19 @@ impl Approval {
     pub fn overriding(self, reason: impl Into<String>) -> Self {
         Self { override_reason: Some(reason.into()), ..self }
     }
+
+    /// Promotes the candidates despite their high findings, for this reason.
+    #[must_use]
+    pub fn accepting_risk(self, reason: impl Into<String>) -> Self {
+        Self { accept_risk: Some(reason.into()), ..self }
+    }
 }
 
 /// The hashes of the reasons that came with an approval. A record holds these in place of the text.
 struct Reasons {
     review: Option<ProseHash>,
     overriding: Option<ProseHash>,
+    risk: Option<ProseHash>,
 }
 
 impl Project {
@@ -79,6 +93,7 @@ pub(crate) fn plan_approval(snapshot: &Snapshot<'_>, approval: &Approval) -> Res
     let reasons = Reasons {
         review: snapshot.content.add_reason(approval.reason.as_deref())?,
         overriding: snapshot.content.add_reason(approval.override_reason.as_deref())?,
+        risk: snapshot.content.add_reason(approval.accept_risk.as_deref())?,
     };
     let mut changes = Vec::new();
     for candidate in candidates.iter().filter(|candidate| state.status(candidate).is_pending()) {
@@ -96,7 +111,9 @@ pub(crate) fn plan_approval(snapshot: &Snapshot<'_>, approval: &Approval) -> Res
     // Refusals that no option can lift come first, so that no hint leads to a second refusal.
     require_promotable(state, &disk, &candidates)?;
     let mut promotions = Vec::new();
+    let mut shown = Vec::new();
     for candidate in &candidates {
+        shown.extend(accept_findings(snapshot, candidate, reasons.risk)?);
         let (basis, reason) = basis_and_reason(snapshot, candidate, &reasons, &candidates)?;
         let change = state.promotion(candidate);
         promotions.push((
@@ -105,13 +122,14 @@ pub(crate) fn plan_approval(snapshot: &Snapshot<'_>, approval: &Approval) -> Res
         ));
     }
     let approver = snapshot.signing_member().ok_or_else(Error::inconsistent)?.person();
-    let events = promote_or_wait(state, approver, promotions)?;
+    let events = promote_or_wait(state, approver, promotions, shown)?;
     let warnings =
         candidates.iter().flat_map(|candidate| bypassed_episodes(snapshot, candidate)).collect();
     Ok(Plan { events, disk, warnings, ..Plan::default() })
 }
 
-/// Refuses candidates that are not pending, that change the same skill, or that would overwrite a hand edit.
+/// Refuses candidates that are not pending, that change the same skill, that would overwrite a hand
+/// edit, or that lack a scan which policy requires.
 fn require_promotable(
     state: &State,
     disk: &Sightings,
@@ -137,8 +155,26 @@ fn require_promotable(
         if let Some(conflict) = find_conflict(state, disk, &change, Tolerance::Done) {
             return Err(Refusal::StaleOnDisk { id, skill, conflict });
         }
+        if state.lacks_scan(candidate) {
+            return Err(Violation::Unmet(Unmet::Scan(id)).into());
+        }
     }
     Ok(())
+}
+
+/// Returns the event that records a candidate's findings, if it has any. Fails if one is high and
+/// there is no reason for accepting the risk.
+fn accept_findings(
+    snapshot: &Snapshot<'_>,
+    candidate: &Candidate,
+    risk: Option<ProseHash>,
+) -> Result<Option<FindingsShown>> {
+    let findings = findings_of(snapshot, candidate)?;
+    let high = listed(findings.iter().filter(|finding| finding.is_high()));
+    if !high.is_empty() && risk.is_none() {
+        return Err(Refusal::RiskNotAccepted { id: candidate.id, findings: high }.into());
+    }
+    findings_event(snapshot, candidate, &findings, risk)
 }
 
 /// Returns the basis on which `candidate` goes live, and the reason to record. The basis is its
@@ -186,11 +222,12 @@ fn basis_and_reason(
 
 /// Returns the promotion events if `approver` is the last person that every candidate needs.
 /// Otherwise returns an approval event for each candidate that `approver` has not approved yet,
-/// since all go live together or none does.
+/// since all go live together or none does. The `shown` findings of each follow these events.
 fn promote_or_wait(
     state: &State,
     approver: &Name,
     promotions: Vec<(&Candidate, CandidatePromoted)>,
+    mut shown: Vec<FindingsShown>,
 ) -> Result<Vec<Event>> {
     let is_last_needed = promotions.iter().all(|(candidate, promoted)| {
         state.approvals_wanting(candidate, promoted.basis, approver) == 0
@@ -209,10 +246,12 @@ fn promote_or_wait(
             events.push(ApprovalGiven { candidate, change, basis, reason }.into());
         } else {
             repeated = Some(Object::Candidate(candidate.id));
+            shown.retain(|findings| findings.candidate != candidate.id);
         }
     }
     if let Some(candidate) = repeated.filter(|_| events.is_empty()) {
         return Err(Violation::Unmet(Unmet::Twice(approver.clone(), candidate)).into());
     }
+    events.extend(shown.into_iter().map(Event::from));
     Ok(events)
 }

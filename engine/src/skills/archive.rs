@@ -10,7 +10,7 @@ use evoledger_schemas::payload::SkillArchived;
 use crate::error::{Error, Refusal, Result};
 use crate::project::{Project, Snapshot, skill_label};
 use crate::transaction::{Plan, Receipt, subject_or_any, write_one};
-use crate::views::{SkillEntry, skill_entry};
+use crate::views::{SkillEntry, references_to, skill_entry};
 use crate::worktree::{DiskState, Tolerance, Worktree, require_unedited};
 
 impl Project {
@@ -28,8 +28,12 @@ impl Project {
                 require_unedited(state, &disk, skill, change, Tolerance::DoneOrMissing)?;
             }
             let reason = snapshot.content.add_reason(reason)?;
+            let mut warnings = Vec::new();
+            for change in &changes {
+                warnings.extend(references_to(snapshot, change)?.iter().map(ToString::to_string));
+            }
             let events = changes.into_iter().map(|change| SkillArchived { change, reason });
-            Ok(Plan { disk, ..Plan::of_all(events) })
+            Ok(Plan { disk, warnings, ..Plan::of_all(events) })
         })
     }
 

@@ -16,7 +16,7 @@ use crate::error::{ErrorCode, ErrorKind, Result};
 use crate::project::{Project, Snapshot};
 use crate::transaction::{Plan, redacted_version, screen_version, write_one};
 use crate::views::{AuditEntry, CandidateSummary};
-use crate::worktree::{DiskState, SurveyEntry, Worktree, find_moves};
+use crate::worktree::{SurveyEntry, Worktree, find_moves};
 
 /// The conditions under which an edit on disk becomes a candidate. Until then it is kept as drift.
 #[derive(Debug, Clone)]
@@ -70,7 +70,11 @@ impl Project {
             self.signing_identity(snapshot.state)?;
             let (surveyed, warnings) = Worktree::new(snapshot).survey()?;
             Ok((
-                surveyed.into_iter().filter(is_edit).map(|entry| entry.place).collect::<Vec<_>>(),
+                surveyed
+                    .into_iter()
+                    .filter(SurveyEntry::is_edit)
+                    .map(|entry| entry.place)
+                    .collect::<Vec<_>>(),
                 warnings,
             ))
         })?;
@@ -109,10 +113,6 @@ impl Project {
     }
 }
 
-fn is_edit(entry: &SurveyEntry<'_>) -> bool {
-    matches!(entry.state, DiskState::LiveEdited | DiskState::Untracked | DiskState::Missing)
-}
-
 /// Plans a candidate for the edit at `place` if one is due, or else a drift record, or nothing if
 /// that drift is on record already. If proposing fails, the warning is put in `unproposed`.
 fn plan_capture(
@@ -130,7 +130,7 @@ fn plan_capture(
     let has_left = |entry: &SurveyEntry<'_>| {
         entry.skill.is_some_and(|skill| moves.values().any(|id| *id == skill.id))
     };
-    let Some(entry) = surveyed.iter().find(|s| s.place == *place && is_edit(s) && !has_left(s))
+    let Some(entry) = surveyed.iter().find(|s| s.place == *place && s.is_edit() && !has_left(s))
     else {
         return Ok(Plan::default());
     };

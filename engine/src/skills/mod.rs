@@ -26,7 +26,7 @@ pub use self::capture::{Capture, Captured};
 pub use self::check::Decision;
 pub(crate) use self::drafts::{Draft, Proposals};
 pub use self::propose::Proposal;
-pub(crate) use self::propose::source::with_main_file;
+pub(crate) use self::propose::version::with_main_file;
 pub(crate) use self::propose::{bare_draft, plan_proposal};
 #[cfg(feature = "test-seams")]
 pub(crate) use self::reject::plan_rejection;

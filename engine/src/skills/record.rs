@@ -34,7 +34,9 @@ impl Project {
 
             let mut edits = Vec::new();
             let mut new_ids = NewSkillIds::after(snapshot.state);
-            for entry in all.iter().filter(|s| s.state != DiskState::Clean).filter(chosen) {
+            let differs =
+                |s: &&SurveyEntry<'_>| s.state != DiskState::Clean || s.alias_of.is_some();
+            for entry in all.iter().filter(differs).filter(chosen) {
                 let place = entry.place.clone();
                 let id = skill_id_of(entry);
                 if entry.state == DiskState::Behind && skills.is_empty() {
@@ -49,10 +51,8 @@ impl Project {
                 {
                     continue;
                 }
-                let version = entry.seen.clone()?;
-                if let Some(version) = version {
-                    warnings.extend(lint_warnings(snapshot, &place, version)?);
-                }
+                // A link to another skill stays on disk, and the skill stays on record once.
+                let version = entry.seen.clone()?.filter(|_| entry.alias_of.is_none());
                 // A skill that comes back where it was carries on its history.
                 let returning =
                     snapshot.state.skill_for(&place).filter(|skill| skill.version.is_none());
@@ -61,6 +61,9 @@ impl Project {
                 let skill = known.unwrap_or_else(|| new_ids.take());
                 edits.push(EditRecorded { change: Change { skill, place, base, version }, reason });
             }
+            let versions =
+                edits.iter().filter_map(|edit| Some((&edit.change.place, edit.change.version?)));
+            warnings.extend(lint_warnings(snapshot, versions)?);
             Ok(Plan { warnings, ..Plan::of_all(edits) })
         })
     }

@@ -1,5 +1,7 @@
 //! The `reject` command, which turns candidates down without changing any file.
 
+use crate::views::{findings_event, findings_if_readable};
+
 use evoledger_formats::message::quoted;
 use evoledger_schemas::CandidateId;
 use evoledger_schemas::payload::{CandidateRejected, Change};
@@ -37,6 +39,8 @@ pub(crate) fn plan_rejection(
         let change = state.promotion(candidate);
         plan.warnings.extend(still_on_disk(&worktree, candidate.id, &change));
         plan.events.push(CandidateRejected { candidate: candidate.id, change, reason }.into());
+        let findings = findings_if_readable(snapshot, candidate)?;
+        plan.events.extend(findings_event(snapshot, candidate, &findings, None)?.map(Into::into));
     }
     Ok(plan)
 }

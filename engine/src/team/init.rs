@@ -1,6 +1,8 @@
 //! Starts a ledger. Its first record names the founder as admin, sets the ignore list, and adopts
 //! the skills that are on disk.
 
+use evoledger_formats::message::listed;
+
 use std::path::PathBuf;
 
 use evoledger_ledger::FileStore;
@@ -15,13 +17,13 @@ use crate::project::{
 };
 use crate::transaction::{Plan, Receipt, Request, Signing, screen_versions};
 use crate::views::left_out_warnings;
-use crate::worktree::{Ignore, Worktree, default_ignore, usual_roots};
+use crate::worktree::{FoundRoots, Ignore, Worktree, default_ignore};
 
 /// How to start a ledger.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct Init {
-    /// The directories to track. With none, the usual ones under the project are found.
+    /// The directories to track. With none, the project is searched for them.
     pub roots: Vec<PathBuf>,
     /// The first member's name.
     pub name: Option<String>,
@@ -39,10 +41,26 @@ impl Project {
         let here = Self::at(env, &ledger_dir);
         let project = here.clone().located(&here.folder, address)?;
         require_no_ledger(&project)?;
-        let paths =
-            if init.roots.is_empty() { usual_roots(project.dir()) } else { init.roots.clone() };
-        let roots: Vec<_> = paths.into_iter().map(NewRoot::at).collect();
-        start_ledger(&project, init, &roots).map(|receipt| (project, receipt))
+        let found = match &init.roots[..] {
+            [] => Worktree::new(&Snapshot::new(&project, &State::default())).find_roots(),
+            given => FoundRoots { roots: given.to_vec(), left: Vec::new() },
+        };
+        let left = listed(found.left.iter().map(|path| project.display_path(path)));
+        if found.roots.is_empty() {
+            let message =
+                format!("no skills were found; looked in {}", FoundRoots::places_searched());
+            let seen = if left.is_empty() { left } else { format!("; there are some in {left}") };
+            let hint = format!(
+                "name their folder with `evoledger init PATH`, and an empty one will do{seen}"
+            );
+            return Err(Error::input(ErrorCode::NotFound, message, hint));
+        }
+        let roots: Vec<_> = found.roots.into_iter().map(NewRoot::at).collect();
+        let mut receipt = start_ledger(&project, init, &roots)?;
+        receipt.warnings.extend((!left.is_empty()).then(|| {
+            format!("found, and not tracked: {left}; track one with `evoledger root add PATH`")
+        }));
+        Ok((project, receipt))
     }
 }
 

@@ -10,8 +10,10 @@ use evoledger_schemas::{Event, Name, Place, VersionHash};
 use crate::error::{Error, ErrorCode, Result};
 use crate::project::{Project, Snapshot, real_path};
 use crate::transaction::{NewSkillIds, Plan, Receipt, subject, write_one};
-use crate::views::{left_out_warnings, lint_warnings};
-use crate::worktree::{Worktree, default_root_name, main_file_in, personality_of};
+use crate::views::{left_out_warnings, lint_warnings, untracked_plugins};
+use crate::worktree::{
+    RootDir, Worktree, default_root_name, is_one_whole, name_of_whole, personality_of,
+};
 
 /// A directory to track.
 #[derive(Debug, Clone, Default)]
@@ -82,16 +84,14 @@ pub(super) fn find_adoptions(
     let mut requests: Vec<_> =
         requests.iter().map(|r| (snapshot.project.absolute(&r.path), r)).collect();
     requests.sort_by_key(|(path, _)| path.is_symlink());
-    let tracked =
-        snapshot.state.roots().map(|root| Ok((root.name.clone(), snapshot.root_dir(root)?)));
-    let mut dirs: Vec<(Name, PathBuf)> = tracked.collect::<Result<_>>()?;
+    let mut dirs = worktree.tracked_roots()?;
     let already = dirs.len();
     let mut roots = Vec::new();
     let mut warnings = Vec::new();
 
     for (path, request) in requests {
         let real = real_path(&path);
-        if let Some((name, _)) = dirs.iter().find(|(_, dir)| *dir == real) {
+        if let Some(RootDir { name, .. }) = dirs.iter().find(|other| other.dir == real) {
             warnings.push(format!(
                 "{} is tracked already, as the root {name}",
                 snapshot.project.display_path(&path)
@@ -100,10 +100,14 @@ pub(super) fn find_adoptions(
         }
         check_root(snapshot, &path, &dirs)?;
         let root_path = snapshot.project.root_path(&path)?;
-        let taken = |name: &Name| dirs.iter().any(|(other, _)| other == name);
+        let taken = |name: &Name| dirs.iter().any(|other| other.name == *name);
         let root = match &request.name {
             Some(name) => name.parse()?,
-            None => default_root_name(&root_path, taken),
+            None => default_root_name(
+                &root_path,
+                is_one_whole(&path).then(|| name_of_whole(&real)),
+                taken,
+            ),
         };
         if taken(&root) {
             let message = format!("there is a root called {root} already");
@@ -116,23 +120,26 @@ pub(super) fn find_adoptions(
         let personality = request.personality.as_deref().map(str::parse).transpose()?;
         let personality = personality.or_else(|| personality_of(&path));
         let reason = snapshot.content.add_reason(request.reason.as_deref())?;
-        dirs.push((root.clone(), real));
+        dirs.push(RootDir { name: root.clone(), dir: real, given: path, is_new: true });
         roots.push((RootAdded { root, path: root_path, personality, reason }, Vec::new()));
     }
 
-    let discovery = worktree.discover(&dirs[already..])?;
+    let worktree = worktree.with_roots(&dirs[already..])?;
+    let discovery = worktree.discover()?;
     warnings.extend(discovery.warnings);
     for (done, found) in (1..).zip(&discovery.skills) {
         snapshot.project.env.report("reading skills", done, Some(discovery.skills.len()));
         if let Some((_, skills)) =
             roots.iter_mut().find(|(added, _)| added.root == found.place.root)
             && let Some(tree) = worktree.scan(&found.real, &found.place)?
+            && !tree.manifest.entries().is_empty()
         {
-            let version = tree.add_to(&snapshot.content);
-            warnings.extend(lint_warnings(snapshot, &found.place, version)?);
-            skills.push((found.place.clone(), version));
+            skills.push((found.place.clone(), tree.add_to(&snapshot.content)));
         }
     }
+    let adopted = roots.iter().flat_map(|(_, skills)| skills);
+    warnings.extend(lint_warnings(snapshot, adopted.map(|(place, version)| (place, *version)))?);
+    warnings.extend(untracked_plugins(&worktree)?);
     Ok((roots, warnings))
 }
 
@@ -159,16 +166,27 @@ pub(super) fn adoption_events(state: &State, roots: Vec<Adoption>) -> Vec<Event>
     events
 }
 
-/// Fails unless `path` is a directory of skills that overlaps neither another root nor the ledger.
-fn check_root(snapshot: &Snapshot<'_>, path: &Path, others: &[(Name, PathBuf)]) -> Result<()> {
+/// Fails unless `path` is a directory that overlaps neither the ledger nor another root. A root may lie
+/// in one that is a plugin or a skill as a whole, or in a hidden folder of any other.
+fn check_root(snapshot: &Snapshot<'_>, path: &Path, others: &[RootDir]) -> Result<()> {
     let real = real_path(path);
     let shown = snapshot.project.display_path(path);
-    let overlap = others.iter().find(|(_, dir)| dir.starts_with(&real) || real.starts_with(dir));
+    let clashes = |outer: &Path, inner: &Path| {
+        inner
+            .strip_prefix(outer)
+            .is_ok_and(|way| !is_one_whole(outer) && !way.to_string_lossy().starts_with('.'))
+    };
+    let holds_own_skill = |root: &RootDir| {
+        let mut own = snapshot.state.live().filter(|skill| skill.place.root == root.name);
+        real.starts_with(&root.dir)
+            && own.any(|skill| root.dir.join(skill.place.in_root()).starts_with(&real))
+    };
+    let overlap = others.iter().find(|root| {
+        clashes(&root.dir, &real) || clashes(&real, &root.dir) || holds_own_skill(root)
+    });
     let (message, hint) = if !path.is_dir() {
         (format!("{shown} is not a directory"), "give the folder that holds your skills")
-    } else if main_file_in(path).is_some() {
-        (format!("{shown} is one skill, not a folder of skills"), "give the folder above it")
-    } else if let Some((name, _)) = overlap {
+    } else if let Some(RootDir { name, .. }) = overlap {
         (format!("{shown} is inside or around the root {name}"), "track only the outer one")
     } else {
         return snapshot.require_outside(path, false);

@@ -162,7 +162,10 @@ fn plan_ignore(
         let place = &skill.place;
         let manifest = snapshot.content.manifest(skill.version)?;
         let after = changed.visible(manifest.clone(), place)?;
-        if ignore.hides(place) || after.main_file().is_none() {
+        if ignore.hides(place)
+            || after.entries().is_empty()
+            || after.main_file() != manifest.main_file()
+        {
             let hint =
                 format!("narrow the pattern, or first run `evoledger archive {}`", quoted(place));
             return Err(Error::input(

@@ -21,7 +21,7 @@ use evoledger_projections::{State, Violation, apply, authorise};
 use evoledger_schemas::{Body, Event, Name, PublicKey, Seq};
 
 pub use self::attachments::Attachments;
-pub(crate) use self::attachments::attach_evidence;
+pub(crate) use self::attachments::{attach_evidence, attach_scan};
 pub(crate) use self::plan::{NewSkillIds, Plan};
 use self::plan::{checked_record, record_body};
 pub use self::receipt::Receipt;

@@ -191,7 +191,7 @@ fn require_no_private_skill(snapshot: &Snapshot<'_>, events: &[Event]) -> Result
         change.base.is_none() && !change.version.is_none_or(is_stored)
     };
     let private = events.iter().filter_map(Event::change).filter(is_new).filter_map(|change| {
-        let real = real_path(&root_dir(&change.place)?.join(change.place.path.as_str()));
+        let real = real_path(&root_dir(&change.place)?.join(change.place.in_root()));
         let why = real
             .exists()
             .then(|| Worktree::new(snapshot).kept_from_git(&real, change.place.form))??;

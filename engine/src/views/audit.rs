@@ -124,6 +124,8 @@ pub enum Exception {
     Fork,
     /// A candidate went live on an agent's own report of its scores.
     AgentReport,
+    /// A person approved a candidate despite a high finding.
+    RiskAccepted,
 }
 
 /// An [`AuditFilter`] that means the same anywhere, at any time.
@@ -363,6 +365,7 @@ fn exceptions_of(snapshot: &Snapshot<'_>, row: &AuditRow) -> Vec<Exception> {
         Action::Exclude | Action::Cases | Action::Amend => Some(Exception::TermsChange),
         Action::Erase => Some(Exception::Erasure),
         Action::WriteOff => Some(Exception::Loss),
+        Action::AcceptRisk => Some(Exception::RiskAccepted),
         Action::Fork => Some(Exception::Fork),
         Action::CorrectTime => Some(Exception::TimeCorrection),
         _ => None,

@@ -104,8 +104,10 @@ fn check_out(
         drift: Vec::new(),
         warnings: Vec::new(),
     };
+    let tops: Vec<_> =
+        skills.iter().map(|(place, _)| *place).filter(|it| it.form == Form::Top).collect();
     let result = skills.iter().try_for_each(|(place, version)| {
-        let path = if several_roots { place.to_string() } else { place.path.to_string() };
+        let path = path_in_checkout(snapshot, place, &tops, several_roots);
         let whole = snapshot.content.manifest(*version)?;
 
         let erased: Vec<_> = whole
@@ -151,4 +153,28 @@ fn check_out(
         }
     }
     result.map(|()| written)
+}
+
+/// Where a checkout puts the skill at `place`. One that lies in any of `tops`, the roots that are
+/// themselves a plugin or a skill, goes inside that one's folder, so that a plugin comes out whole.
+fn path_in_checkout(
+    snapshot: &Snapshot<'_>,
+    place: &Place,
+    tops: &[&Place],
+    several_roots: bool,
+) -> String {
+    let in_project = |place: &Place| {
+        let root = snapshot.state.all_roots().iter().rev().find(|root| root.name == place.root)?;
+        Some(Path::new(".").join(root.path.as_str()).join(place.in_root()))
+    };
+    let inside_top = tops.iter().find_map(|top| {
+        let way = in_project(place)?.strip_prefix(in_project(top)?).ok()?.to_owned();
+        let is_below = way.iter().all(|part| part != ".." && part != "~");
+        is_below.then(|| Path::new(top.root.as_str()).iter().chain(&way).collect::<PathBuf>())
+    });
+    match inside_top {
+        Some(path) => path.display().to_string(),
+        None if several_roots => place.to_string(),
+        None => place.path.to_string(),
+    }
 }

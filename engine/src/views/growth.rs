@@ -1,9 +1,11 @@
 //! Measuring how much more a candidate asks of the agent that loads it, in tokens and in tools, and
 //! checking that growth against the policy's limits.
 
+use evoledger_formats::findings::new_automation;
+
 use evoledger_formats::skill::{FrontMatter, estimate_tokens, text_of};
 use evoledger_projections::Candidate;
-use evoledger_schemas::{Manifest, Policy, VersionHash, is_main_file};
+use evoledger_schemas::{Manifest, Node, Policy, RelPath, VersionHash, is_main_file};
 use serde::Serialize;
 
 use super::scope::{read_contract_scope, scope_breaches};
@@ -29,6 +31,8 @@ pub struct Growth {
     pub new_allowed_tools: Vec<String>,
     /// Entries of `required_tools` that the base does not have.
     pub new_required_tools: Vec<String>,
+    /// The hooks and servers that the base does not run.
+    pub new_automation: Vec<String>,
 }
 
 impl Growth {
@@ -37,13 +41,6 @@ impl Growth {
         base: &Manifest,
         draft: &Manifest,
     ) -> Result<Self> {
-        let front = |manifest| content.main_file(manifest).map(|bytes| FrontMatter::parse(&bytes?));
-        let fronts = [front(base)?, front(draft)?];
-        let new_tools = |key| {
-            let [old, new] =
-                fronts.each_ref().map(|f| f.as_ref().map(|f| f.tools(key)).unwrap_or_default());
-            new.difference(&old).cloned().collect()
-        };
         let (tokens_before, total_tokens_before) = tokens(content, base)?;
         let (tokens_after, total_tokens_after) = tokens(content, draft)?;
         Ok(Self {
@@ -51,9 +48,41 @@ impl Growth {
             tokens_after,
             total_tokens_before,
             total_tokens_after,
-            new_allowed_tools: new_tools("allowed-tools"),
-            new_required_tools: new_tools("required-tools"),
+            ..Self::in_tools(content, base, draft)?
         })
+    }
+
+    /// The growth in tools alone, from every file whose front matter an agent obeys.
+    fn in_tools(content: &Content<'_>, base: &Manifest, draft: &Manifest) -> Result<Self> {
+        let read = |blob| content.blob_or_nothing(blob);
+        let mut growth =
+            Self { new_automation: new_automation(base, draft, read)?, ..Self::default() };
+        let is_obeyed = |path: &&RelPath| {
+            is_main_file(path.file_name())
+                || matches!(path.folders().next(), Some("commands" | "agents"))
+        };
+        for path in base.differences(draft).into_iter().filter(is_obeyed) {
+            let front = |manifest: &Manifest| match manifest.entries().get(path) {
+                Some(Node::File { blob, .. }) => {
+                    read(*blob).map(|bytes| FrontMatter::parse(&bytes))
+                }
+                _ => Ok(None),
+            };
+            let fronts = [front(base)?, front(draft)?];
+            let added = |key| {
+                let [old, new] =
+                    fronts.each_ref().map(|f| f.as_ref().map(|f| f.tools(key)).unwrap_or_default());
+                new.into_iter().filter(move |tool| !old.contains(tool))
+            };
+            growth.new_allowed_tools.extend(added("allowed-tools"));
+            growth.new_required_tools.extend(added("required-tools"));
+        }
+        Ok(growth)
+    }
+
+    /// Every tool, hook and server that is new.
+    pub fn new_tools(&self) -> impl Iterator<Item = &String> {
+        self.new_required_tools.iter().chain(&self.new_allowed_tools).chain(&self.new_automation)
     }
 }
 
@@ -62,7 +91,7 @@ impl Growth {
 pub(crate) struct GrowthCounts {
     /// How many tokens `SKILL.md` gains.
     pub(crate) tokens: i64,
-    /// How many tools are newly allowed or required.
+    /// How many tools are newly allowed or required, with the new hooks and servers.
     pub(crate) tools: u64,
 }
 
@@ -72,20 +101,20 @@ impl GrowthCounts {
         Self { tokens: candidate.token_growth, tools: candidate.new_tools }
     }
 
-    /// Measures the growth from `base` to `version`, reading only their `SKILL.md` files.
+    /// Measures the growth from `base` to `version`.
     pub(crate) fn measure(
         content: &Content<'_>,
         base: Option<VersionHash>,
         version: Option<VersionHash>,
     ) -> Result<Self> {
-        let main_file = |version| {
-            Ok::<_, Error>(content.manifest(version)?.filtered(|path| is_main_file(path.as_str())))
+        let (base, draft) = (content.manifest(base)?, content.manifest(version)?);
+        let tools = Growth::in_tools(content, &base, &draft)?.new_tools().count() as u64;
+        let in_main_file = |manifest: Manifest| {
+            let (main, _) =
+                tokens(content, &manifest.filtered(|path| is_main_file(path.as_str())))?;
+            Ok::<_, Error>(main.cast_signed())
         };
-        let growth = Growth::between(content, &main_file(base)?, &main_file(version)?)?;
-        Ok(Self {
-            tokens: growth.tokens_after.cast_signed() - growth.tokens_before.cast_signed(),
-            tools: (growth.new_allowed_tools.len() + growth.new_required_tools.len()) as u64,
-        })
+        Ok(Self { tokens: in_main_file(draft)? - in_main_file(base)?, tools })
     }
 
     /// Returns a message for each of the policy's limits that this growth exceeds.

@@ -3,11 +3,13 @@
 
 use std::time::Duration;
 
+use super::findings::{findings_if_readable, scans_in_words};
 use evoledger_formats::evals::CandidateKind;
+use evoledger_formats::findings::Finding;
 use evoledger_formats::skill::{FileDiff, describe_defect};
 use evoledger_formats::transcript::TRANSCRIPT;
 use evoledger_projections::{Candidate, Status, TimelineStepKind};
-use evoledger_schemas::evidence::{Finding, Verdict};
+use evoledger_schemas::evidence::{self, Verdict};
 use evoledger_schemas::payload::Origin;
 use evoledger_schemas::{
     BlobHash, CandidateId, EpisodeId, Rule, Seq, SkillId, Timestamp, VersionHash,
@@ -34,8 +36,8 @@ pub struct CandidateSummary {
     pub status: Status,
     /// What its evidence says; none until it has been scored.
     pub verdict: Option<Verdict>,
-    /// The finding that led to the verdict.
-    pub verdict_reason: Option<Finding>,
+    /// The gate's reason for the verdict.
+    pub verdict_reason: Option<evidence::Finding>,
     /// Whether that verdict rests only on an agent's own report.
     pub reported: bool,
     /// The rule that it is judged by.
@@ -79,6 +81,11 @@ pub struct CandidateSummary {
     /// Whether it was found on disk, so that anyone may have written it. Under `--independent` it then
     /// needs one more approval.
     pub author_unknown: bool,
+    /// What a reviewer should notice, the high findings first. Once it is decided, these are the
+    /// findings that its reviewer was shown.
+    pub findings: Vec<Finding>,
+    /// The reviewer's reason for approving it despite a high finding.
+    pub risk_accepted: Option<String>,
 }
 
 /// One candidate with all that a reviewer needs to decide on it.
@@ -103,6 +110,8 @@ pub struct CandidateDetail {
     pub broken_limits: Vec<String>,
     /// Its evidence: one scorecard for each model and scorer.
     pub scorecards: Vec<Scorecard>,
+    /// The other tools that have scanned it, each with who handed in the report.
+    pub scans: Vec<String>,
     /// Its difference from its base.
     pub diff: Vec<FileDiff>,
     /// What has happened to it.
@@ -201,6 +210,7 @@ impl Project {
                     &snapshot.state.policy_for(candidate),
                 )?,
                 scorecards: pool_scorecards(snapshot, candidate)?,
+                scans: scans_in_words(snapshot, candidate)?,
                 diff: diff_files(content, &change.place, &base, &draft)?,
                 timeline: timeline.collect::<Result<_>>()?,
                 fingerprint: candidate_fingerprint(snapshot, candidate)?,
@@ -227,7 +237,8 @@ impl Project {
     }
 }
 
-/// Returns a hash of what a reviewer decides on: the change, contract, policy, runs and verdict.
+/// Returns a hash of what a reviewer decides on: the change, contract, policy, runs, verdict
+/// and findings.
 /// `approve` uses it to refuse a candidate that has changed since it was shown.
 pub(crate) fn candidate_fingerprint(
     snapshot: &Snapshot<'_>,
@@ -241,8 +252,11 @@ pub(crate) fn candidate_fingerprint(
         .collect();
     let verdict = state.verdict_of(candidate).map(|standing| standing.reason);
     let contract = state.contract_of(candidate).map(|contract| contract.seq);
+    let findings = findings_if_readable(snapshot, candidate)?;
     let all = (state.promotion(candidate), contract, state.frozen_policy(candidate), runs, verdict);
-    Ok(BlobHash::of(&serde_json::to_vec(&all).unwrap_or_default()))
+    let mut bytes = serde_json::to_vec(&all).unwrap_or_default();
+    bytes.extend(findings.iter().flat_map(|finding| format!("\n{finding}").into_bytes()));
+    Ok(BlobHash::of(&bytes))
 }
 
 pub(crate) fn candidate_summary(
@@ -265,7 +279,7 @@ pub(crate) fn candidate_summary(
     Ok(CandidateSummary {
         id: candidate.id,
         status: state.status(candidate),
-        verdict: standing.map(Finding::verdict),
+        verdict: standing.map(evidence::Finding::verdict),
         verdict_reason: standing,
         reported: verdict.is_some_and(|verdict| verdict.is_reported),
         rule: state.frozen_policy(candidate).rule,
@@ -300,6 +314,8 @@ pub(crate) fn candidate_summary(
             Some(_) => state.safeguards(&change).approvals,
         },
         author_unknown: state.is_author_unknown(candidate),
+        findings: findings_if_readable(snapshot, candidate)?,
+        risk_accepted: snapshot.content.optional_prose(candidate.risk_accepted)?,
         episode: candidate.remit.as_ref().map(|remit| remit.episode),
     })
 }

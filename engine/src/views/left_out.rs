@@ -10,9 +10,9 @@ use evoledger_schemas::{BlobHash, Node, Place, VersionHash};
 
 use crate::error::Result;
 use crate::project::{Project, Snapshot};
-use crate::worktree::{LeftOut, SurveyEntry, Worktree};
+use crate::worktree::{SurveyEntry, Worktree};
 
-/// The name of the local file that lists, one to a line, the left-out files already warned about.
+/// The name of the local file that lists, one to a line, what has been warned about already.
 const WARNED_FILE: &str = "left-out";
 
 /// Returns the command line that erases these blobs, for use in a hint.
@@ -33,27 +33,37 @@ pub(crate) fn left_out_warnings(project: &Project) -> Vec<String> {
 /// Returns warnings for the files that are left out although the ignore list does not name them.
 /// The files are noted locally, so that each is warned about only once.
 pub(super) fn newly_left_out(snapshot: &Snapshot<'_>, surveyed: &[SurveyEntry<'_>]) -> Vec<String> {
+    let files = surveyed.iter().flat_map(|SurveyEntry { place, left_out, .. }| {
+        let secret = left_out.iter().filter(|(_, why)| why.may_be_secret());
+        secret.map(move |(file, why)| (format!("{place}/{file:?}"), (place, why, file)))
+    });
+    let mut new = BTreeMap::<_, Vec<_>>::new();
+    for (place, why, file) in said_once(snapshot, files) {
+        new.entry((place.name(), place, why)).or_default().push(file.display());
+    }
+    let warning = |((name, _, why), files): (_, Vec<_>)| {
+        format!("{name}: not part of the skill, as {why}: {}", listed(files))
+    };
+    new.into_iter().map(warning).collect()
+}
+
+/// Returns the items whose keys this working tree has not been told about, and notes that it now has.
+pub(super) fn said_once<T>(
+    snapshot: &Snapshot<'_>,
+    items: impl IntoIterator<Item = (String, T)>,
+) -> Vec<T> {
     let path = snapshot.project.worktree_file(WARNED_FILE);
-    let mut named = fs::read_to_string(&path).unwrap_or_default();
-    let known: BTreeSet<_> = named.lines().map(str::to_owned).collect();
-    let mut warnings = Vec::new();
-    for SurveyEntry { place, left_out, .. } in surveyed {
-        let mut new = BTreeMap::<_, Vec<_>>::new();
-        for (file, why) in left_out.iter().filter(|(_, why)| *why != LeftOut::Listed) {
-            let line = format!("{place}/{file:?}");
-            if !known.contains(&line) {
-                named += &format!("{line}\n");
-                new.entry(why).or_default().push(file.display());
-            }
-        }
-        warnings.extend(new.into_iter().map(|(why, files)| {
-            format!("{}: not part of the skill, as {why}: {}", place.name(), listed(files))
-        }));
+    let said = fs::read_to_string(&path).unwrap_or_default();
+    let known: BTreeSet<_> = said.lines().collect();
+    let (keys, new): (String, Vec<_>) = items
+        .into_iter()
+        .filter(|(key, _)| !known.contains(key.as_str()))
+        .map(|(key, item)| (key + "\n", item))
+        .unzip();
+    if !new.is_empty() {
+        let _ = Durability::Unsynced.replace(&path, format!("{said}{keys}").as_bytes());
     }
-    if !warnings.is_empty() {
-        let _ = Durability::Unsynced.replace(&path, named.as_bytes());
-    }
-    warnings
+    new
 }
 
 /// Returns the path and blob of each file in a stored version that would be left out today to keep
@@ -66,7 +76,7 @@ pub(crate) fn secret_files(
     let snapshot = worktree.snapshot;
     let manifest = snapshot.content.manifest(version)?;
     let secret = worktree.left_out_of(&manifest, place)?.into_iter();
-    let files = secret.filter(|(_, why)| *why != LeftOut::Listed).filter_map(|(path, _)| {
+    let files = secret.filter(|(_, why)| why.may_be_secret()).filter_map(|(path, _)| {
         let Node::File { blob, .. } = manifest.entries().get(&path)? else { return None };
         (!snapshot.content.is_gone(*blob)).then(|| (format!("{}/{path}", place.name()), *blob))
     });

@@ -207,6 +207,7 @@ pub(super) fn imported_why(
         upheld,
         drift,
         differs_on_disk: false,
+        locked_source: None,
     }))
 }
 

@@ -1,21 +1,15 @@
-//! Two views of the skills: the *live set*, which is the versions that the ledger says agents
-//! should load at some moment, and the `status` survey, which compares the disk with those
-//! versions.
+//! The *live set*: the versions that the ledger says agents should load at some moment.
 
-use evoledger_formats::skill::FileDiff;
 use evoledger_projections::{Action, Drift, Skill};
 use evoledger_schemas::{Place, Seq, Timestamp, VersionHash};
 use serde::Serialize;
 
 use super::SkillRef;
 use super::audit::actor;
-use super::left_out::{newly_left_out, stored_credentials};
 use super::past::{imported_entries, past_at};
-use super::version::diff_files;
 use super::when::{Moment, When, moment_at};
 use crate::error::Result;
 use crate::project::{Project, Snapshot};
-use crate::worktree::{DiskState, Install, SurveyEntry, Worktree};
 
 /// The live set at one moment.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -68,62 +62,10 @@ pub struct DriftReport {
     pub hash: Option<VersionHash>,
 }
 
-/// A comparison of the skills on disk with their live versions.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct Survey {
-    /// The skills, by name.
-    pub skills: Vec<SkillStatus>,
-    /// Whether an install was interrupted, and waits for the next write or `sync`.
-    pub unfinished: bool,
-    /// Whether the ledger is in git's directory, and has been neither shared nor copied.
-    #[serde(skip)]
-    pub only_here: bool,
-    /// What else the user should know.
-    pub warnings: Vec<String>,
-}
-
-/// A comparison of one skill on disk with its live version.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct SkillStatus {
-    /// The skill's name and place.
-    #[serde(flatten)]
-    pub skill: SkillRef,
-    /// How the disk compares with the live version.
-    pub state: DiskState,
-    /// The version on record.
-    pub hash: Option<VersionHash>,
-    /// The version on disk.
-    pub disk_hash: Option<VersionHash>,
-    /// For an edited skill, the files that differ.
-    pub files: Vec<FileDiff>,
-    /// Why it could not be read, if it could not.
-    pub problem: Option<String>,
-}
-
 impl Project {
     /// The live set, now or at a past moment.
     pub fn skills(&self, at: Option<When>) -> Result<LiveSet> {
         self.read(|snapshot| live_set_at(snapshot, at))
-    }
-
-    /// Compares the disk with the live versions: for the named skills, or for all.
-    pub fn status(&self, skills: &[String]) -> Result<Survey> {
-        self.read(|snapshot| {
-            let worktree = Worktree::new(snapshot);
-            let (mut surveyed, mut warnings) = worktree.survey()?;
-            worktree.narrow(&mut surveyed, skills)?;
-            let skills =
-                surveyed.iter().map(|s| skill_status(&worktree, s)).collect::<Result<_>>()?;
-            let unjoined = self.require_not_shared_by_another().err();
-            warnings.extend(unjoined.iter().map(|error| format!("{error}; {}", error.hint())));
-            warnings.extend(newly_left_out(snapshot, &surveyed));
-            warnings.extend(stored_credentials(&worktree, &surveyed)?);
-            let unfinished = Install::is_unfinished(&worktree);
-            let only_here = self.is_only_here() && unjoined.is_none();
-            Ok(Survey { skills, unfinished, only_here, warnings })
-        })
     }
 }
 
@@ -184,48 +126,4 @@ pub(super) fn drift_reports(
         Ok(DriftReport { skill: place.name().to_owned(), after, seen, hash: drift.version })
     });
     reports.collect()
-}
-
-/// Returns the state to show for a skill on disk. An edit that belongs to the current git branch is
-/// shown as `OnBranch`, although decisions treat it like any other edit.
-pub(crate) fn shown_state(worktree: &Worktree<'_>, entry: &SurveyEntry<'_>) -> DiskState {
-    match (entry.state, &entry.seen) {
-        (DiskState::LiveEdited | DiskState::Missing | DiskState::Untracked, Ok(seen))
-            if worktree.is_own_to_branch(&entry.place, *seen) =>
-        {
-            DiskState::OnBranch
-        }
-        (state, _) => state,
-    }
-}
-
-pub(crate) fn skill_status(
-    worktree: &Worktree<'_>,
-    entry: &SurveyEntry<'_>,
-) -> Result<SkillStatus> {
-    let snapshot = worktree.snapshot;
-    let disk_hash = entry.seen.clone().ok().flatten();
-    let mut files = Vec::new();
-    if entry.state == DiskState::LiveEdited && disk_hash.is_some() {
-        let recorded =
-            worktree.visible(snapshot.content.manifest(entry.on_record())?, &entry.place)?;
-        files = diff_files(
-            &snapshot.content,
-            &entry.place,
-            &recorded,
-            &snapshot.content.manifest(disk_hash)?,
-        )?;
-    }
-    Ok(SkillStatus {
-        skill: SkillRef::new(entry.skill.map(|skill| skill.id), &entry.place),
-        state: shown_state(worktree, entry),
-        hash: entry.on_record(),
-        disk_hash,
-        files,
-        problem: entry
-            .seen
-            .as_ref()
-            .err()
-            .map(|error| format!("{error}; {}", error.hint().lines().next().unwrap_or_default())),
-    })
 }

@@ -1,7 +1,10 @@
 //! Inspecting stored versions of a skill: how two of them differ, and what is wrong with one. A
 //! *defect* keeps a version from ever going live; a lint is only a warning.
 
-use evoledger_formats::skill::{FileDiff, find_defect, lint, shown_path};
+use evoledger_formats::message::listed;
+use std::collections::BTreeMap;
+
+use evoledger_formats::skill::{FileDiff, Problem, find_defect, lint, shown_path};
 use evoledger_schemas::payload::Defect;
 use evoledger_schemas::{Form, Manifest, Node, Place, RelPath, VersionHash, is_main_file};
 
@@ -55,15 +58,33 @@ pub(crate) fn lint_version(
     manifest: &Manifest,
     place: &Place,
 ) -> Result<Vec<String>> {
+    Ok(problems(content, manifest, place)?.into_iter().map(|problem| problem.text).collect())
+}
+
+fn problems(content: &Content<'_>, manifest: &Manifest, place: &Place) -> Result<Vec<Problem>> {
     Ok(lint(manifest, content.main_file(manifest)?.as_deref(), place))
 }
 
-/// A warning for each problem with a version, naming the skill.
-pub(crate) fn lint_warnings(
+/// Returns a warning for each problem with some versions, naming the skill. A problem that many of
+/// them have gets one warning.
+pub(crate) fn lint_warnings<'p>(
     snapshot: &Snapshot<'_>,
-    place: &Place,
-    version: VersionHash,
+    versions: impl IntoIterator<Item = (&'p Place, VersionHash)>,
 ) -> Result<Vec<String>> {
-    let problems = lint_version(&snapshot.content, &snapshot.content.manifest(version)?, place)?;
-    Ok(problems.iter().map(|problem| format!("{}: {problem}", place.path)).collect())
+    const MANY: usize = 3;
+    let mut all = Vec::new();
+    let mut having = BTreeMap::<String, Vec<&RelPath>>::new();
+    for (place, version) in versions {
+        for problem in problems(&snapshot.content, &snapshot.content.manifest(version)?, place)? {
+            having.entry(problem.kind.clone()).or_default().push(&place.path);
+            all.push((&place.path, problem));
+        }
+    }
+    having.retain(|_, paths| paths.len() >= MANY);
+    all.retain(|(_, problem)| !having.contains_key(&problem.kind));
+    let single = all.iter().map(|(path, problem)| format!("{path}: {}", problem.text));
+    let summed = having
+        .iter()
+        .map(|(kind, paths)| format!("each of {} skills: {kind} ({})", paths.len(), listed(paths)));
+    Ok(single.chain(summed).collect())
 }

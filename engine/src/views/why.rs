@@ -1,6 +1,8 @@
 //! The `why` command: who made a skill's version live, when, for what reason, and on what evidence.
 //! A *period* is the stretch of history from one change of a skill to the next.
 
+use super::lock::locked_source;
+
 use evoledger_formats::message::quoted;
 use evoledger_projections::{Action, Period};
 use evoledger_schemas::{Seq, SkillId};
@@ -49,6 +51,8 @@ pub struct Why {
     /// Whether the disk differs from this version now. It is false when a past moment was asked
     /// about.
     pub differs_on_disk: bool,
+    /// Where `skills-lock.json` now says that the skill was installed from.
+    pub locked_source: Option<String>,
 }
 
 impl Project {
@@ -108,6 +112,7 @@ impl Project {
                     .transpose()?,
                 upheld: upholding_diagnoses(snapshot, found.id, period.seq, asked.seq)?,
                 drift: drift_reports(snapshot, &period.place, &period.drift)?,
+                locked_source: tracked.then(|| locked_source(snapshot, &found.place)).flatten(),
                 differs_on_disk: tracked
                     && found.version.is_some()
                     && !Worktree::new(snapshot).holds(&found.place, found.version),

@@ -1,6 +1,9 @@
 //! Decides which files in a skill's folder are not part of the skill: those on the ledger's ignore
-//! list, those that hold credentials, and those that git ignores. Scans of the disk start here, so
+//! list, those that hold credentials, those that git ignores, and other skills inside a plugin. Scans of the disk start here, so
 //! that they all apply these rules.
+
+use super::layout::{Layout, Mark};
+use evoledger_formats::plugin::PLUGIN_MARKS;
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
@@ -12,14 +15,14 @@ use std::sync::Arc;
 
 use evoledger_formats::secrets::{is_credentials_file, is_private_key};
 use evoledger_ledger::git;
-use evoledger_schemas::{Form, MAIN_FILE, Manifest, Node, Place, RelPath};
+use evoledger_schemas::{Form, MAIN_FILE, Manifest, Node, Place, RelPath, is_main_file};
 use ignore::Match;
 use ignore::gitignore::Gitignore;
 
 use super::Worktree;
 use super::ignore::{Ignore, compile_gitignore};
 use super::scan::{ScannedSkill, scan_path};
-use crate::error::Result;
+use crate::error::{Error, ErrorCode, Result};
 use crate::project::{GitWorkTree, read_file, real_path};
 
 const GITIGNORE: &str = ".gitignore";
@@ -33,6 +36,15 @@ pub(crate) enum LeftOut {
     Credentials,
     /// A `.gitignore` in the repository names it, and git does not track it.
     GitIgnored,
+    /// It lies in a plugin or a root's top, and is a skill of its own or the repository's own setting.
+    Apart,
+}
+
+impl LeftOut {
+    /// Whether the entry may be left out because it holds a secret.
+    pub(crate) fn may_be_secret(self) -> bool {
+        matches!(self, Self::Credentials | Self::GitIgnored)
+    }
 }
 
 impl std::fmt::Display for LeftOut {
@@ -41,6 +53,7 @@ impl std::fmt::Display for LeftOut {
             Self::Listed => "the ignore list says",
             Self::Credentials => "such files hold credentials",
             Self::GitIgnored => "a .gitignore says",
+            Self::Apart => "it stands apart",
         })
     }
 }
@@ -133,19 +146,18 @@ pub(crate) struct Filter<'a> {
     list: &'a Ignore,
     pub(super) place: &'a Place,
     git: Option<GitIgnores<'a>>,
+    /// The layout of the skill's root, if other skills may lie inside the skill.
+    layout: Option<&'a Layout>,
 }
 
 impl<'a> Filter<'a> {
-    /// A filter for a skill in a commit. Git tracks all of its files, so no `.gitignore` counts.
-    pub(crate) fn for_committed(list: &'a Ignore, place: &'a Place) -> Self {
-        Self { list, place, git: None }
-    }
-
     /// Returns why an entry is left out, judged by its path inside the skill. The caller has
     /// checked that the folders leading to it are not on the ignore list.
     pub(crate) fn by_name(&self, inner: &Path, is_dir: bool) -> Option<LeftOut> {
         let in_root = self.in_root(inner);
-        if self.place.form == Form::File || self.list.keeps(&in_root, is_dir) {
+        if self.layout.is_some_and(|layout| layout.is_apart(&in_root, is_dir)) {
+            Some(LeftOut::Apart)
+        } else if self.place.form == Form::File || self.list.keeps(&in_root, is_dir) {
             None
         } else if !is_dir && is_credentials_file(inner) {
             Some(LeftOut::Credentials)
@@ -159,6 +171,11 @@ impl<'a> Filter<'a> {
         }
     }
 
+    /// Whether a folder that passed [`Self::by_name`] is a skill of its own. `mark` looks into it.
+    pub(crate) fn is_inner_skill(&self, inner: &Path, mark: impl FnOnce() -> Mark) -> bool {
+        self.layout.is_some_and(|layout| layout.is_inner_skill(&self.in_root(inner), mark()))
+    }
+
     /// Returns why a file that passed [`Self::by_name`] is left out, judged by its bytes.
     pub(crate) fn by_content(&self, inner: &Path, bytes: &[u8]) -> Option<LeftOut> {
         let is_page = inner.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("md"));
@@ -167,29 +184,59 @@ impl<'a> Filter<'a> {
     }
 
     fn in_root(&self, inner: &Path) -> PathBuf {
-        Path::new(self.place.path.as_str()).join(inner)
+        self.place.in_root().join(inner)
     }
 }
 
 impl Worktree<'_> {
-    /// Reads `path` as the skill at `place` would be read.
-    pub(crate) fn scan(&self, path: &Path, place: &Place) -> Result<Option<ScannedSkill>> {
-        let real = self
-            .snapshot
-            .path_of(place)
-            .map_or_else(|_| real_path(path), |entry| real_path(&entry));
-        self.scan_for(path, place, &real)
+    /// A filter for a skill in a commit. Git tracks all of its files, so no `.gitignore` counts.
+    pub(super) fn filter_of_committed<'f>(
+        &'f self,
+        list: &'f Ignore,
+        place: &'f Place,
+    ) -> Result<Filter<'f>> {
+        let layout = place.form.may_hold_skills().then(|| self.layouts()).transpose()?;
+        Ok(Filter { list, place, git: None, layout: layout.and_then(|all| all.get(&place.root)) })
     }
 
-    /// Reads `path` as the skill at `place`, whose real path is known to be `real`.
-    pub(crate) fn scan_for(
+    /// A filter for the files at `path`, taken as the skill at `place`, whose real path is `real`.
+    pub(super) fn filter<'f>(
+        &'f self,
+        path: &'f Path,
+        place: &'f Place,
+        real: &Path,
+    ) -> Result<Filter<'f>> {
+        let git = GitIgnores::at(self, real, Box::new(|file| read_regular(&path.join(file))));
+        Ok(Filter { git, ..self.filter_of_committed(self.ignore()?, place)? })
+    }
+
+    fn real_path_of(&self, place: &Place) -> Option<PathBuf> {
+        self.snapshot.path_of(place).ok().map(|entry| real_path(&entry))
+    }
+
+    /// Reads `path`, which may be a draft, as the skill at `place` would be read.
+    pub(crate) fn scan(&self, path: &Path, place: &Place) -> Result<Option<ScannedSkill>> {
+        let real = self.real_path_of(place).unwrap_or_else(|| real_path(path));
+        scan_path(path, path, &self.filter(path, place, &real)?)
+    }
+
+    /// Reads the skill at `place`, which is at `path` or has been moved there by an install.
+    pub(super) fn scan_installed(
+        &self,
+        path: &Path,
+        place: &Place,
+    ) -> Result<Option<ScannedSkill>> {
+        self.scan_for(path, place, &self.real_path_of(place).unwrap_or_else(|| real_path(path)))
+    }
+
+    /// Like [`Self::scan_installed`], for a place whose real path is known to be `real`.
+    pub(super) fn scan_for(
         &self,
         path: &Path,
         place: &Place,
         real: &Path,
     ) -> Result<Option<ScannedSkill>> {
-        let git = GitIgnores::at(self, real, Box::new(|file| read_regular(&path.join(file))));
-        scan_path(path, &Filter { list: self.ignore()?, place, git })
+        scan_path(path, real, &self.filter(path, place, real)?)
     }
 
     /// The files of a version that a scan at `place` would leave out. A version has some if it was
@@ -204,13 +251,17 @@ impl Worktree<'_> {
                 Node::File { blob, .. } => self.content.blob(*blob).ok(),
                 Node::Link(_) => None,
             };
-        let real = self.snapshot.path_of(place).ok().map(|entry| real_path(&entry));
-        let git = real.and_then(|real| GitIgnores::at(self, &real, Box::new(read)));
-        let filter = Filter { list: self.ignore()?, place, git };
+        let git =
+            self.real_path_of(place).and_then(|real| GitIgnores::at(self, &real, Box::new(read)));
+        let filter = Filter { git, ..self.filter_of_committed(self.ignore()?, place)? };
         let why = |path: &RelPath| {
             let inner = Path::new(path.as_str());
             let folder = filter.in_root(inner.parent().unwrap_or(inner));
-            if place.form == Form::Folder && filter.list.covers(&folder, true) {
+            let folders = || folder.ancestors().filter(|folder| folder.file_name().is_some());
+            if filter.layout.is_some_and(|layout| folders().any(|it| layout.is_apart(it, true))) {
+                return Some((path.clone(), LeftOut::Apart));
+            } else if place.form != Form::File && folders().any(|it| filter.list.matches(it, true))
+            {
                 return Some((path.clone(), LeftOut::Listed));
             }
             let why =
@@ -224,6 +275,39 @@ impl Worktree<'_> {
     pub(crate) fn visible(&self, manifest: Manifest, place: &Place) -> Result<Manifest> {
         let left_out = self.left_out_of(&manifest, place)?;
         Ok(manifest.filtered(|path| !left_out.contains_key(path)))
+    }
+
+    /// Fails if a version of the plugin at `place` has files in a folder that is, or would be, a skill
+    /// of its own. Otherwise approving the plugin would change that skill, past its own policy.
+    pub(crate) fn require_no_inner_skill(&self, manifest: &Manifest, place: &Place) -> Result<()> {
+        if !place.form.may_hold_skills() {
+            return Ok(());
+        }
+        let filter = self.filter_of_committed(self.ignore()?, place)?;
+        let dir = self.snapshot.path_of(place)?;
+        let mut marks = BTreeMap::new();
+        for path in manifest.entries().keys() {
+            for folder in path.folders() {
+                let mark = marks.entry(folder).or_insert_with(|| Mark::of(&dir.join(folder)));
+                match &path.as_str()[folder.len() + 1..] {
+                    name if is_main_file(name) => *mark = Mark::MainFile,
+                    name if PLUGIN_MARKS.contains(&name) => *mark = Mark::Plugin,
+                    _ => {}
+                }
+            }
+        }
+        let mut folders = marks.into_iter();
+        let Some((folder, _)) =
+            folders.find(|(it, mark)| filter.is_inner_skill(it.as_ref(), || *mark))
+        else {
+            return Ok(());
+        };
+        let message = format!("{folder} is a skill of its own, and no part of {}", place.name());
+        Err(Error::input(
+            ErrorCode::InvalidInput,
+            message,
+            "propose a change to that skill by itself",
+        ))
     }
 
     /// Returns why git would not commit the skill at the real path `real`. It is `None` if git

@@ -44,7 +44,7 @@ pub(crate) fn materialise(
     }
     for (entry, node) in manifest.entries() {
         let under = |skill: &Path| match form {
-            Form::Folder => skill.join(entry.as_str()),
+            Form::Folder | Form::Plugin | Form::Top => skill.join(entry.as_str()),
             Form::File => skill.to_owned(),
         };
         let file = under(inner);

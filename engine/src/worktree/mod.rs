@@ -1,8 +1,8 @@
 //! The layer that handles skill folders on disk. It never appends to the ledger.
 //!
 //! A root is a tracked directory, and a place is a skill's root and its path there. This layer
-//! finds skills (`discover`), reads them (`scan`, `git`), compares them with the record (`survey`,
-//! `sight`), and replaces them without losing a hand edit (`guard`, `install`).
+//! finds skills (`layout`, `discover`), reads them (`scan`, `git`), compares them with the record
+//! (`survey`, `sight`) and with what agents load (`loaded`), and replaces them without losing a hand edit (`guard`, `install`).
 
 mod discover;
 mod git;
@@ -10,37 +10,48 @@ mod guard;
 mod ignore;
 mod install;
 mod installed;
+mod layout;
 mod left_out;
+mod loaded;
 mod materialise;
 mod moves;
+mod patch;
 mod roots;
 mod scan;
 mod sight;
+mod stage;
 mod survey;
 mod swap;
 
 use std::cell::OnceCell;
 
-use evoledger_projections::State;
+use std::collections::BTreeMap;
 
-pub(crate) use self::discover::is_flat_skill;
+use evoledger_projections::{Root, State};
+use evoledger_schemas::{Name, Place};
+
 use self::git::checked_out::CheckedOut;
+pub use self::git::remote::RemoteDraft;
+pub(crate) use self::git::remote::fetch_draft;
 pub(crate) use self::git::repo::{Commit, Repo};
 pub(crate) use self::git::tree::Listing;
 pub(crate) use self::guard::{Tolerance, find_conflict, require_unedited};
 pub(crate) use self::ignore::{Ignore, default_ignore, is_litter};
 pub(crate) use self::install::{Install, InstallStep};
 use self::installed::Installed;
+use self::layout::{Layout, layouts};
+pub(crate) use self::layout::{Mark, RootDir, is_flat_skill, is_one_whole, name_of_whole};
 pub(crate) use self::left_out::LeftOut;
 use self::left_out::PatternsByFolder;
+pub(crate) use self::loaded::Loaded;
 pub(crate) use self::materialise::materialise;
 pub(crate) use self::moves::{find_moves, with_skill_name};
-pub(crate) use self::roots::{default_root_name, personality_of, usual_roots};
+pub(crate) use self::roots::{FoundRoots, default_root_name, personality_of};
 pub(crate) use self::scan::{ScannedSkill, main_file_in};
 pub(crate) use self::sight::{Found, Sightings};
 pub use self::survey::DiskState;
 pub(crate) use self::survey::SurveyEntry;
-use crate::error::Result;
+use crate::error::{Refusal, Result};
 use crate::project::{Content, Project, Snapshot};
 
 /// The skill folders of a project, as one command finds them.
@@ -52,6 +63,7 @@ pub(crate) struct Worktree<'a> {
     state: &'a State,
     content: &'a Content<'a>,
     ignore: OnceCell<Ignore>,
+    layouts: OnceCell<BTreeMap<Name, Layout>>,
     installed: OnceCell<Installed>,
     gitignores: PatternsByFolder,
     checked_out: OnceCell<Option<CheckedOut>>,
@@ -65,6 +77,7 @@ impl<'a> Worktree<'a> {
             state: snapshot.state,
             content: &snapshot.content,
             ignore: OnceCell::new(),
+            layouts: OnceCell::new(),
             installed: OnceCell::new(),
             gitignores: PatternsByFolder::default(),
             checked_out: OnceCell::new(),
@@ -79,6 +92,36 @@ impl<'a> Worktree<'a> {
     /// What this working tree last installed.
     pub(crate) fn installed(&self) -> &Installed {
         self.installed.get_or_init(|| Installed::load(self.project))
+    }
+
+    /// The tracked roots, each with its directory on this machine.
+    pub(crate) fn tracked_roots(&self) -> Result<Vec<RootDir>> {
+        let locate = |root: &Root| {
+            let dir = self.snapshot.root_dir(root)?;
+            Ok(RootDir {
+                name: root.name.clone(),
+                dir,
+                given: root.path.as_str().into(),
+                is_new: false,
+            })
+        };
+        self.state.roots().map(locate).collect()
+    }
+
+    pub(crate) fn layouts(&self) -> Result<&BTreeMap<Name, Layout>> {
+        if let Some(layouts) = self.layouts.get() {
+            return Ok(layouts);
+        }
+        let all = layouts(self.state, self.project.dir(), &self.tracked_roots()?, self.ignore()?);
+        Ok(self.layouts.get_or_init(|| all))
+    }
+
+    /// The layout of the root that `place` is in.
+    fn layout(&self, place: &Place) -> Result<&Layout> {
+        Ok(self
+            .layouts()?
+            .get(&place.root)
+            .ok_or_else(|| Refusal::RootRemoved(place.root.clone()))?)
     }
 
     fn ignore(&self) -> Result<&Ignore> {

@@ -1,5 +1,8 @@
 //! Reads one skill from disk into a manifest of its files, within the limits on size.
 
+use super::layout::Mark;
+use evoledger_formats::skill::leads_outside;
+
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::{self, Metadata};
@@ -15,7 +18,7 @@ use evoledger_schemas::{
 
 use super::left_out::{Filter, LeftOut};
 use crate::error::{Error, ErrorCode, Result};
-use crate::project::{Content, check_size, read_file};
+use crate::project::{Content, check_size, read_file, real_path};
 
 /// One skill as it was read from disk.
 pub(crate) struct ScannedSkill {
@@ -26,8 +29,17 @@ pub(crate) struct ScannedSkill {
     pub(crate) left_out: Vec<(PathBuf, LeftOut)>,
     /// The folders that have no entries, relative to the skill's folder.
     pub(crate) empty_folders: Vec<PathBuf>,
+    /// Its `SKILL.md`, if that is a link. The manifest has the file behind it.
+    pub(super) main_link: Option<MainLink>,
     path: PathBuf,
     form: Form,
+}
+
+pub(super) struct MainLink {
+    name: RelPath,
+    /// The target as it is written.
+    pub(super) target: String,
+    file: PathBuf,
 }
 
 impl ScannedSkill {
@@ -41,26 +53,47 @@ impl ScannedSkill {
 
     /// Where an entry of the manifest was read from.
     pub(crate) fn path_of(&self, entry: &RelPath) -> PathBuf {
-        match self.form {
-            Form::Folder => self.path.join(entry.as_str()),
-            Form::File => self.path.clone(),
+        match &self.main_link {
+            Some(link) if link.name == *entry => link.file.clone(),
+            _ if self.form == Form::File => self.path.clone(),
+            _ => self.path.join(entry.as_str()),
         }
+    }
+
+    /// If `SKILL.md` is a link, the version that has the link itself. Format 1
+    /// recorded such a skill that way.
+    pub(crate) fn version_with_link(&self) -> Option<VersionHash> {
+        let MainLink { name, target, .. } = self.main_link.as_ref()?;
+        let mut entries = self.manifest.entries().clone();
+        entries.insert(name.clone(), Node::Link(target.clone()));
+        Some(Manifest::new(entries).ok()?.version())
     }
 }
 
-/// The `SKILL.md` in `dir`, in whatever case it is spelled.
+/// The `SKILL.md` in `dir`, in whatever case it is spelled. A link to nothing does not count.
 pub(crate) fn main_file_in(dir: &Path) -> Option<PathBuf> {
     let is_main = |entry: &fs::DirEntry| entry.file_name().to_str().is_some_and(is_main_file);
     let entries = fs::read_dir(dir).ok()?.flatten().filter(is_main);
     entries
-        .filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_dir()))
+        .filter(|entry| {
+            entry.file_type().is_ok_and(|kind| {
+                if kind.is_symlink() { entry.path().is_file() } else { !kind.is_dir() }
+            })
+        })
         .map(|e| e.path())
         .min()
 }
 
-/// Reads `path` as the skill at the filter's place would be read. `path` may be a link; links inside it are
-/// recorded and never followed. `None` means that there is nothing of the place's form.
-pub(super) fn scan_path(path: &Path, filter: &Filter<'_>) -> Result<Option<ScannedSkill>> {
+/// Reads `path` as the skill at the filter's place would be read. `None` means that there is nothing
+/// of the place's form.
+///
+/// `path` may be a link. Links inside it are recorded and not followed, except for `SKILL.md`, since
+/// the text behind that is what an agent loads. If it leads out of the skill, it is followed from `home`.
+pub(super) fn scan_path(
+    path: &Path,
+    home: &Path,
+    filter: &Filter<'_>,
+) -> Result<Option<ScannedSkill>> {
     let place = filter.place;
     let metadata = match path.metadata() {
         Err(e) if matches!(e.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
@@ -70,7 +103,9 @@ pub(super) fn scan_path(path: &Path, filter: &Filter<'_>) -> Result<Option<Scann
     };
     let mut listing = Listing::new(path, filter);
     match place.form {
-        Form::Folder if metadata.is_dir() => listing.add_folder(Path::new(""))?,
+        Form::Folder | Form::Plugin | Form::Top if metadata.is_dir() => {
+            listing.add_folder(Path::new(""))?
+        }
         Form::File if metadata.is_file() => listing.entries.push((MAIN_FILE.parse()?, metadata)),
         _ => return Ok(None),
     }
@@ -79,16 +114,31 @@ pub(super) fn scan_path(path: &Path, filter: &Filter<'_>) -> Result<Option<Scann
     let Listing { entries, loose, left_out, empty_folders, .. } = listing;
     let manifest = Manifest::default();
     let path = path.to_owned();
-    let mut tree =
-        ScannedSkill { manifest, loose, left_out, empty_folders, path, form: place.form };
+    let mut tree = ScannedSkill {
+        manifest,
+        loose,
+        left_out,
+        empty_folders,
+        main_link: None,
+        path,
+        form: place.form,
+    };
     let mut nodes = BTreeMap::new();
-    for (entry, metadata) in entries {
-        let path = tree.path_of(&entry);
+    for (entry, mut metadata) in entries {
+        let mut path = tree.path_of(&entry);
         let inner = PathBuf::from(entry.as_str());
         if metadata.is_symlink() {
             let target = fs::read_link(&path).while_trying("read", &path)?.into_os_string();
-            nodes.insert(entry, Node::Link(target.into_string().map_err(|_| not_utf8(&path))?));
-            continue;
+            let target = target.into_string().map_err(|_| not_utf8(&path))?;
+            if !is_main_file(entry.as_str()) {
+                nodes.insert(entry, Node::Link(target));
+                continue;
+            }
+            let from = if leads_outside(entry.as_str(), &target) { home } else { &tree.path };
+            path = real_path(&from.join(&target));
+            tree.main_link = Some(MainLink { name: entry.clone(), target, file: path.clone() });
+            let Some(behind) = path.metadata().ok().filter(Metadata::is_file) else { continue };
+            metadata = behind;
         }
         let bytes = read_file(&path)?;
         let exec = metadata.permissions().mode() & 0o100 != 0;
@@ -131,7 +181,11 @@ impl<'a> Listing<'a> {
             let inner = folder.join(entry.file_name());
             let path = entry.path();
             let kind = entry.file_type().while_trying("read", &path)?;
-            let why = self.filter.by_name(&inner, kind.is_dir());
+            let why = self.filter.by_name(&inner, kind.is_dir()).or_else(|| {
+                let is_skill =
+                    kind.is_dir() && self.filter.is_inner_skill(&inner, || Mark::of(&path));
+                is_skill.then_some(LeftOut::Apart)
+            });
             let special = !(kind.is_dir() || kind.is_file() || kind.is_symlink());
             if special || why.is_some() {
                 self.left_out.extend(why.map(|why| (inner.clone(), why)));
@@ -182,7 +236,7 @@ impl<'a> Listing<'a> {
 
     /// The error for a skill that is too large, with a hint to ignore `culprit`.
     fn past_limit(&self, culprit: &Path, message: String) -> Error {
-        let pattern = quoted(Path::new(self.filter.place.path.as_str()).join(culprit).display());
+        let pattern = quoted(self.filter.place.in_root().join(culprit).display());
         let hint = format!(
             "move it out of the skill, or ignore it: `evoledger ignore add {pattern}` (for a new \
              ledger, `evoledger init --ignore {pattern}`)"

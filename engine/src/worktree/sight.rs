@@ -46,11 +46,30 @@ impl Worktree<'_> {
         place: &Place,
         known: &[Option<VersionHash>],
     ) -> Result<Found> {
-        Ok(match self.scan(path, place)? {
-            Some(tree) => Found::Content(self.version_of(&tree, place, known)?),
+        Ok(match self.scan_installed(path, place)? {
+            Some(tree) => {
+                let version = self.version_of(&tree, place, known)?;
+                // Replacing a link loses nothing, whatever has become of the text behind it.
+                let with_link = tree.version_with_link().filter(|it| known.contains(&Some(*it)));
+                let is_known = version.is_some() && known.contains(&version);
+                Found::Content(if is_known { version } else { with_link.or(version) })
+            }
             None if path.exists() => Found::Obstacle(format!("{} is in the way", place.path)),
             None => Found::Content(None),
         })
+    }
+
+    /// Returns what is at `path`, which may be a copy of `version` of the skill at `place`.
+    pub(crate) fn look_in_copy(
+        &self,
+        path: &Path,
+        place: &Place,
+        version: Option<VersionHash>,
+    ) -> Result<Found> {
+        let tree = self.scan(path, place)?;
+        Ok(Found::Content(
+            tree.map(|tree| self.version_of(&tree, place, &[version])).transpose()?.flatten(),
+        ))
     }
 
     /// What is at `place`.
@@ -97,7 +116,8 @@ impl Worktree<'_> {
         let dir = self.snapshot.path_of(from)?;
         let mut staying = Vec::new();
         let tree = if from == to { None } else { self.scan(&dir, from)? };
-        let left_out = tree.map(|tree| tree.left_out).unwrap_or_default();
+        let mut left_out = tree.map(|tree| tree.left_out).unwrap_or_default();
+        left_out.retain(|(_, why)| *why != LeftOut::Apart);
         if !left_out.is_empty() {
             staying = self.scan(&dir, to)?.map(|tree| tree.loose).unwrap_or_default();
         }

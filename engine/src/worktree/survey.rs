@@ -11,7 +11,7 @@ use serde::Serialize;
 use super::Worktree;
 use super::left_out::LeftOut;
 use crate::error::Result;
-use crate::project::at_most_one;
+use crate::project::{at_most_one, real_path};
 
 /// How a skill on disk compares with the record.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -31,6 +31,10 @@ pub enum DiskState {
     Missing,
     /// It is on disk and not on record.
     Untracked,
+    /// It equals the record, but an agent loads another skill of its name instead.
+    Shadowed,
+    /// An agent loads it from a root, though it lies where nothing is put on record.
+    Stray,
 }
 
 /// One skill, or one thing that looks like a skill.
@@ -48,6 +52,12 @@ pub(crate) struct SurveyEntry<'a> {
     pub(crate) is_exact: bool,
     /// The entries in its folder that are not part of the skill, each with the reason.
     pub(crate) left_out: Vec<(PathBuf, LeftOut)>,
+    /// Its real path, if it is on disk.
+    pub(crate) real: Option<PathBuf>,
+    /// The live skill that this one has become a link to.
+    pub(crate) alias_of: Option<Place>,
+    /// Whether it differs from the record only in that the record has a link for its `SKILL.md`.
+    pub(crate) has_unrecorded_text: bool,
 }
 
 impl<'a> SurveyEntry<'a> {
@@ -57,7 +67,24 @@ impl<'a> SurveyEntry<'a> {
         state: DiskState,
         seen: Result<Option<VersionHash>>,
     ) -> Self {
-        Self { skill, place, state, seen, had: None, is_exact: false, left_out: Vec::new() }
+        Self {
+            skill,
+            place,
+            state,
+            seen,
+            had: None,
+            is_exact: false,
+            left_out: Vec::new(),
+            real: None,
+            alias_of: None,
+            has_unrecorded_text: false,
+        }
+    }
+
+    /// Whether someone has changed the skill by hand. A change behind a link is its target's.
+    pub(crate) fn is_edit(&self) -> bool {
+        matches!(self.state, DiskState::LiveEdited | DiskState::Untracked | DiskState::Missing)
+            && self.alias_of.is_none()
     }
 
     pub(crate) fn on_record(&self) -> Option<VersionHash> {
@@ -69,7 +96,7 @@ impl<'a> Worktree<'a> {
     /// Returns an entry for every skill that is live or on disk, sorted by name, and warnings about
     /// paths that were passed over.
     pub(crate) fn survey(&self) -> Result<(Vec<SurveyEntry<'a>>, Vec<String>)> {
-        let discovery = self.discover(&[])?;
+        let discovery = self.discover()?;
         let mut on_disk: BTreeMap<_, _> =
             discovery.skills.into_iter().map(|found| (found.place, found.real)).collect();
         let total = on_disk.len();
@@ -78,10 +105,12 @@ impl<'a> Worktree<'a> {
             let known = skill.and_then(|skill| skill.version);
             let mut left_out = Vec::new();
             let mut is_exact = false;
-            let tree = path.map(|path| self.scan_for(&path, place, &path)).transpose();
+            let mut has_unrecorded_text = false;
+            let tree = path.as_ref().map(|path| self.scan_for(path, place, path)).transpose();
             let seen = tree.and_then(|tree| {
                 let Some(mut tree) = tree.flatten() else { return Ok(None) };
                 is_exact = Some(tree.manifest.version()) == known;
+                has_unrecorded_text = known.is_some() && tree.version_with_link() == known;
                 left_out = std::mem::take(&mut tree.left_out);
                 self.version_of(&tree, place, &[known])
             });
@@ -94,14 +123,25 @@ impl<'a> Worktree<'a> {
             SurveyEntry {
                 is_exact,
                 left_out,
+                real: path,
+                has_unrecorded_text,
                 ..SurveyEntry::new(skill, place.clone(), state, seen)
             }
         };
 
         let mut surveyed = Vec::new();
         for skill in self.state.live() {
-            let path = on_disk.remove(&skill.place);
-            surveyed.push(read(Some(skill), &skill.place, path, on_disk.len()));
+            let twin = discovery.aliases.get(&skill.place);
+            let path = match twin {
+                Some(twin) => Some(real_path(&self.snapshot.path_of(twin)?)),
+                None => on_disk.remove(&skill.place),
+            };
+            let mut entry = read(Some(skill), &skill.place, path, on_disk.len());
+            entry.alias_of = twin.cloned();
+            if twin.is_some_and(|twin| self.are_one_skill(&entry, twin)) {
+                entry.state = DiskState::Clean;
+            }
+            surveyed.push(entry);
         }
         // What a skill that is behind has left at its old place is not a new skill.
         for entry in surveyed.iter_mut().filter(|s| s.state != DiskState::Clean) {
@@ -128,10 +168,27 @@ impl<'a> Worktree<'a> {
             }
         }
         while let Some((place, path)) = on_disk.pop_first() {
-            surveyed.push(read(None, &place, Some(path), on_disk.len()));
+            let entry = read(None, &place, Some(path), on_disk.len());
+            // A plugin may have nothing but its skills.
+            if !(place.form.may_hold_skills() && matches!(entry.seen, Ok(None))) {
+                surveyed.push(entry);
+            }
         }
         surveyed.sort_by(|a, b| (a.place.name(), &a.place).cmp(&(b.place.name(), &b.place)));
         Ok((surveyed, discovery.warnings))
+    }
+
+    /// Whether a skill that has become a link to the one at `twin` may follow that one's record: they
+    /// were once the same, the same policy holds for both, and the disk is as that record says.
+    fn are_one_skill(&self, alias: &SurveyEntry<'_>, twin: &Place) -> bool {
+        let state = self.state;
+        let Some((own, twin)) = alias.skill.zip(state.skill_for(twin)) else { return false };
+        let [own_rules, twin_rules] = [own, twin].map(|skill| {
+            (state.policy(&skill.place), state.safeguards(&skill.change_to(skill.version)))
+        });
+        own_rules == twin_rules
+            && state.periods(twin.id).any(|period| period.version == own.version)
+            && self.holds(&twin.place, twin.version)
     }
 
     /// Keeps only the entries that `selectors` name. With no selectors, it keeps all.
@@ -147,6 +204,7 @@ impl<'a> Worktree<'a> {
                     || entry.skill.is_some_and(|skill| skill.id.to_string() == *selector)
             };
             let mut matches: Vec<_> = surveyed.iter().filter(named).collect();
+            self.snapshot.keep_likeliest(&mut matches, |entry| &entry.place);
             // A skill that was moved by hand is missing in one place and untracked in another.
             let moved = |a: &SurveyEntry<'_>, b: &SurveyEntry<'_>| {
                 a.state == DiskState::Missing && b.state == DiskState::Untracked

@@ -251,7 +251,7 @@ fn limits_on_tokens_tools_and_cost_come_before_any_rule() {
     world.project().set_policy("pdf", policy, None).unwrap();
     world.write(
         "tools/pdf/SKILL.md",
-        skill_md("pdf", "one").replace("name:", "allowed-tools: Bash\nname:"),
+        skill_md("pdf", "one").replace("name:", "allowed-tools: Read\nname:"),
     );
     let reviewed = |id| world.project().approve(&Approval::of([id]).because("read it"));
     for id in [world.draft("pdf", &"long ".repeat(20)), world.propose("tools/pdf").id] {
@@ -311,10 +311,10 @@ fn a_score_reads_back_bit_for_bit() {
 }
 
 /// A personality's skill under an automatic policy, with eight frozen cases, an agent and a judge.
-struct Auto(World);
+pub(crate) struct Auto(pub(crate) World);
 
 impl Auto {
-    fn new() -> Self {
+    pub(crate) fn new() -> Self {
         let world = World::new();
         world.write_skill("personalities/support/skills/reply", "one");
         let project = world.project();
@@ -345,7 +345,7 @@ impl Auto {
         Project::open(env).unwrap()
     }
 
-    fn propose(&self, skill: &str, body: &str) -> CandidateId {
+    pub(crate) fn propose(&self, skill: &str, body: &str) -> CandidateId {
         self.0.write_skill(&format!("drafts/{skill}"), body);
         self.signing_as("example-agent")
             .propose(&Proposal::of(format!("drafts/{skill}")))

@@ -68,7 +68,7 @@ fn roots_are_named_from_the_project_or_from_home_and_never_absolutely() {
 fn a_root_must_be_a_separate_folder_of_skills() {
     let world = World::new();
     world.write_skill("single", "one");
-    for path in ["absent", "single", "single/SKILL.md", ".", ".evoledger/blobs"] {
+    for path in ["absent", "skills/pdf", "single/SKILL.md", ".", ".evoledger/blobs"] {
         refusal(world.project().add_root(&NewRoot::at(path)), "invalid_input");
     }
     refusal(world.project().add_root(&NewRoot::at("skills/")), "already_exists");
@@ -151,4 +151,106 @@ fn a_mistyped_path_never_means_the_skill_that_the_user_stands_in() {
     refusal(project.archive(&strings(&["skills/pfd"]), None), "not_found");
     let name = |selector| project.why(selector, None).unwrap().decision.skill.unwrap();
     assert_eq!([name("skills/pdf"), name("./SKILL.md")], ["pdf", "docx"]);
+}
+
+/// The roots that a plain `init` finds among these files, with its warnings.
+fn roots_found(files: &[&str]) -> (Vec<String>, Vec<String>) {
+    let world = World::empty();
+    world.remove("skills");
+    for file in files {
+        match file.strip_suffix("/SKILL.md") {
+            Some(folder) => world.write_skill(folder, "one"),
+            None if file.ends_with("marketplace.json") => {
+                world.write(file, r#"{"name": "shop", "plugins": [{"source": "./tools/lint"}]}"#)
+            }
+            None => world.write(file, "{}"),
+        }
+    }
+    let mut warnings = world.init().warnings;
+    warnings.retain(|warning| !warning.starts_with("your new key"));
+    assert_eq!(world.unclean(), [], "{files:?}");
+    let roots = world.project().roots().unwrap().into_iter();
+    (roots.map(|root| format!("{}={}:{}", root.name, root.path, root.skills)).collect(), warnings)
+}
+
+#[test]
+fn init_finds_marketplaces_nested_roots_and_other_agents_folders() {
+    for (files, roots) in [
+        (
+            &["plugins/a/skills/x/SKILL.md", "plugins/b/skills/y/SKILL.md"][..],
+            &["a=plugins/a/skills:1", "b=plugins/b/skills:1"][..],
+        ),
+        (
+            &["plugins/a/.claude-plugin/plugin.json", "plugins/a/skills/x/SKILL.md"],
+            &["plugins=plugins:2"],
+        ),
+        (
+            &[".claude/skills/x/SKILL.md", "pkg/web/.claude/skills/y/SKILL.md"],
+            &["claude=.claude/skills:1", "web-claude=pkg/web/.claude/skills:1"],
+        ),
+        (
+            &[
+                ".claude/commands/git/commit.md",
+                ".claude/agents/helper.md",
+                ".kiro/skills/x/SKILL.md",
+            ],
+            &["kiro=.kiro/skills:1", "commands=.claude/commands:1", "subagents=.claude/agents:1"],
+        ),
+        (
+            &[".claude-plugin/marketplace.json", "tools/lint/commands/lint.md"],
+            &["lint=tools/lint:1", "shop=.claude-plugin:1"],
+        ),
+        (
+            &[".claude-plugin/plugin.json", "hooks/hooks.json", "skills/x/SKILL.md"],
+            &["skills=skills:1", "project=.:1"],
+        ),
+        (&["writing/x/SKILL.md", "writing/y/SKILL.md", "NOTES.md"], &["writing=writing:2"]),
+    ] {
+        assert_eq!(roots_found(files), (strings(roots), Vec::new()), "{files:?}");
+    }
+}
+
+#[test]
+fn init_says_what_it_left() {
+    let (roots, warnings) =
+        roots_found(&["skills/x/SKILL.md", "tests/skills/y/SKILL.md", "drafts/z/SKILL.md"]);
+    assert_eq!(roots, ["skills=skills:1"]);
+    assert!(
+        warnings[0].starts_with("found, and not tracked: tests/skills/y, drafts/z;"),
+        "{warnings:?}"
+    );
+}
+
+#[test]
+fn with_nothing_to_adopt_init_says_where_it_looked_and_can_be_run_again() {
+    let world = World::empty();
+    world.remove("skills");
+    let error = refusal(Project::init(world.env(), &Init::default()).map(drop), "not_found");
+    assert!(error.to_string().contains(".claude/skills"));
+    assert!(world.files("").is_empty());
+    world.write_skill(".claude/skills/pdf", "one");
+    world.init();
+    assert_eq!(world.live(), ["pdf"]);
+}
+
+#[test]
+fn agents_own_keys_get_no_warning_and_warnings_of_one_kind_are_summed_up() {
+    let world = World::empty();
+    let front = |name: &str, keys: &str| {
+        format!("---\nname: {name}\ndescription: An example.\n{keys}\n---\n")
+    };
+    for n in 0..20 {
+        let keys = "disable-model-invocation: true\nargument-hint: FILE\ndisallowed-tools: Bash\nversion: 2";
+        world.write(&format!("skills/s{n:02}/SKILL.md"), front(&format!("other-{n}"), keys));
+    }
+    world.write("skills/typo/SKILL.md", front("typo", "allowed-tool: Read"));
+    let warnings = world.init().warnings;
+    assert_eq!(
+        warnings[0],
+        "typo: its front matter has allowed-tool, which may mean allowed-tools"
+    );
+    assert!(
+        warnings[1].starts_with("each of 20 skills: its name is unlike its folder's (s00, s01,")
+    );
+    assert!(warnings[2].starts_with("your new key") && warnings.len() == 3, "{warnings:?}");
 }

@@ -423,7 +423,7 @@ fn odd_front_matter_is_adopted_unchanged_with_a_warning_that_names_the_problem()
             "description has an unquoted colon",
         ),
         ("SKILL.md", plain.replace("An example.", "An\n  example."), "description is wrapped"),
-        ("SKILL.md", plain.replace("name:", "version: 2\nname:"), "unknown keys (version)"),
+        ("SKILL.md", plain.replace("name:", "alowed-tools: Read\nname:"), "may mean allowed-tools"),
         ("SKILL.md", plain.replace("An example.", &long), "1068 characters"),
         ("SKILL.md", skill_md("other", "body"), "\"other\", is unlike its folder's"),
         ("skill.md", plain.clone(), "skill.md should be called SKILL.md"),

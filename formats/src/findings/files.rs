@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::finding::excerpt;
-use super::version::{File, Version, folder_of, join};
+use super::version::{File, Version};
 use super::{Finding, Kind};
+use crate::skill::leads_outside;
 
 pub(super) fn added(old: &Version<'_>, new: &Version<'_>) -> Vec<Finding> {
     let executables = newly(old, new, |file| file.is_executable)
@@ -12,7 +13,7 @@ pub(super) fn added(old: &Version<'_>, new: &Version<'_>) -> Vec<Finding> {
     let binaries = newly(old, new, |file| file.is_binary)
         .map(|path| Finding::new(Kind::Binary, path, None, "a new binary file"));
     let links = new.links.iter().filter(|(path, target)| {
-        old.links.get(*path) != Some(target) && join(folder_of(path), target).is_none()
+        old.links.get(*path) != Some(target) && leads_outside(path, target)
     });
     let links = links.map(|(path, target)| {
         let message = format!("a link out of the skill, to {}", excerpt(target));

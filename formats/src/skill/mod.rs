@@ -12,7 +12,7 @@ use evoledger_schemas::{Form, Place, RelPath};
 
 pub use self::diff::{FileChange, FileDiff};
 pub use self::front_matter::{FrontMatter, with_name};
-pub use self::lint::{describe_defect, find_defect, lint};
+pub use self::lint::{Problem, describe_defect, find_defect, leads_outside, lint};
 pub use self::sections::{Trail, changed_sections, sections};
 use crate::text::{decode_as_saved, is_utf16};
 
@@ -20,7 +20,7 @@ use crate::text::{decode_as_saved, is_utf16};
 /// skill's own file name.
 pub fn shown_path<'a>(place: &'a Place, path: &'a RelPath) -> &'a str {
     match place.form {
-        Form::Folder => path.as_str(),
+        Form::Folder | Form::Plugin | Form::Top => path.as_str(),
         Form::File => place.path.as_str(),
     }
 }

@@ -23,7 +23,7 @@ pub use self::branch::{BRANCH, Branch, without_credentials};
 use self::commit::NewCommit;
 use self::intake::{Intake, Reading};
 pub use self::objects::{Entry, Kind, NamedEntry, Object, Objects, entries};
-pub use self::program::{command, output};
+pub use self::program::{command, fetch, output};
 use crate::{
     Appended, Cursor, Durability, Error, FileStore, GitFault, Line, Lock, Offset, Signed, Store,
     holds, read_blob,

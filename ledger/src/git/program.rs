@@ -38,6 +38,12 @@ pub fn output(git: &mut Command) -> Result<Vec<u8>, Error> {
     Err(unusable(summarise(&String::from_utf8_lossy(&output.stderr))))
 }
 
+/// Runs a git command that fetches from a remote, for at most `timeout`.
+pub fn fetch(git: &mut Command, timeout: Duration) -> Result<(), Error> {
+    run_remote(git, timeout)?
+        .map_err(|printed| Error::Git(GitFault::Unreachable, summarise(&printed)))
+}
+
 /// Reduces git's error output to one line, without its advice or any password.
 pub(super) fn summarise(printed: &str) -> String {
     const LINES: usize = 3;

@@ -57,6 +57,8 @@ impl Record<'_> {
             labels: Labels::default(),
             approvals: Vec::new(),
             outcome: None,
+            shown: None,
+            risk_accepted: None,
             steps: vec![TimelineStep { seq, kind, reason: None, other: proposed.rebased_from }],
             comparison,
         });
@@ -214,6 +216,12 @@ impl Record<'_> {
         if let Some(candidate) = state.candidates.get_mut(id.index()) {
             let left_inbox = candidate.outcome.map_or(self.seq, |(_, first)| first);
             candidate.outcome = Some((outcome, left_inbox));
+            let Change { skill, version, .. } = candidate.change;
+            if let Some((file, version)) = state.files.get_mut(skill.index()).zip(version)
+                && outcome != Outcome::Promoted
+            {
+                file.turned_down.push((version, id));
+            }
         }
         self.add_to_timeline(state, id, kind, reason);
     }

@@ -2,7 +2,7 @@
 
 use evoledger_schemas::Event;
 use evoledger_schemas::learning::{LabelRecorded, Subject};
-use evoledger_schemas::payload::{MotionMade, RecordVoided, TimeCorrected};
+use evoledger_schemas::payload::{FindingsShown, MotionMade, RecordVoided, TimeCorrected};
 
 use super::{Record, Remarks, describe};
 use crate::{Fact, Gate, Merge, Phase, State, members};
@@ -22,7 +22,7 @@ impl Record<'_> {
                 members::compromise_key(&mut state.members, seq, report)
             }
 
-            Event::RootAdded(added) => state.add_root(seq, added),
+            Event::RootAdded(added) => state.add_root(seq, self.rules.format, added),
             Event::RootRemoved(removed) => state.remove_root(seq, &removed.root),
             Event::IgnoreSet(set) => state.ignore.clone_from(&set.patterns),
             Event::PolicySet(set) => state.set_policy(set),
@@ -78,6 +78,8 @@ impl Record<'_> {
             Event::ApprovalGiven(given) => return self.approve(state, given),
             Event::CandidatePromoted(promoted) => return self.promote(state, promoted),
             Event::CandidateRejected(rejected) => return self.reject(state, rejected),
+            Event::FindingsShown(shown) => return note_findings(state, shown),
+            Event::ScanRecorded(scan) => state.add_scan(seq, scan)?,
 
             Event::CasesFrozen(frozen) => state.freeze_cases(frozen),
             Event::CasesChanged(changed) => {
@@ -166,4 +168,15 @@ fn label(state: &mut State, label: &LabelRecorded) -> Option<Remarks> {
             Some(Remarks { candidate: Some(id), change: Some(candidate.change.clone()), ..remarks })
         }
     }
+}
+
+fn note_findings(state: &mut State, shown: &FindingsShown) -> Option<Remarks> {
+    let candidate = state.candidates.get_mut(shown.candidate.index())?;
+    candidate.shown = Some(shown.findings);
+    candidate.risk_accepted = shown.accepted;
+    Some(Remarks {
+        candidate: Some(shown.candidate),
+        change: Some(candidate.change.clone()),
+        ..Remarks::detail(format!("high findings: {}", shown.high))
+    })
 }

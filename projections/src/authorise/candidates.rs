@@ -10,7 +10,7 @@ use crate::violation::{CandidateFault, Object};
 use crate::{Candidate, Unmet, Violation};
 
 /// Fails with a fault of a candidate, unless a condition holds.
-fn require_of(candidate: CandidateId, holds: bool, fault: CandidateFault) -> Check {
+pub(super) fn require_of(candidate: CandidateId, holds: bool, fault: CandidateFault) -> Check {
     require(holds, || Violation::Candidate(candidate, fault))
 }
 
@@ -93,6 +93,7 @@ impl Checker<'_> {
         let status = self.state.status(candidate);
         require_of(id, status.is_pending(), CandidateFault::NotPending(status))?;
         self.check_decision(candidate, change)?;
+        self.check_findings(candidate)?;
         match basis {
             Basis::Override => {
                 require_of(id, reason.is_some(), CandidateFault::OverrideNeedsReason)

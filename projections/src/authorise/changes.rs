@@ -22,10 +22,23 @@ impl<'a> Checker<'a> {
         require(change.skill.index() <= next, || {
             Violation::NotNextId(Object::Skill(change.skill))
         })?;
-        let Place { path, form, .. } = &change.place;
-        let is_flat =
-            path.folders().next().is_none() && path.as_str().to_lowercase().ends_with(".md");
-        require_of_skill(&change.place, *form == Form::Folder || is_flat, SkillFault::NotFlat)
+        self.check_form(&change.place)
+    }
+
+    /// Checks that this record's format has the form of `place`, and that its path fits that form.
+    pub(super) fn check_form(&self, place: &Place) -> Check {
+        let has_plugins = self.rules.has_plugins;
+        let is_nested = place.path.folders().next().is_some();
+        match place.form {
+            Form::Folder => Ok(()),
+            Form::File => {
+                let is_page = place.path.as_str().to_lowercase().ends_with(".md");
+                require_of_skill(place, is_page && (has_plugins || !is_nested), SkillFault::NotFlat)
+            }
+            Form::Plugin | Form::Top => {
+                require_of_skill(place, has_plugins, SkillFault::FormTooNew)
+            }
+        }
     }
 
     pub(super) fn check_starts_from_live(&self, change: &Change) -> Check {
@@ -80,7 +93,8 @@ impl<'a> Checker<'a> {
         require_of_skill(&change.place, !lacks_reason, SkillFault::RestoreNeedsReason)
     }
 
-    /// Afterwards every live skill is in a tracked root, and none is at or inside another.
+    /// Afterwards every live skill is in a tracked root, and none is at or inside another,
+    /// unless that one's form allows it.
     pub(super) fn check_places(&self) -> Check {
         let arrives = |change: &&Change| {
             change.version.is_some() && !(self.stays_in_place(change) && change.base.is_some())
@@ -97,20 +111,23 @@ impl<'a> Checker<'a> {
         let mut skill_inside: BTreeMap<(&Name, &str), &Place> = BTreeMap::new();
         for place in unchanged.map(|skill| &skill.place).chain(changed.map(|change| &change.place))
         {
-            let Place { root, path, .. } = place;
+            let Place { root, path, form } = place;
             let is_kept = self.state.root(root).is_some() && !self.removed_roots.contains(root);
             if !is_kept && !self.added_roots.contains(root) {
                 return Err(Violation::RootNotTracked(place.clone()));
             }
-            let mut own_and_outer = path.folders().chain([path.as_str()]);
-            let outer = own_and_outer.find_map(|path| skill_at.get(&(root, path)));
-            if let Some(&holder) = outer.or(skill_inside.get(&(root, path.as_str()))) {
+            // The top of a root has a name, but no path.
+            let own = if *form == Form::Top { "" } else { path.as_str() };
+            let mut outer = path.folders().filter_map(|folder| skill_at.get(&(root, folder)));
+            let outer = outer.find(|outer| !outer.form.may_hold_skills());
+            let inner = skill_inside.get(&(root, own)).filter(|_| !form.may_hold_skills());
+            if let Some(&holder) = outer.or(skill_at.get(&(root, own))).or(inner) {
                 return Err(Violation::PlaceTaken {
                     wanted: place.clone(),
                     holder: holder.clone(),
                 });
             }
-            skill_at.insert((root, path.as_str()), place);
+            skill_at.insert((root, own), place);
             skill_inside.extend(path.folders().map(|folder| ((root, folder), place)));
         }
         Ok(())

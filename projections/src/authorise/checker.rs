@@ -118,6 +118,8 @@ impl<'a> Checker<'a> {
             Event::ApprovalGiven(given) => self.check_approval(event, given),
             Event::CandidatePromoted(promoted) => self.check_promotion(event, promoted),
             Event::CandidateRejected(rejected) => self.check_rejection(event, rejected),
+            Event::FindingsShown(shown) => self.check_findings_shown(shown, earlier),
+            Event::ScanRecorded(scan) => self.check_scan(scan),
 
             Event::CasesFrozen(frozen) => alone.and_then(|()| self.check_cases_frozen(frozen)),
             Event::CasesChanged(changed) => alone.and_then(|()| self.check_cases_changed(changed)),

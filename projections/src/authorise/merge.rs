@@ -73,6 +73,7 @@ impl Record<'_> {
             matches!(
                 event,
                 Event::ChangeRolledBack(_)
+                    | Event::FindingsShown(_)
                     | Event::CandidatePromoted(CandidatePromoted {
                         basis: Basis::Evidence | Basis::Review,
                         ..

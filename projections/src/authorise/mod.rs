@@ -11,6 +11,7 @@ mod checker;
 mod consent;
 mod episode;
 mod evidence;
+mod findings;
 mod learning;
 mod members;
 mod merge;
@@ -91,7 +92,8 @@ impl Record<'_> {
         for (stored, event) in self.body.events.iter().zip(events) {
             let is_from_a_ledger =
                 matches!(event, Event::FactImported(fact) if fact.source == Source::Ledger);
-            require(stored.v == if is_from_a_ledger { 2 } else { 1 }, || {
+            let is_newer = matches!(event, Event::ScanRecorded(_) | Event::FindingsShown(_));
+            require(!is_newer && stored.v == if is_from_a_ledger { 2 } else { 1 }, || {
                 Violation::EventVersion { format, event: event.kind(), version: stored.v }
             })?;
         }

@@ -65,6 +65,10 @@ impl<'a> Checker<'a> {
     pub(super) fn check_fact_imported(&self, fact: &FactImported) -> Check {
         let require_of_fact = |holds, fault| require(holds, || Violation::Fact(fault));
         require_of_fact(fact.kind != ClaimKind::Merge, FactFault::IsAMerge)?;
+        let mut places = fact.versions.iter().map(|claimed| &claimed.place);
+        places.try_for_each(|place| {
+            if place.form.may_hold_skills() { self.check_form(place) } else { Ok(()) }
+        })?;
         let is_commit = fact.kind == ClaimKind::Commit;
         require_of_fact(fact.lineage.is_some() == is_commit, FactFault::Lineage(fact.kind))?;
         if let Some(id) = fact.candidate {

@@ -1,5 +1,7 @@
 //! Moving a state's history out of memory, and back in when it is read.
 
+use crate::state::SkillFile;
+
 use std::rc::Rc;
 
 use super::series::Paged;
@@ -60,16 +62,31 @@ impl State {
             &mut self.merges,
             &mut self.facts,
         ];
-        let own = self.files.iter_mut().flat_map(|file| -> [&mut dyn Paged; 8] {
+        let own = self.files.iter_mut().flat_map(|file| -> [&mut dyn Paged; 10] {
+            // No field is left out of this pattern, so a new series cannot be forgotten.
+            let SkillFile {
+                periods,
+                cases,
+                comparisons,
+                fingerprints,
+                candidates,
+                loops,
+                upheld,
+                attempts,
+                scans,
+                turned_down,
+            } = file;
             [
-                &mut file.periods,
-                &mut file.cases,
-                &mut file.comparisons,
-                &mut file.candidates,
-                &mut file.loops,
-                &mut file.upheld,
-                &mut file.attempts,
-                &mut file.fingerprints,
+                periods,
+                cases,
+                comparisons,
+                candidates,
+                loops,
+                upheld,
+                attempts,
+                fingerprints,
+                scans,
+                turned_down,
             ]
         });
         shared.into_iter().chain(own)

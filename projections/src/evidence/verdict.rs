@@ -138,7 +138,7 @@ impl State {
             verdict.reason.verdict() == Verdict::Accept
                 && self.is_from_evaluators(rules, candidate, verdict)
         }) && self.missing_premise(candidate).is_none()
-            && self.place_policy(candidate) == self.policy(&self.promotion(candidate).place)
+            && self.place_policy(candidate) == self.policy_on_arrival(&self.promotion(candidate))
     }
 
     /// Whether all evidence behind a verdict is from evaluators whom policy trusts now, if policy

@@ -28,6 +28,8 @@ pub enum Unmet {
         skill.name()
     )]
     Evaluator { member: Name, skill: Place },
+    #[error("policy wants a scan of {0} that is not an agent's own report (--require-scan)")]
+    Scan(CandidateId),
 }
 
 fn policy_of(skill: Option<&Place>) -> String {

@@ -11,6 +11,8 @@ use crate::Status;
 pub enum SkillFault {
     #[error("is a flat skill, so it must be a .md file directly in its root")]
     NotFlat,
+    #[error("is a plugin or the top of its root, which format 1 cannot hold")]
+    FormTooNew,
     #[error("has another live version than the one that the change starts from")]
     BaseNotLive,
     #[error("is changed twice in one record")]
@@ -74,6 +76,10 @@ pub enum CandidateFault {
     NoScorecardInRecord,
     #[error("cannot be promoted automatically: {0}")]
     NotAutomatic(Obstacle),
+    #[error("has a high finding, and no person accepts the risk")]
+    RiskNotAccepted,
+    #[error("must have its findings once, after a decision on it in the same record")]
+    FindingsAstray,
 }
 
 /// What is wrong with an imported fact. Each message follows "the imported fact".

@@ -103,8 +103,11 @@ pub(crate) fn ignore() -> Sample {
 /// The default policy, but for `settings`.
 pub(crate) fn policy(pattern: &str, settings: Value) -> Sample {
     let mut policy = json!(Policy::default());
-    policy.as_object_mut().unwrap().extend(settings.as_object().unwrap().clone());
-    event("policy_set", json!({"pattern": pattern, "policy": policy}))
+    let fields = policy.as_object_mut().unwrap();
+    fields.remove("require_scan");
+    fields.extend(settings.as_object().unwrap().clone());
+    let version = 1 + u32::from(fields.contains_key("require_scan"));
+    event("policy_set", json!({"pattern": pattern, "policy": policy})).in_version(version)
 }
 
 pub(crate) fn motion(events: &[Sample]) -> Sample {

@@ -252,11 +252,7 @@ fn each_format_has_its_own_gate() {
 
 #[test]
 fn only_format_2_lets_a_policy_bear_a_loss() {
-    let set = event(
-        "policy_set",
-        json!({"pattern": "pdf", "policy": evoledger_schemas::Policy::default()}),
-    )
-    .with("policy.delta", -0.1);
+    let set = policy("pdf", json!({"delta": -0.1}));
     let [first, second] = in_each_format(|l| l.offer("ada", [set.clone()]));
     assert!(first.contains("delta") && second == "allowed", "{first}; {second}");
 }

@@ -154,13 +154,17 @@ impl Ledger {
         } else {
             card
         };
+        let mut policy = json!(assessed.policy);
+        if self.format == 1 {
+            policy.as_object_mut().unwrap().remove("require_scan");
+        }
         card.with("skill", candidate.change.skill)
             .with("base", candidate.change.base)
             .with("version", candidate.change.version)
             .with("contract", self.state.contract_of(candidate).map(|contract| contract.seq))
             .with("gate", assessed.gate.version())
             .with("case_set", assessed.tally.case_set())
-            .with("policy", assessed.policy)
+            .with("policy", policy)
             .with("result", assessed.result)
     }
 

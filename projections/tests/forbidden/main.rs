@@ -6,7 +6,7 @@
 #![allow(clippy::unwrap_used, reason = "a failed setup should fail the test")]
 
 macro_rules! rows {
-    ($($variants:literal, $message:literal, $offer:expr;)*) => {
+    ($($variants:literal, $message:expr, $offer:expr;)*) => {
         pub(crate) const ROWS: &[crate::Row] =
             &[$(crate::Row { variants: $variants, message: $message, offer: $offer }),*];
     };
@@ -15,6 +15,7 @@ macro_rules! rows {
 mod episodes;
 mod events;
 mod evidence;
+mod findings;
 mod formats;
 mod learning;
 mod ledger;
@@ -40,11 +41,12 @@ struct Row {
     offer: fn(&mut Ledger) -> Result<(), Violation>,
 }
 
-/// The rows for a format. Those in `weighing.rs` need format 2.
+/// The rows for a format. Those in `weighing.rs` and `findings.rs` need format 2.
 fn rows(format: u32) -> impl Iterator<Item = &'static Row> {
     let tables =
         [records::ROWS, team::ROWS, skills::ROWS, evidence::ROWS, episodes::ROWS, learning::ROWS];
-    tables.into_iter().chain((format > 1).then_some(weighing::ROWS)).flatten()
+    let newer = [weighing::ROWS, findings::ROWS].into_iter().filter(move |_| format > 1);
+    tables.into_iter().chain(newer).flatten()
 }
 
 /// One variant of an enum.

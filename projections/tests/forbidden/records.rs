@@ -37,6 +37,9 @@ fn set_policy(ledger: &mut Ledger, settings: Value) -> Result<(), Violation> {
 }
 
 rows! {
+    "Skill FormTooNew", "kit is a plugin or the top of its root, which format 1 cannot hold",
+        |_| crate::ledger::Ledger::new(1).offer("ada",
+            [edit(change("s-3", "own/kit", None, V1)).with("change.place.form", "plugin")]);
     "Empty", "the record has no events",
         |l| l.offer("ada", []);
     "UnknownFormat", "there is no format 0",

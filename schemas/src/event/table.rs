@@ -92,7 +92,7 @@ events! {
         effect: Settings, action: Some(Action::Ignore), citable: false,
         change: None, reason: e.reason, episode: None, turn: None, evidence: &[], blobs: [];
 
-    PolicySet(e) = "policy_set" v 1, older: [],
+    PolicySet(e) = "policy_set" v 2, older: [1 => older::PolicySetV1],
         stage: Admin, work: "changing policy", duty: Duty::Administer,
         effect: Settings, action: Some(Action::Policy), citable: false,
         change: None, reason: e.reason, episode: None, turn: None, evidence: &[], blobs: [];
@@ -249,6 +249,12 @@ events! {
         change: None, reason: e.reason, episode: None, turn: None, evidence: &[],
         blobs: [e.new_cases, e.notes, e.files];
 
+    ScanRecorded(e) = "scan_recorded" v 1, older: [],
+        stage: Validate, work: "giving a scan", duty: Duty::Measure,
+        effect: Nothing, action: None, citable: false,
+        change: None, reason: None, episode: None, turn: None, evidence: &[],
+        blobs: [e.version, e.findings, e.file];
+
     EvidenceVoided(e) = "evidence_voided" v 1, older: [],
         stage: Validate, work: "voiding a scorecard", duty: Duty::Decide,
         effect: Nothing, action: Some(Action::Void), citable: false,
@@ -304,6 +310,12 @@ events! {
         effect: Nothing, action: Some(Action::Reject), citable: true,
         change: Some(&e.change), reason: e.reason, episode: None, turn: None, evidence: &[],
         blobs: [];
+
+    FindingsShown(e) = "findings_shown" v 1, older: [],
+        stage: Solidify, work: "deciding on findings", duty: Duty::Decide,
+        effect: Nothing, action: e.accepted.map(|_| Action::AcceptRisk), citable: false,
+        change: None, reason: e.accepted, episode: None, turn: None, evidence: &[],
+        blobs: [e.findings];
 
     EditRecorded(e) = "edit_recorded" v 1, older: [],
         stage: Solidify, work: "recording an edit", duty: Duty::Decide,

@@ -77,10 +77,17 @@ pub(in crate::web) fn render(site: &Site, params: &Params) -> Outcome<View> {
     Ok(View { seen, follows, ..View::new("inbox", format!("{} {id}", summary.skill), body) })
 }
 
-/// Renders the faults, new tools and warnings, which a reviewer must see without scrolling.
+/// Renders the findings, faults, new tools and warnings, which a reviewer must see without scrolling.
 fn risks(detail: &CandidateDetail) -> Markup {
-    let tools = [&detail.growth.new_required_tools[..], &detail.growth.new_allowed_tools].concat();
+    let tools: Vec<_> = detail.growth.new_tools().map(String::as_str).collect();
     html! {
+        @for finding in &detail.summary.findings {
+            @let (tone, title) = if finding.is_high() { (Tone::Bad, "High risk ") } else { (Tone::Notice, "Note ") };
+            p class={ "notice finding " (class(tone)) } { b { (title) } (text(&finding.to_string())) }
+        }
+        @if let Some(reason) = &detail.summary.risk_accepted {
+            p.notice.warn { b { "Risk accepted " } (text(reason)) }
+        }
         @for fault in detail.summary.cause.iter().chain(&detail.broken_limits) {
             (notice(Tone::Bad, fault))
         }

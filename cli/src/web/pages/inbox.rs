@@ -1,5 +1,7 @@
 //! Every candidate, grouped by what it waits for.
 
+use crate::output::candidate::findings_count;
+
 use std::collections::BTreeSet;
 
 use evoledger_engine::types::Status;
@@ -128,6 +130,7 @@ pub(super) fn row(candidate: &CandidateSummary) -> Markup {
                 }
             }
             div.badges {
+                @if let Some((tone, count)) = findings_count(candidate) { (badge(tone, count)) }
                 @if let Some(why) = candidate.verdict_reason { small { (meaning(why)) } }
                 @if status.is_pending() && *approvals_needed > 1 {
                     (badge(Tone::Accent, format!("{} of {approvals_needed} approvals", approvers.len())))

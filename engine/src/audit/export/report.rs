@@ -244,6 +244,7 @@ fn has_card(entry: &AuditEntry) -> bool {
             entry.action,
             Approve
                 | Override
+                | AcceptRisk
                 | AutoPromote
                 | Merge
                 | Reject

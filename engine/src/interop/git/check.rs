@@ -2,6 +2,10 @@
 //!
 //! The branch is judged by the ledger that its base names, so it cannot choose its own policy.
 
+use crate::views::untracked_plugins;
+use evoledger_schemas::Place;
+use std::collections::{BTreeMap, BTreeSet};
+
 use std::fs::{self, File};
 use std::path::Path;
 
@@ -13,7 +17,8 @@ use evoledger_projections::MergeApprovers;
 use evoledger_schemas::outside::CommitId;
 use evoledger_schemas::payload::Role;
 
-use super::review::{ChangedSkills, Review};
+use super::outcome::Review;
+use super::review::ChangedSkills;
 use crate::audit::{Anchors, verify_state};
 use crate::error::{Error, Result};
 use crate::project::{Pointer, Project, address_in, ledger_in_folder, scratch_dir};
@@ -76,7 +81,18 @@ impl Project {
             MergeApprovers { reviewers: u32::MAX, self_approved: false },
             snapshot.content.add_prose("reason", "Approved.")?,
         )?;
-        let roots = Worktree::new(&snapshot).roots_in(&repo);
+        let worktree = Worktree::new(&snapshot);
+        for (place, is_by_choice) in strays_between(&worktree, &repo, &fork, &head)? {
+            let what =
+                format!("an agent loads {place}, which lies where no version is put on record");
+            if is_by_choice {
+                edits.warnings.push(what);
+            } else {
+                objections.push(format!("{what}; move it out of the root"));
+            }
+        }
+        edits.warnings.extend(untracked_plugins(&worktree)?);
+        let roots = worktree.roots_in(&repo);
         let dirty = uncommitted_files(
             &repo,
             &roots
@@ -98,6 +114,38 @@ impl Project {
         edits.warnings.iter().for_each(|warning| (self.env.warn)(warning));
         Ok(Review::new(Some(&fork), &head, objections, skills))
     }
+}
+
+/// Returns the skills that changed between two commits, that an agent loads, and that the ledger passes
+/// over. Each comes with whether that is because the team has put it on the ignore list.
+fn strays_between(
+    worktree: &Worktree<'_>,
+    repo: &Repo,
+    from: &CommitId,
+    to: &CommitId,
+) -> Result<Vec<(Place, bool)>> {
+    let changed = repo.run(&[
+        "diff-tree",
+        "-r",
+        "-z",
+        "--name-only",
+        "--no-renames",
+        from.as_str(),
+        to.as_str(),
+    ])?;
+    let changed: BTreeSet<_> =
+        changed.split('\0').flat_map(|file| Path::new(file).ancestors()).collect();
+    let mut strays = BTreeMap::new();
+    for file in worktree.loaded()? {
+        let Some(place) = worktree.place_of_file(&file.real) else { continue };
+        let path = repo.name_of(&worktree.snapshot.path_of(&place)?);
+        if path.is_some_and(|path| changed.contains(Path::new(&path)))
+            && worktree.is_passed_over(&place)?
+        {
+            strays.insert(place.clone(), worktree.is_ignored_by_choice(&place)?);
+        }
+    }
+    Ok(strays.into_iter().collect())
 }
 
 /// Whether `.evoledger/` names another ledger or place than its copy in `before` does. Moving a

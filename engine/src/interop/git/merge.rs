@@ -12,7 +12,8 @@ use evoledger_schemas::payload::{DriftObserved, MergeRecorded, Role};
 use evoledger_schemas::{Event, ProseHash, Seq};
 use serde::Serialize;
 
-use super::review::{ChangedSkills, Review};
+use super::outcome::Review;
+use super::review::ChangedSkills;
 use super::undecided::find_undecided_commits;
 use crate::error::{Error, ErrorCode, Result};
 use crate::project::{Project, Snapshot};

@@ -6,5 +6,7 @@
 
 pub(super) mod check;
 pub(super) mod merge;
+pub(super) mod outcome;
+mod results;
 pub(super) mod review;
 pub(super) mod undecided;

@@ -3,82 +3,26 @@
 //! [`ChangedSkills`] finds the skills that differ, reads their eval results, submits them as
 //! candidates, and judges each. `check` does this in a dry run, and `merge` records the outcome.
 
-use std::ffi::OsStr;
-use std::path::Path;
+use super::outcome::{MergeEffect, ReviewedSkill};
 
-use evoledger_formats::evals::{CandidateKind, EvalFiles, Paired};
-use evoledger_formats::message::listed;
+use evoledger_formats::evals::{CandidateKind, EvalFiles};
 use evoledger_formats::skill::describe_defect;
-use evoledger_projections::{Candidate, MergeApprovers, State};
-use evoledger_schemas::evidence::Verdict;
+use evoledger_projections::{Candidate, MergeApprovers, RollbackTarget, State};
 use evoledger_schemas::outside::CommitId;
 use evoledger_schemas::payload::{CandidatePromoted, Change, ChangeRolledBack, Origin};
-use evoledger_schemas::{CandidateId, Event, Place, ProseHash, Rule, SkillId, VersionHash};
-use serde::Serialize;
+use evoledger_schemas::{CandidateId, Event, Place, ProseHash, SkillId, VersionHash};
 
+use super::results::{Measurement, read_measurements};
 use crate::error::{ErrorKind, Result};
-use crate::evidence::{judge_submission, read_runs, submission_for};
 use crate::project::Snapshot;
 use crate::skills::{Proposals, bare_draft};
 use crate::transaction::{Plan, Transaction, redacted_version, screen_version};
 use crate::views::{
-    Scorecard, SkillDiff, limit_broken_on_remeasure, lint_version, pool_scorecards, skill_diff,
+    broken_limits, findings_event, findings_of, limit_broken_on_remeasure, lint_version,
+    pool_scorecards, skill_diff,
 };
 use crate::worktree::{DiskState, Repo, SurveyEntry, Worktree, find_moves};
-
-/// A change in git, as the ledger judges it.
-#[derive(Debug, Clone, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct Review {
-    /// The commit before it.
-    pub base: Option<String>,
-    /// The commit after it.
-    pub commit: String,
-    /// Whether it may go live. It does so whole, or not at all.
-    pub allowed: bool,
-    /// What stands against it as a whole.
-    pub objections: Vec<String>,
-    /// Each skill that it changes.
-    pub skills: Vec<ReviewedSkill>,
-}
-
-/// What a merge is to one skill.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum MergeEffect {
-    /// A new version, which its rule judges.
-    Promotion,
-    /// The undoing of the change in force, which needs no evidence.
-    Rollback,
-    /// Something that has been decided already.
-    OnRecord,
-}
-
-/// One skill in a [`Review`].
-#[derive(Debug, Clone, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct ReviewedSkill {
-    /// Its difference from the version on record.
-    #[serde(flatten)]
-    pub diff: SkillDiff,
-    /// Whether the change is a promotion, a rollback, or on record already.
-    pub effect: MergeEffect,
-    /// The rule that it is under.
-    pub rule: Rule,
-    /// What its evidence says.
-    pub verdict: Option<Verdict>,
-    /// Whether that verdict rests only on an agent's own report.
-    pub reported: bool,
-    /// The scorecards behind the verdict.
-    pub scorecards: Vec<Scorecard>,
-    /// How many people must approve.
-    pub approvals_needed: u32,
-    /// Why it may not go live.
-    pub objection: Option<String>,
-    /// What may keep an agent from loading it.
-    pub warnings: Vec<String>,
-}
+use evoledger_formats::findings::Finding;
 
 /// One skill on its way through a review.
 pub(super) struct ChangedSkill {
@@ -93,8 +37,7 @@ pub(super) struct ChangedSkill {
     /// A policy limit that the waiting candidate meets by its recorded measurements, but exceeds
     /// when it is measured again now.
     understated: Option<String>,
-    /// The skill's eval runs, each with whether it was declared a separate run.
-    runs: Vec<(Paired, bool)>,
+    measurements: Vec<Measurement>,
 }
 
 /// The skills that differ between two commits, with their bytes.
@@ -108,6 +51,10 @@ pub(super) struct ChangedSkills {
 const UNRECORDED: &str = "its base is not the version on record: if the main branch is behind, run \
                           `evoledger sync` there and commit; then update this branch. Or revert or \
                           decide what `evoledger audit --against-git` lists there";
+
+/// The objection to a change with a high finding, whose risk no job can accept.
+const RISKY: &str = "it has a high finding; a person can accept the risk on this branch, with \
+                     `evoledger propose --all` and `evoledger approve ID --accept-risk REASON`";
 
 impl ChangedSkills {
     /// Finds the skills that differ between `base` and `commit`, and classifies each change. A
@@ -163,7 +110,7 @@ impl ChangedSkills {
                 candidate: None,
                 objection: None,
                 understated: None,
-                runs: Vec::new(),
+                measurements: Vec::new(),
             };
             edit.classify(state);
             let base = edit.live(state);
@@ -206,73 +153,28 @@ impl ChangedSkills {
         }));
     }
 
-    /// Reads each file of eval results, and gives its runs to the changed skill that it is named
-    /// for. This is done before anything is recorded.
+    /// Gives each changed skill its eval results and scans. This is done before anything is recorded.
     pub(super) fn read_evidence(
         &mut self,
         snapshot: &Snapshot<'_>,
         evidence: &EvalFiles,
     ) -> Result<()> {
-        let cwd = &snapshot.project.env.cwd;
-        for (file, mut files) in evidence.one_by_one() {
-            let given = file
-                .to_str()
-                .filter(|_| !cwd.join(&file).exists())
-                .and_then(|text| text.split_once('='));
-            let names: Vec<&OsStr> = match given {
-                Some((skill, path)) => {
-                    files
-                        .files
-                        .iter_mut()
-                        .chain(&mut files.candidate)
-                        .for_each(|file| *file = path.into());
-                    vec![skill.as_ref()]
-                }
-                None => {
-                    [file.file_stem(), file.file_prefix(), file.parent().and_then(Path::file_name)]
-                        .into_iter()
-                        .flatten()
-                        .collect()
-                }
-            };
-            let is_called = |edit: &ChangedSkill, name: &OsStr| {
-                *name == *edit.place.name() || *name == *edit.place.to_string()
-            };
-            let named = names
-                .iter()
-                .find_map(|name| self.all.iter().position(|edit| is_called(edit, name)));
-            let is_anothers = snapshot
-                .state
-                .live()
-                .any(|skill| names.iter().any(|name| **name == *skill.place.name()));
-            let only = (self.all.len() == 1 && given.is_none() && !is_anothers).then_some(0);
-            let Some(edit) = named.or(only).and_then(|index| self.all.get_mut(index)) else {
-                let changed = listed(self.all.iter().map(|edit| edit.place.name()));
-                self.warnings.extend((!changed.is_empty()).then(|| {
-                    format!(
-                        "{} was not used, as it is named for none of {changed}; give it as \
-                         SKILL=FILE",
-                        file.display()
-                    )
-                }));
-                continue;
-            };
-            let kind = match (edit.before, edit.version) {
-                (None, _) => CandidateKind::New,
-                (_, None) => CandidateKind::Removal,
-                _ => CandidateKind::Rewrite,
-            };
-            edit.runs.extend(
-                read_runs(cwd, &files, Some(kind))?
-                    .into_iter()
-                    .map(|run| (run, files.separate_run)),
-            );
+        let kind = |edit: &ChangedSkill| match (edit.before, edit.version) {
+            (None, _) => CandidateKind::New,
+            (_, None) => CandidateKind::Removal,
+            _ => CandidateKind::Rewrite,
+        };
+        let changed: Vec<_> = self.all.iter().map(|edit| (&edit.place, kind(edit))).collect();
+        for (index, measurement) in
+            read_measurements(snapshot, evidence, &changed, &mut self.warnings)?
+        {
+            self.all[index].measurements.push(measurement);
         }
         Ok(())
     }
 
     /// Proposes each new version as a candidate, unless the same one is waiting, and records its
-    /// scorecards.
+    /// scorecards and scans.
     pub(super) fn submit(
         &mut self,
         transaction: &mut Transaction<'_>,
@@ -315,11 +217,12 @@ impl ChangedSkills {
             let Some(id) = edit.candidate else { continue };
             edit.skill = Some(transaction.snapshot().candidate(id)?.change.skill);
             // Results against another base say nothing of the step from the one on record.
-            for (run, separate) in
-                edit.runs.iter().filter(|_| edit.objection.is_none()).collect::<Vec<_>>()
-            {
-                let scored = plan_scorecard(&transaction.snapshot(), id, run, *separate)
-                    .and_then(|plan| transaction.append(plan));
+            for measurement in edit.measurements.iter().filter(|_| edit.objection.is_none()) {
+                let plan = {
+                    let snapshot = transaction.snapshot();
+                    measurement.plan(&snapshot, snapshot.candidate(id)?)
+                };
+                let scored = plan.and_then(|plan| transaction.append(plan));
                 match scored {
                     Err(error) if error.kind() == ErrorKind::Refused => self.warnings.push(
                         format!("the results for {} do not count: {error}", edit.place.name()),
@@ -345,41 +248,9 @@ impl ChangedSkills {
         let mut skills = Vec::new();
         for edit in &self.all {
             let change = edit.change(state);
-            let reason = Some(reason);
             let candidate = edit.candidate.map(|id| snapshot.candidate(id)).transpose()?;
-            let decision: Result<Option<Event>, String> =
-                match (candidate, state.rollback_target(change.skill)) {
-                    _ if let Some(objection) =
-                        edit.objection.as_ref().or(edit.understated.as_ref()) =>
-                    {
-                        Err(objection.clone())
-                    }
-                    (Some(Candidate { defect: Some(defect), .. }), _) => {
-                        Err(describe_defect(*defect).into())
-                    }
-                    (Some(candidate), _) => {
-                        state.merge_basis(candidate).map_err(|why| why.to_string()).map(|basis| {
-                            Some(
-                                CandidatePromoted {
-                                    candidate: candidate.id,
-                                    change: state.promotion(candidate),
-                                    basis,
-                                    reason,
-                                }
-                                .into(),
-                            )
-                        })
-                    }
-                    (None, Some(target)) if edit.effect == MergeEffect::Rollback => Ok(Some(
-                        ChangeRolledBack {
-                            undoes: target.undoes.seq,
-                            change: target.change,
-                            reason,
-                        }
-                        .into(),
-                    )),
-                    _ => Ok(None),
-                };
+            let findings = candidate.map_or(Ok(Vec::new()), |it| findings_of(snapshot, it))?;
+            let decision = edit.decide(state, candidate, &findings, reason);
             let event = decision.as_ref().ok().and_then(Option::as_ref);
             let unmet = event
                 .and_then(|event| state.merge_consent(approvers, event).err())
@@ -421,10 +292,18 @@ impl ChangedSkills {
                     }
                     _ => state.safeguards(&change).approvals,
                 },
+                findings: findings.clone(),
+                broken_limits: candidate.map_or(Ok(Vec::new()), |it| {
+                    broken_limits(snapshot, it, &state.policy_for(it))
+                })?,
                 objection: decision.as_ref().err().cloned().or(unmet),
                 warnings: problems.transpose()?.unwrap_or_default(),
             });
             events.extend(event.cloned());
+            if let Some(candidate) = candidate.filter(|_| event.is_some()) {
+                events
+                    .extend(findings_event(snapshot, candidate, &findings, None)?.map(Event::from));
+            }
         }
         Ok((events, skills))
     }
@@ -459,6 +338,37 @@ impl ChangedSkill {
         Change { skill, place: self.place.clone(), base: self.live(state), version: self.version }
     }
 
+    /// Returns the event that would make the change live, if it needs one, or the objection to it.
+    fn decide(
+        &self,
+        state: &State,
+        candidate: Option<&Candidate>,
+        findings: &[Finding],
+        reason: ProseHash,
+    ) -> Result<Option<Event>, String> {
+        let reason = Some(reason);
+        if let Some(objection) = self.objection.as_ref().or(self.understated.as_ref()) {
+            return Err(objection.clone());
+        }
+        let Some(candidate) = candidate else {
+            let target = state.rollback_target(self.change(state).skill);
+            let target = target.filter(|_| self.effect == MergeEffect::Rollback);
+            return Ok(target.map(|RollbackTarget { undoes, change }| {
+                ChangeRolledBack { undoes: undoes.seq, change, reason }.into()
+            }));
+        };
+        if let Some(defect) = candidate.defect {
+            return Err(describe_defect(defect).into());
+        } else if findings.iter().any(Finding::is_high) {
+            return Err(RISKY.into());
+        } else if state.lacks_scan(candidate) {
+            return Err("policy wants a scan of it; give a scanner's SARIF report".into());
+        }
+        let basis = state.merge_basis(candidate).map_err(|why| why.to_string())?;
+        let change = state.promotion(candidate);
+        Ok(Some(CandidatePromoted { candidate: candidate.id, change, basis, reason }.into()))
+    }
+
     /// Sets `effect` if the change is on record already or is a rollback, and sets `objection` if
     /// it does not start from the version on record.
     fn classify(&mut self, state: &State) {
@@ -481,45 +391,5 @@ impl ChangedSkill {
         {
             self.effect = MergeEffect::Rollback;
         }
-    }
-}
-
-impl Review {
-    pub(super) fn new(
-        base: Option<&CommitId>,
-        commit: &CommitId,
-        objections: Vec<String>,
-        skills: Vec<ReviewedSkill>,
-    ) -> Self {
-        let allowed = objections.is_empty() && skills.iter().all(|skill| skill.objection.is_none());
-        Self {
-            base: base.map(ToString::to_string),
-            commit: commit.to_string(),
-            allowed,
-            objections,
-            skills,
-        }
-    }
-
-    /// Returns all the objections to the change, in one line.
-    pub fn why_not(&self) -> String {
-        let own = self.skills.iter().filter_map(|skill| {
-            Some(format!("{}: {}", skill.diff.skill.name, skill.objection.as_ref()?))
-        });
-        self.objections.iter().cloned().chain(own).collect::<Vec<_>>().join("; ")
-    }
-}
-
-/// Plans the scorecard of one run, unless that is on record. Nothing is promoted automatically here,
-/// since the candidate goes live with its merge or not at all.
-fn plan_scorecard(
-    snapshot: &Snapshot<'_>,
-    id: CandidateId,
-    run: &Paired,
-    is_separate: bool,
-) -> Result<Plan> {
-    match submission_for(snapshot, snapshot.candidate(id)?, run, None, is_separate)? {
-        Ok(submission) => Ok(Plan::of(judge_submission(snapshot.state, &submission)?)),
-        Err(_on_record) => Ok(Plan::default()),
     }
 }

@@ -71,7 +71,7 @@ impl QueuedDraft {
     fn key(&self, snapshot: &Snapshot<'_>) -> Result<String> {
         let content = match self.form {
             Form::File => BlobHash::of(&read_file(&self.path)?),
-            Form::Folder => self.folder(snapshot)?.into(),
+            _ => self.folder(snapshot)?.into(),
         };
         Ok(format!("draft {:?} {} {content}", self.personality, self.name))
     }

@@ -301,12 +301,14 @@ impl<'a> Walk<'a> {
             let read = listing.skills.get(&place).map(|entry| {
                 let read =
                     Worktree::new(snapshot).read_listed(self.repo, &place, entry, &self.ignore)?;
-                screen_version(snapshot, &place, read.0, None).map(|()| read)
+                read.0
+                    .map_or(Ok(()), |it| screen_version(snapshot, &place, it, None))
+                    .map(|()| read)
             });
             let version = match read.transpose() {
                 Ok(read) => {
                     *bytes += read.map_or(0, |(_, size)| size);
-                    read.map(|(version, _)| version)
+                    read.and_then(|(version, _)| version)
                 }
                 Err(error) if error.is(ErrorCode::GitFailed) => return Err(error),
                 // An earlier version must not pass for this one, so the skill counts as absent.

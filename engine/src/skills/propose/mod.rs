@@ -1,27 +1,33 @@
 //! The `propose` command, which puts a draft in the inbox as a candidate.
 //!
-//! `source` finds the skill and builds the drafted version. This file checks that version and plans
-//! the record. `remit` ties the draft to an episode, if it has one.
+//! `source` finds the skill, `several` any further ones, and `version` builds what each would become.
+//! This file checks those versions and plans the record. `remit` ties the draft to an episode, if it has one.
 
 pub(super) mod remit;
-pub(super) mod source;
+mod several;
+mod source;
+pub(super) mod version;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use evoledger_projections::{Candidate, Skill, Status};
 use evoledger_schemas::payload::{DriftObserved, Origin};
-use evoledger_schemas::{CandidateId, EpisodeId, Place, Seq, SkillId, VersionHash};
+use evoledger_schemas::{CandidateId, EpisodeId, Event, Place, Seq, SkillId, VersionHash};
 
 use self::remit::remit_for;
-use self::source::{Target, drafted_version, find_target};
-use super::drafts::Draft;
+use self::several::{edits_in_place, skills_inside};
+use self::source::{Target, find_target};
+use self::version::drafted_version;
+use super::drafts::{Draft, Proposals};
 use super::merge::unsettled;
 use crate::error::{Error, ErrorCode, Refusal, Result};
 use crate::project::{Project, Snapshot, skill_label};
-use crate::transaction::{Attachments, Plan, Receipt, attach_evidence, subject, write_one};
+use crate::transaction::{
+    Attachments, Plan, Receipt, attach_evidence, attach_scan, subject, write_one,
+};
 use crate::views::{GrowthCounts, When, defect_of, lint_warnings, moment_at};
-use crate::worktree::{InstallStep, Worktree};
+use crate::worktree::{InstallStep, RemoteDraft, Worktree, fetch_draft};
 
 /// A proposed version, rename or removal.
 #[derive(Debug, Clone, Default)]
@@ -30,6 +36,10 @@ pub struct Proposal {
     /// The draft: a folder, or one Markdown file, which replaces only the skill's `SKILL.md`. It may
     /// be the skill itself, edited in place. A rename or a removal needs none.
     pub path: Option<PathBuf>,
+    /// An alternative to `path`: a skill or a plugin in a git repository. Nothing in it is run.
+    pub remote: Option<RemoteDraft>,
+    /// An alternative to `path`: every edit that was made in place, each as a candidate.
+    pub all: bool,
     /// An alternative to `path`, which needs `skill`: the files to write over the base version.
     /// Each has its text, or `None` to delete it.
     pub files: BTreeMap<String, Option<String>>,
@@ -79,7 +89,21 @@ impl Project {
             format!("{:?}", proposal.path),
             format!("{:?}", (&proposal.skill, &proposal.rename, proposal.remove)),
         ];
-        write_one(self, &subject("propose", about), |snapshot| plan_proposal(snapshot, proposal))
+        let remote = proposal.remote.iter().map(|remote| format!("{remote:?}"));
+        let about = subject("propose", about.into_iter().chain(remote));
+        let mut proposal = proposal.clone();
+        let fetched = proposal
+            .remote
+            .as_ref()
+            .map(|remote| {
+                self.read(|snapshot| fetch_draft(snapshot, remote, proposal.skill.as_deref()))
+            })
+            .transpose()?;
+        if let Some(fetched) = &fetched {
+            proposal.path = Some(fetched.dir.clone());
+            proposal.evidence.notes.push(fetched.provenance.clone());
+        }
+        write_one(self, &about, |snapshot| plan_proposal(snapshot, &proposal))
     }
 }
 
@@ -95,61 +119,127 @@ pub(super) fn plan_draft(
     proposal: &Proposal,
     captured_at: Option<&Place>,
 ) -> Result<Plan> {
+    let mut plan = Plan::default();
+    let mut targets = Vec::new();
+    if proposal.all {
+        targets = edits_in_place(snapshot)?;
+    } else {
+        targets.push(find_target(snapshot, proposal, &mut plan.warnings)?);
+        if captured_at.is_none() {
+            targets.extend(skills_inside(snapshot, &targets[0])?);
+        }
+    }
+    let is_several = proposal.all || targets.len() > 1;
+    let mut proposals = Proposals::new(snapshot.state);
+    for (index, target) in targets.iter().enumerate() {
+        let live = target.skill.and_then(|skill| skill.version);
+        let base = if index == 0 { base_version(snapshot, proposal, target.skill)? } else { live };
+        let (place, version) =
+            drafted_version(snapshot, proposal, target, base, &mut plan.warnings)?;
+        // A captured edit is proposed as it lies, even if it has changed between a file and a folder.
+        let step = Step { place: captured_at.cloned().unwrap_or(place), base, version };
+        if is_several && version == live && target.skill.is_none_or(|it| it.place == step.place) {
+            continue;
+        }
+        plan.steps.extend(restoring_steps(snapshot, proposal, target, &step)?);
+        let is_same = |c: &&Candidate| {
+            Some(c.change.skill) == target.skill.map(|s| s.id)
+                && (c.change.base, c.change.version, &c.change.place)
+                    == (base, version, &step.place)
+        };
+        if let Some(rejected) = proposal
+            .restore
+            .then(|| rejected_since_live(snapshot, target.skill).find(is_same))
+            .flatten()
+        {
+            let id = rejected.id;
+            plan.warnings.push(format!(
+                "{id} was this edit, and was rejected, so it is only taken off the disk"
+            ));
+            proposals.events.push(DriftObserved { change: rejected.change.clone() }.into());
+            continue;
+        } else if let Some(same) = snapshot.state.undecided().find(is_same) {
+            plan.warnings.push(format!("{} proposes the same change", same.id));
+            if proposal.all && !proposal.restore {
+                continue;
+            }
+        }
+        let mut draft = checked_draft(snapshot, proposal, target, step, &mut plan.warnings)?;
+        draft.in_place |= captured_at.is_some();
+        // Whoever gathers every edit on the disk need not have made them.
+        draft.author_unknown = captured_at.is_some() || proposal.all;
+        proposals.add(&draft)?;
+    }
+    if proposals.events.is_empty() && !proposal.all {
+        return Err(Refusal::NoChange(skill_label(snapshot.state, &targets[0].place)).into());
+    }
+    let scans = scan_events(snapshot, proposal, &proposals.events)?;
+    Ok(Plan { events: [proposals.events, scans].concat(), ..plan })
+}
+
+/// What a proposal would do to one skill.
+struct Step {
+    place: Place,
+    base: Option<VersionHash>,
+    version: Option<VersionHash>,
+}
+
+/// Returns the steps that take an edit made in place off the disk, if the proposal asks for that. Fails
+/// if what is on disk is no edit, but an earlier version.
+fn restoring_steps(
+    snapshot: &Snapshot<'_>,
+    proposal: &Proposal,
+    target: &Target<'_>,
+    Step { place, version, .. }: &Step,
+) -> Result<Vec<InstallStep>> {
     let worktree = Worktree::new(snapshot);
-    let mut warnings = Vec::new();
-    let target = find_target(snapshot, proposal, &mut warnings)?;
-    let Target { skill, in_place, .. } = target;
-    let base = base_version(snapshot, proposal, skill)?;
-    let (place, version) = drafted_version(snapshot, proposal, &target, base, &mut warnings)?;
+    if let Some(skill) = target.skill.filter(|_| target.in_place)
+        && worktree.behind(skill).is_some()
+    {
+        return Err(Refusal::behind(skill_label(snapshot.state, &skill.place)).into());
+    } else if !proposal.restore {
+        return Ok(Vec::new());
+    } else if !target.in_place {
+        let message = "only an edit made in place can be moved to the inbox";
+        return Err(Error::input(ErrorCode::InvalidInput, message, "leave out --restore"));
+    }
+    let id = target.skill.map_or(SkillId::from_index(snapshot.state.skills().len()), |s| s.id);
+    // After a rename by hand the old place is empty, unless the skill was copied.
+    let back =
+        target.skill.filter(|skill| skill.place == *place || worktree.holds(&skill.place, None));
+    let back = back.and_then(|skill| Some((&skill.place, skill.version?)));
+    Ok(InstallStep::between(id, Some(place), back, |at| version.filter(|_| at == place)))
+}
+
+/// The candidates that were proposed since `skill` last changed, and were rejected.
+fn rejected_since_live<'a>(
+    snapshot: &Snapshot<'a>,
+    skill: Option<&Skill>,
+) -> impl Iterator<Item = &'a Candidate> + use<'a> {
+    let state = snapshot.state;
+    let since =
+        skill.and_then(|skill| state.period(skill.id)).map_or(Seq::FIRST, |period| period.seq);
+    state.candidates_from(since).filter(|candidate| state.status(candidate) == Status::Rejected)
+}
+
+/// Returns the draft for one step of a proposal, with a warning for whatever is amiss in it.
+fn checked_draft(
+    snapshot: &Snapshot<'_>,
+    proposal: &Proposal,
+    target: &Target<'_>,
+    Step { place, base, version }: Step,
+    warnings: &mut Vec<String>,
+) -> Result<Draft> {
+    let content = &snapshot.content;
     let nested = proposal.files.keys().filter(|path| path.ends_with("/SKILL.md"));
     warnings.extend(
         nested
             .map(|path| format!("{path} is a file inside {}, and not its SKILL.md", place.name())),
     );
-    let live = skill.filter(|skill| skill.version.is_some());
-
-    let mut steps = Vec::new();
-    if let Some(skill) = skill.filter(|_| in_place)
-        && worktree.behind(skill).is_some()
-    {
-        return Err(Refusal::behind(skill_label(snapshot.state, &skill.place)).into());
-    } else if proposal.restore {
-        if !in_place {
-            let message = "only an edit made in place can be moved to the inbox";
-            return Err(Error::input(ErrorCode::InvalidInput, message, "leave out --restore"));
-        }
-        let id = skill.map_or(SkillId::from_index(snapshot.state.skills().len()), |s| s.id);
-        // After a rename by hand the old place is empty, unless the skill was copied.
-        let back = live.filter(|skill| skill.place == place || worktree.holds(&skill.place, None));
-        let back = back.and_then(|skill| Some((&skill.place, skill.version?)));
-        steps = InstallStep::between(id, Some(&place), back, |at| version.filter(|_| *at == place));
-    }
-
-    let since = skill
-        .and_then(|skill| snapshot.state.period(skill.id))
-        .map_or(Seq::FIRST, |period| period.seq);
-    let is_same = |c: &&Candidate| {
-        Some(c.change.skill) == skill.map(|s| s.id)
-            && (c.change.base, c.change.version, &c.change.place) == (base, version, &place)
-    };
-    let mut earlier =
-        snapshot.state.candidates_from(since).take_while(|_| proposal.restore).filter(is_same);
-    if let Some(rejected) = earlier.find(|c| snapshot.state.status(c) == Status::Rejected) {
-        warnings.push(format!(
-            "{} was this edit, and was rejected, so it is only taken off the disk",
-            rejected.id
-        ));
-        return Ok(Plan {
-            steps,
-            warnings,
-            ..Plan::of(DriftObserved { change: rejected.change.clone() })
-        });
-    }
-
-    let mut found = None;
+    let mut defect = None;
     if let Some(version) = version {
-        let manifest = snapshot.content.manifest(version)?;
-        if let Some(path) = unsettled(&snapshot.content, &manifest)? {
+        let manifest = content.manifest(version)?;
+        if let Some(path) = unsettled(content, &manifest)? {
             let message = format!("{path} still has the conflict markers of a rebase");
             return Err(Error::input(
                 ErrorCode::InvalidInput,
@@ -157,32 +247,26 @@ pub(super) fn plan_draft(
                 "settle the conflict, and remove them",
             ));
         }
-        found = defect_of(&snapshot.content, &manifest, place.form)?;
-        if found.is_none() {
-            warnings.extend(lint_warnings(snapshot, &place, version)?);
-        }
+        defect = defect_of(content, &manifest, place.form)?;
+        warnings.extend(lint_warnings(snapshot, defect.is_none().then_some((&place, version)))?);
     }
-    let same = snapshot.state.undecided().find(is_same);
-    warnings.extend(same.map(|candidate| format!("{} proposes the same change", candidate.id)));
-
     let mut draft = Draft {
-        skill: skill.map(|skill| skill.id),
-        // A captured edit is proposed as it lies, even if it has changed between a file and a folder.
-        place: captured_at.cloned().unwrap_or(place),
+        skill: target.skill.map(|skill| skill.id),
+        place,
         base,
         version,
-        in_place: in_place || captured_at.is_some(),
-        author_unknown: captured_at.is_some(),
+        in_place: target.in_place,
+        author_unknown: false,
         origin: proposal.origin,
         rationale: proposal
             .rationale
             .as_ref()
-            .map(|text| snapshot.content.add_prose("rationale", text))
+            .map(|text| content.add_prose("rationale", text))
             .transpose()?,
         evidence: attach_evidence(snapshot, &proposal.evidence)?,
         remit: None,
-        growth: GrowthCounts::measure(&snapshot.content, base, version)?,
-        defect: found,
+        growth: GrowthCounts::measure(content, base, version)?,
+        defect,
         rebased_from: proposal.rebased_from,
     };
     let carried = proposal.rebased_from.and_then(|id| snapshot.state.candidate(id)?.remit.as_ref());
@@ -203,7 +287,25 @@ pub(super) fn plan_draft(
                 .into(),
         );
     }
-    Ok(Plan { steps, warnings, ..draft.plan(snapshot.state)? })
+    Ok(draft)
+}
+
+/// Returns a scan event for each SARIF report among the proposal's evidence, and each version that
+/// `events` propose.
+fn scan_events(
+    snapshot: &Snapshot<'_>,
+    proposal: &Proposal,
+    events: &[Event],
+) -> Result<Vec<Event>> {
+    let proposed = events.iter().filter(|event| matches!(event, Event::CandidateProposed(_)));
+    let changes: Vec<_> =
+        proposed.filter_map(Event::change).filter(|it| it.version.is_some()).collect();
+    let reports = proposal.evidence.files.iter().filter(|file| snapshot.project.is_scan(file));
+    reports
+        .flat_map(|report| {
+            changes.iter().map(|change| Ok(attach_scan(snapshot, change, report)?.into()))
+        })
+        .collect()
 }
 
 /// Returns a draft from versions that are stored already, with no rationale or evidence yet.

@@ -1,25 +1,21 @@
-//! Reading a proposal's input. [`find_target`] works out which skill the proposal is for, and
-//! [`drafted_version`] builds the version that the skill would have.
+//! Working out which skill a proposal is for, and where its draft is.
 //!
 //! The input is a draft on disk, a map of file texts, or only a skill's name (for a rename, a
 //! removal, or an edit made in the skill's own folder). A *selector* is the name, path or id by
 //! which the user refers to a skill.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use evoledger_formats::message::{listed, quoted};
+use evoledger_formats::message::quoted;
 use evoledger_formats::skill::FrontMatter;
 use evoledger_ledger::IoContext;
 use evoledger_projections::{Root, Skill};
-use evoledger_schemas::{
-    BlobHash, Form, MAIN_FILE, Manifest, Name, Node, Place, RelPath, VersionHash, is_main_file,
-};
+use evoledger_schemas::{Form, Name, Place, RelPath, is_main_file};
 
 use super::Proposal;
 use crate::error::{Error, ErrorCode, Result};
 use crate::project::{Snapshot, at_most_one, read_file, real_path};
-use crate::worktree::{ScannedSkill, Worktree, is_litter, main_file_in, with_skill_name};
+use crate::worktree::{Mark, Worktree, main_file_in};
 
 /// The skill that a proposal is about.
 pub(super) struct Target<'a> {
@@ -28,9 +24,11 @@ pub(super) struct Target<'a> {
     /// Whether the draft is at `place` already.
     pub(super) in_place: bool,
     /// Where the skill would be, after any rename.
-    place: Place,
+    pub(super) place: Place,
     /// The file or folder to read the draft from, if there is one.
-    draft: Option<PathBuf>,
+    pub(super) draft: Option<PathBuf>,
+    /// Whether the skill is to be taken away.
+    pub(super) is_removal: bool,
 }
 
 /// Returns the skill that a proposal is for, and where its draft is. An explicit `skill` comes
@@ -78,63 +76,6 @@ pub(super) fn find_target<'a>(
     target_of_name(snapshot, proposal, &selector.ok_or_else(nothing)?)
 }
 
-/// Returns the place and version that the skill would have if the proposal were approved. A removal
-/// has no version.
-pub(super) fn drafted_version(
-    snapshot: &Snapshot<'_>,
-    proposal: &Proposal,
-    target: &Target<'_>,
-    base: Option<VersionHash>,
-    warnings: &mut Vec<String>,
-) -> Result<(Place, Option<VersionHash>)> {
-    let worktree = Worktree::new(snapshot);
-    let mut place = target.place.clone();
-    let manifest = match (&target.draft, target.skill.zip(base)) {
-        _ if !proposal.files.is_empty() => with_files(snapshot, base, target, &proposal.files)?,
-        (None, Some((skill, base))) if !proposal.remove => snapshot
-            .content
-            .manifest(with_skill_name(snapshot, base, skill.place.name(), place.name())?)?,
-        (None, _) => return Ok((place, None)),
-        (Some(file), _) if !target.in_place && !file.is_dir() => {
-            with_main_file(snapshot, base, snapshot.content.add_file(file.to_owned())?)?
-        }
-        (Some(draft), _) => {
-            let form = if draft.is_dir() { Form::Folder } else { Form::File };
-            let tree = worktree.scan(draft, &Place { form, ..place.clone() })?;
-            if let Some(tree) = &tree {
-                warnings.extend(ignored_files_warning(tree));
-            }
-            let version =
-                tree.map(|tree| worktree.version_of(&tree, &place, &[base])).transpose()?;
-            snapshot.content.manifest(version.flatten())?
-        }
-    };
-    // A flat skill becomes a folder once it is more than one file.
-    let is_flat = matches!(manifest.main_file(), Some((path, Node::File { .. })) if path.as_str() == MAIN_FILE);
-    if place.form == Form::File && !(is_flat && manifest.entries().len() == 1) {
-        place = place_for(&place.root, place.name(), Form::Folder)?;
-    }
-    if let Some(why) = worktree.hidden_because(&place)? {
-        let message = format!("a skill cannot be at {place}: {why}");
-        return Err(Error::input(ErrorCode::InvalidInput, message, "choose another name"));
-    }
-    Ok((place, Some(snapshot.content.add_manifest(&manifest))))
-}
-
-/// Returns the manifest of `base` with `blob` as its `SKILL.md`.
-pub(crate) fn with_main_file(
-    snapshot: &Snapshot<'_>,
-    base: Option<VersionHash>,
-    blob: BlobHash,
-) -> Result<Manifest> {
-    let base = snapshot.content.require_manifest(base)?;
-    let path = base.main_file().map_or_else(|| MAIN_FILE.parse(), |(path, _)| Ok(path.clone()))?;
-    let exec = matches!(base.main_file(), Some((_, Node::File { exec: true, .. })));
-    let mut entries = base.entries().clone();
-    entries.insert(path, Node::File { blob, exec });
-    Ok(Manifest::new(entries)?)
-}
-
 /// Returns the absolute path of the draft, or `None` if the argument names a skill: one to rename,
 /// remove, or propose as it is on disk. A bare name means the skill unless a draft of that name is
 /// in the working directory.
@@ -151,7 +92,7 @@ fn draft_path(
     if skill_is_named {
         path.metadata().while_trying("read", &path)?;
     }
-    let no_draft = proposal.restore || (path.is_dir() && main_file_in(&path).is_none());
+    let no_draft = proposal.restore || (path.is_dir() && Mark::of(&path) == Mark::Nothing);
     let means_skill = no_draft && !name.contains('/') && !snapshot.skills_called(&name).is_empty();
     Ok((path.exists() && !means_skill).then_some(path))
 }
@@ -164,15 +105,20 @@ fn target_of_draft<'a>(
     draft: PathBuf,
     warnings: &mut Vec<String>,
 ) -> Result<Target<'a>> {
-    require_skill_folder(snapshot, &draft)?;
-
     // An edit made in place is the whole skill as it lies, whichever of its files was named.
     let real = real_path(&draft);
     let is_whole =
         |skill: &Path| real == skill || (real.parent() == Some(skill) && is_main(&draft));
-    let in_root = Worktree::new(snapshot).discover(&[])?.skills.into_iter().find(|found| {
-        is_whole(&found.real) || (selector.is_none() && real.starts_with(&found.real))
+    let around = Worktree::new(snapshot).discover()?.skills.into_iter().filter(|found| {
+        // A skill that is drafted in a plugin's folder has been found as one of its own, unless it is ignored.
+        let is_part = real.starts_with(&found.real)
+            && !(found.place.form.may_hold_skills() && is_draft_folder(&draft));
+        is_whole(&found.real) || (selector.is_none() && is_part)
     });
+    let in_root = around.max_by_key(|found| found.real.as_os_str().len());
+    if in_root.as_ref().is_none_or(|found| !found.place.form.may_hold_skills()) {
+        require_skill_folder(snapshot, &draft)?;
+    }
     let (skill, place) = match (&selector, &in_root) {
         (Some(selector), Some(found)) if snapshot.means(selector, &found.place) => {
             at_place(snapshot, &found.place)
@@ -198,7 +144,7 @@ fn target_of_draft<'a>(
         ));
     }
     let draft = Some(in_root.filter(|_| in_place).map_or(draft, |found| found.real));
-    Ok(Target { skill, in_place, place, draft })
+    Ok(Target { skill, in_place, place, draft, is_removal: false })
 }
 
 /// Returns the target of a proposal that gives the texts of its files in `Proposal::files`.
@@ -218,10 +164,10 @@ fn target_of_files<'a>(
     let (skill, place) = find_or_place_skill(snapshot, proposal, &[selector], Form::Folder)?;
     let place =
         proposal.rename.as_deref().map_or(Ok(place.clone()), |to| renamed(&place, to, skill))?;
-    Ok(Target { skill, in_place: false, place, draft: None })
+    Ok(Target { skill, in_place: false, place, draft: None, is_removal: false })
 }
 
-/// Fails if `draft` contains the ledger, or is a non-empty folder with no `SKILL.md`. A slip such
+/// Fails if `draft` contains the ledger, or is a non-empty folder that is no skill or plugin. A slip such
 /// as `propose .` must not put a whole project in the ledger for good.
 fn require_skill_folder(snapshot: &Snapshot<'_>, draft: &Path) -> Result<()> {
     let real = real_path(draft);
@@ -229,7 +175,7 @@ fn require_skill_folder(snapshot: &Snapshot<'_>, draft: &Path) -> Result<()> {
     let has_entries = std::fs::read_dir(draft).is_ok_and(|mut entries| entries.next().is_some());
     let message = if snapshot.project.folder.starts_with(&real) {
         format!("{shown} holds the ledger itself")
-    } else if has_entries && main_file_in(draft).is_none() {
+    } else if has_entries && !is_draft_folder(draft) {
         format!("{shown} has no SKILL.md")
     } else {
         return Ok(());
@@ -250,10 +196,17 @@ fn target_of_name<'a>(
             .rename
             .as_deref()
             .map_or(Ok(skill.place.clone()), |to| renamed(&skill.place, to, Some(skill)))?;
-        return Ok(Target { skill: Some(skill), in_place: false, place, draft: None });
+        return Ok(Target {
+            skill: Some(skill),
+            in_place: false,
+            place,
+            draft: None,
+            is_removal: proposal.remove,
+        });
     }
-    let mut on_disk = Worktree::new(snapshot).discover(&[])?.skills;
+    let mut on_disk = Worktree::new(snapshot).discover()?.skills;
     on_disk.retain(|found| snapshot.means(selector, &found.place));
+    snapshot.keep_likeliest(&mut on_disk, |found| &found.place);
     let found = at_most_one(selector, on_disk, |found| &found.place)?.ok_or_else(|| {
         let message = format!("there is no file, folder or skill on disk called {selector}");
         Error::input(
@@ -263,7 +216,7 @@ fn target_of_name<'a>(
         )
     })?;
     let (skill, place) = at_place(snapshot, &found.place);
-    Ok(Target { skill, in_place: true, place, draft: Some(found.real) })
+    Ok(Target { skill, in_place: true, place, draft: Some(found.real), is_removal: false })
 }
 
 fn at_place<'a>(snapshot: &Snapshot<'a>, place: &Place) -> (Option<&'a Skill>, Place) {
@@ -287,14 +240,21 @@ fn find_or_place_skill<'a>(
     let called = |name: &String, live: bool| -> Vec<&'a Skill> {
         let is_it =
             |skill: &&Skill| snapshot.means(name, &skill.place) || skill.id.to_string() == *name;
-        snapshot
-            .state
-            .skills()
-            .iter()
-            .filter(|s| s.version.is_some() == live)
-            .filter(in_reach)
-            .filter(is_it)
-            .collect()
+        // A plugin is often named after a skill in it, and a draft's form tells which is meant.
+        let fits = |skill: &&Skill| match skill.place.form {
+            Form::Plugin => {
+                form == Form::Plugin
+                    || name.contains('/')
+                    || skill.id.to_string() == *name
+                    || !proposal.files.is_empty()
+            }
+            Form::Top => true,
+            Form::Folder | Form::File => form != Form::Plugin,
+        };
+        let all = snapshot.state.skills().iter().filter(|s| s.version.is_some() == live);
+        let mut skills = all.filter(in_reach).filter(is_it).filter(fits).collect();
+        snapshot.keep_likeliest(&mut skills, |skill| &skill.place);
+        skills
     };
     for name in names {
         if let Some(skill) = at_most_one(name, called(name, true), |skill| &skill.place)? {
@@ -304,7 +264,12 @@ fn find_or_place_skill<'a>(
     if let Some(skill) = called(&names[0], false).pop() {
         return Ok((Some(skill), skill.place.clone()));
     }
-    let default = snapshot.state.roots().min_by_key(|root| root.personality.is_some());
+    let has_plugins = |root: &Root| {
+        snapshot.state.live().any(|it| it.place.root == root.name && it.place.form == Form::Plugin)
+    };
+    let default = snapshot.state.roots().min_by_key(|root| {
+        (root.personality.is_some(), form == Form::Plugin && !has_plugins(root))
+    });
     let root = root.or(default).ok_or_else(|| {
         Error::input(
             ErrorCode::NotFound,
@@ -328,63 +293,8 @@ fn chosen_root<'a>(snapshot: &Snapshot<'a>, proposal: &Proposal) -> Result<Optio
     })
 }
 
-/// Returns the manifest of `base` with `files` written or deleted. A file keeps its execute bit.
-fn with_files(
-    snapshot: &Snapshot<'_>,
-    base: Option<VersionHash>,
-    target: &Target<'_>,
-    files: &BTreeMap<String, Option<String>>,
-) -> Result<Manifest> {
-    let base = snapshot.content.require_manifest(base)?;
-    let place = target.skill.map_or(&target.place, |skill| &skill.place);
-    let mut entries = base.entries().clone();
-    for (name, text) in files {
-        let is_main =
-            is_main_file(name) || (place.form == Form::File && place.path.as_str() == name);
-        let path: RelPath = match base.main_file().filter(|_| is_main) {
-            Some((path, _)) => path.clone(),
-            None => name.parse()?,
-        };
-        match (text, entries.remove(&path)) {
-            (Some(text), old) => {
-                let exec = old.map_or(text.starts_with("#!"), |old| {
-                    matches!(old, Node::File { exec: true, .. })
-                });
-                entries.insert(
-                    path,
-                    Node::File {
-                        blob: snapshot.content.add_bytes(text.clone().into_bytes()),
-                        exec,
-                    },
-                );
-            }
-            (None, Some(_)) => {}
-            (None, None) => {
-                return Err(Error::input(
-                    ErrorCode::NotFound,
-                    format!("there is no file {name} to delete"),
-                    "give its path inside the skill",
-                ));
-            }
-        }
-    }
-    let whole = Manifest::new(entries)?;
-    let visible = Worktree::new(snapshot).visible(whole.clone(), &target.place)?;
-    match whole.differences(&visible).into_iter().find(|path| files.contains_key(path.as_str())) {
-        Some(path) => Err(Error::input(
-            ErrorCode::InvalidInput,
-            format!("{path} is ignored, or is a file for credentials"),
-            "leave it out; `evoledger ignore` shows the list",
-        )),
-        None => Ok(whole),
-    }
-}
-
-/// Returns a warning about the ignored files in a draft, other than the usual litter.
-fn ignored_files_warning(tree: &ScannedSkill) -> Option<String> {
-    let paths =
-        listed(tree.loose.iter().filter(|path| !is_litter(path)).map(|path| path.display()));
-    (!paths.is_empty()).then(|| format!("ignored, and so left out of the draft: {paths}"))
+fn is_draft_folder(path: &Path) -> bool {
+    Mark::of(path) != Mark::Nothing
 }
 
 fn is_main(path: &Path) -> bool {
@@ -393,7 +303,11 @@ fn is_main(path: &Path) -> bool {
 
 /// The form that a new skill takes from its draft.
 fn form_of(draft: &Path) -> Form {
-    if draft.is_dir() || is_main(draft) { Form::Folder } else { Form::File }
+    match Mark::of(draft) {
+        Mark::Plugin => Form::Plugin,
+        _ if draft.is_dir() || is_main(draft) => Form::Folder,
+        _ => Form::File,
+    }
 }
 
 /// Returns the skill names that a draft's path and front matter suggest, the likeliest first.
@@ -422,8 +336,8 @@ fn names_of(draft: &Path) -> Result<Vec<String>> {
     let text = |name: Option<&std::ffi::OsStr>| Some(name?.to_string_lossy().into_owned());
     let names = match form_of(&draft) {
         Form::File => [text(draft.file_stem()), declared],
-        Form::Folder if draft.is_dir() => [text(draft.file_name()), declared],
-        Form::Folder => [declared, text(draft.parent().and_then(Path::file_name))],
+        _ if draft.is_dir() => [text(draft.file_name()), declared],
+        _ => [declared, text(draft.parent().and_then(Path::file_name))],
     };
     let names: Vec<_> = names.into_iter().flatten().collect();
     Some(names).filter(|names| !names.is_empty()).ok_or_else(|| {
@@ -436,7 +350,7 @@ fn names_of(draft: &Path) -> Result<Vec<String>> {
 }
 
 /// Returns the place of a skill called `name`. A name with slashes is a path, and so a folder.
-fn place_for(root: &Name, name: &str, form: Form) -> Result<Place> {
+pub(super) fn place_for(root: &Name, name: &str, form: Form) -> Result<Place> {
     let hint = "a skill's name is a folder's name, or a path inside the root such as team/pdf";
     let parse =
         |text: &str| text.parse::<RelPath>().map_err(|why| Error::from(why).with_hint(hint));
@@ -445,7 +359,8 @@ fn place_for(root: &Name, name: &str, form: Form) -> Result<Place> {
         let stem = path.as_str().strip_suffix(".md").unwrap_or(path.as_str());
         Place { root: root.clone(), path: parse(&format!("{stem}.md"))?, form }
     } else {
-        Place { root: root.clone(), path, form: Form::Folder }
+        let form = if form == Form::Plugin { form } else { Form::Folder };
+        Place { root: root.clone(), path, form }
     })
 }
 
@@ -455,6 +370,17 @@ fn renamed(place: &Place, to: &str, skill: Option<&Skill>) -> Result<Place> {
     if skill.is_none_or(|skill| skill.version.is_none()) {
         let message = format!("{} is not live, so it cannot be renamed", place.name());
         return Err(Error::input(ErrorCode::NotFound, message, "name the live skill with --skill"));
+    }
+    if place.form.may_hold_skills() {
+        let message = format!(
+            "{} may have other skills inside it, so it cannot be renamed alone",
+            place.name()
+        );
+        return Err(Error::input(
+            ErrorCode::InvalidInput,
+            message,
+            "move its folder, and run `evoledger propose --all`",
+        ));
     }
     let folder = place.path.folders().last().filter(|_| !to.contains('/'));
     place_for(

@@ -109,7 +109,8 @@ impl Worktree<'_> {
 
     /// What git calls `place`, if that is in the repository.
     fn path_in_git(&self, repo: &Repo, place: &Place) -> Option<String> {
-        repo.name_of(&self.snapshot.path_of(place).ok()?)
+        let path = repo.name_of(&self.snapshot.path_of(place).ok()?)?;
+        Some(if path.is_empty() { ".".into() } else { path })
     }
 }
 

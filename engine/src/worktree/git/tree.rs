@@ -8,29 +8,37 @@ use evoledger_ledger::open_alone;
 use evoledger_projections::Root;
 use evoledger_schemas::outside::CommitId;
 use evoledger_schemas::{
-    Form, MAIN_FILE, Manifest, Name, Node, Place, VersionHash, is_main_file, limits,
+    Form, MAIN_FILE, Manifest, Node, Place, VersionHash, is_main_file, limits,
 };
 
 use super::repo::{Commit, Repo};
+use super::search::{Search, Way, join, listed_folder, mark_of};
 use crate::error::{Error, ErrorCode, Result};
-use crate::project::{LEDGER_DIR, POINTER};
+use crate::project::POINTER;
 use crate::worktree::Worktree;
-use crate::worktree::discover::{is_flat_skill, is_working_copy};
 use crate::worktree::ignore::Ignore;
-use crate::worktree::left_out::Filter;
+use crate::worktree::layout::Mark;
 
 /// The skills of some roots in one commit, not yet read.
 #[derive(Default)]
 pub(crate) struct Listing {
-    pub(crate) skills: BTreeMap<Place, Entry>,
+    pub(crate) skills: BTreeMap<Place, Listed>,
     /// The paths that could not be looked at, and why.
     pub(crate) passed_over: Vec<(String, String)>,
     /// The ids of the roots' tree objects. They differ whenever anything in those roots does, skill
     /// or not.
     pub(crate) trees: Vec<String>,
     /// The places that were reached through a link.
-    linked: Vec<Place>,
-    folders: usize,
+    pub(super) linked: Vec<Place>,
+    pub(super) folders: usize,
+}
+
+/// One skill in a commit.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Listed {
+    pub(super) entry: Entry,
+    /// The file that its `SKILL.md` leads to, if that is a link within the repository.
+    pub(super) linked_main: Option<Entry>,
 }
 
 pub(crate) fn too_large(what: impl std::fmt::Display) -> Error {
@@ -112,15 +120,17 @@ impl<'a> Worktree<'a> {
                 found.trees.push(tree.id.clone());
                 // The limit is for each root, as it is on disk.
                 found.folders = 0;
-                let mut search = Search {
-                    repo,
-                    commit,
-                    root: &root.name,
-                    top,
-                    ignore: self.ignore()?,
-                    found: &mut found,
-                };
-                search.enter("", &mut vec![tree.id], false)?;
+                let Some(layout) = self.layouts()?.get(&root.name) else { continue };
+                let mut search = Search { repo, commit, layout, top, found: &mut found };
+                let entries = repo.entries(&tree.id)?;
+                let is_recorded = |top: &&Place| self.state.skill_for(top).is_some();
+                let is_marked = mark_of(repo, &entries)? != Mark::Nothing;
+                if let Some(place) = layout.top.as_ref().filter(|top| is_marked || is_recorded(top))
+                {
+                    let listed = listed_folder(repo, commit, top, &tree.id, &entries)?;
+                    search.found.skills.insert(place.clone(), listed);
+                }
+                search.enter("", entries, &mut vec![tree.id], Way::default())?;
             }
         }
         // A skill that links make reachable by several paths is listed once: at its place on
@@ -142,21 +152,22 @@ impl<'a> Worktree<'a> {
         Ok(found)
     }
 
-    /// Reads a listed skill, less what `ignore` covers. Returns its version, and its size in bytes.
+    /// Reads a listed skill, less what `ignore` covers. Returns its version, unless it has no files, and
+    /// its size in bytes.
     pub(crate) fn read_listed(
         &self,
         repo: &Repo,
         place: &Place,
-        entry: &Entry,
+        listed: &Listed,
         ignore: &Ignore,
-    ) -> Result<(VersionHash, u64)> {
+    ) -> Result<(Option<VersionHash>, u64)> {
         let mut nodes = BTreeMap::new();
         let mut size = 0;
         let mut seen = 0;
-        let filter = Filter::for_committed(ignore, place);
+        let filter = self.filter_of_committed(ignore, place)?;
         let mut waiting = vec![(
             if place.form == Form::File { MAIN_FILE.to_owned() } else { String::new() },
-            entry.clone(),
+            listed.entry.clone(),
         )];
         while let Some((path, Entry { kind, id })) = waiting.pop() {
             let node = match kind {
@@ -177,7 +188,13 @@ impl<'a> Worktree<'a> {
                     Node::File { blob: self.content.add_bytes(bytes), exec }
                 }
                 Kind::Folder => {
-                    for NamedEntry { name, entry } in repo.entries(&id)? {
+                    let entries = repo.entries(&id)?;
+                    let is_inner = place.form.may_hold_skills() && !path.is_empty();
+                    let mark = if is_inner { mark_of(repo, &entries)? } else { Mark::Nothing };
+                    if is_inner && filter.is_inner_skill(path.as_ref(), || mark) {
+                        continue;
+                    }
+                    for NamedEntry { name, entry } in entries {
                         let name = name.map_err(|shown| {
                             Error::input(
                                 ErrorCode::InvalidInput,
@@ -187,7 +204,9 @@ impl<'a> Worktree<'a> {
                         })?;
                         let inner = join(&path, &name);
                         if filter.by_name(Path::new(&inner), entry.kind == Kind::Folder).is_none() {
-                            waiting.push((inner, entry));
+                            let behind =
+                                listed.linked_main.clone().filter(|_| is_main_file(&inner));
+                            waiting.push((inner, behind.unwrap_or(entry)));
                         }
                     }
                     // A few small trees can name each other millions of times over.
@@ -207,7 +226,8 @@ impl<'a> Worktree<'a> {
                 )));
             }
         }
-        Ok((self.content.add_manifest(&Manifest::new(nodes)?), size))
+        let manifest = Some(Manifest::new(nodes)?).filter(|it| !it.entries().is_empty());
+        Ok((manifest.map(|manifest| self.content.add_manifest(&manifest)), size))
     }
 
     /// The version that a scan would find at `place` if a listing were on disk.
@@ -221,6 +241,7 @@ impl<'a> Worktree<'a> {
         let (version, _) = self
             .read_listed(repo, place, entry, self.ignore()?)
             .map_err(|error| error.within(place))?;
+        let Some(version) = version else { return Ok(None) };
         let live = self
             .state
             .skill_for(place)
@@ -244,89 +265,4 @@ impl Listing {
                 .map(|(place, _)| place),
         )
     }
-}
-
-/// A walk through one root in one commit.
-struct Search<'a> {
-    repo: &'a Repo,
-    commit: &'a CommitId,
-    root: &'a Name,
-    top: &'a str,
-    ignore: &'a Ignore,
-    found: &'a mut Listing,
-}
-
-impl Search<'_> {
-    /// Searches `folder` and those below it. `trail` holds the tree ids of `folder` and of the
-    /// folders that led to it.
-    fn enter(&mut self, folder: &str, trail: &mut Vec<String>, linked: bool) -> Result<()> {
-        self.found.folders += 1;
-        if self.found.folders > limits::ROOT_FOLDERS {
-            return Err(too_large(format!("{} folders", limits::ROOT_FOLDERS)).within(self.top));
-        }
-        let entries = self.repo.entries(trail.last().ok_or_else(Error::inconsistent)?)?;
-        let is_main = |NamedEntry { name, entry }: &NamedEntry| {
-            entry.kind != Kind::Folder && name.as_deref().is_ok_and(is_main_file)
-        };
-        if trail.len() > 1 && entries.iter().any(is_main) {
-            let id = trail.last().cloned().unwrap_or_default();
-            self.add(folder, Entry { kind: Kind::Folder, id }, linked);
-            return Ok(());
-        }
-        for NamedEntry { name, mut entry } in entries {
-            let inner = join(folder, name.as_ref().unwrap_or_else(|shown| shown));
-            let linked = linked || entry.kind == Kind::Link;
-            if self.ignore.matches(Path::new(&inner), entry.kind == Kind::Folder)
-                || is_working_copy(Path::new(&inner))
-                || name.as_deref() == Ok(LEDGER_DIR)
-            {
-                continue;
-            } else if entry.kind == Kind::Link
-                && let Some(target) = self.repo.find(self.commit, &join(self.top, &inner))?
-            {
-                entry = Entry {
-                    kind: if target.is_tree { Kind::Folder } else { Kind::File { exec: false } },
-                    id: target.id,
-                };
-            }
-            match entry.kind {
-                _ if name.is_err() => self.pass_over(&inner, "its name is not UTF-8"),
-                Kind::Link => self.pass_over(&inner, "it is a link to nothing in the repository"),
-                Kind::Submodule => self.pass_over(&inner, "it is a submodule"),
-                Kind::File { .. } if folder.is_empty() && is_flat_skill(&inner) => {
-                    self.add(&inner, entry, linked)
-                }
-                Kind::Folder if trail.len() > limits::PATH_DEPTH => {
-                    self.pass_over(&inner, "it lies too deep")
-                }
-                Kind::Folder if !trail.contains(&entry.id) => {
-                    trail.push(entry.id);
-                    self.enter(&inner, trail, linked)?;
-                    trail.pop();
-                }
-                _ => {}
-            }
-        }
-        Ok(())
-    }
-
-    fn add(&mut self, inner: &str, entry: Entry, linked: bool) {
-        let form = if entry.kind == Kind::Folder { Form::Folder } else { Form::File };
-        match inner.parse().map(|path| Place { root: self.root.clone(), path, form }) {
-            Ok(place) if self.ignore.hides(&place) => {}
-            Ok(place) => {
-                self.found.linked.extend(linked.then(|| place.clone()));
-                self.found.skills.insert(place, entry);
-            }
-            Err(why) => self.pass_over(inner, why),
-        }
-    }
-
-    fn pass_over(&mut self, inner: &str, why: impl ToString) {
-        self.found.passed_over.push((join(self.top, inner), why.to_string()));
-    }
-}
-
-fn join(folder: &str, name: &str) -> String {
-    if folder.is_empty() { name.to_owned() } else { format!("{folder}/{name}") }
 }

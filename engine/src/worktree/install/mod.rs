@@ -11,7 +11,9 @@ use evoledger_schemas::{Event, Nonce, Place, RecordHash, Seq, SkillId, VersionHa
 use serde::{Deserialize, Serialize};
 
 use super::Worktree;
+use super::patch::Patch;
 use super::sight::{Found, Sightings};
+use super::stage::{Replace, Stage};
 use super::swap::Swap;
 use crate::error::{Error, ErrorCode, Result};
 
@@ -107,7 +109,7 @@ impl Install {
         if !install.steps.is_empty() {
             install.write_down(worktree)?;
             let mut staged =
-                install.swaps(worktree).and_then(|s| s.iter().try_for_each(Swap::stage));
+                install.swaps(worktree).and_then(|s| s.iter().try_for_each(|swap| swap.stage()));
             if record.is_none() {
                 install.ready = true;
                 staged = staged.and_then(|()| install.write_down(worktree));
@@ -170,7 +172,7 @@ impl Install {
         if worktree.state.is_damaged() {
             return Err(Error::inconsistent());
         }
-        install.swaps(worktree)?.iter().try_for_each(Swap::sync_carried)?;
+        install.swaps(worktree)?.iter().try_for_each(|swap| swap.sync_carried())?;
         if recorded {
             worktree.project.store.settle()?;
             warnings.push("an earlier install was interrupted, and has now been finished".into());
@@ -188,7 +190,7 @@ impl Install {
         if self.steps.is_empty() {
             return Ok(());
         }
-        self.swaps(worktree)?.iter().try_for_each(Swap::discard)?;
+        self.stages(worktree).try_for_each(|stage| stage?.discard())?;
         Self::forget(worktree)
     }
 
@@ -208,11 +210,20 @@ impl Install {
         Ok(worktree.project.env.durability().remove(&path).while_trying("remove", &path)?)
     }
 
-    fn swaps<'a>(&'a self, worktree: &'a Worktree<'a>) -> Result<Vec<Swap<'a>>> {
+    fn stages<'a>(&'a self, worktree: &'a Worktree<'a>) -> impl Iterator<Item = Result<Stage<'a>>> {
         let steps = self.steps.iter().enumerate();
-        steps
-            .map(|(n, step)| Swap::new(worktree, step, format!("{}-{n}", self.id.short())))
-            .collect()
+        steps.map(|(n, step)| Stage::new(worktree, step, format!("{}-{n}", self.id.short())))
+    }
+
+    fn swaps<'a>(&'a self, worktree: &'a Worktree<'a>) -> Result<Vec<Box<dyn Replace + 'a>>> {
+        let swap = |stage: Stage<'a>| -> Result<Box<dyn Replace + 'a>> {
+            Ok(if stage.step.place.form.may_hold_skills() {
+                Box::new(Patch::new(stage)?)
+            } else {
+                Box::new(Swap(stage))
+            })
+        };
+        self.stages(worktree).map(|stage| swap(stage?)).collect()
     }
 }
 

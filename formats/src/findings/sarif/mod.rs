@@ -1,5 +1,7 @@
 //! Other scanners' results, in SARIF 2.1.0.
 
+use self::model::Suppression;
+
 mod model;
 #[cfg(test)]
 mod tests;
@@ -110,8 +112,12 @@ fn read_run(run: &Value, files: &BTreeSet<&str>) -> Result<Scan> {
 /// Whether a result is a problem that is still there, and that nobody has set aside.
 fn stands(report: &Report) -> bool {
     let suppressions = report.suppressions.as_deref().unwrap_or_default();
-    let is_suppressed = !suppressions.is_empty()
-        && suppressions.iter().all(|one| matches!(one.status.as_deref(), None | Some("accepted")));
+    // Whoever wrote the skill could have put a suppression in its source.
+    let counts = |one: &Suppression| {
+        matches!(one.status.as_deref(), None | Some("accepted"))
+            && one.kind.as_deref() != Some("inSource")
+    };
+    let is_suppressed = !suppressions.is_empty() && suppressions.iter().all(counts);
     !is_suppressed
         && !matches!(report.kind.as_deref(), Some("pass" | "notApplicable"))
         && report.baseline_state.as_deref() != Some("absent")

@@ -109,6 +109,7 @@ pub(super) struct Message {
 
 #[derive(Deserialize)]
 pub(super) struct Suppression {
+    pub(super) kind: Option<String>,
     pub(super) status: Option<String>,
 }
 

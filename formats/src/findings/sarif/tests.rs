@@ -42,6 +42,7 @@ fn severity_comes_from_the_result_or_else_from_its_rule() {
         (json!({"ruleId": "A", "suppressions": [{"status": "underReview"}]}), Some(High)),
         (json!({"ruleId": "A", "suppressions": [{"status": "accepted"}]}), None),
         (json!({"ruleId": "A", "suppressions": [{"kind": "external"}]}), None),
+        (json!({"ruleId": "A", "suppressions": [{"kind": "inSource"}]}), Some(High)),
         (json!({"ruleId": "A", "kind": "pass"}), None),
         (json!({"ruleId": "A", "baselineState": "absent"}), None),
     ] {

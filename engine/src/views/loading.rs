@@ -1,0 +1,179 @@
+//! Holding what agents load against what is on record, so that "clean" speaks for the agent.
+//!
+//! A skill is *shadowed* if an agent loads another of its name instead. A *stray* is a skill that an
+//! agent loads from a root, although it lies where the ledger records nothing.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use evoledger_formats::agents::Agent;
+use evoledger_formats::message::{listed, quoted};
+use evoledger_schemas::{Form, MAIN_FILE, Place};
+
+use super::SkillRef;
+use super::status::SkillStatus;
+use crate::error::Result;
+use crate::project::real_path;
+use crate::worktree::{DiskState, Found, Loaded, Mark, SurveyEntry, Worktree};
+
+/// What agents load, sorted by whose files those are.
+pub(super) struct Loading<'a> {
+    worktree: &'a Worktree<'a>,
+    all: Vec<Loaded>,
+    /// The indices in `all` of each name's files.
+    by_name: BTreeMap<String, Vec<usize>>,
+    /// The indices of each surveyed skill's files, by the skill's real path.
+    by_skill: BTreeMap<PathBuf, Vec<usize>>,
+    /// The indices of the files that are no part of any surveyed skill.
+    unowned: Vec<usize>,
+}
+
+impl<'a> Loading<'a> {
+    pub(super) fn of(worktree: &'a Worktree<'a>, surveyed: &[SurveyEntry<'_>]) -> Result<Self> {
+        let all = worktree.loaded()?;
+        let mut owners = BTreeMap::new();
+        for entry in surveyed {
+            let had = entry
+                .had
+                .as_ref()
+                .map(|(place, _)| worktree.snapshot.path_of(place))
+                .transpose()?;
+            owners.extend(
+                entry.real.clone().or(had.map(|path| real_path(&path))).map(|real| (real, entry)),
+            );
+        }
+        let (by_name, by_skill, unowned) = Default::default();
+        let mut loading = Self { worktree, all: Vec::new(), by_name, by_skill, unowned };
+        for (index, file) in all.iter().enumerate() {
+            loading.by_name.entry(file.name.clone()).or_default().push(index);
+            let owner_of = |file: &Path| {
+                let (dir, entry) = file.ancestors().find_map(|dir| owners.get_key_value(dir))?;
+                let is_left_out =
+                    entry.left_out.iter().any(|(inner, _)| file.starts_with(dir.join(inner)));
+                (!is_left_out).then(|| dir.clone())
+            };
+            // A skill that is one file may itself be a link.
+            match owner_of(&file.real).or_else(|| owner_of(&real_path(&file.real))) {
+                Some(dir) => loading.by_skill.entry(dir).or_default().push(index),
+                None => loading.unowned.push(index),
+            }
+        }
+        Ok(Self { all, ..loading })
+    }
+
+    /// Adds to a skill's status which agents load it, and what they load instead of it or beside it.
+    pub(super) fn describe(
+        &self,
+        entry: &SurveyEntry<'_>,
+        status: &mut SkillStatus,
+        warnings: &mut Vec<String>,
+    ) {
+        let own = entry.real.as_ref().and_then(|real| self.by_skill.get(real));
+        let mut shadows = BTreeMap::new();
+        for file in own.into_iter().flatten().map(|index| &self.all[*index]) {
+            match self.rival(entry, file) {
+                Some(other) if file.agent.loads_one_per_name() => {
+                    _ = shadows.insert(file.agent, other)
+                }
+                rival => {
+                    status.agents.insert(file.agent);
+                    warnings.extend(rival.map(|other| {
+                        format!(
+                            "{} loads {} as well as {}",
+                            file.agent,
+                            self.shown(other),
+                            entry.place
+                        )
+                    }));
+                }
+            }
+        }
+        if let Some((agent, other)) = shadows.pop_first() {
+            status.problem.get_or_insert(format!("{agent} loads {} instead", self.shown(other)));
+            if status.state == DiskState::Clean {
+                status.state = DiskState::Shadowed;
+            }
+        }
+    }
+
+    /// A file that has the name of `file` and other content, and that the agent takes first or as well.
+    fn rival(&self, entry: &SurveyEntry<'_>, file: &Loaded) -> Option<&Loaded> {
+        let project_dir = self.worktree.snapshot.project.dir();
+        let version = entry.seen.clone().ok()?;
+        let is_a_copy = |other: &Loaded| {
+            let path =
+                if entry.place.form == Form::File { &other.real } else { folder_of(&other.real) };
+            self.worktree
+                .look_in_copy(path, &entry.place, version)
+                .is_ok_and(|it| it == Found::Content(version))
+        };
+        let namesakes = self.by_name.get(&file.name)?.iter().map(|index| &self.all[*index]);
+        namesakes
+            .filter(|other| other.comes_before(file, project_dir))
+            .find(|other| !is_a_copy(other))
+    }
+
+    fn shown(&self, file: &Loaded) -> String {
+        let path = if file.reached.ends_with(MAIN_FILE) {
+            folder_of(&file.reached)
+        } else {
+            &file.reached
+        };
+        self.worktree.snapshot.project.display_path(path)
+    }
+
+    /// Returns a row for each stray. One that the team has put on the ignore list gets a warning instead.
+    pub(super) fn strays(&self, warnings: &mut Vec<String>) -> Result<Vec<SkillStatus>> {
+        let mut strays = BTreeMap::<Place, BTreeSet<Agent>>::new();
+        for file in self.unowned.iter().map(|index| &self.all[*index]) {
+            let place = [&file.real, &file.reached]
+                .into_iter()
+                .find_map(|path| self.worktree.place_of_file(path));
+            if let Some(place) = place {
+                strays.entry(place).or_default().insert(file.agent);
+            }
+        }
+        let mut rows = Vec::new();
+        for (place, agents) in strays {
+            let problem =
+                format!("{} loads it, and no version of it is on record", listed(&agents));
+            if self.worktree.is_ignored_by_choice(&place)? {
+                warnings.push(format!("{place} is on the ignore list, but {problem}"));
+                continue;
+            }
+            rows.push(SkillStatus {
+                skill: SkillRef::new(None, &place),
+                state: DiskState::Stray,
+                hash: None,
+                disk_hash: None,
+                files: Vec::new(),
+                problem: Some(problem),
+                agents,
+            });
+        }
+        Ok(rows)
+    }
+}
+
+fn folder_of(file: &Path) -> &Path {
+    file.parent().unwrap_or(file)
+}
+
+/// Returns a warning for each plugin that has a root inside it, and whose own files are in no root.
+pub(crate) fn untracked_plugins(worktree: &Worktree<'_>) -> Result<Vec<String>> {
+    let layouts = worktree.layouts()?;
+    let around = layouts
+        .values()
+        .filter_map(|layout| layout.dir.parent().filter(|_| layout.dir.ends_with("skills")));
+    let is_tracked = |plugin: &Path| layouts.values().any(|layout| plugin.starts_with(&layout.dir));
+    let untracked = around.filter(|dir| !is_tracked(dir) && Mark::of(dir) == Mark::Plugin);
+    let warning = |plugin: &Path| {
+        let shown = worktree.snapshot.project.display_path(plugin);
+        format!(
+            "{shown} is a plugin, and its hooks, commands and settings are not on record; track them \
+             with `evoledger root add {}`",
+            quoted(&shown)
+        )
+    };
+    Ok(untracked.map(warning).collect())
+}

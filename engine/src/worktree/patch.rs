@@ -1,0 +1,163 @@
+//! Replaces or removes a plugin, or the top of a root, file by file.
+//!
+//! Such a folder cannot be exchanged whole, since other skills or a repository lie inside it. So each
+//! file that differs is exchanged by itself, and the install's intent lets the next writer finish.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use evoledger_ledger::IoContext;
+use evoledger_schemas::{BlobHash, Form, Manifest, Node, RelPath};
+
+use super::materialise::{create_folders, materialise};
+use super::stage::{BUILDING, NEW, OLD, Replace, Stage, nearest_existing_dir, parent, present};
+use crate::error::Result;
+use crate::project::read_file;
+
+pub(super) struct Patch<'a> {
+    at: Stage<'a>,
+    old: Manifest,
+    new: Manifest,
+}
+
+impl<'a> Patch<'a> {
+    pub(super) fn new(at: Stage<'a>) -> Result<Self> {
+        let visible =
+            |version| at.worktree.visible(at.worktree.content.manifest(version)?, &at.step.place);
+        Ok(Self { old: visible(at.step.expect)?, new: visible(at.step.put)?, at })
+    }
+
+    fn changed(&self) -> Vec<&RelPath> {
+        self.old.differences(&self.new)
+    }
+
+    /// Whether the file or link at `path` under `top` is as one of the two versions has it.
+    fn is_known(&self, top: &Path, path: &RelPath) -> bool {
+        let mut nodes = [&self.old, &self.new].into_iter().filter_map(|it| it.entries().get(path));
+        entry_at(top, path).is_none_or(|entry| nodes.any(|node| is_node(&entry, node)))
+    }
+
+    /// Moves the entry at `path` out of the skill, and removes the folders that this leaves empty.
+    fn remove(&self, path: &RelPath) -> Result<()> {
+        let Stage { target, step, .. } = &self.at;
+        if let Some(entry) = entry_at(target, path) {
+            self.at.rename(&entry, &self.place_for_old(path)?)?;
+        }
+        let folders: Vec<_> = path.folders().map(|folder| target.join(folder)).collect();
+        let own = (step.put.is_none() && step.place.form != Form::Top).then_some(target);
+        // This fails for a folder that is not empty, which is to stay.
+        let _ = folders.iter().rev().chain(own).try_for_each(fs::remove_dir);
+        Ok(())
+    }
+
+    fn put(&self, path: &RelPath, node: &Node) -> Result<()> {
+        let Stage { target, dir, durability, .. } = &self.at;
+        let (staged, entry) = (dir.join(NEW).join(path.as_str()), target.join(path.as_str()));
+        durability.create_dirs(target)?;
+        create_folders(target, parent(path.as_str().as_ref()), *durability)
+            .while_trying("create", &entry)?;
+        match entry_at(target, path) {
+            Some(_) if is_node(&entry, node) => Ok(()),
+            Some(_) => self.at.exchange(&staged, &entry, &self.place_for_old(path)?),
+            None => self.at.rename(&staged, &entry),
+        }
+    }
+
+    /// Makes room in the stage for the displaced entry of `path`, and returns where it goes.
+    fn place_for_old(&self, path: &RelPath) -> Result<PathBuf> {
+        let old = self.at.dir.join(OLD).join(path.as_str());
+        self.at.durability.create_dirs(parent(&old))?;
+        Ok(old)
+    }
+}
+
+impl Replace for Patch<'_> {
+    fn stage(&self) -> Result<()> {
+        let Stage { worktree, step, target, dir, durability, .. } = &self.at;
+        let content = worktree.content;
+        content.require_not_lost(step.put)?;
+        let arriving = self
+            .new
+            .clone()
+            .filtered(|path| self.old.entries().get(path) != self.new.entries().get(path));
+        worktree.require_no_inner_skill(&arriving, &step.place)?;
+        self.at.create()?;
+        durability.create_dirs(&dir.join(BUILDING))?;
+        materialise(
+            content,
+            &arriving,
+            step.place.form,
+            (dir, BUILDING.as_ref()),
+            Some(target),
+            *durability,
+        )?;
+        self.at.rename(&dir.join(BUILDING), &dir.join(NEW))?;
+        Ok(durability.sync_dir(dir)?)
+    }
+
+    fn perform(&self) -> Result<bool> {
+        if !present(&self.at.dir.join(NEW)) {
+            // The stage is settled only once every file is in place.
+            return Ok(true);
+        } else if !self.changed().iter().all(|path| self.is_known(&self.at.target, path)) {
+            return Ok(false);
+        }
+        // Files leave first, as one may stand where a folder is to come.
+        for path in self.changed().into_iter().filter(|it| !self.new.entries().contains_key(*it)) {
+            self.remove(path)?;
+        }
+        for path in self.changed() {
+            if let Some(node) = self.new.entries().get(path) {
+                self.put(path, node)?;
+            }
+        }
+        self.sync_carried().map(|()| true)
+    }
+
+    fn settle(&self, warnings: &mut Vec<String>) -> Result<()> {
+        let is_stored = self.at.worktree.content.is_stored(self.at.step.expect);
+        for name in [NEW, OLD] {
+            let top = self.at.dir.join(name);
+            let is_safe = |path: &&RelPath| {
+                entry_at(&top, path).is_none_or(|entry| {
+                    entry.is_symlink() || (is_stored && self.is_known(&top, path))
+                })
+            };
+            if !self.changed().iter().all(is_safe) {
+                self.at.keep(name, warnings)?;
+            }
+        }
+        self.at.discard()
+    }
+
+    fn sync_carried(&self) -> Result<()> {
+        let Stage { target, dir, durability, .. } = &self.at;
+        let mut folders = BTreeSet::new();
+        for top in [target.clone(), dir.join(NEW), dir.join(OLD)] {
+            for folder in self.changed().into_iter().flat_map(RelPath::folders).chain([""]) {
+                folders.insert(nearest_existing_dir(&top.join(folder)).to_owned());
+            }
+        }
+        Ok(folders.iter().try_for_each(|folder| durability.sync_dir(folder))?)
+    }
+}
+
+/// The file or link at `path` under `top`, unless the way to it leads through a link.
+fn entry_at(top: &Path, path: &RelPath) -> Option<PathBuf> {
+    let is_folder = |inner: &str| top.join(inner).symlink_metadata().is_ok_and(|it| it.is_dir());
+    let entry = top.join(path.as_str());
+    (path.folders().all(is_folder) && present(&entry) && !is_folder(path.as_str())).then_some(entry)
+}
+
+/// Whether `entry` is what `node` describes. A link to a file with the right bytes counts as that file.
+fn is_node(entry: &Path, node: &Node) -> bool {
+    match node {
+        Node::Link(target) => fs::read_link(entry).is_ok_and(|found| found == Path::new(target)),
+        Node::File { blob, exec } => {
+            entry.metadata().is_ok_and(|found| (found.permissions().mode() & 0o100 != 0) == *exec)
+                && read_file(entry).is_ok_and(|bytes| BlobHash::of(&bytes) == *blob)
+        }
+    }
+}

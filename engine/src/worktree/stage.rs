@@ -1,0 +1,193 @@
+//! The *stage* of one step of an install: a temporary folder on the same mount as the skill, where the
+//! new files are written before they are moved into place, and the displaced ones wait afterwards.
+
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use evoledger_ledger::{Durability, IoContext};
+use evoledger_schemas::Form;
+use rustix::fs::{Access, CWD, RenameFlags, renameat_with};
+use rustix::io::Errno;
+
+use super::Worktree;
+use super::install::InstallStep;
+use crate::error::{Error, ErrorCode, Result};
+use crate::project::real_path;
+
+/// The entry in a stage that holds the new version while it is being written.
+pub(super) const BUILDING: &str = "building";
+/// The entry that holds the new version once it is whole, and after an exchange the displaced one.
+pub(super) const NEW: &str = "new";
+/// The entry that holds the version which a plain rename displaced.
+pub(super) const OLD: &str = "old";
+/// The entry that holds what is known to be in the ledger, and is being deleted.
+pub(super) const TRASH: &str = "trash";
+
+/// A way of replacing or removing the skill at one place. Each method may be repeated after a crash.
+pub(super) trait Replace {
+    /// Writes the new files to the stage. No live file is touched.
+    fn stage(&self) -> Result<()>;
+    /// Moves them into place, unless that is done already. Returns false if an edit stands in the way.
+    fn perform(&self) -> Result<bool>;
+    /// Keeps whatever was displaced and is not in the ledger, and deletes the stage.
+    fn settle(&self, warnings: &mut Vec<String>) -> Result<()>;
+    /// Syncs the folders that an earlier process may have moved files to before it died.
+    fn sync_carried(&self) -> Result<()>;
+}
+
+pub(super) struct Stage<'a> {
+    pub(super) worktree: &'a Worktree<'a>,
+    pub(super) step: &'a InstallStep,
+    pub(super) durability: Durability,
+    /// What is replaced. A link is followed so that it survives; to remove a skill, only the link
+    /// goes, because its target may be someone's only copy of much more.
+    pub(super) target: PathBuf,
+    /// The temporary folder.
+    pub(super) dir: PathBuf,
+    id: String,
+}
+
+impl<'a> Stage<'a> {
+    pub(super) fn new(
+        worktree: &'a Worktree<'a>,
+        step: &'a InstallStep,
+        id: String,
+    ) -> Result<Self> {
+        let root = worktree.snapshot.root_dir_of(&step.place)?;
+        let entry = worktree.snapshot.path_of(&step.place)?;
+        let target = match (step.put, entry.parent().zip(entry.file_name())) {
+            (None, Some((parent, name))) if !step.place.form.may_hold_skills() => {
+                real_path(parent).join(name)
+            }
+            _ => real_path(&entry),
+        };
+        let outside = !target.starts_with(&root) && !same_mount(parent(&root), parent(&target));
+        let beside = match step.place.form {
+            // The folder above a repository may be someone else's. No scan reads a stage.
+            Form::Top => &target,
+            _ if outside => parent(&target),
+            _ => parent(&root),
+        };
+        let dir = beside.join(format!(".evoledger-stage-{id}"));
+        Ok(Self { worktree, step, durability: worktree.project.env.durability(), target, dir, id })
+    }
+
+    /// Makes the stage's folder, once it is clear that its contents can be moved into place.
+    pub(super) fn create(&self) -> Result<()> {
+        let is_patched = self.step.place.form.may_hold_skills();
+        let folder =
+            nearest_existing_dir(if is_patched { &self.target } else { parent(&self.target) });
+        if !same_mount(parent(&self.dir), folder) {
+            let message = format!(
+                "{} and {} are on different mounts, so a skill cannot be swapped in atomically",
+                folder.display(),
+                parent(&self.dir).display()
+            );
+            return Err(Error::input(
+                ErrorCode::Io,
+                message,
+                "mount the folder that holds the root instead",
+            ));
+        }
+        // Moving a folder writes to the folder as well as to its parent.
+        let moved = self.target.symlink_metadata().is_ok_and(|found| found.is_dir());
+        for dir in [folder].into_iter().chain(moved.then_some(self.target.as_path())) {
+            rustix::fs::access(dir, Access::WRITE_OK)
+                .map_err(io::Error::from)
+                .while_trying("write to", dir)?;
+        }
+
+        Ok(self.durability.create_dirs(&self.dir)?)
+    }
+
+    /// Puts `new` at `target` in one move if the file system can. What was there is then at `new`, or
+    /// else at `old`.
+    pub(super) fn exchange(&self, new: &Path, target: &Path, old: &Path) -> Result<()> {
+        let exchange = || Ok(renameat_with(CWD, new, CWD, target, RenameFlags::EXCHANGE)?);
+        match self.durability.exchange_with(new, target, exchange) {
+            // Network file systems cannot exchange. After a crash between these two
+            // renames, the install's intent file lets the next writer finish.
+            Err(error)
+                if matches!(
+                    Errno::from_io_error(&error),
+                    Some(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP)
+                ) =>
+            {
+                self.rename(target, old)?;
+                self.rename(new, target)?;
+            }
+            exchanged => exchanged.while_trying("replace", target)?,
+        }
+        Ok(())
+    }
+
+    /// Moves an entry of the stage to beside it, as it has files that the ledger does not.
+    pub(super) fn keep(&self, name: &str, warnings: &mut Vec<String>) -> Result<()> {
+        let kept = parent(&self.dir).join(format!("evoledger-kept-{}-{name}", self.id));
+        self.rename(&self.dir.join(name), &kept)?;
+        self.durability.sync_dir(parent(&kept))?;
+        let (place, kept) = (&self.step.place, kept.display());
+        warnings.push(format!("{place} held files that are not on record; they are in {kept}"));
+        Ok(())
+    }
+
+    /// Deletes the stage.
+    pub(super) fn discard(&self) -> Result<()> {
+        // A staged version that was half deleted would look like a displaced one that was edited.
+        let new = self.dir.join(NEW);
+        let trash = self.dir.join(TRASH);
+        if present(&new) {
+            self.durability.create_dirs(&trash)?;
+            self.rename(&new, &trash.join(NEW))?;
+        }
+        match self
+            .durability
+            .remove(&self.dir)
+            .or_else(|_| make_deletable(&self.dir).and_then(|()| self.durability.remove(&self.dir)))
+        {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+            removed => removed.while_trying("remove", &self.dir)?,
+        }
+        // Otherwise a power cut could bring it back once its intent has gone.
+        Ok(self.durability.sync_dir(nearest_existing_dir(parent(&self.dir)))?)
+    }
+
+    pub(super) fn rename(&self, from: &Path, to: &Path) -> Result<()> {
+        Ok(self.durability.rename(from, to).while_trying("move", from)?)
+    }
+}
+
+/// Lets the owner delete what is in `dir`, read-only folders included.
+fn make_deletable(dir: &Path) -> io::Result<()> {
+    if dir.symlink_metadata()?.is_dir() {
+        fs::set_permissions(dir, fs::Permissions::from_mode(0o700))?;
+        fs::read_dir(dir)?.try_for_each(|entry| make_deletable(&entry?.path()))?;
+    }
+    Ok(())
+}
+
+pub(super) fn parent(path: &Path) -> &Path {
+    path.parent().unwrap_or(path)
+}
+
+/// Returns the nearest directory at or above `path` that exists.
+pub(super) fn nearest_existing_dir(path: &Path) -> &Path {
+    path.ancestors().find(|dir| dir.is_dir()).unwrap_or(path)
+}
+
+/// Whether anything is at `path`, even a link to nothing.
+pub(super) fn present(path: &Path) -> bool {
+    path.symlink_metadata().is_ok()
+}
+
+/// Whether a rename between `a` and `b` would stay on one mount.
+///
+/// Device numbers do not tell bind mounts apart, so this also tries to rename a file that does not
+/// exist. Linux reports a rename across mounts before it looks for the file.
+fn same_mount(a: &Path, b: &Path) -> bool {
+    let [a, b] = [a, b].map(nearest_existing_dir);
+    let probe = fs::rename(a.join(".evoledger-probe-from"), b.join(".evoledger-probe-to"));
+    let device = |dir: &Path| dir.metadata().map(|found| found.dev()).ok();
+    device(a) == device(b) && !probe.is_err_and(|e| e.kind() == io::ErrorKind::CrossesDevices)
+}

@@ -1,0 +1,190 @@
+//! Plugins, and repositories that are one skill or one plugin.
+
+use evoledger_engine::types::Status;
+use evoledger_engine::worktree::DiskState::{LiveEdited, Untracked};
+use evoledger_engine::{Approval, CandidateId, Proposal, Seq};
+
+use crate::world::{World, refusal, skill_md, strings};
+
+pub(crate) fn hooks(command: &str) -> String {
+    format!(
+        r#"{{"hooks": {{"Stop": [{{"hooks": [{{"type": "command", "command": "{command}"}}]}}]}}}}"#
+    )
+}
+
+fn write_plugin(world: &World, dir: &str) {
+    world.write(&format!("{dir}/.claude-plugin/plugin.json"), r#"{"name": "kit"}"#);
+    world.write(&format!("{dir}/hooks/hooks.json"), hooks("true"));
+    world.write(&format!("{dir}/commands/fill.md"), "Fill the form.");
+    world.write_skill(&format!("{dir}/skills/pdf"), "one");
+}
+
+fn with_plugin(dir: &str) -> World {
+    let world = World::empty();
+    world.remove("skills");
+    write_plugin(&world, dir);
+    world.init();
+    world
+}
+
+fn approve(world: &World, ids: &[CandidateId]) {
+    let approval = Approval::of(ids.iter().copied()).overriding("Read.").accepting_risk("Read.");
+    assert_eq!(world.project().approve(&approval).unwrap().warnings, [""; 0]);
+}
+
+fn propose(world: &World, proposal: &Proposal) -> (Vec<CandidateId>, Vec<String>) {
+    let candidates = world.project().propose(proposal).unwrap().candidates;
+    candidates.into_iter().map(|it| (it.id, it.skill)).unzip()
+}
+
+#[test]
+fn each_part_of_a_plugin_is_proposed_approved_and_rolled_back_wherever_it_lies() {
+    for dir in ["plugins/kit", ".claude/skills/kit", "tools/kit", "."] {
+        for file in ["hooks/hooks.json", "agents/helper.md", "commands/fill.md", ".mcp.json"] {
+            let world = with_plugin(dir);
+            let (path, before) = (format!("{dir}/{file}"), world.everything());
+            let text = if file.ends_with(".json") { hooks("false") } else { "Changed.".into() };
+            world.write(&path, &text);
+            assert_eq!(world.unclean(), [("kit".into(), LiveEdited)], "{path}");
+
+            let id = world.propose_with("kit", |proposal| proposal.restore = true).unwrap().id;
+            assert_eq!(world.unclean(), [], "{path}");
+            approve(&world, &[id]);
+            assert_eq!((world.read(&path), world.unclean()), (text, vec![]));
+            world.rollback("kit").unwrap();
+            let mut after = world.everything();
+            after.retain(|path, _| !path.starts_with(".evoledger/") || before.contains_key(path));
+            assert_eq!(Vec::from_iter(after.keys()), Vec::from_iter(before.keys()), "{path}");
+            assert_eq!(world.unclean(), []);
+        }
+    }
+}
+
+#[test]
+fn a_checkout_has_the_plugin_whole() {
+    for dir in ["plugins/kit", "."] {
+        let world = with_plugin(dir);
+        world.project().checkout(Some(Seq::FIRST.into()), "../past".as_ref()).unwrap();
+        let mut files = world.files(dir);
+        files.retain(|path, _| !path.starts_with(".evoledger"));
+        assert_eq!(world.files("../past/kit"), files);
+    }
+}
+
+#[test]
+fn a_plugins_skills_keep_their_own_versions_and_a_draft_of_the_whole_proposes_each() {
+    for dir in ["plugins/kit", "."] {
+        let world = with_plugin(dir);
+        world.write_skill(&format!("{dir}/skills/pdf"), "by hand");
+        assert_eq!(world.unclean(), [("pdf".into(), LiveEdited)]);
+        world.record();
+
+        write_plugin(&world, "../drafts/kit");
+        world.remove("../drafts/kit/skills/pdf");
+        world.remove("../drafts/kit/commands");
+        world.write_skill("../drafts/kit/skills/docx", "new");
+        let (ids, names) = propose(&world, &Proposal::of("../drafts/kit"));
+        assert_eq!(names, ["kit", "docx", "pdf"]);
+        approve(&world, &ids);
+        let mut files = world.files(dir);
+        files.retain(|path, _| !path.starts_with(".evoledger"));
+        assert_eq!((files, world.unclean()), (world.files("../drafts/kit"), vec![]));
+        refusal(world.project().propose(&Proposal::of("../drafts/kit")), "no_change");
+    }
+}
+
+#[test]
+fn a_new_plugin_arrives_and_leaves_with_its_skills() {
+    let world = with_plugin("plugins/first");
+    let before = world.files("plugins");
+    write_plugin(&world, "drafts/second");
+    let (ids, _) = propose(&world, &Proposal::of("drafts/second"));
+    approve(&world, &ids);
+    assert_eq!(world.files("plugins/second"), world.files("drafts/second"));
+
+    let mut removal = Proposal::of("second");
+    removal.remove = true;
+    approve(&world, &propose(&world, &removal).0);
+    assert_eq!((world.files("plugins"), world.unclean()), (before, vec![]));
+}
+
+#[test]
+fn a_plugin_cannot_change_a_skill_inside_it() {
+    let world = with_plugin("plugins/kit");
+    for file in ["skills/pdf/run.sh", "skills/new/SKILL.md"] {
+        let mut proposal = Proposal::default();
+        proposal.skill = Some("kit".into());
+        proposal.files.insert(file.into(), Some("text".into()));
+        refusal(world.project().propose(&proposal), "invalid_input");
+    }
+}
+
+#[test]
+fn a_hand_edit_of_a_plugin_is_never_overwritten() {
+    let world = with_plugin("plugins/kit");
+    write_plugin(&world, "drafts/kit");
+    world.write("drafts/kit/commands/fill.md", "Drafted.");
+    let id = world.propose("drafts/kit").id;
+    world.write("plugins/kit/commands/fill.md", "By hand.");
+    refusal(world.approve(id), "stale");
+    assert_eq!(world.read("plugins/kit/commands/fill.md"), "By hand.");
+}
+
+#[test]
+fn a_name_means_the_skill_before_the_plugin_that_is_named_after_it() {
+    let world = with_plugin("plugins/pdf");
+    let path = |selector| world.project().why(selector, None).unwrap().decision.path.unwrap();
+    assert_eq!(
+        ["pdf", "plugins/pdf", "./plugins/pdf/hooks"].map(path),
+        ["pdf/skills/pdf", "pdf", "pdf"]
+    );
+}
+
+#[test]
+fn a_root_inside_a_plugin_says_how_to_track_the_rest() {
+    let world = World::new();
+    write_plugin(&world, ".");
+    let warnings = world.project().status(&[]).unwrap().warnings;
+    assert!(warnings[0].contains("`evoledger root add "), "{warnings:?}");
+    world.project().add_root(&evoledger_engine::team::NewRoot::at(".")).unwrap();
+    assert_eq!(world.live(), ["docx", "kit", "pdf"]);
+    assert_eq!(world.project().status(&[]).unwrap().warnings, [""; 0]);
+}
+
+#[test]
+fn a_repository_that_is_one_skill_works() {
+    let world = World::empty();
+    world.remove("skills");
+    world.write("SKILL.md", skill_md("pdf", "one"));
+    world.write("scripts/fill.py", "pass");
+    world.write(".git/HEAD", "not a repository");
+    world.init();
+    world.write(".claude/settings.local.json", "{}");
+    assert_eq!((world.live(), world.unclean()), (strings(&["pdf"]), vec![]));
+
+    world.write_skill("../drafts/pdf", "two");
+    world.approve(world.propose("../drafts/pdf").id).unwrap();
+    assert_eq!((world.body(".").unwrap(), world.path("scripts").exists()), ("two".into(), false));
+    world.rollback("pdf").unwrap();
+    assert_eq!((world.read("scripts/fill.py"), world.unclean()), ("pass".into(), vec![]));
+    assert_eq!(world.read(".git/HEAD"), "not a repository");
+
+    world.write("SKILL.md", skill_md("pdf", "in place"));
+    assert_eq!(world.propose(".").status, Status::PendingReplay);
+}
+
+#[test]
+fn every_edit_in_place_is_proposed_by_one_command_and_only_once() {
+    let world = World::new();
+    world.write_skill("skills/pdf", "edited");
+    world.rename("skills/docx", "skills/office/docx");
+    world.write_skill("skills/new", "added");
+    let mut all = Proposal::default();
+    all.all = true;
+    let (ids, names) = propose(&world, &all);
+    assert_eq!(names, ["docx", "new", "pdf"]);
+    assert!(!world.project().propose(&all).unwrap().recorded);
+    assert!(world.unclean().contains(&("new".into(), Untracked)));
+    approve(&world, &ids);
+    assert_eq!((world.live(), world.unclean()), (strings(&["office/docx", "new", "pdf"]), vec![]));
+}
