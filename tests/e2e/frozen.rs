@@ -33,20 +33,21 @@ fn copy_of(name: &str) -> Shell {
     shell
 }
 
-/// Takes out of an old answer what was never on record: advice, and the outlook of a candidate that still
-/// waits, which the present rules will decide. `verify` holds every recorded verdict to gate 1.
+/// Takes out of an old answer what was never on record: advice, the fingerprint that ties an approval to
+/// one viewing, and the outlook of a candidate that still waits, which the present rules will decide.
+/// `verify` holds every recorded verdict to gate 1.
 fn keep_only_history(shown: &mut Value) {
     match shown {
         Value::Array(list) => list.iter_mut().for_each(keep_only_history),
         Value::Object(fields) => {
             let outlook =
-                ["verdict", "verdict_reason", "scorecards", "fingerprint", "approvals_needed"];
+                ["verdict", "verdict_reason", "scorecards", "approvals_needed"];
             let is_waiting = fields.get("status").is_some_and(is_undecided);
             let is_scorecard = fields.contains_key("case_set") && fields.contains_key("advice");
             fields.retain(|name, _| {
                 let is_advice =
                     is_scorecard && ["caveats", "advice", "more_cases"].contains(&name.as_str());
-                !(is_advice || is_waiting && outlook.contains(&name.as_str()))
+                !(is_advice || name == "fingerprint" || is_waiting && outlook.contains(&name.as_str()))
             });
             fields.values_mut().for_each(keep_only_history);
         }
