@@ -3,6 +3,8 @@
 
 mod agent;
 mod replay;
+mod work;
 
 pub use self::agent::tool_calls;
 pub use self::replay::{TRANSCRIPT, pack_transcript, unpack_transcript};
+pub use self::work::{ToolCall, Work};
