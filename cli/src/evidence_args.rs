@@ -166,7 +166,7 @@ impl RuleArgs {
 
 #[derive(Args)]
 pub(crate) struct Check {
-    /// Exit 3 unless the verdict is accept
+    /// Exit 3 unless the verdict is accept; for a scan, if there is a high finding
     #[arg(long)]
     check: bool,
 }

@@ -15,11 +15,20 @@ pub const PLUGIN_MARKS: &[&str] = &[
     "hooks/hooks.json",
 ];
 
+/// The files from which Claude Code starts programs, once it has loaded their plugin.
+pub const AUTOMATION_FILES: &[&str] =
+    &["hooks/hooks.json", ".mcp.json", ".lsp.json", "monitors/monitors.json"];
+
 /// The file that lists a marketplace's plugins, from the marketplace's top.
 pub const MARKETPLACE: &str = ".claude-plugin/marketplace.json";
 
 fn parse(bytes: &[u8]) -> Value {
     serde_json::from_str(&decode_lossy(bytes)).unwrap_or_default()
+}
+
+/// Whether a manifest is a JSON object, without which no agent reads it.
+pub fn is_readable(manifest: &[u8]) -> bool {
+    parse(manifest).is_object()
 }
 
 /// The `name` in a plugin's or a marketplace's manifest.

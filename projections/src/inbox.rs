@@ -237,12 +237,20 @@ impl State {
     }
 
     /// The other live skills called `name` that one agent could have beside the skill of `change`.
-    /// Two personalities never meet, and a plugin may be named after a skill in it.
+    /// Two personalities never meet, and a plugin may be named after a skill in it. A root's top may
+    /// be a skill, so it meets those in agents' own folders, such as `.claude/skills`.
     pub fn namesakes(&self, change: &Change, name: &str) -> Vec<&Skill> {
         let personality = |place: &Place| self.root(&place.root)?.personality.as_ref();
+        let is_in_agents_folder = |place: &Place| {
+            let path = self.root(&place.root).map_or("", |root| root.path.as_str());
+            !place.form.may_hold_skills() && path != "." && path.starts_with(['.', '~'])
+        };
         let can_meet = |other: &Place| {
+            let is_beside_top = [(other, &change.place), (&change.place, other)]
+                .into_iter()
+                .any(|(top, skill)| top.form == Form::Top && is_in_agents_folder(skill));
             let personalities = personality(other).zip(personality(&change.place));
-            other.form.may_hold_skills() == change.place.form.may_hold_skills()
+            (is_beside_top || other.form.may_hold_skills() == change.place.form.may_hold_skills())
                 && personalities.is_none_or(|(theirs, own)| theirs == own)
         };
         let others = self.live().filter(|skill| skill.id != change.skill);

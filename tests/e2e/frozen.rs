@@ -40,14 +40,15 @@ fn keep_only_history(shown: &mut Value) {
     match shown {
         Value::Array(list) => list.iter_mut().for_each(keep_only_history),
         Value::Object(fields) => {
-            let outlook =
-                ["verdict", "verdict_reason", "scorecards", "approvals_needed"];
+            let outlook = ["verdict", "verdict_reason", "scorecards", "approvals_needed"];
             let is_waiting = fields.get("status").is_some_and(is_undecided);
             let is_scorecard = fields.contains_key("case_set") && fields.contains_key("advice");
             fields.retain(|name, _| {
                 let is_advice =
                     is_scorecard && ["caveats", "advice", "more_cases"].contains(&name.as_str());
-                !(is_advice || name == "fingerprint" || is_waiting && outlook.contains(&name.as_str()))
+                !(is_advice
+                    || name == "fingerprint"
+                    || is_waiting && outlook.contains(&name.as_str()))
             });
             fields.values_mut().for_each(keep_only_history);
         }

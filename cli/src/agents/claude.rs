@@ -6,7 +6,8 @@ use super::settings::{Edits, at, list};
 use super::{DECIDING, SKILL, SKILL_TEXT, VARIABLE, add_stop_hook, server_arguments};
 use crate::failure::Outcome;
 
-pub(super) fn set_up(edits: &mut Edits<'_>, name: &str) -> Outcome {
+/// Adds evoledger's MCP server to the project's list.
+pub(super) fn add_server(edits: &mut Edits<'_>, name: &str) -> Outcome {
     edits.json(".mcp.json", |settings| {
         let server =
             at(settings, &["mcpServers", SKILL]).filter(|server| server.get("url").is_none())?;
@@ -20,7 +21,10 @@ pub(super) fn set_up(edits: &mut Edits<'_>, name: &str) -> Outcome {
             .map(Value::from)
             .collect();
         Some(())
-    })?;
+    })
+}
+
+pub(super) fn set_up(edits: &mut Edits<'_>, name: &str) -> Outcome {
     // These go in the local settings, because the agent's key is on this machine only.
     edits.json(".claude/settings.local.json", |settings| {
         *at(settings, &["env", VARIABLE])? = json!(name);

@@ -6,6 +6,8 @@ mod settings;
 
 use std::path::Path;
 
+use evoledger_formats::plugin::PLUGIN_MARKS;
+
 pub(crate) use self::settings::Edit;
 use self::settings::Edits;
 use crate::failure::Outcome;
@@ -54,9 +56,22 @@ pub(crate) enum Client {
 
 /// Returns the edits that the settings files in `dir` need for the agent `name`. Nothing is
 /// written.
-pub(crate) fn plan(dir: &Path, name: &str, clients: &[Client]) -> Outcome<Vec<Edit>> {
+pub(crate) fn plan(
+    dir: &Path,
+    name: &str,
+    clients: &[Client],
+    warnings: &mut Vec<String>,
+) -> Outcome<Vec<Edit>> {
     let mut edits = Edits::in_dir(dir);
     if clients.contains(&Client::Claude) {
+        if PLUGIN_MARKS.iter().chain(&["SKILL.md"]).any(|mark| dir.join(mark).is_file()) {
+            warnings.push(format!(
+                "this project ships its .mcp.json to its users, so add the server for yourself with `claude mcp add {SKILL} -- evoledger mcp --as {}`",
+                quoted(name)
+            ));
+        } else {
+            claude::add_server(&mut edits, name)?;
+        }
         claude::set_up(&mut edits, name)?;
     }
     if clients.contains(&Client::Codex) {

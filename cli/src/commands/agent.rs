@@ -36,8 +36,9 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args, app: &App) -> Outcome {
     let project = app.project()?;
     let name = args.name;
+    let mut warnings = Vec::new();
     // Every file is read first, so that a malformed one leaves all as it was.
-    let edits = agents::plan(project.dir(), &name, &args.clients)?;
+    let edits = agents::plan(project.dir(), &name, &args.clients, &mut warnings)?;
     let member = project.members()?.into_iter().find(|member| member.name == name);
     if member.as_ref().is_some_and(|member| !member.roles.contains(&Role::Agent)) {
         return Err(Failure::input(
@@ -47,7 +48,6 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
         ));
     }
     let mut seq = None;
-    let mut warnings = Vec::new();
     if !args.dry_run {
         if member.is_none() {
             let mut new = NewMember::new(&name, Role::Agent);

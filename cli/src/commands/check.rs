@@ -45,7 +45,7 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
     app.ui.report(&review, |page| {
         markdown(&review, &warnings).iter().for_each(|line| page.line([line]))
     })?;
-    let hint = "put that right, or have a person decide it on the base branch; a pull request \
-                cannot override";
+    let hint =
+        "put that right; a pull request cannot override, and only a person decides at the ledger";
     if review.allowed { Ok(()) } else { Err(Failure::check(review.why_not(), hint)) }
 }

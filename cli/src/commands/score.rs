@@ -43,7 +43,10 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
             let message = "a scan has no cases to pair up";
             return Err(Failure::input(ErrorCode::InvalidInput, message, "leave out --dry-run"));
         }
-        return app.ui.receipt(&project.add_scan(id, report)?, "That scan is on record already.");
+        let receipt = project.add_scan(id, report)?;
+        app.ui.receipt(&receipt, "That scan is on record already.")?;
+        let mut findings = receipt.candidates.iter().flat_map(|candidate| &candidate.findings);
+        return args.check.unless(!findings.any(|it| it.is_high()), "it has a high finding");
     }
     let files = args.files.with(args.file.into_iter().collect());
     if args.dry_run {

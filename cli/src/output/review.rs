@@ -75,6 +75,7 @@ fn section(skill: &ReviewedSkill) -> Vec<String> {
         vec![String::new(), format!("### {}: {what}", code(&change.skill.name)), String::new()];
     lines.extend(bullets("**Refused**", skill.objection.iter().cloned()));
     lines.extend(bullets("**Limit**", skill.broken_limits.iter().cloned()));
+    lines.extend(bullets("Risk accepted", skill.risk_accepted.iter().cloned()));
     let notes = skill.findings.iter().filter(|finding| !finding.is_high());
     lines.extend(bullets("Note", notes.map(ToString::to_string)));
     if skill.effect == MergeEffect::Promotion {

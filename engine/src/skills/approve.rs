@@ -2,10 +2,9 @@
 //! grounds: their evidence, a review, or an override of their rule. If policy needs more approvers,
 //! the approval is recorded and waits.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use evoledger_formats::message::listed;
-
-use std::collections::BTreeMap;
-
 use evoledger_projections::violation::Object;
 use evoledger_projections::{Candidate, State, Status, Unmet, Violation};
 use evoledger_schemas::payload::{ApprovalGiven, Basis, CandidatePromoted, FindingsShown};
@@ -16,7 +15,7 @@ use crate::project::{Project, Snapshot, skill_label};
 use crate::transaction::{Plan, Receipt, Request, Transaction, subject};
 use crate::views::{
     bypassed_episodes, candidate_fingerprint, findings_event, findings_of,
-    limit_broken_on_remeasure,
+    limit_broken_on_remeasure, proposed_with,
 };
 use crate::worktree::{Sightings, Tolerance, Worktree, find_conflict};
 
@@ -123,8 +122,14 @@ pub(crate) fn plan_approval(snapshot: &Snapshot<'_>, approval: &Approval) -> Res
     }
     let approver = snapshot.signing_member().ok_or_else(Error::inconsistent)?.person();
     let events = promote_or_wait(state, approver, promotions, shown)?;
-    let warnings =
+    let mut warnings: Vec<_> =
         candidates.iter().flat_map(|candidate| bypassed_episodes(snapshot, candidate)).collect();
+    let parts = candidates.iter().flat_map(|candidate| proposed_with(snapshot, candidate));
+    let left: BTreeSet<_> =
+        parts.map(|part| part.id).filter(|id| !approval.candidates.contains(id)).collect();
+    if !left.is_empty() {
+        warnings.push(format!("other parts of this plugin are still waiting: {}", listed(left)));
+    }
     Ok(Plan { events, disk, warnings, ..Plan::default() })
 }
 

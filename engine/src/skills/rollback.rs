@@ -5,7 +5,7 @@ use evoledger_schemas::Seq;
 use evoledger_schemas::payload::ChangeRolledBack;
 
 use crate::error::{Refusal, Result};
-use crate::project::{Project, Snapshot, skill_label};
+use crate::project::{Project, Snapshot, at_most_one, skill_label};
 use crate::transaction::{Plan, Receipt, subject, write_one};
 use crate::worktree::{Tolerance, Worktree, require_unedited};
 
@@ -38,7 +38,7 @@ pub(crate) fn plan_rollback(
     let state = snapshot.state;
     let skill = match target.parse() {
         Ok(id) => skill_in_force_by(snapshot, snapshot.candidate(id)?)?,
-        Err(_) => snapshot.find_skill(target)?,
+        Err(_) => skill_to_roll_back(snapshot, target)?,
     };
     let name = skill_label(state, &skill.place);
     let RollbackTarget { undoes, change } =
@@ -57,6 +57,19 @@ pub(crate) fn plan_rollback(
         }
         _ => Ok(plan),
     }
+}
+
+/// Returns the skill called `name`. A name usually means a skill before a plugin, but here it is
+/// ambiguous if the plugin has changed as lately, since that may be the change that did harm.
+fn skill_to_roll_back<'a>(snapshot: &Snapshot<'a>, name: &str) -> Result<&'a Skill> {
+    let skill = snapshot.find_skill(name)?;
+    let changed = |skill: &Skill| snapshot.state.rollback_target(skill.id).map(|it| it.undoes.seq);
+    let plugins = snapshot.state.live().filter(|other| {
+        other.id != skill.id && other.place.form.may_hold_skills() && other.place.name() == name
+    });
+    let changed_too =
+        plugins.filter(|plugin| changed(plugin).is_some() && changed(plugin) >= changed(skill));
+    at_most_one(name, changed_too.chain([skill]).collect(), |it| &it.place).map(|_| skill)
 }
 
 /// Returns a candidate's skill. Fails if the candidate was never promoted, or if a later change to

@@ -17,7 +17,7 @@ use crate::project::{
 };
 use crate::transaction::{Plan, Receipt, Request, Signing, screen_versions};
 use crate::views::left_out_warnings;
-use crate::worktree::{FoundRoots, Ignore, Worktree, default_ignore};
+use crate::worktree::{FoundRoots, Ignore, Worktree, default_ignore, is_one_whole};
 
 /// How to start a ledger.
 #[derive(Debug, Clone, Default)]
@@ -55,10 +55,15 @@ impl Project {
             );
             return Err(Error::input(ErrorCode::NotFound, message, hint));
         }
+        let is_whole =
+            is_one_whole(project.dir()) && found.roots.iter().any(|it| it == project.dir());
         let roots: Vec<_> = found.roots.into_iter().map(NewRoot::at).collect();
         let mut receipt = start_ledger(&project, init, &roots)?;
         receipt.warnings.extend((!left.is_empty()).then(|| {
             format!("found, and not tracked: {left}; track one with `evoledger root add PATH`")
+        }));
+        receipt.warnings.extend(is_whole.then(|| {
+            "this project is itself one skill or plugin, so a change to any of its files needs a decision; keep drafts outside it, and leave out what no agent uses with `evoledger ignore add PATTERN`".into()
         }));
         Ok((project, receipt))
     }

@@ -1,6 +1,7 @@
 //! The `checkout` command, which writes the skills of a past moment, or one candidate, into an
 //! empty directory. The tracked skill folders are not touched.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -8,12 +9,13 @@ use evoledger_ledger::{Durability, IoContext};
 use evoledger_schemas::{CandidateId, Form, Place, VersionHash};
 use serde::Serialize;
 
+use super::inbox::proposed_with;
 use super::past::{past_at, versions_at};
 use super::skills::{DriftReport, live_set_at};
 use super::when::{Moment, When};
 use crate::error::{Error, ErrorCode, Result};
 use crate::project::{Project, Snapshot, real_path};
-use crate::worktree::materialise;
+use crate::worktree::{Worktree, materialise};
 
 /// What a checkout wrote.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -56,7 +58,8 @@ impl Project {
     }
 }
 
-/// Writes `version` into `dir` as the files of candidate `id`. Fails for a removal, which has none.
+/// Writes `version` into `dir` as the files of candidate `id`. A plugin comes with its skills.
+/// Fails for a removal, which has none.
 pub(crate) fn check_out_draft(
     snapshot: &Snapshot<'_>,
     id: CandidateId,
@@ -68,7 +71,19 @@ pub(crate) fn check_out_draft(
         let hint = format!("see what it would remove with `evoledger diff {id}`");
         Error::input(ErrorCode::NotFound, format!("{id} is a removal, so it has no files"), hint)
     })?;
-    check_out(snapshot, &[(place, version)], snapshot.state.roots().count() > 1, dir)
+    let mut skills = BTreeMap::from([(place, Some(version))]);
+    if place.form.may_hold_skills() {
+        let worktree = Worktree::new(snapshot);
+        let live = snapshot.state.live().map(|skill| (&skill.place, skill.version));
+        let parts = proposed_with(snapshot, snapshot.candidate(id)?);
+        let parts = parts.into_iter().map(|part| (&part.change.place, part.change.version));
+        skills.extend(
+            live.chain(parts).filter(|(it, _)| *it != place && worktree.lies_in(it, place)),
+        );
+    }
+    let skills: Vec<_> =
+        skills.into_iter().filter_map(|(place, version)| Some((place, version?))).collect();
+    check_out(snapshot, &skills, snapshot.state.roots().count() > 1, dir)
 }
 
 /// Writes versions into a new or empty directory, and removes what it wrote if any of them fails.

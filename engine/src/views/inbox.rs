@@ -24,7 +24,8 @@ use super::scope::{MappedChange, bypassed_episodes};
 use super::scorecard::Scorecard;
 use super::version::{diff_files, lint_version};
 use crate::error::Result;
-use crate::project::{Project, Snapshot};
+use crate::project::{Project, Snapshot, skill_label};
+use crate::worktree::Worktree;
 
 /// One line of the inbox.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -44,7 +45,7 @@ pub struct CandidateSummary {
     pub rule: Rule,
     /// What it would do.
     pub kind: CandidateKind,
-    /// The skill's name, as the candidate has it.
+    /// The skill's name, as the candidate has it. A plugin whose name is a skill's has its root and path.
     pub skill: String,
     /// The skill's id.
     pub skill_id: SkillId,
@@ -237,6 +238,26 @@ impl Project {
     }
 }
 
+/// Returns the undecided candidates that were proposed with `candidate`, as other parts of one plugin.
+pub(crate) fn proposed_with<'a>(
+    snapshot: &Snapshot<'a>,
+    candidate: &Candidate,
+) -> Vec<&'a Candidate> {
+    let together = snapshot.state.candidates_from(candidate.proposed);
+    let mut together: Vec<_> =
+        together.take_while(|other| other.proposed == candidate.proposed).collect();
+    let plugins = together.iter().map(|it| &it.change.place).filter(|it| it.form.may_hold_skills());
+    let worktree = Worktree::new(snapshot);
+    let around: Vec<_> =
+        plugins.filter(|plugin| worktree.lies_in(&candidate.change.place, plugin)).collect();
+    together.retain(|other| {
+        other.id != candidate.id
+            && other.outcome.is_none()
+            && around.iter().any(|plugin| worktree.lies_in(&other.change.place, plugin))
+    });
+    together
+}
+
 /// Returns a hash of what a reviewer decides on: the change, contract, policy, runs, verdict
 /// and findings.
 /// `approve` uses it to refuse a candidate that has changed since it was shown.
@@ -294,7 +315,11 @@ pub(crate) fn candidate_summary(
             }
             _ => CandidateKind::Rewrite,
         },
-        skill: change.place.name().to_owned(),
+        skill: if change.place.form.may_hold_skills() {
+            skill_label(state, &change.place)
+        } else {
+            change.place.name().to_owned()
+        },
         skill_id: change.skill,
         root: change.place.root.to_string(),
         path: change.place.path.to_string(),

@@ -8,16 +8,20 @@ use std::path::{Path, PathBuf};
 
 use evoledger_formats::agents::Agent;
 use evoledger_formats::message::{listed, quoted};
+use evoledger_formats::plugin::{MARKETPLACE, is_readable};
 use evoledger_schemas::{Form, MAIN_FILE, Place};
 
 use super::SkillRef;
 use super::status::SkillStatus;
 use crate::error::Result;
-use crate::project::real_path;
-use crate::worktree::{DiskState, Found, Loaded, Mark, SurveyEntry, Worktree};
+use crate::project::{read_file, real_path};
+use crate::worktree::{DiskState, Found, Loaded, Mark, SurveyEntry, Worktree, listed_plugins};
+
+/// The skill that `evoledger agent` installs, which is no reason to track a folder.
+const OWN_SKILL: &str = "evoledger";
 
 /// What agents load, sorted by whose files those are.
-pub(super) struct Loading<'a> {
+pub(crate) struct Loading<'a> {
     worktree: &'a Worktree<'a>,
     all: Vec<Loaded>,
     /// The indices in `all` of each name's files.
@@ -29,7 +33,7 @@ pub(super) struct Loading<'a> {
 }
 
 impl<'a> Loading<'a> {
-    pub(super) fn of(worktree: &'a Worktree<'a>, surveyed: &[SurveyEntry<'_>]) -> Result<Self> {
+    pub(crate) fn of(worktree: &'a Worktree<'a>, surveyed: &[SurveyEntry<'_>]) -> Result<Self> {
         let all = worktree.loaded()?;
         let mut owners = BTreeMap::new();
         for entry in surveyed {
@@ -122,13 +126,36 @@ impl<'a> Loading<'a> {
         self.worktree.snapshot.project.display_path(path)
     }
 
+    /// Each loaded file that is no part of a surveyed skill, with its place if it lies in a root.
+    pub(crate) fn unowned(&self) -> impl Iterator<Item = (&Loaded, Option<Place>)> {
+        self.unowned.iter().map(|index| {
+            let file = &self.all[*index];
+            let mut paths = [&file.real, &file.reached].into_iter();
+            (file, paths.find_map(|path| self.worktree.place_of_file(path)))
+        })
+    }
+
+    /// Returns a warning for each of the project's folders that is no root, and from which an agent
+    /// loads a file that is `wanted`.
+    pub(crate) fn untracked_folders(&self, wanted: impl Fn(&Loaded) -> bool) -> Vec<String> {
+        let outside = self
+            .unowned()
+            .filter(|(file, place)| place.is_none() && file.name != OWN_SKILL && wanted(file));
+        let folders: BTreeMap<_, _> =
+            outside.filter_map(|(file, _)| Some((file.project_folder()?, file.agent))).collect();
+        let warning = |(folder, agent): (PathBuf, Agent)| {
+            let shown = quoted(self.worktree.snapshot.project.display_path(&folder));
+            format!(
+                "{agent} loads from {shown}, which is not tracked; track it with `evoledger root add {shown}`"
+            )
+        };
+        folders.into_iter().map(warning).collect()
+    }
+
     /// Returns a row for each stray. One that the team has put on the ignore list gets a warning instead.
     pub(super) fn strays(&self, warnings: &mut Vec<String>) -> Result<Vec<SkillStatus>> {
         let mut strays = BTreeMap::<Place, BTreeSet<Agent>>::new();
-        for file in self.unowned.iter().map(|index| &self.all[*index]) {
-            let place = [&file.real, &file.reached]
-                .into_iter()
-                .find_map(|path| self.worktree.place_of_file(path));
+        for (file, place) in self.unowned() {
             if let Some(place) = place {
                 strays.entry(place).or_default().insert(file.agent);
             }
@@ -159,14 +186,23 @@ fn folder_of(file: &Path) -> &Path {
     file.parent().unwrap_or(file)
 }
 
-/// Returns a warning for each plugin that has a root inside it, and whose own files are in no root.
+/// Returns a warning for each plugin whose own files are in no root, though it has a root inside it or
+/// the project's marketplace lists it.
 pub(crate) fn untracked_plugins(worktree: &Worktree<'_>) -> Result<Vec<String>> {
     let layouts = worktree.layouts()?;
     let around = layouts
         .values()
         .filter_map(|layout| layout.dir.parent().filter(|_| layout.dir.ends_with("skills")));
     let is_tracked = |plugin: &Path| layouts.values().any(|layout| plugin.starts_with(&layout.dir));
-    let untracked = around.filter(|dir| !is_tracked(dir) && Mark::of(dir) == Mark::Plugin);
+    let project_dir = worktree.snapshot.project.dir();
+    let mut untracked: BTreeSet<_> =
+        around.filter(|dir| Mark::of(dir) == Mark::Plugin).map(Path::to_owned).collect();
+    untracked.extend(listed_plugins(project_dir).into_iter().filter(|dir| dir.is_dir()));
+    untracked.retain(|dir| !is_tracked(dir) && !is_tracked(&real_path(dir)));
+    let is_broken = read_file(&project_dir.join(MARKETPLACE)).is_ok_and(|it| !is_readable(&it));
+    let broken = is_broken.then(|| {
+        format!("{MARKETPLACE} is not valid JSON, so the plugins that it lists may not be tracked; correct it")
+    });
     let warning = |plugin: &Path| {
         let shown = worktree.snapshot.project.display_path(plugin);
         format!(
@@ -175,5 +211,5 @@ pub(crate) fn untracked_plugins(worktree: &Worktree<'_>) -> Result<Vec<String>> 
             quoted(&shown)
         )
     };
-    Ok(untracked.map(warning).collect())
+    Ok(untracked.iter().map(|plugin| warning(plugin)).chain(broken).collect())
 }

@@ -71,7 +71,11 @@ pub(super) fn lock_warnings(
             let periods =
                 entry.skill.into_iter().flat_map(|skill| snapshot.state.periods(skill.id).rev());
             let earlier = periods.take(VERSIONS_TRIED).map(|period| period.version);
-            for version in earlier.chain(entry.seen.clone().ok()) {
+            let since = entry.skill.and_then(|skill| snapshot.state.period(skill.id));
+            let proposed = since.into_iter().flat_map(|it| snapshot.state.candidates_from(it.seq));
+            let proposed =
+                proposed.filter(|it| it.change.place == entry.place).map(|it| it.change.version);
+            for version in earlier.chain(entry.seen.clone().ok()).chain(proposed) {
                 is_certain = is_certain || matches(snapshot, locked, version)? == Some(true);
             }
         }

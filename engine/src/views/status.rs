@@ -73,6 +73,7 @@ impl Project {
             }
             if selectors.is_empty() {
                 skills.extend(loading.strays(&mut warnings)?);
+                warnings.extend(loading.untracked_folders(|_| true));
                 warnings.extend(untracked_plugins(&worktree)?);
             }
             let unjoined = self.require_not_shared_by_another().err();

@@ -122,7 +122,9 @@ impl<'a> Worktree<'a> {
     /// The place of `path` in the innermost root around it, if there is one.
     fn place_at(&self, path: &Path, form: Form) -> Option<Place> {
         let inside = self.layouts().ok()?.values().filter_map(|layout| {
-            let path = path.strip_prefix(&layout.dir).ok()?.to_string_lossy().parse().ok()?;
+            let inner = path.strip_prefix(&layout.dir).ok()?;
+            let is_its_own = !inner.ancestors().any(|folder| layout.is_anothers(folder));
+            let path = inner.to_string_lossy().parse().ok().filter(|_| is_its_own)?;
             Some(Place { root: layout.root.clone(), path, form })
         });
         inside.min_by_key(|place| place.path.as_str().len())
@@ -134,15 +136,6 @@ impl<'a> Worktree<'a> {
         folder
             .and_then(|folder| self.place_at(folder, Form::Folder))
             .or_else(|| self.place_at(file, Form::File))
-    }
-
-    /// Whether a skill at `place` would be neither a skill of its own nor part of another.
-    pub(crate) fn is_passed_over(&self, place: &Place) -> Result<bool> {
-        let layout = self.layout(place)?;
-        let is_in_skill =
-            place.path.folders().any(|folder| Mark::of(&layout.dir.join(folder)) != Mark::Nothing);
-        Ok(self.ignore()?.hides(place)
-            || (!is_in_skill && layout.skips_any(place.in_root(), true).is_some()))
     }
 
     /// Whether the team has added a pattern to the ignore list that hides `place`.

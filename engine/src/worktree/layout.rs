@@ -115,7 +115,7 @@ pub(super) fn layouts(
 }
 
 /// The folders of the plugins that the marketplace at `dir` lists, if there is one.
-pub(super) fn listed_plugins(dir: &Path) -> Vec<PathBuf> {
+pub(crate) fn listed_plugins(dir: &Path) -> Vec<PathBuf> {
     let listed = read_file(&dir.join(MARKETPLACE)).map(|bytes| local_plugins(&bytes));
     listed.unwrap_or_default().iter().map(|plugin| dir.join(plugin)).collect()
 }

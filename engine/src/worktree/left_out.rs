@@ -283,6 +283,11 @@ impl Worktree<'_> {
         if !place.form.may_hold_skills() {
             return Ok(());
         }
+        if place.form == Form::Plugin && manifest.main_file().is_some() {
+            let message = format!("a {MAIN_FILE} at its top would make the plugin {place} a skill");
+            let hint = "put the skill in the plugin's skills/ folder";
+            return Err(Error::input(ErrorCode::InvalidInput, message, hint));
+        }
         let filter = self.filter_of_committed(self.ignore()?, place)?;
         let dir = self.snapshot.path_of(place)?;
         let mut marks = BTreeMap::new();
@@ -296,10 +301,18 @@ impl Worktree<'_> {
                 }
             }
         }
-        let mut folders = marks.into_iter();
-        let Some((folder, _)) =
-            folders.find(|(it, mark)| filter.is_inner_skill(it.as_ref(), || *mark))
-        else {
+        // Claude Code loads whatever is in `skills`, even a folder that the ledger passes over or a link
+        // to one.
+        let is_offered = |path: &str| Path::new(path).parent() == Some(Path::new("skills"));
+        let has_linked_skills = manifest.entries().iter().any(|(path, node)| {
+            matches!(node, Node::Link(_))
+                && (path.as_str() == "skills" || is_offered(path.as_str()))
+        });
+        let is_skill = |(folder, mark): &(&str, Mark)| {
+            filter.is_inner_skill(folder.as_ref(), || *mark)
+                || (*mark == Mark::MainFile && (has_linked_skills || is_offered(folder)))
+        };
+        let Some((folder, _)) = marks.into_iter().find(is_skill) else {
             return Ok(());
         };
         let message = format!("{folder} is a skill of its own, and no part of {}", place.name());

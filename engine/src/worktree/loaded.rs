@@ -7,7 +7,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use evoledger_formats::agents::{Agent, Reach, SOURCES, Scope, Source};
-use evoledger_formats::plugin::PLUGIN_MARKS;
+use evoledger_formats::plugin::{AUTOMATION_FILES, PLUGIN_MARKS};
 use evoledger_schemas::{MAIN_FILE, limits};
 
 use super::Worktree;
@@ -30,6 +30,18 @@ pub(crate) struct Loaded {
 }
 
 impl Loaded {
+    /// The agent's folder in the project that it is loaded from, unless it is loaded from the home.
+    pub(crate) fn project_folder(&self) -> Option<PathBuf> {
+        Some(self.base.as_ref()?.join(SOURCES[self.rank].folder))
+    }
+
+    /// The folder of the skill or plugin that this file stands for, or else the file itself.
+    pub(crate) fn whole(&self) -> &Path {
+        let mark = [MAIN_FILE, PLUGIN_MARKS[0]].into_iter().find(|mark| self.real.ends_with(mark));
+        let depth = mark.map_or(0, |mark| Path::new(mark).iter().count());
+        self.real.ancestors().nth(depth).unwrap_or(&self.real)
+    }
+
     /// Whether an agent that would load `other` also has this file, by the same name and from a
     /// folder that comes first.
     pub(crate) fn comes_before(&self, other: &Self, project_dir: &Path) -> bool {
@@ -155,7 +167,14 @@ impl Walk<'_> {
         if prefix.is_empty() && dir.join(manifest).is_file() {
             let prefix = format!("{name}:");
             self.add(prefix.clone(), reached.join(manifest), dir.join(manifest));
-            for (part, reach) in [("skills", Reach::OneLevel), ("commands", Reach::Commands)] {
+            for file in AUTOMATION_FILES.iter().filter(|file| dir.join(file).is_file()) {
+                self.add(format!("{prefix}{file}"), reached.join(file), dir.join(file));
+            }
+            for (part, reach) in [
+                ("skills", Reach::OneLevel),
+                ("commands", Reach::Commands),
+                ("agents", Reach::Subagents),
+            ] {
                 let trail = &mut vec![real_path(&dir.join(part))];
                 self.enter(reach, &reached.join(part), Path::new(""), trail, &prefix);
             }

@@ -40,7 +40,9 @@ pub(crate) use self::ignore::{Ignore, default_ignore, is_litter};
 pub(crate) use self::install::{Install, InstallStep};
 use self::installed::Installed;
 use self::layout::{Layout, layouts};
-pub(crate) use self::layout::{Mark, RootDir, is_flat_skill, is_one_whole, name_of_whole};
+pub(crate) use self::layout::{
+    Mark, RootDir, is_flat_skill, is_one_whole, listed_plugins, name_of_whole,
+};
 pub(crate) use self::left_out::LeftOut;
 use self::left_out::PatternsByFolder;
 pub(crate) use self::loaded::Loaded;

@@ -10,10 +10,11 @@ use std::path::{Path, PathBuf};
 
 use evoledger_ledger::IoContext;
 use evoledger_schemas::{BlobHash, Form, Manifest, Node, RelPath};
+use walkdir::WalkDir;
 
 use super::materialise::{create_folders, materialise};
 use super::stage::{BUILDING, NEW, OLD, Replace, Stage, nearest_existing_dir, parent, present};
-use crate::error::Result;
+use crate::error::{Error, ErrorCode, Result};
 use crate::project::read_file;
 
 pub(super) struct Patch<'a> {
@@ -39,6 +40,27 @@ impl<'a> Patch<'a> {
         entry_at(top, path).is_none_or(|entry| nodes.any(|node| is_node(&entry, node)))
     }
 
+    /// Returns an entry that no version has, such as an ignored file, and that is in the way of `path`.
+    fn obstacle_to(&self, path: &RelPath) -> Option<PathBuf> {
+        let top = &self.at.target;
+        let is_foreign = |entry: &PathBuf| {
+            let inner = entry.strip_prefix(top).ok().and_then(Path::to_str);
+            entry.symlink_metadata().is_ok_and(|it| !it.is_dir())
+                && inner.is_none_or(|inner| !self.old.entries().contains_key(inner))
+        };
+        let entry = top.join(path.as_str());
+        if let Some(folder) =
+            path.folders().map(|it| top.join(it)).find(|it| !it.is_dir() || it.is_symlink())
+        {
+            Some(folder).filter(is_foreign)
+        } else if entry.is_dir() && !entry.is_symlink() {
+            let inside = WalkDir::new(entry).into_iter().flatten();
+            inside.map(walkdir::DirEntry::into_path).find(is_foreign)
+        } else {
+            Some(entry).filter(|entry| is_foreign(entry) && !self.is_known(top, path))
+        }
+    }
+
     /// Moves the entry at `path` out of the skill, and removes the folders that this leaves empty.
     fn remove(&self, path: &RelPath) -> Result<()> {
         let Stage { target, step, .. } = &self.at;
@@ -61,7 +83,12 @@ impl<'a> Patch<'a> {
         match entry_at(target, path) {
             Some(_) if is_node(&entry, node) => Ok(()),
             Some(_) => self.at.exchange(&staged, &entry, &self.place_for_old(path)?),
-            None => self.at.rename(&staged, &entry),
+            None => {
+                // Any folder that is still here holds only empty ones.
+                let folders = WalkDir::new(&entry).contents_first(true).into_iter().flatten();
+                folders.for_each(|folder| drop(fs::remove_dir(folder.path())));
+                self.at.rename(&staged, &entry)
+            }
         }
     }
 
@@ -83,6 +110,18 @@ impl Replace for Patch<'_> {
             .clone()
             .filtered(|path| self.old.entries().get(path) != self.new.entries().get(path));
         worktree.require_no_inner_skill(&arriving, &step.place)?;
+        if let Some(obstacle) = arriving.entries().keys().find_map(|path| self.obstacle_to(path)) {
+            let shown = worktree.project.display_path(&obstacle);
+            let message = format!(
+                "{shown} is no part of {}, and is in the way of its new version",
+                step.place
+            );
+            return Err(Error::refused(
+                ErrorCode::Conflict,
+                message,
+                "move it elsewhere, and run this again",
+            ));
+        }
         self.at.create()?;
         durability.create_dirs(&dir.join(BUILDING))?;
         materialise(

@@ -142,17 +142,20 @@ impl Worktree<'_> {
         }
 
         let holds_pages = |root: &PathBuf| Reach::of(root).is_some_and(Reach::is_of_pages);
-        if !found.roots.iter().all(holds_pages) {
-            found.left.extend(loose);
-        } else if loose.iter().any(|skill| skill.parent() == Some(dir)) {
+        let is_at_top = loose.iter().any(|skill| skill.parent() == Some(dir));
+        if is_at_top && found.roots.iter().all(|root| holds_pages(root) || is_one_whole(root)) {
+            // The project is a folder of skills, which takes in any plugin among them.
+            found.roots.retain(holds_pages);
             found.add(dir);
+        } else if !found.roots.iter().all(holds_pages) {
+            found.left.extend(loose);
         } else {
             let tops = loose.iter().filter_map(|skill| skill.strip_prefix(dir).ok()?.iter().next());
             tops.for_each(|top| found.add(&dir.join(top)));
         }
         // A marketplace's manifest can define hooks and servers for its plugins.
         if let Some(folder) =
-            dir.join(MARKETPLACE).parent().filter(|it| !is_one_whole(dir) && is_one_whole(it))
+            dir.join(MARKETPLACE).parent().filter(|it| !found.covers(dir) && is_one_whole(it))
         {
             found.add(folder);
         }

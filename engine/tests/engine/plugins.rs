@@ -1,7 +1,7 @@
 //! Plugins, and repositories that are one skill or one plugin.
 
 use evoledger_engine::types::Status;
-use evoledger_engine::worktree::DiskState::{LiveEdited, Untracked};
+use evoledger_engine::worktree::DiskState::{LiveEdited, Stray, Untracked};
 use evoledger_engine::{Approval, CandidateId, Proposal, Seq};
 
 use crate::world::{World, refusal, skill_md, strings};
@@ -187,4 +187,135 @@ fn every_edit_in_place_is_proposed_by_one_command_and_only_once() {
     assert!(world.unclean().contains(&("new".into(), Untracked)));
     approve(&world, &ids);
     assert_eq!((world.live(), world.unclean()), (strings(&["office/docx", "new", "pdf"]), vec![]));
+}
+
+#[test]
+fn a_part_of_a_loaded_plugin_that_is_left_out_is_a_stray() {
+    let world = with_plugin(".claude/skills/kit");
+    world.write(".claude/skills/kit/agents/__pycache__/helper.md", "---\nname: helper\n---\n");
+    assert_eq!(world.unclean(), [("helper".into(), Stray)]);
+}
+
+#[test]
+fn a_plugins_version_cannot_bring_a_skill_past_that_skills_policy() {
+    for (file, link) in [
+        ("SKILL.md", None),
+        ("skills/.archive/SKILL.md", None),
+        (".archive/evil/SKILL.md", Some("../.archive/evil")),
+    ] {
+        let world = with_plugin("plugins/kit");
+        write_plugin(&world, "drafts/kit");
+        world.write(&format!("drafts/kit/{file}"), skill_md("evil", "Unreviewed."));
+        if let Some(target) = link {
+            world.link("drafts/kit/skills/evil", target);
+        }
+        let proposed = world.propose_with("drafts/kit", |it| it.skill = Some("plugins/kit".into()));
+        refusal(proposed, "invalid_input");
+    }
+}
+
+#[test]
+fn an_entry_in_the_way_of_a_plugins_new_version_stops_it_before_it_is_on_record() {
+    let world = with_plugin("plugins/kit");
+    write_plugin(&world, "drafts/kit");
+    world.remove("drafts/kit/commands");
+    world.write("drafts/kit/commands", "Now a file.");
+    let id = world.propose("drafts/kit").id;
+    world.write("plugins/kit/commands/__pycache__/fill.pyc", "");
+    refusal(world.approve(id), "conflict");
+    assert!(world.status_of(id).is_pending());
+
+    world.remove("plugins/kit/commands/__pycache__/fill.pyc");
+    approve(&world, &[id]);
+    assert_eq!(
+        (world.read("plugins/kit/commands"), world.unclean()),
+        ("Now a file.".into(), vec![])
+    );
+}
+
+#[test]
+fn a_plugin_that_gains_a_main_file_is_not_taken_off_the_disk() {
+    let world = with_plugin("plugins/kit");
+    world.write("plugins/kit/SKILL.md", skill_md("kit", "New."));
+    let before = world.files("plugins");
+    let mut proposal = Proposal::default();
+    (proposal.all, proposal.restore) = (true, true);
+    refusal(world.project().propose(&proposal), "invalid_input");
+    assert_eq!(world.files("plugins"), before);
+}
+
+#[test]
+fn a_plugin_drafted_earlier_does_not_undo_what_its_skills_have_gained_since() {
+    let world = with_plugin("plugins/kit");
+    write_plugin(&world, "drafts/kit");
+    world.write("drafts/kit/commands/fill.md", "Fill it in.");
+    world.write_skill("plugins/kit/skills/pdf", "two");
+    world.write_skill("plugins/kit/skills/csv", "one");
+    world.record();
+    let mut proposal = Proposal::of("drafts/kit");
+    proposal.base_at = Some(Seq::FIRST.into());
+    let (ids, skills) = propose(&world, &proposal);
+    assert_eq!(skills, ["kit"]);
+
+    world.project().checkout_candidate(ids[0], "../copy".as_ref()).unwrap();
+    assert_eq!(world.body("../copy/kit/skills/pdf").as_deref(), Some("two"));
+}
+
+#[test]
+fn rolling_back_a_name_that_a_changed_plugin_shares_asks_which_is_meant() {
+    let world = World::empty();
+    world.remove("skills");
+    write_plugin(&world, "plugins/pdf");
+    world.init();
+    write_plugin(&world, "drafts/pdf");
+    world.write("drafts/pdf/hooks/hooks.json", hooks("false"));
+    world.write_skill("drafts/pdf/skills/pdf", "two");
+    let (ids, skills) = propose(&world, &Proposal::of("drafts/pdf"));
+    assert_eq!(skills, ["plugins/pdf", "pdf"]);
+    approve(&world, &ids);
+
+    refusal(world.rollback("pdf"), "ambiguous");
+    world.rollback(ids[0]).unwrap();
+    world.rollback("pdf").unwrap();
+    assert_eq!(world.read("plugins/pdf/hooks/hooks.json"), hooks("true"));
+}
+
+#[test]
+fn approving_part_of_a_plugin_names_the_rest() {
+    let world = with_plugin("plugins/kit");
+    write_plugin(&world, "drafts/more");
+    let (ids, _) = propose(&world, &Proposal::of("drafts/more"));
+    let approval = Approval::of([ids[0]]).overriding("Read.").accepting_risk("Read.");
+    let warnings = world.project().approve(&approval).unwrap().warnings;
+    assert_eq!(warnings, [format!("other parts of this plugin are still waiting: {}", ids[1])]);
+}
+
+#[test]
+fn what_an_agent_loads_from_outside_every_root_is_reported() {
+    let world = with_plugin("plugins/kit");
+    world.write(".claude/commands/new.md", "Do it.");
+    write_plugin(&world, "other/kit");
+    world.write(".claude-plugin/marketplace.json", r#"{"plugins": [{"source": "./other/kit"}]}"#);
+    let warnings = world.project().status(&[]).unwrap().warnings.join("\n");
+    assert!(
+        warnings.contains("root add .claude/commands") && warnings.contains("root add other/kit"),
+        "{warnings}"
+    );
+
+    world.write(".claude-plugin/marketplace.json", r#"{"plugins": [{"source": "./other/kit"},]}"#);
+    assert!(world.project().status(&[]).unwrap().warnings.join("\n").contains("is not valid JSON"));
+}
+
+#[test]
+fn a_small_plugin_among_many_skills_does_not_displace_them() {
+    let world = World::empty();
+    world.remove("skills");
+    write_plugin(&world, "kit");
+    world.write_skill("csv", "one");
+    world.init();
+    let skills = world.project().status(&[]).unwrap().skills;
+    assert_eq!(
+        Vec::from_iter(skills.iter().map(|it| it.skill.name.as_str())),
+        ["csv", "kit", "pdf"]
+    );
 }

@@ -206,7 +206,10 @@ fn init_finds_marketplaces_nested_roots_and_other_agents_folders() {
         ),
         (&["writing/x/SKILL.md", "writing/y/SKILL.md", "NOTES.md"], &["writing=writing:2"]),
     ] {
-        assert_eq!(roots_found(files), (strings(roots), Vec::new()), "{files:?}");
+        let (found, warnings) = roots_found(files);
+        assert_eq!(found, strings(roots), "{files:?}");
+        let is_whole = roots.iter().any(|root| root.contains("=.:"));
+        assert_eq!(warnings.len(), usize::from(is_whole), "{warnings:?}");
     }
 }
 

@@ -148,6 +148,10 @@ fn is_live(rule: &Rule, token: &[u8], before: &[u8]) -> bool {
         let body = words(token).filter(|word| !word.starts_with(b"-") && !word.ends_with(b"..."));
         return body.filter(|word| is_random(word)).map(<[u8]>::len).sum::<usize>() >= 64;
     }
+    // Sourcegraph's oldest tokens look just like the commit ids that pin a marketplace's plugins.
+    if rule.id == "sourcegraph-access-token" && !token.starts_with(b"sgp_") {
+        return false;
+    }
     // Of a JWT, only the signature is secret. Docs show the rest with none, or with a word in its place.
     let signature = token.rsplit(|byte| *byte == b'.').next().filter(|_| rule.id == "jwt");
     looks_issued(token) && signature.is_none_or(is_random)
@@ -202,6 +206,12 @@ mod tests {
 
     const LETTERS: &str = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
     const BASE62: &str = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789";
+
+    #[test]
+    fn a_commit_id_is_no_token() {
+        let pin = br#"{"name": "sourcegraph", "sha": "9f3c71b0e85d24a6c1f7093be6d8a5247c0e91fb"}"#;
+        assert!(tokens_in(pin).is_empty());
+    }
 
     #[test]
     fn every_rule_compiles() {

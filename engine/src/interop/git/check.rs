@@ -2,12 +2,9 @@
 //!
 //! The branch is judged by the ledger that its base names, so it cannot choose its own policy.
 
-use crate::views::untracked_plugins;
-use evoledger_schemas::Place;
-use std::collections::{BTreeMap, BTreeSet};
-
+use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use evoledger_formats::evals::EvalFiles;
 use evoledger_formats::message::listed;
@@ -23,7 +20,8 @@ use crate::audit::{Anchors, verify_state};
 use crate::error::{Error, Result};
 use crate::project::{Pointer, Project, address_in, ledger_in_folder, scratch_dir};
 use crate::transaction::{Request, Transaction};
-use crate::worktree::{Repo, Worktree};
+use crate::views::{Loading, untracked_plugins};
+use crate::worktree::{Loaded, Repo, Worktree};
 
 impl Project {
     /// Returns how merging `HEAD` into `base` would be judged, given enough approvers. Nothing is
@@ -82,15 +80,19 @@ impl Project {
             snapshot.content.add_prose("reason", "Approved.")?,
         )?;
         let worktree = Worktree::new(&snapshot);
-        for (place, is_by_choice) in strays_between(&worktree, &repo, &fork, &head)? {
+        let loading = Loading::of(&worktree, &worktree.survey()?.0)?;
+        let changed = ChangedFiles::between(&repo, &fork, &head)?;
+        let strays = loading.unowned().filter(|(file, _)| changed.touch(&repo, file));
+        for place in strays.filter_map(|(_, place)| place).collect::<BTreeSet<_>>() {
             let what =
                 format!("an agent loads {place}, which lies where no version is put on record");
-            if is_by_choice {
+            if worktree.is_ignored_by_choice(&place)? {
                 edits.warnings.push(what);
             } else {
                 objections.push(format!("{what}; move it out of the root"));
             }
         }
+        edits.warnings.extend(loading.untracked_folders(|file| changed.touch(&repo, file)));
         edits.warnings.extend(untracked_plugins(&worktree)?);
         let roots = worktree.roots_in(&repo);
         let dirty = uncommitted_files(
@@ -116,36 +118,28 @@ impl Project {
     }
 }
 
-/// Returns the skills that changed between two commits, that an agent loads, and that the ledger passes
-/// over. Each comes with whether that is because the team has put it on the ignore list.
-fn strays_between(
-    worktree: &Worktree<'_>,
-    repo: &Repo,
-    from: &CommitId,
-    to: &CommitId,
-) -> Result<Vec<(Place, bool)>> {
-    let changed = repo.run(&[
-        "diff-tree",
-        "-r",
-        "-z",
-        "--name-only",
-        "--no-renames",
-        from.as_str(),
-        to.as_str(),
-    ])?;
-    let changed: BTreeSet<_> =
-        changed.split('\0').flat_map(|file| Path::new(file).ancestors()).collect();
-    let mut strays = BTreeMap::new();
-    for file in worktree.loaded()? {
-        let Some(place) = worktree.place_of_file(&file.real) else { continue };
-        let path = repo.name_of(&worktree.snapshot.path_of(&place)?);
-        if path.is_some_and(|path| changed.contains(Path::new(&path)))
-            && worktree.is_passed_over(&place)?
-        {
-            strays.insert(place.clone(), worktree.is_ignored_by_choice(&place)?);
-        }
+/// The paths that differ between two commits.
+struct ChangedFiles(BTreeSet<PathBuf>);
+
+impl ChangedFiles {
+    fn between(repo: &Repo, from: &CommitId, to: &CommitId) -> Result<Self> {
+        let options = ["diff-tree", "-r", "-z", "--name-only", "--no-renames"];
+        let changed = repo.run(&[&options[..], &[from.as_str(), to.as_str()]].concat())?;
+        Ok(Self(changed.split_terminator('\0').map(PathBuf::from).collect()))
     }
-    Ok(strays.into_iter().collect())
+
+    /// Whether one is in the skill or plugin of a loaded file, or is a link on the agent's way to it.
+    fn touch(&self, repo: &Repo, file: &Loaded) -> bool {
+        let is_changed_link = |link: &Path| {
+            let folder = link.parent().and_then(|folder| repo.name_of(folder));
+            folder
+                .zip(link.file_name())
+                .is_some_and(|(folder, name)| self.0.contains(&Path::new(&folder).join(name)))
+        };
+        let whole = repo.name_of(file.whole());
+        whole.is_some_and(|whole| self.0.iter().any(|path| path.starts_with(&whole)))
+            || file.reached.ancestors().filter(|path| path.is_symlink()).any(is_changed_link)
+    }
 }
 
 /// Whether `.evoledger/` names another ledger or place than its copy in `before` does. Moving a

@@ -1,12 +1,12 @@
 //! What a review of a change in git comes to, for the change as a whole and for each skill.
 
-use crate::views::Scorecard;
-use crate::views::SkillDiff;
 use evoledger_formats::findings::Finding;
 use evoledger_schemas::Rule;
 use evoledger_schemas::evidence::Verdict;
 use evoledger_schemas::outside::CommitId;
 use serde::Serialize;
+
+use crate::views::{Scorecard, SkillDiff};
 
 /// A change in git, as the ledger judges it.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -58,6 +58,8 @@ pub struct ReviewedSkill {
     pub approvals_needed: u32,
     /// What a reviewer should notice, the high findings first.
     pub findings: Vec<Finding>,
+    /// A person's reason for accepting its high findings, if it is on record already.
+    pub risk_accepted: Option<String>,
     /// The limits of policy that it passes.
     pub broken_limits: Vec<String>,
     /// Why it may not go live.

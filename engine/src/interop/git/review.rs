@@ -249,7 +249,14 @@ impl ChangedSkills {
         for edit in &self.all {
             let change = edit.change(state);
             let candidate = edit.candidate.map(|id| snapshot.candidate(id)).transpose()?;
-            let findings = candidate.map_or(Ok(Vec::new()), |it| findings_of(snapshot, it))?;
+            // A risk that was accepted on the branch is still shown to those who merge it.
+            let accepted = edit.skill.and_then(|id| state.promoted_as(id)).filter(|it| {
+                edit.effect == MergeEffect::OnRecord
+                    && it.change.version == edit.version
+                    && it.risk_accepted.is_some()
+            });
+            let findings =
+                candidate.or(accepted).map_or(Ok(Vec::new()), |it| findings_of(snapshot, it))?;
             let decision = edit.decide(state, candidate, &findings, reason);
             let event = decision.as_ref().ok().and_then(Option::as_ref);
             let unmet = event
@@ -293,6 +300,9 @@ impl ChangedSkills {
                     _ => state.safeguards(&change).approvals,
                 },
                 findings: findings.clone(),
+                risk_accepted: snapshot
+                    .content
+                    .optional_prose(accepted.and_then(|it| it.risk_accepted))?,
                 broken_limits: candidate.map_or(Ok(Vec::new()), |it| {
                     broken_limits(snapshot, it, &state.policy_for(it))
                 })?,

@@ -13,11 +13,11 @@ use std::path::PathBuf;
 
 use evoledger_projections::{Candidate, Skill, Status};
 use evoledger_schemas::payload::{DriftObserved, Origin};
-use evoledger_schemas::{CandidateId, EpisodeId, Event, Place, Seq, SkillId, VersionHash};
+use evoledger_schemas::{CandidateId, EpisodeId, Event, Form, Place, Seq, SkillId, VersionHash};
 
 use self::remit::remit_for;
 use self::several::{edits_in_place, skills_inside};
-use self::source::{Target, find_target};
+use self::source::{Target, chosen_root, find_target};
 use self::version::drafted_version;
 use super::drafts::{Draft, Proposals};
 use super::merge::unsettled;
@@ -122,23 +122,33 @@ pub(super) fn plan_draft(
     let mut plan = Plan::default();
     let mut targets = Vec::new();
     if proposal.all {
-        targets = edits_in_place(snapshot)?;
+        let root = chosen_root(snapshot, proposal)?;
+        targets = edits_in_place(snapshot, &mut plan.warnings)?;
+        targets.retain(|target| root.is_none_or(|root| root.name == target.place.root));
     } else {
         targets.push(find_target(snapshot, proposal, &mut plan.warnings)?);
-        if captured_at.is_none() {
-            targets.extend(skills_inside(snapshot, &targets[0])?);
+        // A captured edit, or a merge by hand, is of one skill or of a plugin's own files.
+        if captured_at.is_none() && proposal.rebased_from.is_none() {
+            targets.extend(skills_inside(snapshot, &targets[0], &mut plan.warnings)?);
         }
     }
     let is_several = proposal.all || targets.len() > 1;
     let mut proposals = Proposals::new(snapshot.state);
-    for (index, target) in targets.iter().enumerate() {
+    let mut repeated = None;
+    let drafted_at = drafted_at(snapshot, proposal, targets.first().and_then(|it| it.skill))?;
+    for target in &targets {
+        require_same_form(snapshot, target)?;
         let live = target.skill.and_then(|skill| skill.version);
-        let base = if index == 0 { base_version(snapshot, proposal, target.skill)? } else { live };
+        let base =
+            drafted_at.map_or(live, |seq| snapshot.state.period_at(target.skill?.id, seq)?.version);
         let (place, version) =
             drafted_version(snapshot, proposal, target, base, &mut plan.warnings)?;
         // A captured edit is proposed as it lies, even if it has changed between a file and a folder.
         let step = Step { place: captured_at.cloned().unwrap_or(place), base, version };
-        if is_several && version == live && target.skill.is_none_or(|it| it.place == step.place) {
+        if is_several
+            && [live, base].contains(&version)
+            && target.skill.is_none_or(|it| it.place == step.place)
+        {
             continue;
         }
         plan.steps.extend(restoring_steps(snapshot, proposal, target, &step)?);
@@ -160,7 +170,8 @@ pub(super) fn plan_draft(
             continue;
         } else if let Some(same) = snapshot.state.undecided().find(is_same) {
             plan.warnings.push(format!("{} proposes the same change", same.id));
-            if proposal.all && !proposal.restore {
+            repeated = Some(same.id);
+            if (is_several || proposal.remote.is_some()) && !proposal.restore {
                 continue;
             }
         }
@@ -171,7 +182,23 @@ pub(super) fn plan_draft(
         proposals.add(&draft)?;
     }
     if proposals.events.is_empty() && !proposal.all {
-        return Err(Refusal::NoChange(skill_label(snapshot.state, &targets[0].place)).into());
+        let error = Error::from(Refusal::NoChange(skill_label(snapshot.state, &targets[0].place)));
+        return Err(match repeated {
+            Some(id) => error.with_hint(format!("{id} proposes it already")),
+            None => error,
+        });
+    }
+    let ids = proposals.events.iter().filter_map(|event| {
+        let Event::CandidateProposed(proposed) = event else { return None };
+        Some(proposed.candidate.to_string())
+    });
+    if let ids @ [_, _, ..] = &ids.collect::<Vec<_>>()[..]
+        && !proposal.all
+    {
+        let ids = ids.join(" ");
+        plan.warnings.push(format!(
+            "these are parts of one plugin, which go live together with `evoledger approve {ids}`"
+        ));
     }
     let scans = scan_events(snapshot, proposal, &proposals.events)?;
     Ok(Plan { events: [proposals.events, scans].concat(), ..plan })
@@ -337,19 +364,19 @@ pub(crate) fn bare_draft(
     })
 }
 
-/// Returns the version that the proposal was drafted on: the one that it names, or else the live
-/// one.
-fn base_version(
+/// Returns the record after which the proposal was drafted, if it names its base. `skill` is the one
+/// that it is for. The skills inside a plugin were drafted on their versions of the same moment.
+fn drafted_at(
     snapshot: &Snapshot<'_>,
     proposal: &Proposal,
     skill: Option<&Skill>,
-) -> Result<Option<VersionHash>> {
+) -> Result<Option<Seq>> {
     match (skill, &proposal.base, proposal.base_at) {
-        (Some(skill), Some(prefix), _) => Ok(snapshot.find_version(skill, prefix)?.version),
-        (Some(skill), None, at @ Some(_)) => Ok(snapshot
-            .state
-            .period_at(skill.id, moment_at(snapshot, at)?.seq)
-            .and_then(|period| period.version)),
+        (Some(skill), Some(prefix), _) => {
+            let period = snapshot.find_version(skill, prefix)?;
+            Ok((period.version != skill.version).then_some(period.seq))
+        }
+        (_, None, at @ Some(_)) => Ok(Some(moment_at(snapshot, at)?.seq)),
         (None, Some(_), _) => {
             let hint = "name the skill with --skill, or leave out --base";
             Err(Error::input(
@@ -358,6 +385,27 @@ fn base_version(
                 hint,
             ))
         }
-        _ => Ok(skill.and_then(|skill| skill.version)),
+        _ => Ok(None),
     }
+}
+
+/// Fails if a plugin's folder has gained a `SKILL.md` or lost one. The skills inside it then change
+/// owners, which no one candidate can say.
+fn require_same_form(snapshot: &Snapshot<'_>, target: &Target<'_>) -> Result<()> {
+    let place = &target.place;
+    let form = match place.form {
+        Form::Plugin => Form::Folder,
+        Form::Folder => Form::Plugin,
+        Form::File | Form::Top => return Ok(()),
+    };
+    let other = Place { form, ..place.clone() };
+    if !snapshot.state.live().any(|skill| skill.place == other) {
+        return Ok(());
+    }
+    let message = format!(
+        "{place} has gained or lost its SKILL.md, and so changed between a plugin and a skill"
+    );
+    let hint =
+        "undo that, or have a person put it on record with `evoledger record --reason REASON`";
+    Err(Error::input(ErrorCode::InvalidInput, message, hint))
 }

@@ -9,15 +9,28 @@ use crate::project::Snapshot;
 use crate::worktree::{DiskState, Worktree, find_moves};
 
 /// Returns a target for each skill that was edited, added, moved or deleted by hand.
-pub(super) fn edits_in_place<'a>(snapshot: &'a Snapshot<'a>) -> Result<Vec<Target<'a>>> {
+pub(super) fn edits_in_place<'a>(
+    snapshot: &'a Snapshot<'a>,
+    warnings: &mut Vec<String>,
+) -> Result<Vec<Target<'a>>> {
     let state = snapshot.state;
-    let surveyed = Worktree::new(snapshot).survey()?.0;
+    let worktree = Worktree::new(snapshot);
+    let surveyed = worktree.survey()?.0;
     let moves = find_moves(snapshot, &surveyed)?;
     let mut targets = Vec::new();
     for entry in surveyed.into_iter().filter(|entry| entry.is_edit()) {
         let is_removal = entry.state == DiskState::Missing;
         // A move is proposed where the skill arrived.
         if is_removal && entry.skill.is_some_and(|skill| moves.values().any(|id| *id == skill.id)) {
+            continue;
+        }
+        if is_removal
+            && entry.skill.is_some_and(|skill| worktree.installed().get(skill.id).is_none())
+        {
+            warnings.push(format!(
+                "{} was never installed here, so its removal is not proposed; install it with `evoledger sync`",
+                entry.place
+            ));
             continue;
         }
         let moved = moves.get(&entry.place).and_then(|id| state.skill(*id));
@@ -37,6 +50,7 @@ pub(super) fn edits_in_place<'a>(snapshot: &'a Snapshot<'a>) -> Result<Vec<Targe
 pub(super) fn skills_inside<'a>(
     snapshot: &'a Snapshot<'a>,
     plugin: &Target<'a>,
+    warnings: &mut Vec<String>,
 ) -> Result<Vec<Target<'a>>> {
     let draft = plugin.draft.as_deref().filter(|draft| draft.is_dir());
     if !plugin.place.form.may_hold_skills() || !(draft.is_some() || plugin.is_removal) {
@@ -46,7 +60,7 @@ pub(super) fn skills_inside<'a>(
     let is_inside =
         |place: &Place| *place != plugin.place && worktree.lies_in(place, &plugin.place);
     if plugin.in_place {
-        let mut edits = edits_in_place(snapshot)?;
+        let mut edits = edits_in_place(snapshot, warnings)?;
         edits.retain(|edit| is_inside(&edit.place));
         return Ok(edits);
     }

@@ -281,7 +281,10 @@ fn find_or_place_skill<'a>(
 }
 
 /// Returns the root that the proposal selects, by personality or by name, if it selects one.
-fn chosen_root<'a>(snapshot: &Snapshot<'a>, proposal: &Proposal) -> Result<Option<&'a Root>> {
+pub(super) fn chosen_root<'a>(
+    snapshot: &Snapshot<'a>,
+    proposal: &Proposal,
+) -> Result<Option<&'a Root>> {
     let Some(personality) = &proposal.personality else {
         return proposal.root.as_ref().map(|root| snapshot.find_root(root)).transpose();
     };

@@ -160,7 +160,8 @@ fn choose_folder(
         folders.iter().copied().filter(|folder| folder.rsplit('/').next() == skill).collect();
     let chosen = match (wanted.as_deref(), &named[..], &folders[..]) {
         (Some(wanted), ..) => Some(wanted).filter(|wanted| folders.contains(wanted)),
-        (None, [only], _) | (None, [], [only] | [only @ "", ..]) => Some(*only),
+        (None, [only], _) | (None, [], [only @ ""]) => Some(*only),
+        (None, [], [only] | [only @ "", ..]) if skill.is_none() => Some(*only),
         _ => None,
     };
     let tree = chosen.map(|folder| repo.find(commit, folder)).transpose()?.flatten();
@@ -169,6 +170,9 @@ fn choose_folder(
             (_, true) => (ErrorCode::NotFound, "that commit has no skill or plugin".into()),
             (Some(wanted), _) => {
                 (ErrorCode::NotFound, format!("that commit has no skill or plugin at {wanted}"))
+            }
+            (None, _) if let Some(skill) = skill.filter(|_| named.is_empty()) => {
+                (ErrorCode::NotFound, format!("that commit has no folder called {skill}"))
             }
             (None, _) => (ErrorCode::Ambiguous, "that commit has several skills".to_owned()),
         };
