@@ -3,13 +3,22 @@
 
 use serde_json::Value;
 
-use super::{EXPECTED, ID, INPUT, LAYOUT};
+use super::own_layout::{EXPECTED, ID, INPUT, LAYOUT};
 use crate::error::{Error, Result};
 use crate::text::bare_name;
 
 /// The keys that change how a case is scored or counted, and are unlikely in an unrelated heading.
-const SETTINGS: &[&str] =
-    &["expected", "equals", "contains", "regex", "json", "slice", "critical", "deterministic"];
+const SETTINGS: &[&str] = &[
+    "expected",
+    "equals",
+    "contains",
+    "regex",
+    "json",
+    "slice",
+    "critical",
+    "deterministic",
+    "expectations",
+];
 
 /// Fails if an unknown key may have been meant to do something: it resembles a real key, or it holds
 /// a list or a mapping, as other tools' checks do.
