@@ -12,6 +12,7 @@ pub mod error;
 pub mod evals;
 pub mod findings;
 pub mod gene;
+pub mod launch;
 pub mod lock;
 pub mod message;
 pub mod plugin;

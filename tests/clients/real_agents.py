@@ -9,32 +9,23 @@ prints what the agent offered its model, less its built-in skills, as a JSON lis
 import argparse
 import json
 import os
-import re
+import shlex
 import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 
-from scripted_model import Json, Say, Script, serve
+from scripted_model import Conversation, Json, Say, Script, Skill, serve
 
 PACKAGES = Path(__file__).resolve().parents[2] / "target/agents/node_modules"
 TIMEOUT_SECONDS = 120
 ISOLATED = "REAL_AGENTS_ISOLATED"
 
 
-@dataclass(frozen=True)
-class Skill:
-    name: str
-    description: str
-    path: str | None = None
-
-
 class Claude:
     launcher = PACKAGES / "@anthropic-ai/claude-code/cli-wrapper.cjs"
-    heading = "The following skills are available for use with the Skill tool:\n\n"
 
     def arguments(self, url: str) -> list[str]:
         return ["-p", "--output-format", "stream-json", "--verbose"]
@@ -46,44 +37,30 @@ class Claude:
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         }
 
-    def skills(self, text: str) -> Iterator[Skill]:
-        listing = text.partition(self.heading)[2].partition("\n\n")[0]
-        # A built-in skill's description may run over several lines.
-        for entry in f"\n{listing}".split("\n- ")[1:]:
-            label, _, description = entry.partition(": ")
-            # The label is `FOLDER (NAME)` when the front matter gives another name.
-            yield Skill(re.sub(r" \(.*\)$", "", label), description)
-
 
 class Codex:
     launcher = PACKAGES / "@openai/codex/bin/codex.js"
-    heading = "### Available skills\n"
+
+    def settings(self, url: str) -> list[str]:
+        """Returns the lines of TOML that send Codex to the scripted model."""
+        provider = f'name="scripted", base_url="{url}/v1", wire_api="responses"'
+        return [
+            # With analytics on and no network, each run takes five seconds longer.
+            "analytics.enabled=false",
+            'model_provider="scripted"',
+            f'model_providers.scripted={{{provider}, env_key="MODEL_KEY"}}',
+        ]
 
     def arguments(self, url: str) -> list[str]:
-        provider = f'name="scripted", base_url="{url}/v1", wire_api="responses"'
         return [
             *["exec", "--json", "--skip-git-repo-check"],
             # By default Codex lists the same skills, but with no descriptions.
             *["--disable", "omit_skill_descriptions"],
-            # With analytics on and no network, each run takes five seconds longer.
-            *["-c", "analytics.enabled=false"],
-            *["-c", "model_provider=scripted"],
-            *["-c", f'model_providers.scripted={{{provider}, env_key="MODEL_KEY"}}'],
+            *[word for line in self.settings(url) for word in ["-c", line]],
         ]
 
     def environment(self, url: str) -> dict[str, str]:
         return {"MODEL_KEY": "placeholder"}
-
-    def skills(self, text: str) -> Iterator[Skill]:
-        roots = dict(re.findall(r"^- `(r\d+)` = `(.*)`$", text, re.MULTILINE))
-        for line in text.partition(self.heading)[2].split("\n"):
-            if not line.startswith("- "):
-                return
-            entry = re.fullmatch(r"- (.+?): (?:(.*) )?\(file: ([^/]*)/(.*)\)", line)
-            if entry is None:
-                sys.exit(f"error: cannot read this line of Codex's skills: {line}")
-            name, description, root, rest = entry.groups("")
-            yield Skill(name, description, f"{roots.get(root, root)}/{rest}")
 
 
 Agent = Claude | Codex
@@ -94,8 +71,8 @@ def isolate_network() -> None:
     """Starts this program again in a new network namespace, which has only loopback."""
     if ISOLATED not in os.environ:
         unshare = ["unshare", "--net", "--map-root-user"]
-        command = [*unshare, sys.executable, "-B", *sys.argv]
-        os.execvpe("unshare", command, os.environ | {ISOLATED: "1"})
+        again = [*unshare, sys.executable, "-B", *sys.argv]
+        os.execvpe("unshare", again, os.environ | {ISOLATED: "1"})
     # Some kernels put tunnel devices in every namespace, but they are down.
     up = subprocess.check_output(["ip", "-json", "link", "show", "up"])
     if any(json.loads(up)):
@@ -103,16 +80,40 @@ def isolate_network() -> None:
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
 
 
+def command(agent: Agent) -> list[str]:
+    """Returns the words that start an agent."""
+    node = shutil.which("node")
+    if node is None or not agent.launcher.exists():
+        sys.exit(f"error: node or {agent.launcher} is missing; tests/run installs them")
+    return [node, str(agent.launcher)]
+
+
+def wrappers(folder: Path, url: str, home: Path) -> dict[str, str]:
+    """Sets up both agents as if a person had installed them and logged in.
+
+    Writes `claude` and `codex` into `folder`, and Codex's config into `home`. Returns the whole
+    environment under which they are on PATH and reach the model at `url`.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    environment = {"HOME": str(home), "PATH": f"{folder}{os.pathsep}{os.defpath}"}
+    for name, agent in AGENTS.items():
+        launcher = folder / name
+        launcher.write_text(f'#!/bin/sh\nexec {shlex.join(command(agent))} "$@"\n')
+        launcher.chmod(0o755)
+        environment |= agent.environment(url)
+    config = home / ".codex/config.toml"
+    config.parent.mkdir(parents=True, exist_ok=True)
+    config.write_text("".join(f"{line}\n" for line in Codex().settings(url)))
+    return environment
+
+
 def run_turn(
     agent: Agent, cwd: Path, home: Path, extra: list[str], script: Script
 ) -> list[Json]:
     """Runs one turn, and returns the requests that the agent sent to its model."""
-    node = shutil.which("node")
-    if node is None or not agent.launcher.exists():
-        sys.exit(f"error: node or {agent.launcher} is missing; tests/run installs them")
     with serve(script) as (url, requests):
         turn = subprocess.run(
-            [node, agent.launcher, *agent.arguments(url), *extra],
+            [*command(agent), *agent.arguments(url), *extra],
             cwd=cwd,
             env={"HOME": str(home), "PATH": os.defpath} | agent.environment(url),
             input="Hello.",
@@ -127,22 +128,13 @@ def run_turn(
     return requests
 
 
-def strings(value: object) -> Iterator[str]:
-    """Yields every string in a JSON value."""
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from strings(item)
-
-
 def listed(agent: Agent, cwd: Path, home: Path, extra: list[str]) -> list[Skill]:
     """Returns every skill in the agent's request, the built-in ones included."""
     requests = run_turn(agent, cwd, home, extra, lambda _: Say("Done."))
-    for text in strings(requests):
-        if agent.heading in text and (skills := list(agent.skills(text))):
+    for request in requests:
+        if skills := Conversation(request).skills:
             return skills
-    sys.exit(f"error: no request has a list of skills under {agent.heading!r}")
+    sys.exit("error: no request has a list of skills")
 
 
 def offered(agent: Agent, cwd: Path, home: Path, extra: list[str]) -> list[Skill]:

@@ -9,7 +9,8 @@ use std::io::{BufRead, BufReader, Read};
 
 use serde_json::Value;
 
-use crate::error::Result;
+use super::lines::entries;
+use super::{claude, codex};
 
 /// Counts the tool calls in an agent's last turn, leaving out those that Claude Code marks as
 /// failed. `hook_input` is a stop hook's JSON, whose `transcript_path` names the file to read.
@@ -21,33 +22,21 @@ pub fn tool_calls(hook_input: impl Read) -> Option<u32> {
 }
 
 fn in_last_turn(transcript: impl BufRead) -> Option<u32> {
-    let entries = transcript
-        .split(b'\n')
-        .map_while(Result::ok)
-        .filter_map(|line| serde_json::from_slice::<Value>(&line).ok());
-    entries.fold(None, |so_far, entry| {
-        match (entry["type"].as_str(), entry["payload"]["type"].as_str()) {
-            // Claude Code files a tool's result, and what it injects itself, as the user's.
-            (Some("user"), _)
-                if entry["isMeta"] != true
-                    && entry["isSidechain"] != true
-                    && entry["isCompactSummary"] != true =>
-            {
-                let blocks = entry["message"]["content"].as_array().into_iter().flatten();
-                let results: Vec<_> =
-                    blocks.filter(|block| block["type"] == "tool_result").collect();
-                let succeeded =
-                    results.iter().filter(|result| result["is_error"] != true).count() as u32;
-                if results.is_empty() { Some(0) } else { so_far.map(|calls| calls + succeeded) }
-            }
+    let mut count = None;
+    for entry in entries(transcript) {
+        if codex::starts_turn(&entry) {
+            count = Some(0);
+        } else if codex::is_result(&entry) {
             // Codex has no single way of marking a failed call, so every call counts.
-            (Some("event_msg"), Some("user_message" | "task_started")) => Some(0),
-            (Some("response_item"), Some(kind)) if kind.ends_with("_call_output") => {
-                so_far.map(|calls| calls + 1)
-            }
-            _ => so_far,
+            count = count.map(|calls| calls + 1);
+        } else if claude::is_from_user(&entry) {
+            let results: Vec<_> = claude::results(&entry).collect();
+            let succeeded =
+                results.iter().filter(|result| result["is_error"] != true).count() as u32;
+            count = if results.is_empty() { Some(0) } else { count.map(|calls| calls + succeeded) };
         }
-    })
+    }
+    count
 }
 
 #[cfg(test)]

@@ -1,10 +1,19 @@
-//! Two kinds of transcript: the one that an agent keeps of its work, from which tool calls are
-//! counted, and the one in which a replay stores its answers.
+//! Three kinds of transcript: the session file that an agent keeps of its work, the stream that it
+//! prints when it is run for one turn, and the file in which a replay stores its answers.
 
 mod agent;
+mod claude;
+mod codex;
+mod lines;
+mod loads;
+mod past;
 mod replay;
+mod turn;
 mod work;
 
 pub use self::agent::tool_calls;
+pub use self::loads::is_loaded_by_prompt;
+pub use self::past::{PastTask, past_tasks};
 pub use self::replay::{TRANSCRIPT, pack_transcript, unpack_transcript};
+pub use self::turn::{Turn, read_turn};
 pub use self::work::{ToolCall, Work};
