@@ -1,7 +1,7 @@
 //! The types of the crates below that appear in this crate's arguments and results.
 
 pub use evoledger_formats::agents::Agent;
-pub use evoledger_formats::cases::{CaseSettings, NewCase, Task};
+pub use evoledger_formats::cases::{CaseSettings, NewCase, Suite, Task};
 pub use evoledger_formats::episode::{
     Answer, Attribution, CauseFinding, Contract, Intake, Invariant, Question, Scope,
 };

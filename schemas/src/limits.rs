@@ -54,3 +54,7 @@ pub const BUNDLE_RATIO: u64 = 200;
 pub const TABLE_CELLS: usize = 2_000_000;
 /// Values in one JSON or XML file, where an object or a list counts as several.
 pub const DOCUMENT_VALUES: usize = 8_000_000;
+/// Files that are kept of those which an agent writes in one attempt.
+pub const WORK_FILES: usize = 200;
+/// The text that is kept of those files, together.
+pub const WORK_BYTES: u64 = MIB;

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import unittest
 
 import jsonschema
@@ -67,6 +68,7 @@ class Agent(unittest.IsolatedAsyncioTestCase):
             }
             opened = await self.call("open_episode", **intake, questions=questions)
             self.assertEqual(opened["next"]["next_tool"], "answer_questions")
+            self.assertLess(len(json.dumps(opened)), 2000)
             files = {"SKILL.md": skill("pdf", "Read every page.")}
             draft = {
                 "skill": "pdf",
@@ -135,6 +137,24 @@ class Agent(unittest.IsolatedAsyncioTestCase):
             if event["channel"] == "mcp"
         }
         self.assertEqual(by_mcp, {"coder"})
+
+    async def test_a_replay_runs_only_what_a_person_has_trusted(self):
+        async with self.connected():
+            self.project.run("cases add pdf a --input Read. --equals good")
+            candidate = self.project.propose("Read every page.")
+            runner = ["echo", json.dumps({"output": "good"})]
+            self.project.write("evoledger-replay.yaml", json.dumps({"command": runner}))
+            answer = await self.refused("untrusted", "replay", candidate=candidate)
+            self.assertNotIn("--trust", answer["error"]["hint"])
+
+            fingerprint = re.search(r"--trust (\w+)", self.project.hint("replay c-1"))[
+                1
+            ]
+            self.project.run(f"nightly --trust {fingerprint}")
+            candidate = self.project.propose("Read each page.")
+            scored = await self.call("replay", candidate=candidate)
+            self.assertEqual((scored["n"], scored["reporter"]), (1, "coder"))
+            self.assertLess(len(json.dumps(scored)), 2000)
 
     async def test_reading_the_wiki_and_genes(self):
         async with self.connected():

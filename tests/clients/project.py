@@ -45,13 +45,19 @@ class Project:
     def body(self):
         return (self.dir / "skills/pdf/SKILL.md").read_text().splitlines()[-1]
 
-    def run(self, line):
+    def attempt(self, line):
         command = ["evoledger", "--json", *shlex.split(line)]
-        done = subprocess.run(
+        return subprocess.run(
             command, cwd=self.dir, env=self.env, capture_output=True, check=False
         )
+
+    def run(self, line):
+        done = self.attempt(line)
         assert done.returncode == 0, (line, done.stdout, done.stderr)
         return json.loads(done.stdout)
+
+    def hint(self, line):
+        return json.loads(self.attempt(line).stdout)["error"]["hint"]
 
     def propose(self, body, options=""):
         self.write("drafts/pdf/SKILL.md", skill("pdf", body))

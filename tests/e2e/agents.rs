@@ -19,6 +19,11 @@ fn the_official_mcp_client_takes_an_episode_to_a_scored_candidate() {
 }
 
 #[test]
+fn the_real_agents_replay_a_candidate_and_run_the_loop() {
+    Shell::empty().passes("clients/replays.py");
+}
+
+#[test]
 fn the_server_and_capture_never_sign_as_a_person() {
     let shell = Shell::new();
     shell.write_skill("skills/pdf", "edited");

@@ -1,6 +1,7 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use evoledger_engine::types::{CaseSettings, NewCase, Slice};
+use evoledger_engine::evidence::{Drafted, Drafting};
+use evoledger_engine::types::{CaseSettings, NewCase, Slice, Suite};
 use evoledger_engine::{Project, Receipt};
 
 use crate::app::App;
@@ -9,12 +10,15 @@ use crate::evidence_args::{SLICES, one_of};
 use crate::failure::Outcome;
 use crate::output::Tone;
 use crate::output::words::{count, optional};
+use crate::runner_args::ModelArgs;
 
-/// Show, freeze or change a skill's test cases
+/// Show, draft, freeze or change a skill's test cases
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   evoledger cases list pdf
+  evoledger cases freeze pdf                     The skill's own, such as evals/evals.json
+  evoledger cases draft pdf --agent claude
   evoledger cases freeze pdf cases.yaml
   evoledger cases freeze pdf final.yaml --lock q1
   evoledger cases add pdf scan-07 --input \"Fill in scan-07.pdf\" --contains OCR --slice trigger
@@ -31,12 +35,28 @@ enum Action {
         /// The skill
         skill: String,
     },
-    /// Freeze the cases in a YAML, JSON or CSV file, so that `replay` can run them
+    /// Write a file of past tasks and model-written cases, for you to read and freeze
+    Draft {
+        /// The skill
+        skill: String,
+        /// The most past tasks to take, and how many cases the model writes
+        #[arg(long, value_name = "N", default_value_t = Drafting::default().count)]
+        count: usize,
+        /// The file to write [default: SKILL-cases.yaml]
+        #[arg(short, long, value_name = "FILE")]
+        output: Option<PathBuf>,
+        /// Take past tasks from your other projects too
+        #[arg(long)]
+        all_projects: bool,
+        #[command(flatten)]
+        model: Box<ModelArgs>,
+    },
+    /// Freeze the cases in a file or folder, so that `replay` can run them
     Freeze {
         /// The skill
         skill: String,
-        /// The file
-        file: PathBuf,
+        /// The file or folder [default: the live skill's own cases]
+        file: Option<PathBuf>,
         /// Keep them apart under this name, for one final audit
         #[arg(long, value_name = "NAME")]
         lock: Option<String>,
@@ -119,8 +139,19 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
     let project = app.project()?;
     match args.action {
         Action::List { skill } => list(app, &skill),
+        Action::Draft { skill, count, output, all_projects, model } => {
+            let mut how = Drafting::default();
+            how.count = count;
+            how.file = output;
+            how.all_projects = all_projects;
+            how.model = model.settings();
+            draft(app, &project, &skill, how)
+        }
         Action::Freeze { skill, file, lock } => {
-            let cases = read_cases(app, &project, &file)?;
+            let suite =
+                file.map_or_else(|| project.own_cases(&skill), |file| project.read_cases(&file));
+            let Suite { cases, notes } = suite?;
+            notes.iter().try_for_each(|note| app.ui.caption(note))?;
             frozen(app, &project.freeze_cases(&skill, &cases, lock.as_deref())?, &cases)
         }
         Action::Add { skill, case: id, task, settings } => {
@@ -144,13 +175,66 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
     }
 }
 
-/// Reads a cases file, and says which of its columns were left out.
-pub(crate) fn read_cases(app: &App, project: &Project, file: &Path) -> Outcome<Vec<NewCase>> {
-    let cases = project.read_cases(file)?;
-    if let Some(note) = NewCase::ignored_note(&cases) {
-        app.ui.caption(note)?;
+fn draft(app: &App, project: &Project, skill: &str, mut how: Drafting) -> Outcome {
+    crate::signals::tidy_up_on_signal()?;
+    let trust = project.drafting_trust(&how.model)?;
+    if !trust.actions.is_empty() {
+        how.model.trust = how.model.trust.or_else(|| app.agreed(&trust));
     }
-    Ok(cases)
+    let drafted = project.draft_cases(skill, &how)?;
+    app.ui.warn(&drafted.warnings);
+    app.ui.report(&drafted, |page| {
+        let Drafted { file, past, written, merged, command, .. } = &drafted;
+        let what = format!(
+            " {file}: {} and {} by a model",
+            count(*past, "past task"),
+            count(*written, "case")
+        );
+        page.line([Tone::Good.of("Wrote"), what.into()]);
+        if *merged > 0 {
+            page.note(format!("Near copies that were dropped: {merged}."));
+        }
+        page.note(format!("They count once you have read and frozen them. Next: {command}"));
+    })
+}
+
+/// Freezes cases on the way to another command's work. `source` says where they are from.
+pub(super) fn freeze_first(
+    app: &App,
+    project: &Project,
+    skill: &str,
+    suite: Suite,
+    source: &str,
+) -> Outcome {
+    suite.notes.iter().try_for_each(|note| app.ui.caption(note))?;
+    let freezer = app
+        .request_id
+        .as_ref()
+        .map_or(project.clone(), |id| project.with_request_id(format!("{id}\ncases")));
+    let receipt = freezer.freeze_cases(skill, &suite.cases, None)?;
+    if receipt.recorded {
+        app.ui.caption(format!("The cases {source} are frozen, as seq {}.", receipt.seq))?;
+    }
+    Ok(())
+}
+
+/// Freezes a skill's own cases if it has no others, unless the person declines at a terminal.
+pub(super) fn offer_own_cases(
+    app: &App,
+    project: &Project,
+    skill: &str,
+    prepare: fn(&mut [NewCase]),
+) -> Outcome {
+    let Some(mut suite) = project.cases_to_offer(skill)? else { return Ok(()) };
+    let question = format!(
+        "No cases are frozen. Freeze the {} in the live skill?",
+        count(suite.cases.len(), "case")
+    );
+    if app.ui.confirm(&question) == Some(false) {
+        return Ok(());
+    }
+    prepare(&mut suite.cases);
+    freeze_first(app, project, skill, suite, "in the live skill")
 }
 
 fn frozen(app: &App, receipt: &Receipt, cases: &[NewCase]) -> Outcome {
@@ -167,7 +251,7 @@ fn list(app: &App, skill: &str) -> Outcome {
     app.ui.report(&cases, |page| {
         if cases.is_empty() {
             return page.line([
-                "It has no cases yet. Freeze some with `evoledger cases freeze SKILL FILE`.",
+                "It has no cases yet. Freeze some with `evoledger cases freeze SKILL [FILE]`.",
             ]);
         }
         let rows = cases.iter().map(|case| {
@@ -175,6 +259,8 @@ fn list(app: &App, skill: &str) -> Outcome {
                 (case.critical, "critical"),
                 (case.deterministic, "deterministic"),
                 (case.retired, "retired"),
+                (case.task.as_ref().is_some_and(|task| task.loads.is_some()), "routing"),
+                (case.task.as_ref().is_some_and(|task| task.written_by.is_some()), "model-written"),
             ];
             let flags: Vec<_> =
                 flags.iter().filter(|(set, _)| *set).map(|(_, flag)| *flag).collect();

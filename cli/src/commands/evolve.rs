@@ -1,3 +1,6 @@
+use std::collections::BTreeMap;
+
+use evoledger_engine::evidence::set_aside_for_training;
 use evoledger_engine::learning::{Evolve, LoopEntry};
 use evoledger_engine::types::LoopStep;
 
@@ -9,15 +12,16 @@ use crate::output::words::{self, count, word};
 use crate::output::{Page, Span, Tone};
 use crate::runner_args::{Runner, Words, words};
 
-/// Improve a skill in rounds, with your commands as executor, maintainer and proposer
+/// Improve a skill in rounds: train, diagnose, draft, and test the draft
 #[derive(clap::Args)]
 #[command(after_help = "\
-It trains on the skill's frozen trigger cases, and validates on the rest. Options may also be kept \
-                        in
+It trains on the skill's frozen trigger cases, and validates on the rest. Options may also be kept in
 evoledger-replay.yaml. While a loop has rounds left, the same command goes on with it.
 
 Examples:
-  evoledger evolve pdf --rounds 3 --executor ./run.py --maintainer ./wiki.py --proposer ./draft.py
+  evoledger evolve pdf --agent claude --rounds 3
+  evoledger evolve pdf --agent claude --distil
+  evoledger evolve pdf --executor ./run.py --maintainer ./wiki.py --proposer ./draft.py
   evoledger evolve --episode e-1 --rounds 5 --as nightly-agent")]
 pub(crate) struct Args {
     /// The skill [default: the episode's]
@@ -29,12 +33,15 @@ pub(crate) struct Args {
     /// Propose under this episode's contract, and stop when it ends
     #[arg(long, value_name = "ID")]
     episode: Option<String>,
-    /// Run this to update the wiki from each round's training
+    /// Run this to update the wiki from each round's training [default: the model]
     #[arg(long, value_name = "COMMAND", value_parser = words)]
     maintainer: Option<Words>,
-    /// Run this to draft each round's candidate
+    /// Run this to draft each round's candidate [default: the model]
     #[arg(long, value_name = "COMMAND", value_parser = words)]
     proposer: Option<Words>,
+    /// Propose the skill distilled into a gene
+    #[arg(long, alias = "distill", conflicts_with = "proposer")]
+    distil: bool,
     /// Approve what the gate accepts, as yourself, instead of waiting
     #[arg(long)]
     approve: bool,
@@ -54,11 +61,15 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
     how.rounds = args.rounds;
     how.approve = args.approve;
     how.fresh = args.fresh;
+    how.distil = args.distil;
     how.roles = args.runner.settings();
     how.roles.maintainer = args.maintainer.unwrap_or_default().0;
     how.roles.proposer = args.proposer.unwrap_or_default().0;
     let trust = project.evolve_trust(&how.roles)?;
     how.roles.trust = how.roles.trust.or_else(|| app.agreed(&trust));
+    if let Some(skill) = &how.skill {
+        super::cases::offer_own_cases(app, &project, skill, set_aside_for_training)?;
+    }
 
     // Errors in printing are dropped, so that the loop goes on if its output is closed.
     let evolved = project.evolve(&how, |entry| drop(app.ui.text(|page| step(page, entry))))?;
@@ -74,6 +85,11 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
             evolved.rounds_done,
             count(evolved.rounds as usize, "round")
         )]);
+        let blames: BTreeMap<_, _> =
+            evolved.steps.iter().filter_map(|it| it.episode.zip(it.cause)).collect();
+        for (episode, cause) in blames {
+            page.field(&episode.to_string(), Tone::Notice, format!("blames the {cause}"));
+        }
         let validated = evolved.steps.iter().filter(|entry| entry.step == LoopStep::Validation);
         for candidate in validated.filter_map(|entry| entry.candidate.as_ref()) {
             page.field(
@@ -113,7 +129,11 @@ fn step(page: &mut Page, entry: &LoopEntry) {
             }
         }
         (LoopStep::Validation, None) => return,
-        _ => entry.mean.map_or("no score".into(), |mean| format!("mean score {mean:.3}")).into(),
+        _ => {
+            let mean = entry.mean.map_or("no score".into(), |mean| format!("mean score {mean:.3}"));
+            let blame = entry.cause.map(|cause| format!("; it blames the {cause}"));
+            format!("{mean}{}", blame.unwrap_or_default()).into()
+        }
     };
     let agents = match entry.agents.as_slice() {
         [] => String::new(),

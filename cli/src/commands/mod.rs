@@ -55,6 +55,7 @@ mod mcp;
 mod member;
 mod motion;
 mod next;
+mod nightly;
 mod policy;
 mod propose;
 mod prove;
@@ -122,6 +123,7 @@ commands! {
         Episode in episode,
         Next in next,
         Evolve in evolve,
+        Nightly in nightly,
         Wiki in wiki,
         Gene in gene,
         Capsule in capsule,

@@ -4,6 +4,7 @@ use evoledger_engine::evidence::{Forecast, Replayed};
 use evoledger_engine::types::Rule;
 use serde_json::json;
 
+use super::cases::{freeze_first, offer_own_cases};
 use crate::app::App;
 use crate::args::candidate;
 use crate::evidence_args::Check;
@@ -14,15 +15,13 @@ use crate::runner_args::Runner;
 /// Run the incumbent and a candidate on the skill's frozen cases, and score them
 #[derive(clap::Args)]
 #[command(after_help = "\
-Options may also be kept in evoledger-replay.yaml, beside .evoledger. After \
-                        an
+Options may also be kept in evoledger-replay.yaml, beside .evoledger. After an
 interruption, the same command goes on without paying twice.
 
 Examples:
-  evoledger \
-                        replay c-4 --cases cases.yaml --command 'python3 run_agent.py'
-  evoledger \
-                        replay c-4 --endpoint http://127.0.0.1:8080/v1 --model smollm2 --trials 3
+  evoledger replay c-4 --agent claude            With the skill's own evals, if none are frozen
+  evoledger replay c-4 --cases cases.yaml --command 'python3 run_agent.py'
+  evoledger replay c-4 --endpoint http://127.0.0.1:8080/v1 --model smollm2 --trials 3
   evoledger replay c-4 --ratings sheet.csv       A person rates the answers
   evoledger replay c-4 --audit q1                The final audit")]
 pub(crate) struct Args {
@@ -33,7 +32,7 @@ pub(crate) struct Args {
     cases: Option<PathBuf>,
     #[command(flatten)]
     runner: Runner,
-    /// Write the answers to this sheet for a person to rate, then read it back
+    /// Write the answers to this sheet for a person to rate: as the scores, or to check --judge-model
     #[arg(long, value_name = "FILE", conflicts_with = "scorer")]
     ratings: Option<PathBuf>,
     /// Run this locked set instead, which uses it up
@@ -42,6 +41,9 @@ pub(crate) struct Args {
     /// Score an unfinished replay's saved answers afresh
     #[arg(long)]
     rescore: bool,
+    /// Run it in spite of a high finding, for this reason
+    #[arg(long, value_name = "REASON")]
+    accept_risk: Option<String>,
     #[command(flatten)]
     check: Check,
 }
@@ -54,24 +56,21 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
     replay.ratings = args.ratings;
     replay.audit = args.audit;
     replay.rescore = args.rescore;
+    replay.accept_risk = args.accept_risk;
 
     let trust = project.replay_trust(&replay)?;
     replay.trust = replay.trust.or_else(|| app.agreed(&trust));
-    if let Some(file) = &args.cases {
-        let skill = project.show(id)?.summary.skill_id.to_string();
-        let freezer = app
-            .request_id
-            .as_ref()
-            .map_or(project.clone(), |id| project.with_request_id(format!("{id}\ncases")));
-        let receipt =
-            freezer.freeze_cases(&skill, &super::cases::read_cases(app, &project, file)?, None)?;
-        if receipt.recorded {
-            app.ui.caption(format!(
-                "The cases in {} are frozen, as seq {}.",
-                file.display(),
-                receipt.seq
-            ))?;
-        }
+    let skill = project.show(id)?.summary.skill_id.to_string();
+    match &args.cases {
+        Some(file) => freeze_first(
+            app,
+            &project,
+            &skill,
+            project.read_cases(file)?,
+            &format!("in {}", file.display()),
+        )?,
+        None if replay.audit.is_none() => offer_own_cases(app, &project, &skill, |_| ())?,
+        None => {}
     }
 
     // If there is nothing to forecast, `replay` itself says why, or recognises a retry.
@@ -86,12 +85,17 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
             app.ui.scored(&scored).and_then(|()| args.check.of(&scored.scorecard))
         }
         Replayed::Unrated(unrated) => {
+            let some = if replay.judge.is_some() || replay.judge_model.is_some() {
+                "some of the "
+            } else {
+                ""
+            };
             let sheet = replay.ratings.unwrap_or_default().display().to_string();
             app.ui.report(
                 &json!({ "id": id, "verdict": null, "unrated": unrated, "sheet": sheet }),
                 |page| {
                     page.line([format!(
-                        "Rate {} in {sheet}, from 0 to 1; then run this again.",
+                        "Rate {some}{} in {sheet}, from 0 to 1; then run this again.",
                         count(unrated, "answer")
                     )]);
                 },

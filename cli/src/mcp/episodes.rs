@@ -166,7 +166,13 @@ fn work(agent: &Agent, wanted: Wanted) -> Outcome<Value> {
 fn step_result(agent: &Agent, receipt: Receipt) -> Outcome<Value> {
     let mut wanted = Wanted::default();
     wanted.episode = receipt.episode.as_ref().map(|episode| episode.id);
-    let next = wanted.episode.map(|_| work(agent, wanted)).transpose()?;
+    let mut next = wanted.episode.map(|_| work(agent, wanted)).transpose()?;
+    // The agent has just told the story itself, and `next_work` has it all.
+    if let Some(Value::Object(next)) = &mut next {
+        next.retain(|key, _| {
+            !["story", "patterns", "feedback", "rejections"].contains(&key.as_str())
+        });
+    }
     Ok(
         json!({ "seq": receipt.seq, "episode": wanted.episode, "warnings": receipt.warnings, "next": next }),
     )

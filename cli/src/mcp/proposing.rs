@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use evoledger_engine::evidence::{Replay, Replayed, Scored};
 use evoledger_engine::types::{EpisodeId, Origin};
-use evoledger_engine::{CandidateId, ErrorCode, EvalFiles, Proposal, Receipt};
+use evoledger_engine::{CandidateId, Error, ErrorCode, EvalFiles, Proposal, Receipt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -227,12 +228,41 @@ fn submit(agent: &Agent, args: Submit) -> Outcome<Value> {
     how.lower_is_better = args.lower_is_better;
     how.caveats = args.caveats;
     how.separate_run = args.separate_run;
-    let scored = agent.project.score(candidate(&args.candidate)?, &how)?;
+    Ok(verdict(&agent.project.score(candidate(&args.candidate)?, &how)?))
+}
+
+/// Runs the replay that the project's settings describe, if a person has trusted them.
+fn replay(agent: &Agent, args: OfCandidate) -> Outcome<Value> {
+    let id = candidate(&args.candidate)?;
+    let ask_a_person = |error: Error, to: &str| {
+        let mut failure = Failure::from(error);
+        failure.hint = format!("ask a person to {to}");
+        failure
+    };
+    let settings = Replay::default();
+    if let Err(error) = agent.project.replay_trust(&settings) {
+        return Err(ask_a_person(error, "set a runner up in evoledger-replay.yaml"));
+    }
+    match agent.project.replay(id, &settings) {
+        Ok(Replayed::Scored(scored)) => Ok(verdict(&scored)),
+        Ok(_) => Ok(json!({ "verdict": null })),
+        Err(error) if error.is(ErrorCode::Untrusted) || error.is(ErrorCode::RiskNotAccepted) => {
+            Err(ask_a_person(error, &format!("replay {id} themselves")))
+        }
+        Err(error) => Err(error.into()),
+    }
+}
+
+/// A scorecard without its long lists, which `show_candidate` has.
+fn verdict(scored: &Scored) -> Value {
     let mut result = json!(scored.scorecard);
+    if let Some(fields) = result.as_object_mut() {
+        fields.retain(|key, _| !["cases", "runs", "policy"].contains(&key.as_str()));
+    }
     result["seq"] = json!(scored.receipt.seq);
     result["warnings"] = json!(scored.receipt.warnings);
     result["status"] = json!(scored.receipt.candidates.first().map(|candidate| candidate.status));
-    Ok(result)
+    result
 }
 
 pub(super) fn tools() -> Vec<Tool> {
@@ -241,7 +271,7 @@ pub(super) fn tools() -> Vec<Tool> {
             "propose",
             Appends,
             "Put a change to a skill in the inbox as a candidate. Nothing goes live. Follow it \
-             with submit_evidence.",
+             with replay or submit_evidence.",
             propose,
         ),
         tool(
@@ -251,6 +281,13 @@ pub(super) fn tools() -> Vec<Tool> {
             |agent, args: OfCandidate| {
                 Ok(proposed(agent.project.rebase(candidate(&args.candidate)?)?))
             },
+        ),
+        tool(
+            "replay",
+            Appends,
+            "Run the live version and a candidate on the skill's frozen cases, as a person has set up \
+             and trusted, and get the gate's verdict. It may take minutes, and goes on where it stopped.",
+            replay,
         ),
         tool(
             "submit_evidence",

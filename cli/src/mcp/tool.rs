@@ -77,7 +77,7 @@ pub(super) fn for_command(text: &str) -> Option<&'static str> {
         ("propose", "propose"),
         ("rebase", "rebase"),
         ("score", "submit_evidence"),
-        ("replay", "submit_evidence"),
+        ("replay", "replay"),
         ("approve", "request_decision"),
         ("skills", "list_skills"),
         ("audit", "skill_history"),

@@ -48,6 +48,9 @@ pub(crate) fn render(page: &mut Page, stats: &Stats) {
             row("Time to decision, median", &stats.time_to_decision, duration),
             row("Time to decision, p90", &stats.time_to_decision_p90, duration),
             row("Decision accuracy (macro-F1)", &stats.decision_accuracy, |f1| format!("{f1:.3}")),
+            row("The same, always rewriting", &stats.always_rewrite_accuracy, |f1| {
+                format!("{f1:.3}")
+            }),
             row("Net utility", &stats.net_utility, |utility| format!("{utility:+.3}")),
             row("Harmful rate", &stats.harmful_rate, percent),
             row("Unnecessary rate", &stats.unnecessary_rate, percent),

@@ -5,28 +5,21 @@
 //! example, trigger cases are those that a candidate was drafted from.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
 
-use evoledger_formats::cases::{CaseSettings, NewCase, Task, parse_cases};
+use evoledger_formats::cases::{CaseSettings, NewCase, Task};
 use evoledger_formats::evals::{Declared, cases_matching};
 use evoledger_projections::Case;
 use evoledger_schemas::evidence::{
-    CaseChange, CaseLabel, CasesChanged, CasesFrozen, FrozenCase, NewCases, Traits,
+    CaseChange, CaseLabel, CasesChanged, CasesFrozen, FrozenCase, NewCases, Slice, Traits,
 };
 use evoledger_schemas::{CaseId, Name, SkillId};
 
 use crate::error::{Error, ErrorCode, Refusal, Result};
-use crate::project::{Project, Snapshot, read_file, skill_label};
+use crate::project::{Project, Snapshot, skill_label};
 use crate::transaction::{Plan, Receipt, write_one};
 use crate::views::case_labels;
 
 impl Project {
-    /// Reads a cases file: YAML, JSON, JSON Lines or a table.
-    pub fn read_cases(&self, path: &Path) -> Result<Vec<NewCase>> {
-        Ok(parse_cases(&read_file(&self.absolute(path))?)
-            .map_err(|error| error.within(path.display()))?)
-    }
-
     /// Freezes cases into a skill's pool, or into a locked set that is kept for a final audit.
     /// Those that are frozen already must be unchanged, and are passed over.
     pub fn freeze_cases(
@@ -55,7 +48,9 @@ impl Project {
                 if frozen.contains(case.id.trim()) {
                     stated
                 } else {
-                    stated.over(Traits::default()).into()
+                    // A skill that stops loading is broken, whatever it gains elsewhere.
+                    let critical = case.task.is_routing() && stated.slice != Some(Slice::Trigger);
+                    stated.over(Traits { critical, ..Traits::default() }).into()
                 }
             };
             let named =

@@ -8,7 +8,10 @@
 
 mod attest;
 mod cases;
+mod drafting;
 mod gate;
+mod model;
+mod own_cases;
 mod pooling;
 mod replay;
 mod scan;
@@ -16,16 +19,20 @@ mod score;
 mod submission;
 
 pub(crate) use self::cases::{CaseIds, case_ids};
+pub use self::drafting::{Drafted, Drafting};
 pub use self::gate::gate;
+pub(crate) use self::model::{Model, Prompt, excerpt, object, texts};
+pub use self::own_cases::set_aside_for_training;
 pub(crate) use self::pooling::{read_runs, submission_for};
 pub use self::replay::Replayed;
-pub(crate) use self::replay::bench::{frozen_tasks, journal_for, write_out};
-pub(crate) use self::replay::drive::{Bench, agent_in};
+pub(crate) use self::replay::bench::{Bench, DEFAULT_CAP, journal_for};
+pub(crate) use self::replay::copy::{SkillCopy, put_cases_back, write_out};
 pub use self::replay::forecast::Forecast;
 pub(crate) use self::replay::harvest::agents;
 pub(crate) use self::replay::journal::{Attempt, Entry, Journal};
 pub use self::replay::leftovers::abandon_replays;
-pub(crate) use self::replay::process::{Program, block_on};
+pub(crate) use self::replay::process::{Program, agent_in, block_on};
+pub(crate) use self::replay::purse::Allowance;
 pub(crate) use self::replay::run_replay;
 pub use self::replay::settings::Replay;
 pub use self::replay::trust::Trust;

@@ -15,7 +15,7 @@ impl Project {
     /// `path` are ignored.
     pub fn propose_gene(&self, name: &str, gene: &Gene, how: &Proposal) -> Result<Receipt> {
         let gene = gene.canonical();
-        if gene.keywords.is_empty() || gene.summary.is_empty() || gene.strategy.is_empty() {
+        if !gene.is_usable() {
             return Err(Error::input(
                 ErrorCode::InvalidInput,
                 gene.problems().join("; "),

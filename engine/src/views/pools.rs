@@ -6,7 +6,11 @@
 
 use std::collections::BTreeMap;
 
+use evoledger_formats::cases::Task;
+use evoledger_formats::gene::one_line;
 use evoledger_formats::message::{listed, quoted};
+use evoledger_formats::skill::FrontMatter;
+use evoledger_projections::gate::Tally;
 use evoledger_projections::{Assessment, Candidate, Gate};
 use evoledger_schemas::evidence::{Addition, PoolKey, ScorecardRecorded, sum};
 use evoledger_schemas::{CaseId, Policy, ProseHash};
@@ -217,6 +221,12 @@ fn lay_out_pool(
     {
         caveats.push("there is evidence from someone else, so this report has no say".into());
     }
+    if gate == Gate::CURRENT && has_untested_description(snapshot, candidate, &tally)? {
+        caveats.push(
+            "its description changes, and no routing case tests whether the skill still loads"
+                .into(),
+        );
+    }
     let mut scorecard = Scorecard::new(gate, &policy, key, &tally, result, &labels, caveats);
     let waits = candidate.outcome.is_none() && gate == Gate::CURRENT;
     if let Some(rule) = rule_for_small_suite(&policy, &tally, result.reason).filter(|_| waits) {
@@ -238,6 +248,40 @@ fn lay_out_pool(
         scorecard.invariants.push(InvariantResult { id, text, holds });
     }
     Ok(Scorecard { cost, sources, runs, tried: state.tried(candidate, &tally), ..scorecard })
+}
+
+/// Whether a candidate changes the description by which an agent decides to load the skill, and no case
+/// in `tally` checks that decision.
+fn has_untested_description(
+    snapshot: &Snapshot<'_>,
+    candidate: &Candidate,
+    tally: &Tally,
+) -> Result<bool> {
+    let content = &snapshot.content;
+    let description = |version| -> Result<Option<String>> {
+        let front =
+            content.main_file(&content.manifest(version)?)?.and_then(|it| FrontMatter::parse(&it));
+        Ok(front.and_then(|front| front.text("description").map(one_line)))
+    };
+    let change = &candidate.change;
+    // A damaged version must not keep its scores from being shown.
+    let [Ok(Some(old)), Ok(new)] = [change.base, change.version].map(description) else {
+        return Ok(false);
+    };
+    if change.version.is_none() || Some(old) == new {
+        return Ok(false);
+    }
+    for case in tally.cases.iter().filter(|case| case.gain().is_some()) {
+        let task = snapshot.state.case(change.skill, case.case).and_then(|case| case.content);
+        if task
+            .map(|task| content.document::<Task>(task))
+            .transpose()?
+            .is_some_and(|task| task.loads.is_some())
+        {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 impl Notes {

@@ -10,6 +10,8 @@ use evoledger_formats::episode::{Contract, Scope};
 use evoledger_formats::skill::{Trail, changed_sections, sections, shown_path, text_of};
 use evoledger_formats::text::with_line_feeds;
 use evoledger_projections::{Candidate, Episode};
+use evoledger_schemas::episode::Cause;
+use evoledger_schemas::payload::Origin;
 use evoledger_schemas::{MAIN_FILE, Node, Place, RelPath, VersionHash, is_main_file};
 use serde::{Deserialize, Serialize};
 use similar::{ChangeTag, TextDiff};
@@ -257,7 +259,12 @@ pub(crate) fn bypassed_episodes(snapshot: &Snapshot<'_>, candidate: &Candidate) 
     let open = snapshot
         .state
         .open_episodes()
-        .filter(|episode| episode.skill == Some(candidate.change.skill));
+        .filter(|episode| episode.skill == Some(candidate.change.skill))
+        // The loop repairs a skill's routing with a candidate that changes its description.
+        .filter(|episode| {
+            let blamed = episode.attribution.as_ref().and_then(|(_, found)| found.blamed().next());
+            (candidate.origin, blamed) != (Origin::Eval, Some(Cause::Routing))
+        });
     let warning = |episode: &Episode| {
         let blamed = episode.attribution.as_ref().and_then(|(_, found)| found.blamed().next());
         let state = match blamed {

@@ -93,7 +93,7 @@ impl Worktree<'_> {
     }
 
     /// Where an agent's folder in the home directory is, given the variable that can move it.
-    pub(super) fn home_folder(&self, folder: &str, variable: Option<&str>) -> Option<PathBuf> {
+    pub(crate) fn home_folder(&self, folder: &str, variable: Option<&str>) -> Option<PathBuf> {
         let env = &self.project.env;
         match variable.and_then(|name| (env.secret)(name)).filter(|value| !value.is_empty()) {
             Some(moved) => Some(env.cwd.join(moved).join(Path::new(folder).file_name()?)),

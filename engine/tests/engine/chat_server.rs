@@ -23,10 +23,15 @@ pub(crate) struct Request {
 }
 
 impl Request {
+    /// The JSON that a judge or an adviser is given, unless this is a case to answer.
+    pub(crate) fn question(&self) -> Option<Value> {
+        serde_json::from_str(self.body["messages"][1]["content"].as_str()?).ok()
+    }
+
     /// Returns a reply that passes the case's check only with the candidate's skill.
     pub(crate) fn answer(&self) -> Reply {
         let content = if self.body.to_string().contains("better") { "good" } else { "bad" };
-        Reply::choice(json!({"message": {"content": content}, "finish_reason": "stop"}))
+        Reply::text(content)
     }
 }
 
@@ -44,6 +49,10 @@ impl Reply {
 
     pub(crate) fn choice(choice: Value) -> Self {
         Self::new(200, json!({"choices": [choice], "error": null}))
+    }
+
+    pub(crate) fn text(content: impl ToString) -> Self {
+        Self::choice(json!({"message": {"content": content.to_string()}, "finish_reason": "stop"}))
     }
 
     pub(crate) fn error(status: u16, error: Value) -> Self {
@@ -156,7 +165,9 @@ impl Lab {
         let cases = (0..3).map(|n| format!("- {{id: a{n}, input: task {n}, equals: good}}\n"));
         world.write("cases", cases.collect::<String>());
         let project = world.project();
-        project.freeze_cases("pdf", &project.read_cases("cases".as_ref()).unwrap(), None).unwrap();
+        project
+            .freeze_cases("pdf", &project.read_cases("cases".as_ref()).unwrap().cases, None)
+            .unwrap();
         Self { id: world.draft("pdf", "better"), world, variables: Vec::new() }
     }
 

@@ -327,7 +327,7 @@ impl Auto {
         );
         for skill in ["reply", "pdf"] {
             project
-                .freeze_cases(skill, &project.read_cases("cases.csv".as_ref()).unwrap(), None)
+                .freeze_cases(skill, &project.read_cases("cases.csv".as_ref()).unwrap().cases, None)
                 .unwrap();
         }
         let mut policy = Policy::default();
@@ -422,7 +422,11 @@ fn an_agent_or_an_evaluator_decides_nothing() {
         refusal(project.void(seq, "unlucky"), "not_permitted");
         refusal(project.exclude(id, &strings(&["a7"]), "unlucky"), "not_permitted");
         refusal(
-            project.freeze_cases("docx", &project.read_cases("cases.csv".as_ref()).unwrap(), None),
+            project.freeze_cases(
+                "docx",
+                &project.read_cases("cases.csv".as_ref()).unwrap().cases,
+                None,
+            ),
             "not_permitted",
         );
         refusal(project.set_policy("*", Rule::Review, None), "not_permitted");
@@ -438,7 +442,7 @@ fn a_slice_that_an_agent_chose_is_not_frozen_unseen() {
         world.write("cases.csv", text);
         world.project().freeze_cases(
             "pdf",
-            &world.project().read_cases("cases.csv".as_ref()).unwrap(),
+            &world.project().read_cases("cases.csv".as_ref()).unwrap().cases,
             None,
         )
     };

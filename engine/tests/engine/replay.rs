@@ -41,7 +41,7 @@ impl Lab {
     fn freeze_text(&self, text: impl AsRef<[u8]>, audit: Option<&str>) -> Result<Receipt> {
         self.world.write("cases", text);
         let project = self.world.project();
-        project.freeze_cases("pdf", &project.read_cases("cases".as_ref())?, audit)
+        project.freeze_cases("pdf", &project.read_cases("cases".as_ref())?.cases, audit)
     }
 
     fn freeze(&self, prefix: &str, count: usize, audit: Option<&str>) -> Result<Receipt> {

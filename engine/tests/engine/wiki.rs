@@ -72,7 +72,7 @@ fn no_work_request_holds_a_held_out_or_locked_answer_even_if_someone_quotes_it()
     ] {
         world.write("cases.yaml", cases);
         project
-            .freeze_cases("pdf", &project.read_cases("cases.yaml".as_ref()).unwrap(), lock)
+            .freeze_cases("pdf", &project.read_cases("cases.yaml".as_ref()).unwrap().cases, lock)
             .unwrap();
     }
     let quoted = "open-answer, held \"answer\", Locked-Answer";

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use evoledger_schemas::CandidateId;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
@@ -51,13 +52,16 @@ pub struct Task {
     /// The model that wrote the case, if one did.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub written_by: Option<String>,
+    /// The candidate that brought the case, if one did. Only that candidate's replays run it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub brought_by: Option<CandidateId>,
 }
 
 impl Task {
     /// A fingerprint of the input, the files and the checks, by which two cases with one task are
-    /// recognised. Who wrote the case is no part of it.
+    /// recognised. Where the case came from is no part of it.
     pub fn fingerprint(&self) -> String {
-        let unsigned = Self { written_by: None, ..self.clone() };
+        let unsigned = Self { written_by: None, brought_by: None, ..self.clone() };
         crate::evals::print("task", &[&serde_json::json!(unsigned)])
     }
 

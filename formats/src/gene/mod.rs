@@ -143,6 +143,11 @@ impl Gene {
         estimate_tokens(&self.prompt())
     }
 
+    /// Whether it has keywords, a summary and a strategy, without which it is no gene.
+    pub fn is_usable(&self) -> bool {
+        !(self.keywords.is_empty() || self.summary.is_empty() || self.strategy.is_empty())
+    }
+
     /// Returns a message for each empty field, and one if the gene is too long.
     pub fn problems(&self) -> Vec<String> {
         let fields = [

@@ -1,5 +1,6 @@
 //! Claude Code's command lines.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use serde_json::{Value, json};
@@ -47,7 +48,7 @@ const KEYS: &[&str] = &[
 ];
 
 pub(super) fn for_task(run: &TaskRun<'_>, folders: &Folders, setup: &Setup) -> Launch {
-    let mut launch = one_turn(task_settings(folders), run.model, setup);
+    let mut launch = one_turn(task_settings(folders, setup), run.model, setup);
     if run.plugins.is_empty() {
         // This loads the workspace's skills, and none of the person's skills, plugins or settings.
         launch.option("--setting-sources", "project");
@@ -81,9 +82,11 @@ pub(super) fn for_task(run: &TaskRun<'_>, folders: &Folders, setup: &Setup) -> L
     launch
 }
 
-fn task_settings(folders: &Folders) -> Value {
+fn task_settings(folders: &Folders, setup: &Setup) -> Value {
     let readable = [Some(&folders.workspace), Some(&folders.temporary), folders.home.as_ref()];
-    let keys: Vec<_> = KEYS.iter().map(|name| json!({"name": name, "mode": "deny"})).collect();
+    let secrets: BTreeSet<_> =
+        KEYS.iter().copied().chain(setup.secret_variables.iter().map(String::as_str)).collect();
+    let keys: Vec<_> = secrets.iter().map(|name| json!({"name": name, "mode": "deny"})).collect();
     json!({
         // The file tools run outside the sandbox. These two confine them to the workspace, whatever
         // a skill's `allowed-tools` says, and wherever a link points.

@@ -9,22 +9,9 @@ use super::TaskRun;
 use crate::error::{Error, Problem, Result};
 
 /// What is hidden in the person's home on every run. A command has no network, but what it reads can
-/// end up in the answer. The agents' saved sessions are here since cases are drafted from them.
-const PRIVATE: &[&str] = &[
-    ".aws",
-    ".claude.json",
-    ".claude/.credentials.json",
-    ".claude/projects",
-    ".claude/settings.json",
-    ".codex/auth.json",
-    ".codex/config.toml",
-    ".codex/sessions",
-    ".config/gh",
-    ".git-credentials",
-    ".gnupg",
-    ".netrc",
-    ".ssh",
-];
+/// end up in the answer.
+const PRIVATE: &[&str] =
+    &[".aws", ".claude.json", ".config/gh", ".git-credentials", ".gnupg", ".netrc", ".ssh"];
 
 /// The paths that a sandbox is told of.
 pub(super) struct Folders {

@@ -13,21 +13,12 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use serde::Serialize;
 use serde_json::Value;
 
 use self::folders::Folders;
+use crate::agents::Agent;
 use crate::error::{Error, Problem, Result};
-
-/// An agent that can be run. It is written, and parsed, as the name of its program.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Agent {
-    /// Claude Code.
-    Claude,
-    /// Codex.
-    Codex,
-}
+use crate::text::decode;
 
 /// What to give an agent's program.
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -41,12 +32,27 @@ pub struct Launch {
 /// How the person has set an agent up. The default is a person with no settings and no skills.
 #[derive(Clone, Default)]
 pub struct Setup {
-    /// The content of their [`Agent::settings_file`], with TOML turned into JSON. Only the login,
+    /// The content of their [`OwnFiles::settings`], with TOML turned into JSON. Only the login,
     /// the provider and the choice of model are taken from it.
     pub settings: Value,
     /// The `SKILL.md` of each skill in their home. Codex has no switch for all of these, and offers
     /// any that is not listed here. Claude Code does not need the list.
     pub skills: Vec<PathBuf>,
+    /// The names of the environment's variables that hold secrets, which no command may see.
+    pub secret_variables: Vec<String>,
+}
+
+/// The places in which an agent keeps what is the person's own.
+#[derive(Debug, Clone)]
+pub struct OwnFiles {
+    /// The file of settings.
+    pub settings: PathBuf,
+    /// The file with their login, unless a keychain has it.
+    pub login: PathBuf,
+    /// The folder of saved sessions.
+    pub sessions: PathBuf,
+    /// The folder of installed plugins.
+    pub plugins: PathBuf,
 }
 
 /// One run of an agent on a task. All paths are absolute, with links resolved.
@@ -84,14 +90,41 @@ impl Agent {
         }
     }
 
-    /// Returns where the person's settings are. `variable` looks up an environment variable.
-    pub fn settings_file(self, home: &Path, variable: impl Fn(&str) -> Option<PathBuf>) -> PathBuf {
-        let (moved_by, folder, file) = match self {
-            Self::Claude => ("CLAUDE_CONFIG_DIR", ".claude", "settings.json"),
-            Self::Codex => ("CODEX_HOME", ".codex", "config.toml"),
+    /// The name of the agent's program, by which users choose it.
+    pub fn program(self) -> &'static str {
+        match self {
+            Self::Claude => "claude",
+            Self::Codex => "codex",
+        }
+    }
+
+    /// Returns where the agent keeps the person's things. `variable` looks up an environment variable.
+    pub fn own_files(self, home: &Path, variable: impl Fn(&str) -> Option<String>) -> OwnFiles {
+        let (moved_by, folder, settings, login, sessions) = match self {
+            Self::Claude => {
+                ("CLAUDE_CONFIG_DIR", ".claude", "settings.json", ".credentials.json", "projects")
+            }
+            Self::Codex => ("CODEX_HOME", ".codex", "config.toml", "auth.json", "sessions"),
         };
-        let moved = variable(moved_by).filter(|path| !path.as_os_str().is_empty());
-        moved.unwrap_or_else(|| home.join(folder)).join(file)
+        let moved = variable(moved_by).filter(|path| !path.is_empty());
+        let folder = moved.map_or_else(|| home.join(folder), PathBuf::from);
+        let [settings, login, sessions, plugins] =
+            [settings, login, sessions, "plugins"].map(|name| folder.join(name));
+        OwnFiles { settings, login, sessions, plugins }
+    }
+
+    /// Reads the file [`OwnFiles::settings`].
+    pub fn read_settings(self, bytes: &[u8]) -> Result<Value> {
+        let text = decode(bytes)?;
+        let settings = match self {
+            _ if text.trim().is_empty() => Ok(Value::Null),
+            Self::Claude => serde_json::from_str(&text).map_err(|why| why.to_string()),
+            // The full message quotes the line, which may hold a key.
+            Self::Codex => toml_edit::de::from_str(&text).map_err(|why| why.message().to_owned()),
+        };
+        settings.map_err(|why| {
+            Error::new(Problem::Invalid, why, format!("correct it, so that {self} can read it too"))
+        })
     }
 
     /// Returns how to run the agent on a task, in its sandbox. Start it in the workspace, with the
@@ -115,20 +148,11 @@ impl Agent {
     }
 }
 
-impl fmt::Display for Agent {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Claude => "claude",
-            Self::Codex => "codex",
-        })
-    }
-}
-
 impl FromStr for Agent {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        [Self::Claude, Self::Codex].into_iter().find(|agent| agent.to_string() == name).ok_or_else(
+        [Self::Claude, Self::Codex].into_iter().find(|agent| agent.program() == name).ok_or_else(
             || {
                 let message = format!("{name:?} is not an agent that evoledger can run");
                 Error::new(Problem::Invalid, message, "use claude or codex")

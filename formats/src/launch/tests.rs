@@ -25,7 +25,7 @@ fn value<'a>(launch: &'a Launch, start: &str) -> Option<&'a str> {
 #[test]
 fn an_agent_is_named_as_its_program() {
     assert_eq!("codex".parse::<Agent>().ok(), Some(Agent::Codex));
-    assert_eq!(json!(Agent::Claude), json!(Agent::Claude.to_string()));
+    assert_eq!(json!(Agent::Claude), json!(Agent::Claude.program()));
     assert!("Claude Code".parse::<Agent>().is_err());
 }
 
@@ -71,7 +71,7 @@ fn only_the_login_is_carried_over_and_no_key_is_an_argument() -> Result<()> {
         "mcp_servers": {"dropped": {}},
     });
     for (agent, settings) in [(Agent::Claude, claude), (Agent::Codex, codex)] {
-        let launch = agent.for_task(&run(&[]), &Setup { settings, skills: Vec::new() })?;
+        let launch = agent.for_task(&run(&[]), &Setup { settings, ..Setup::default() })?;
         let shown = format!("{launch:?}");
         assert!(shown.contains("get-key") && !shown.contains("s3cret"), "{shown}");
         assert!(!shown.contains("dropped") && !shown.contains("GITHUB_TOKEN"), "{shown}");

@@ -27,6 +27,20 @@ pub fn without_tokens(text: &str) -> String {
     String::from_utf8_lossy(&redacted(text.as_bytes(), |_| false)).into_owned()
 }
 
+/// Returns the secret that an environment variable holds, if by its name or its value it holds one.
+pub fn secret_in_variable(name: &str, value: &str) -> Option<String> {
+    const NAMES: [&str; 9] =
+        ["KEY", "APIKEY", "TOKEN", "SECRET", "PASSWORD", "PGPASSWORD", "PASS", "PASSPHRASE", "PAT"];
+    let is_named = name.to_uppercase().split('_').any(|part| NAMES.contains(&part));
+    let is_one_word = !value.contains([' ', ':', ',']);
+    let password = value
+        .split_once("://")
+        .and_then(|(_, rest)| Some(rest.rsplit_once('@')?.0.split_once(':')?.1.to_owned()));
+    let is_secret = is_named || (is_one_word && looks_issued(value.as_bytes()));
+    let is_path = value.starts_with('/') && std::path::Path::new(value).exists();
+    password.or((is_secret && !is_path).then(|| value.trim().to_owned()))
+}
+
 /// Removes secrets from the output of a runner, a scorer or a server.
 pub struct Redactor {
     /// The secrets to remove, longest first, because one may contain another.
@@ -48,28 +62,7 @@ impl Redactor {
 
     /// Returns a redactor for the output of a program that is given these environment variables.
     pub fn for_variables(variables: impl Iterator<Item = (String, String)>) -> Self {
-        const NAMES: [&str; 9] = [
-            "KEY",
-            "APIKEY",
-            "TOKEN",
-            "SECRET",
-            "PASSWORD",
-            "PGPASSWORD",
-            "PASS",
-            "PASSPHRASE",
-            "PAT",
-        ];
-        let secret = |(name, value): (String, String)| {
-            let is_named = name.to_uppercase().split('_').any(|part| NAMES.contains(&part));
-            let is_one_word = !value.contains([' ', ':', ',']);
-            let password = value
-                .split_once("://")
-                .and_then(|(_, rest)| Some(rest.rsplit_once('@')?.0.split_once(':')?.1.to_owned()));
-            let is_secret = is_named || (is_one_word && looks_issued(value.as_bytes()));
-            let is_path = value.starts_with('/') && std::path::Path::new(&value).exists();
-            password.or((is_secret && !is_path).then(|| value.trim().to_owned()))
-        };
-        Self::of(variables.filter_map(secret))
+        Self::of(variables.filter_map(|(name, value)| secret_in_variable(&name, &value)))
     }
 
     /// Returns a redactor for the replies of a server that is called at `url` with `key`. The

@@ -116,6 +116,34 @@ pub fn with_name(bytes: &[u8], from: &str, to: &str) -> Vec<u8> {
     renamed().unwrap_or_else(|| bytes.to_vec())
 }
 
+/// Splits a `SKILL.md` after the line that closes its front matter. With none, it is all body.
+pub fn split_front_matter(text: &str) -> (&str, &str) {
+    let start = text.len() - text.trim_start().len();
+    let mut lines = text[start..].split_inclusive('\n');
+    let mut end = start + lines.next().filter(|line| line.trim_end() == "---").map_or(0, str::len);
+    for line in lines.take_while(move |_| end > start) {
+        end += line.len();
+        if matches!(line.trim_end(), "---" | "...") {
+            return text.split_at(end);
+        }
+    }
+    ("", text)
+}
+
+/// Returns a `SKILL.md` with another description. No other line changes.
+pub fn with_description(text: &str, description: &str) -> String {
+    let field = format!("description: {}\n", Value::from(description));
+    let (front, body) = split_front_matter(text);
+    let mut lines: Vec<_> =
+        if front.is_empty() { "---\n---\n" } else { front }.split_inclusive('\n').collect();
+    let close = lines.len() - 1;
+    let start = lines.iter().position(|line| line.starts_with("description:")).unwrap_or(close);
+    let continued =
+        lines[start..close].iter().skip(1).take_while(|line| line.starts_with(char::is_whitespace));
+    lines.splice(start..close.min(start + 1 + continued.count()), [field.as_str()]);
+    lines.concat() + body
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -169,6 +197,21 @@ mod tests {
             let front = FrontMatter::parse(format!("---\n{field}\n---\n").as_bytes()).unwrap();
             let tools: Vec<_> = front.tools("allowed-tools").into_iter().collect();
             assert_eq!(tools, ["Bash(git add:*)", "Read"], "{field}");
+        }
+    }
+
+    #[test]
+    fn a_new_description_replaces_only_the_old_one() {
+        let new = "description: \"Use: \\\"now\\\"\"\n";
+        for (before, after) in [
+            (
+                "---\nname: a\ndescription: >\n  Old\n\n  text\nx: y\n---\nBody",
+                "---\nname: a\nNEWx: y\n---\nBody",
+            ),
+            ("---\nname: a\n---\ndescription: b", "---\nname: a\nNEW---\ndescription: b"),
+            ("Body\n---\n", "---\nNEW---\nBody\n---\n"),
+        ] {
+            assert_eq!(with_description(before, "Use: \"now\""), after.replace("NEW", new));
         }
     }
 

@@ -11,7 +11,7 @@ use std::borrow::Cow;
 use evoledger_schemas::{Form, Place, RelPath};
 
 pub use self::diff::{FileChange, FileDiff};
-pub use self::front_matter::{FrontMatter, with_name};
+pub use self::front_matter::{FrontMatter, split_front_matter, with_description, with_name};
 pub use self::lint::{Problem, describe_defect, find_defect, leads_outside, lint};
 pub use self::sections::{Trail, changed_sections, sections};
 use crate::text::{decode_as_saved, is_utf16};

@@ -1,6 +1,6 @@
 //! Telling which skill a path, a command or a prompt loads.
 
-use crate::launch::Agent;
+use crate::agents::Agent;
 
 /// The programs with which agents print a file. Listing, searching or editing it is not a load.
 const READERS: &[&str] =

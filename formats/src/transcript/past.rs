@@ -4,7 +4,7 @@ use std::io::BufRead;
 
 use super::lines::entries;
 use super::{claude, codex, is_loaded_by_prompt};
-use crate::launch::Agent;
+use crate::agents::Agent;
 
 /// Something that a person once asked an agent to do.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::lines::{end_of, entries};
 use super::{ToolCall, claude, codex};
-use crate::launch::Agent;
+use crate::agents::Agent;
 
 /// What came of running an agent for one turn.
 #[derive(Debug, Clone, PartialEq)]

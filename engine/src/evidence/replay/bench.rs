@@ -1,100 +1,186 @@
-//! Setting up a [`Bench`], which holds all that a replay needs: the runner, the scorer, the frozen
-//! tasks and a copy of each skill version. The cost cap and the journal's path are worked out here
-//! too.
+//! Setting up a [`Bench`], which holds all that a replay needs: the runner, the scorer and the frozen
+//! tasks. The cost cap and the journal's path are worked out here too.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
 use evoledger_formats::cases::Task;
-use evoledger_formats::message::quoted;
-use evoledger_formats::text::decode_lossy;
-use evoledger_ledger::Durability;
-use evoledger_schemas::{BlobHash, CaseId, Name, Policy, SkillId, VersionHash};
+use evoledger_formats::message::{listed, quoted};
+use evoledger_schemas::{BlobHash, CandidateId, CaseId, Name, Policy, SkillId};
 use serde_json::{Value, json};
 
-use super::drive::{Bench, Runner, Scorer, SkillCopy};
-use super::endpoint::Endpoint;
-use super::leftovers::fill_temporary_folder;
-use super::process::Program;
+use super::journal::Attempt;
+use super::purse::Allowance;
+use super::runner::Runner;
+use super::scorer::Scorer;
 use super::settings::Replay;
 use super::trust::command_fingerprint;
 use crate::error::{Error, ErrorCode, Result};
-use crate::project::{Project, Snapshot, skill_label};
+use crate::evidence::own_cases::cases_in_version;
+use crate::project::{Snapshot, skill_label};
 use crate::views::case_labels;
-use crate::worktree::materialise;
 
-const DEFAULT_CAP: f64 = 1.0;
+pub(crate) const DEFAULT_CAP: f64 = 1.0;
+
+/// Everything needed to run attempts.
+pub(crate) struct Bench {
+    pub(crate) runner: Runner,
+    pub(super) scorer: Scorer,
+    pub(crate) scorer_name: String,
+    /// Each case's label and task.
+    pub(crate) cases: BTreeMap<CaseId, (String, Task)>,
+    /// How many frozen cases the runner cannot run.
+    left_out: usize,
+    pub(super) model: Option<String>,
+    pub(super) seed: u64,
+    pub(super) concurrency: usize,
+    /// What may still be spent, counting what is in the journal.
+    pub(super) budget: f64,
+    pub(super) allowance: Option<Allowance>,
+}
 
 impl Bench {
     /// Returns a bench with the runner and scorer that `settings` name. The caller adds the cases,
-    /// skills and budget.
-    pub(crate) fn new(project: &Project, settings: &Replay) -> Result<Self> {
-        let (scorer, scorer_name) =
-            match (program_name(project, &settings.scorer), &settings.ratings) {
-                (Some(name), _) => {
-                    let print = command_fingerprint(project.dir(), &settings.scorer).short();
-                    (
-                        Scorer::Command(Program::new(&settings.scorer, project, settings)),
-                        format!("{name} {print}"),
-                    )
-                }
-                (None, Some(_)) => (Scorer::Person, "ratings".into()),
-                (None, None) => (Scorer::Checks, "checks".into()),
-            };
-        let runner = match &settings.endpoint {
-            Some(url) => Runner::Endpoint(Box::new(Endpoint::new(url, settings, &project.env)?)),
-            None => Runner::Command(Program::new(&settings.command, project, settings)),
-        };
+    /// the arms and the budget.
+    pub(crate) fn new(snapshot: &Snapshot<'_>, settings: &Replay) -> Result<Self> {
+        let (scorer, scorer_name) = Scorer::new(snapshot, settings)?;
         Ok(Self {
-            runner,
+            runner: Runner::new(snapshot, settings)?,
             scorer,
             scorer_name,
             cases: BTreeMap::new(),
-            skills: [None, None],
+            left_out: 0,
             model: settings.model.clone(),
             seed: settings.seed.unwrap_or_default(),
             concurrency: settings.concurrency.unwrap_or(4),
             budget: 0.0,
+            allowance: settings.allowance.clone(),
         })
     }
 
-    /// Fails if the runner would be given the same thing in both arms. An endpoint sees `SKILL.md`
-    /// alone, so its scores would say nothing about a change to a script.
-    pub(super) fn require_visible_change(&self) -> Result<()> {
-        match (&self.runner, &self.skills) {
-            (Runner::Endpoint(_), [Some(old), Some(new)]) if old.text == new.text => {
-                Err(Error::refused(
-                    ErrorCode::NoChange,
-                    "this runner cannot see the change: an endpoint is sent only SKILL.md, which \
-                     is the same in both versions",
-                    "replay with --command, which is given the skill's whole folder",
-                ))
-            }
-            _ => Ok(()),
-        }
+    /// Whether a task can be both run and scored here.
+    pub(crate) fn can_take(&self, task: &Task) -> bool {
+        self.runner.can_run(task) && self.scorer.lack_in(task).is_none()
     }
-}
 
-impl Bench {
+    /// Takes a skill's frozen cases, from the locked set `audit` if one is given. Those that a candidate
+    /// brought are taken only for that `candidate`. Fails if there are none, or if one cannot be scored.
+    pub(crate) fn take_cases(
+        &mut self,
+        snapshot: &Snapshot<'_>,
+        skill: SkillId,
+        audit: Option<&Name>,
+        candidate: Option<CandidateId>,
+    ) -> Result<()> {
+        let labels = case_labels(snapshot, skill)?;
+        for case in snapshot.state.frozen_cases(skill, audit) {
+            let name = &labels[case.id.index()];
+            let task: Task = snapshot
+                .content
+                .require_document(case.content.ok_or_else(Error::inconsistent)?)
+                .map_err(|error| {
+                    error
+                        .within(format!("the case {name}"))
+                        .with_hint("retire it with `evoledger cases set`")
+                })?;
+            if task.brought_by.is_some() && (task.brought_by != candidate || !self.can_take(&task))
+            {
+                continue;
+            } else if !self.runner.can_run(&task) {
+                self.left_out += 1;
+                continue;
+            } else if let Some(lack) = self.scorer.lack_in(&task) {
+                let hint =
+                    "score it with --judge and --judge-model, --scorer COMMAND or --ratings FILE";
+                return Err(Error::input(
+                    ErrorCode::InvalidInput,
+                    format!("the case {name} has {lack}"),
+                    hint,
+                ));
+            }
+            self.cases.insert(case.id, (name.clone(), task));
+        }
+        if self.cases.is_empty() { Err(self.no_cases(snapshot, skill, audit)?) } else { Ok(()) }
+    }
+
+    fn no_cases(
+        &self,
+        snapshot: &Snapshot<'_>,
+        skill: SkillId,
+        audit: Option<&Name>,
+    ) -> Result<Error> {
+        let skill = snapshot.skill(skill)?;
+        let label = skill_label(snapshot.state, &skill.place);
+        let name = quoted(&label);
+        let has_own =
+            || cases_in_version(snapshot, skill.version).is_ok_and(|it| !it.cases.is_empty());
+        let hint = match audit {
+            _ if self.left_out > 0 => {
+                "those that it has check what an agent does; replay with --agent".into()
+            }
+            Some(set) => format!(
+                "freeze some with `evoledger cases freeze {name} FILE --lock {}`",
+                quoted(set)
+            ),
+            None if has_own() => {
+                format!("have a person freeze its own with `evoledger cases freeze {name}`")
+            }
+            None => format!(
+                "freeze some with `evoledger cases freeze {name} FILE`; `evoledger cases draft {name}` writes such a file"
+            ),
+        };
+        Ok(Error::input(ErrorCode::NotFound, format!("{label} has no frozen cases to run"), hint))
+    }
+
+    /// What a reader of the scores should know about these cases, and about how they were graded.
+    pub(super) fn caveats(&self) -> Vec<String> {
+        let tasks = || self.cases.values().map(|(_, task)| task);
+        let unrun: BTreeSet<_> = tasks().flat_map(|task| &task.cannot_run).collect();
+        let writers: BTreeSet<_> = tasks().flat_map(|task| &task.written_by).collect();
+        let judge = tasks().find_map(|task| self.scorer.judge_of(task));
+        let caveats = [
+            (self.left_out > 0).then(|| {
+                "cases that check what an agent does were left out; --agent runs them".into()
+            }),
+            (!unrun.is_empty()).then(|| {
+                format!(
+                    "these checks cannot be run, and count as failed in both arms: {}",
+                    listed(unrun)
+                )
+            }),
+            (!writers.is_empty())
+                .then(|| format!("some cases were written by a model ({})", listed(writers))),
+            judge
+                .map(|judge| format!("expectations were graded by a model ({})", judge.model.name)),
+        ];
+        caveats.into_iter().flatten().collect()
+    }
+
     /// Sets the budget to the lower of the setting and the policy's limit. Returns the warning to give
     /// when that is reached.
     pub(crate) fn set_cap(&mut self, settings: &Replay, policy: &Policy) -> String {
         let limit = policy.max_replay_cost;
         let chosen = settings.max_cost.into_iter().chain(limit).reduce(f64::min);
-        if let Runner::Endpoint(endpoint) = &mut self.runner {
-            endpoint.needs_cost |= chosen.is_some();
+        if chosen.is_some() {
+            self.runner.need_cost();
+            if let Scorer::Checks(Some(judge)) = &mut self.scorer {
+                judge.model.need_cost();
+            }
         }
         let cap = chosen.unwrap_or(DEFAULT_CAP);
         self.budget = cap;
         let how = if limit == Some(cap) { "the policy's --max-replay-cost" } else { "--max-cost" };
         format!("the cost cap of {cap} was reached; to go on, raise {how} and run it again")
     }
-}
 
-/// Returns a short name for a command: the last of its words that is a file, or else its program.
-pub(super) fn program_name(project: &Project, words: &[String]) -> Option<String> {
-    let word = words.iter().rfind(|word| project.dir().join(word).is_file()).or(words.first());
-    word.map(|word| word.rsplit('/').next().unwrap_or(word).to_owned())
+    /// Returns an attempt's seed. It is the same for both arms, and has 31 bits so that any API
+    /// takes it.
+    pub(super) fn seed_of(&self, attempt: Attempt) -> u32 {
+        let hash = BlobHash::of(
+            format!("{} {} {}", self.seed, self.cases[&attempt.case].0, attempt.trial).as_bytes(),
+        );
+        hash.as_bytes().first_chunk().map_or(0, |bytes| u32::from_be_bytes(*bytes) >> 1)
+    }
 }
 
 /// Returns the path of the journal for the job that `work` identifies, and a fingerprint of the
@@ -106,79 +192,15 @@ pub(crate) fn journal_for(
 ) -> (PathBuf, String) {
     let name = |parts: Value| BlobHash::of(parts.to_string().as_bytes()).short();
     let file = name(json!([snapshot.state.head().map(|head| head.ledger), work]));
-    let Replay { command, endpoint, model, temperature, max_tokens, seed, .. } = settings;
+    let Replay { command, endpoint, agent, model, temperature, max_tokens, seed, .. } = settings;
     let runner = json!([
         file,
         command_fingerprint(snapshot.project.dir(), command),
-        endpoint,
+        endpoint.as_deref().or(agent.map(|agent| agent.program())),
         model,
         temperature,
         max_tokens,
         seed
     ]);
     (snapshot.project.machine_file("replay").join(format!("{file}.jsonl")), name(runner))
-}
-
-/// Returns the label and task of each frozen case to run, from the locked set `audit` if one is
-/// given. Fails if there are none, or if `scorer` needs checks that a case lacks.
-pub(crate) fn frozen_tasks(
-    snapshot: &Snapshot<'_>,
-    skill: SkillId,
-    audit: Option<&Name>,
-    scorer: &Scorer,
-) -> Result<BTreeMap<CaseId, (String, Task)>> {
-    let skill = snapshot.skill(skill)?;
-    let mut tasks = BTreeMap::new();
-    let labels = case_labels(snapshot, skill.id)?;
-    for case in snapshot.state.frozen_cases(skill.id, audit) {
-        let name = &labels[case.id.index()];
-        let task: Task = snapshot
-            .content
-            .require_document(case.content.ok_or_else(Error::inconsistent)?)
-            .map_err(|error| {
-                error
-                    .within(format!("the case {name}"))
-                    .with_hint("retire it with `evoledger cases set`")
-            })?;
-        if matches!(scorer, Scorer::Checks) && task.score("").is_none() {
-            return Err(Error::input(
-                ErrorCode::InvalidInput,
-                format!("the case {name} has no checks"),
-                "score it with --scorer COMMAND or --ratings FILE",
-            ));
-        }
-        tasks.insert(case.id, (name.clone(), task));
-    }
-    let name = skill_label(snapshot.state, &skill.place);
-    let locked = audit.map_or(String::new(), |set| format!(" --lock {}", quoted(set)));
-    let hint = format!("freeze some with `evoledger cases freeze {} FILE{locked}`", quoted(&name));
-    Some(tasks).filter(|tasks| !tasks.is_empty()).ok_or_else(|| {
-        Error::input(ErrorCode::NotFound, format!("{name} has no frozen cases to run"), hint)
-    })
-}
-
-/// Writes a version's files under `scratch`, unless they are there already, for a runner to read.
-/// `scratch` must be a temporary folder, because it is removed if the process is told to stop.
-pub(crate) fn write_out(
-    snapshot: &Snapshot<'_>,
-    name: &str,
-    version: VersionHash,
-    scratch: &Path,
-) -> Result<SkillCopy> {
-    let manifest = snapshot.content.require_manifest(version.into())?;
-    let inner = Path::new(&version.short()).join(name);
-    if !scratch.join(&inner).exists() {
-        fill_temporary_folder(scratch, || {
-            materialise(
-                &snapshot.content,
-                &manifest,
-                evoledger_schemas::Form::Folder,
-                (scratch, &inner),
-                None,
-                Durability::Unsynced,
-            )
-        })?;
-    }
-    let text = decode_lossy(&snapshot.content.main_file(&manifest)?.unwrap_or_default());
-    Ok(SkillCopy { name: name.to_owned(), path: scratch.join(inner).display().to_string(), text })
 }

@@ -4,12 +4,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use evoledger_formats::evals::Paired;
-use evoledger_formats::transcript::{TRANSCRIPT, pack_transcript};
+use evoledger_formats::transcript::{TRANSCRIPT, Work, pack_transcript};
 use evoledger_schemas::CaseId;
 use evoledger_schemas::evidence::{Arm, Cost, Row, Run, sum};
 use serde_json::json;
 
-use super::drive::{Bench, Runner, Shortfall};
+use super::bench::Bench;
+use super::drive::Shortfall;
 use super::journal::{Attempt, Entry, Journal};
 use crate::error::{Error, ErrorCode};
 
@@ -116,7 +117,7 @@ impl Harvest {
         let mut run = Paired { replayed: true, ..Paired::default() };
         let mut file = String::new();
         let mut caveats = BTreeSet::new();
-        for Entry { attempt, answer, mark, scoring_cost, .. } in self.finished.values() {
+        for Entry { attempt, answer, mark, checks, scoring_cost, .. } in self.finished.values() {
             let label = &bench.cases[&attempt.case].0;
             let side = usize::from(attempt.arm == Arm::Candidate);
             let score = mark.as_ref().map(|(_, score)| *score);
@@ -128,7 +129,7 @@ impl Harvest {
             *arm_cost = sum([*arm_cost, answer.cost]);
             run.cost.other = sum([run.cost.other, *scoring_cost]);
             caveats.extend(&answer.caveats);
-            let line = json!({
+            let mut line = json!({
                 "case": label,
                 "arm": attempt.arm,
                 "trial": attempt.trial + 1,
@@ -136,19 +137,23 @@ impl Harvest {
                 "score": score,
                 "cost": answer.cost,
                 "output": answer.output.as_ref().ok(),
-                "error": answer.output.as_ref().err(), "agent": answer.agent,
+                "error": answer.output.as_ref().err(),
+                "agent": answer.agent,
+                "checks": checks,
             });
+            if let Some(Work { loaded, calls, files }) = &answer.work {
+                line["loaded"] = json!(loaded);
+                line["calls"] = json!(calls);
+                line["files"] = json!(files);
+            }
             file += &format!("{line}\n");
         }
         for case in &self.owed {
             run.cases.entry(bench.cases[case].0.clone()).or_default().owed = true;
         }
-        run.caveats = caveats.into_iter().cloned().collect();
+        run.caveats = caveats.into_iter().cloned().chain(bench.caveats()).collect();
         run.agents = agents(self.finished.values());
-        if matches!(bench.runner, Runner::Endpoint(_)) {
-            run.sources =
-                vec!["its SKILL.md as the system prompt, with no tools or other files".into(); 2];
-        }
+        run.sources = bench.runner.source().map(|source| vec![source; 2]).unwrap_or_default();
         run.files.push((TRANSCRIPT.into(), pack_transcript(&file)));
         run
     }

@@ -6,7 +6,9 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use evoledger_formats::cases::Checked;
 use evoledger_formats::secrets::veiled;
+use evoledger_formats::transcript::Work;
 use evoledger_ledger::{Durability, IoContext};
 use evoledger_schemas::CaseId;
 use evoledger_schemas::evidence::{Arm, sum};
@@ -31,11 +33,22 @@ pub(crate) struct RunnerAnswer {
     pub(super) caveats: Vec<String>,
     /// The id that the host gives for the agent that answered.
     pub(super) agent: Option<String>,
+    /// What else an agent did.
+    pub(crate) work: Option<Work>,
 }
 
 impl RunnerAnswer {
+    pub(super) fn of(output: Result<String, String>) -> Self {
+        Self { output, cost: None, caveats: Vec::new(), agent: None, work: None }
+    }
+
+    /// This answer again, for a second scoring. It has been paid for.
+    pub(crate) fn free_copy(&self) -> Self {
+        Self { cost: None, ..self.clone() }
+    }
+
     pub(super) fn failed(why: String) -> Self {
-        Self { output: Err(why), cost: None, caveats: Vec::new(), agent: None }
+        Self::of(Err(why))
     }
 }
 
@@ -49,11 +62,18 @@ pub(crate) struct Entry {
     pub(crate) answer: RunnerAnswer,
     /// The name of a scorer, and the score that it gave.
     pub(crate) mark: Option<(String, f64)>,
+    /// The outcome of each check and expectation behind that score.
+    #[serde(default)]
+    pub(crate) checks: Vec<Checked>,
     /// What scoring the answer has cost, failed tries included.
     pub(crate) scoring_cost: Option<f64>,
 }
 
 impl Entry {
+    pub(crate) fn score(&self) -> Option<f64> {
+        self.mark.as_ref().map(|(_, score)| *score)
+    }
+
     /// Whether the attempt needs no more work: its answer is scored, or the runner failed.
     pub(super) fn is_done(&self) -> bool {
         self.answer.output.is_err() || self.mark.is_some()
@@ -105,12 +125,13 @@ impl Journal {
     }
 
     /// Saves the runner's answer to an attempt.
-    pub(super) fn answered(&mut self, attempt: Attempt, answer: RunnerAnswer) -> Result<()> {
+    pub(crate) fn answered(&mut self, attempt: Attempt, answer: RunnerAnswer) -> Result<()> {
         self.append(Entry {
             attempt,
             runner: self.runner.clone(),
             answer,
             mark: None,
+            checks: Vec::new(),
             scoring_cost: None,
         })
     }
@@ -120,10 +141,11 @@ impl Journal {
         &mut self,
         attempt: Attempt,
         mark: Option<(String, f64)>,
+        checks: Vec<Checked>,
         cost: Option<f64>,
     ) -> Result<()> {
         let Some(entry) = self.get(attempt).cloned() else { return Ok(()) };
-        self.append(Entry { mark, scoring_cost: sum([entry.scoring_cost, cost]), ..entry })
+        self.append(Entry { mark, checks, scoring_cost: sum([entry.scoring_cost, cost]), ..entry })
     }
 
     /// Forgets this runner's entries that `done` picks out.
@@ -157,5 +179,8 @@ impl Drop for Journal {
 /// Returns an entry as a line of JSON with secrets masked. The line feed comes first, so that the
 /// entry never joins a line that a crash cut short.
 fn line(entry: &Entry) -> String {
-    format!("\n{}", veiled(&serde_json::to_string(entry).expect("an entry holds no map")))
+    format!(
+        "\n{}",
+        veiled(&serde_json::to_string(entry).expect("an entry has only strings as keys"))
+    )
 }

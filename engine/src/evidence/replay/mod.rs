@@ -2,20 +2,26 @@
 //! the candidate on a skill's frozen cases, and recording the scores.
 //!
 //! `plan` makes the checks, `schedule` chooses the trials and says when to stop,
-//! `trust` checks that the user allows the commands, `drive` runs them
+//! `trust` checks that the user allows the commands, `drive` calls the `runner` and the `scorer`
 //! and saves each answer in the `journal`, and `harvest` turns the finished ones into evidence.
 
+pub(super) mod agent;
 pub(super) mod bench;
+pub(super) mod copy;
 pub(super) mod drive;
 pub(super) mod endpoint;
 pub(super) mod forecast;
 pub(super) mod harvest;
 pub(super) mod journal;
+pub(super) mod judge;
 pub(super) mod leftovers;
 pub(super) mod plan;
 pub(super) mod process;
+pub(super) mod purse;
 pub(super) mod ratings;
+pub(super) mod runner;
 pub(super) mod schedule;
+pub(super) mod scorer;
 pub(super) mod settings;
 pub(super) mod trust;
 
@@ -26,14 +32,17 @@ use evoledger_projections::{Evidence, Gate};
 use evoledger_schemas::CandidateId;
 use evoledger_schemas::evidence::{Addition, Finding, PoolKey, Run};
 
-use self::drive::{Bench, Shortfall};
+use self::bench::Bench;
+use self::drive::Shortfall;
 use self::forecast::{Forecast, forecast};
 use self::harvest::Harvest;
 use self::journal::Journal;
 use self::plan::{Planned, journal_of, plan_replay};
+use self::ratings::Rated;
 use self::schedule::Scope;
 use self::settings::Replay;
 use self::trust::{Trust, require_trust};
+use super::own_cases::brought_cases;
 use super::pooling::{same_tasks, submission_for};
 use super::score::{Scored, submit_evidence};
 use crate::error::{Error, Result};
@@ -100,7 +109,11 @@ pub(crate) fn run_replay(
             Err(Error::inconsistent())
         })?)));
     }
+    let unfrozen = freeze_brought_cases(project, id, settings).err();
     let (mut replayed, mut was_cut_short) = run_once(project, id, settings, Scope::Lacking)?;
+    if let (Replayed::Scored(scored), Some(why)) = (&mut replayed, unfrozen) {
+        scored.receipt.warnings.push(format!("the cases that {id} brings were not run: {why}"));
+    }
     // A rerun is a scorecard of its own. Within the first, its trials would count towards the gain, and
     // only cases that lost would have them.
     for _ in 0..RERUNS {
@@ -129,6 +142,18 @@ pub(crate) fn run_replay(
     Ok(replayed)
 }
 
+/// Freezes the cases that a candidate adds or edits, if the replay is trusted and is no final audit.
+fn freeze_brought_cases(project: &Project, id: CandidateId, settings: &Replay) -> Result<()> {
+    let (skill, cases) = project.read(|snapshot| {
+        Ok((snapshot.candidate(id)?.change.skill, brought_cases(snapshot, id, settings)?))
+    })?;
+    if cases.is_empty() || settings.audit.is_some() {
+        return Ok(());
+    }
+    require_trust(project, settings)?;
+    project.without_request_id().freeze_cases(&skill.to_string(), &cases, None).map(drop)
+}
+
 /// Runs and records one scorecard's trials. Also returns whether the cap or the scorer cut it short.
 fn run_once(
     project: &Project,
@@ -145,7 +170,7 @@ fn run_once(
     require_trust(project, settings)?;
     planned.tidy(&mut journal, settings.rescore)?;
 
-    let Planned { bench, schedule, pool, at_the_cap } = planned;
+    let Planned { bench, schedule, pool, at_the_cap, risk } = planned;
     let bench = Arc::new(bench);
     let mut attempts = &schedule.attempts[..];
     let mut shortfall = Shortfall::default();
@@ -171,12 +196,13 @@ fn run_once(
             break;
         }
     }
-    if let Some(sheet) = &settings.ratings {
-        match ratings::collect(&project.absolute(sheet), &bench, attempts, &mut journal)? {
-            0 => {}
-            unrated => return Ok((Replayed::Unrated(unrated), true)),
-        }
-    }
+    let sheet = settings.ratings.as_ref().map(|sheet| project.absolute(sheet));
+    let rated = sheet.map(|sheet| ratings::collect(&sheet, &bench, attempts, &mut journal));
+    let agreement = match rated.transpose()? {
+        Some(Rated::Waiting(unrated)) => return Ok((Replayed::Unrated(unrated), true)),
+        Some(Rated::Done(agreement)) => agreement,
+        None => None,
+    };
 
     let mut harvest = Harvest::of(attempts, &journal);
     harvest.hold_back_unless_whole(&schedule.repeated);
@@ -186,7 +212,7 @@ fn run_once(
     }
     let mut run =
         Paired { model: pool.model.clone(), scorer: pool.scorer.clone(), ..harvest.as_run(&bench) };
-    run.caveats.extend(settings.caveats.iter().cloned());
+    run.caveats.extend(settings.caveats.iter().cloned().chain(risk).chain(agreement));
 
     let mut scored = submit_evidence(project, id, SUBJECT, |snapshot, candidate| {
         let pools = snapshot.state.pools_by(Gate::CURRENT, candidate);

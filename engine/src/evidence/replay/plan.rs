@@ -3,18 +3,20 @@
 
 use std::path::{Path, PathBuf};
 
-use evoledger_projections::{Candidate, Comparison, Gate, Unmet, Violation};
-use evoledger_schemas::evidence::{Addition, PoolKey};
+use evoledger_formats::message::listed;
+use evoledger_projections::{Candidate, Comparison, Gate, Member, Unmet, Violation};
+use evoledger_schemas::evidence::{Addition, Arm, PoolKey};
 use evoledger_schemas::payload::Role;
 use evoledger_schemas::{CandidateId, Name};
 
-use super::bench::{frozen_tasks, journal_for, program_name, write_out};
-use super::drive::Bench;
+use super::bench::{Bench, journal_for};
 use super::journal::Journal;
+use super::process::program_name;
 use super::schedule::{Schedule, Scope};
 use super::settings::Replay;
 use crate::error::{Error, Refusal, Result};
 use crate::project::{Keyring, Snapshot};
+use crate::views::findings_of;
 
 /// A replay that has passed its checks and is ready to run.
 pub(super) struct Planned {
@@ -23,6 +25,8 @@ pub(super) struct Planned {
     pub(super) pool: PoolKey,
     /// What to say if the cost cap is reached.
     pub(super) at_the_cap: String,
+    /// Who accepted the risk of running the candidate, and why, if it has a high finding.
+    pub(super) risk: Option<String>,
 }
 
 impl Planned {
@@ -37,7 +41,7 @@ impl Planned {
         })?;
         for attempt in &self.schedule.attempts {
             match journal.get(*attempt).and_then(|entry| entry.mark.as_ref()) {
-                Some(_) if rescore => journal.marked(*attempt, None, None)?,
+                Some(_) if rescore => journal.marked(*attempt, None, Vec::new(), None)?,
                 Some((was, _)) if *was != self.pool.scorer => {
                     return Err(Refusal::ScorerAltered {
                         was: was.clone(),
@@ -97,18 +101,18 @@ pub(super) fn plan_replay(
     if let Some(defect) = candidate.defect {
         return Err(Refusal::Invalid { id, defect }.into());
     }
-    let mut bench = Bench::new(snapshot.project, settings)?;
+    let risk = accepted_risk(snapshot, candidate, member, settings)?;
+    let mut bench = Bench::new(snapshot, settings)?;
     let audit: Option<Name> = settings.audit.as_deref().map(str::parse).transpose()?;
     let pool = PoolKey {
-        model: settings.model.clone().or(program_name(snapshot.project, &settings.command)),
+        model: settings.model_name().or(program_name(snapshot.project, &settings.command)),
         scorer: bench.scorer_name.clone(),
         audit,
         reporter: state.reporter(member, candidate),
     };
     require_same_scorer_and_unused_audit(snapshot, candidate, &pool)?;
 
-    bench.cases =
-        frozen_tasks(snapshot, candidate.change.skill, pool.audit.as_ref(), &bench.scorer)?;
+    bench.take_cases(snapshot, candidate.change.skill, pool.audit.as_ref(), Some(id))?;
     let schedule = Schedule::new(snapshot, candidate, &pool, &bench, settings, scope);
     if schedule.attempts.is_empty() {
         return Err(Refusal::NothingToReplay(id).into());
@@ -120,11 +124,39 @@ pub(super) fn plan_replay(
     };
     bench.budget -= state.comparison(candidate).map_or(0.0, spent);
     let change = &candidate.change;
-    let [old, new] = [change.base, change.version]
-        .map(|v| v.map(|v| write_out(snapshot, change.place.name(), v, scratch)).transpose());
-    bench.skills = [old?, new?];
-    bench.require_visible_change()?;
-    Ok(Planned { bench, schedule, pool, at_the_cap })
+    for (arm, version) in [(Arm::Incumbent, change.base), (Arm::Candidate, change.version)] {
+        bench.runner.set_arm(snapshot, arm, (change.skill, &change.place, version), scratch)?;
+    }
+    bench.runner.require_visible_change(snapshot, [change.base, change.version])?;
+    Ok(Planned { bench, schedule, pool, at_the_cap, risk })
+}
+
+/// Fails if a candidate with a high finding would be run, by an agent or by a command that no person
+/// is attending, and no person has accepted that. Otherwise returns any acceptance, as a caveat.
+fn accepted_risk(
+    snapshot: &Snapshot<'_>,
+    candidate: &Candidate,
+    member: &Member,
+    settings: &Replay,
+) -> Result<Option<String>> {
+    let is_unattended = member.roles.contains(&Role::Agent) || settings.allowance.is_some();
+    let is_run = settings.agent.is_some() || (!settings.command.is_empty() && is_unattended);
+    if !is_run || candidate.risk_accepted.is_some() {
+        return Ok(None);
+    }
+    let id = candidate.id;
+    let findings = listed(findings_of(snapshot, candidate)?.iter().filter(|it| it.is_high()));
+    match settings.accept_risk.as_deref().map(str::trim).filter(|reason| !reason.is_empty()) {
+        _ if findings.is_empty() => Ok(None),
+        None => Err(Refusal::RiskNotAccepted { id, findings }.into()),
+        Some(reason) if member.is_person() => {
+            Ok(Some(format!("{} accepted the risk of running it: {reason}", member.name)))
+        }
+        Some(_) => {
+            Err(Violation::not_permitted(member, "accepting a risk", [Role::Admin, Role::Reviewer])
+                .into())
+        }
+    }
 }
 
 /// Fails if the candidate was replayed on this model with another scorer, or if the locked case set

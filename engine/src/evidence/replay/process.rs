@@ -1,10 +1,12 @@
 //! Calling a user's program, such as a runner or a scorer. It gets JSON on its standard input and
 //! answers with JSON on its standard output. No shell is involved.
 
+use std::io;
 use std::path::PathBuf;
-use std::process::Stdio;
+use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
+use evoledger_formats::document::json_text;
 use evoledger_formats::secrets::Redactor;
 use evoledger_schemas::limits;
 use serde_json::Value;
@@ -27,12 +29,8 @@ pub(crate) struct Program {
 
 impl Program {
     pub(crate) fn new(words: &[String], project: &Project, settings: &Replay) -> Self {
-        // The program inherits this process's variables, and may print any of them.
-        let inherited = std::env::vars_os().filter_map(|(name, value)| {
-            Some((name.into_string().ok()?, value.into_string().ok()?))
-        });
         let dir = project.dir().to_owned();
-        let redactor = Redactor::for_variables(inherited);
+        let redactor = Redactor::for_variables(inherited_variables());
         Self { words: words.to_vec(), dir, timeout: settings.patience(), redactor }
     }
 
@@ -42,53 +40,96 @@ impl Program {
         let name = self.words.first().map_or("", String::as_str);
         let mut command =
             Command::new(if name.contains('/') { self.dir.join(name) } else { name.into() });
-        command.args(self.words.iter().skip(1)).current_dir(&self.dir);
-        command
-            .env_remove("EVOLEDGER_KEY")
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped());
-        let (mut child, group) = ProcessGroup::spawn(&mut command).map_err(|error| {
+        command.args(self.words.iter().skip(1)).current_dir(&self.dir).env_remove("EVOLEDGER_KEY");
+        let question = format!("{question}\n");
+        let ended = run_to_end(&mut command, &question, self.timeout, limits::OUTPUT_BYTES).await;
+        let ended = ended.map_err(|error| {
             let hint = format!(
                 "it is run in {}, without a shell; check its path and its execute bit",
                 self.dir.display()
             );
             Error::input(ErrorCode::RunnerFailed, format!("cannot start {name}: {error}"), hint)
         })?;
-        let input = child.stdin.take();
-        let output = child.stdout.take();
-        let errors = child.stderr.take();
-        let tell = async {
-            if let Some(mut input) = input {
-                // A program that does not need all of the question may close its input early.
-                let _ = input.write_all(format!("{question}\n").as_bytes()).await;
-            }
-        };
-        let talk = async { tokio::join!(tell, drain(output), drain(errors), child.wait()) };
-        let Ok(((), output, errors, status)) = tokio::time::timeout(self.timeout, talk).await
-        else {
-            return Ok(Err(format!("it took longer than {} seconds", self.timeout.as_secs_f64())));
-        };
-        group.release();
-
-        let is_too_long = output.len() as u64 > limits::OUTPUT_BYTES;
-        let [output, errors] = [output, errors].map(|said| {
-            self.redactor.clean(&String::from_utf8_lossy(&said), &question.to_string())
-        });
-        let last_line = |said: &str| said.trim().lines().last().unwrap_or_default().to_owned();
-        let brief = |said: &str| last_line(said).chars().take(200).collect::<String>();
-        Ok(match status {
-            Err(error) => Err(error.to_string()),
-            Ok(status) if !status.success() => Err(format!("{status}: {}", brief(&errors))),
-            Ok(_) if is_too_long => {
-                Err(format!("it wrote more than {} MiB", limits::OUTPUT_BYTES >> 20))
+        Ok(ended.and_then(|Ended { status, output, errors, group }| {
+            group.release();
+            let [output, errors] =
+                [output, errors].map(|said| self.redactor.clean(&said, &question));
+            let last_line = |said: &str| said.trim().lines().last().unwrap_or_default().to_owned();
+            let brief = |said: &str| last_line(said).chars().take(200).collect::<String>();
+            if !status.success() {
+                return Err(format!("{status}: {}", brief(&errors)));
             }
             // Libraries often print a banner first.
-            Ok(_) => serde_json::from_str(&output)
+            serde_json::from_str(&output)
                 .or_else(|_| serde_json::from_str(&last_line(&output)))
-                .map_err(|_| format!("it did not answer in JSON: {}", brief(&output))),
-        })
+                .map_err(|_| format!("it did not answer in JSON: {}", brief(&output)))
+        }))
     }
+}
+
+/// A program that has ended by itself.
+pub(super) struct Ended {
+    status: ExitStatus,
+    pub(super) output: String,
+    pub(super) errors: String,
+    /// Whatever it left running, which is killed when this is dropped.
+    group: ProcessGroup,
+}
+
+/// Runs `command` on `input`. The outer error means that it cannot be started. The inner one says that it
+/// took longer than `timeout`, or wrote more than `limit` bytes.
+pub(super) async fn run_to_end(
+    command: &mut Command,
+    input: &str,
+    timeout: Duration,
+    limit: u64,
+) -> io::Result<Result<Ended, String>> {
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let (mut child, group) = ProcessGroup::spawn(command)?;
+    let pipe = child.stdin.take();
+    let output = drain(child.stdout.take(), limit);
+    let errors = drain(child.stderr.take(), limit);
+    let tell = async {
+        if let Some(mut pipe) = pipe {
+            // A program that does not need all of the question may close its input early.
+            let _ = pipe.write_all(input.as_bytes()).await;
+        }
+    };
+    let talk = async { tokio::join!(tell, output, errors, child.wait()) };
+    Ok(match tokio::time::timeout(timeout, talk).await {
+        Err(_) => Err(format!("it took longer than {} seconds", timeout.as_secs_f64())),
+        Ok((_, _, _, Err(error))) => Err(error.to_string()),
+        Ok((_, output, ..)) if output.len() as u64 > limit => {
+            Err(format!("it wrote more than {} MiB", limit >> 20))
+        }
+        Ok(((), output, errors, Ok(status))) => {
+            let [output, errors] =
+                [output, errors].map(|said| String::from_utf8_lossy(&said).into_owned());
+            Ok(Ended { status, output, errors, group })
+        }
+    })
+}
+
+/// This process's variables. A program inherits them, and may print any of them.
+pub(crate) fn inherited_variables() -> impl Iterator<Item = (String, String)> {
+    std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+}
+
+/// Returns a short name for a command: the last of its words that is a file, or else its program.
+pub(super) fn program_name(project: &Project, words: &[String]) -> Option<String> {
+    let word = words.iter().rfind(|word| project.dir().join(word).is_file()).or(words.first());
+    word.map(|word| word.rsplit('/').next().unwrap_or(word).to_owned())
+}
+
+/// Returns the agent id that a program's reply reports, cut to 200 characters.
+pub(crate) fn agent_in(reply: &Value) -> Option<String> {
+    Some(json_text(&reply["agent"]).chars().take(200).collect())
+        .filter(|id: &String| !id.is_empty())
+}
+
+pub(super) fn cost_in(reply: &Value) -> Option<f64> {
+    reply["cost"].as_f64().filter(|cost| *cost >= 0.0)
 }
 
 /// Waits for some work, on a thread of its own, since the caller may be inside a runtime already.
@@ -107,11 +148,11 @@ pub(crate) fn block_on<T: Send, F: Future<Output = Result<T>>>(
 }
 
 /// Reads a pipe to its end, so that the program never blocks. Returns at most one byte more than
-/// the output limit, so that the caller can tell when the limit was exceeded.
-async fn drain(pipe: Option<impl AsyncRead + Unpin>) -> Vec<u8> {
+/// `limit`, so that the caller can tell when that was exceeded.
+async fn drain(pipe: Option<impl AsyncRead + Unpin>, limit: u64) -> Vec<u8> {
     let mut bytes = Vec::new();
     if let Some(mut pipe) = pipe {
-        let _ = (&mut pipe).take(limits::OUTPUT_BYTES + 1).read_to_end(&mut bytes).await;
+        let _ = (&mut pipe).take(limit + 1).read_to_end(&mut bytes).await;
         let _ = tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await;
     }
     bytes

@@ -11,7 +11,7 @@ use evoledger_projections::{Assessment, Candidate, Evidence, Gate};
 use evoledger_schemas::evidence::{Addition, Arm, Cost, Finding, PoolKey, Run, Verdict};
 use evoledger_schemas::{BlobHash, CaseId, Policy, Rule};
 
-use super::drive::Bench;
+use super::bench::Bench;
 use super::journal::Attempt;
 use super::settings::Replay;
 use crate::project::Snapshot;

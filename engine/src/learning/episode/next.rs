@@ -110,7 +110,7 @@ fn party(kind: QuestionKind) -> Party {
 }
 
 /// Returns the parties that the episode is waiting for.
-fn parties_due(snapshot: &Snapshot<'_>, episode: &Episode) -> Vec<Party> {
+pub(crate) fn parties_due(snapshot: &Snapshot<'_>, episode: &Episode) -> Vec<Party> {
     match snapshot.state.phase(episode) {
         Phase::Clarify => {
             let is_asked = |who: &Party| {

@@ -1,6 +1,7 @@
 //! The improvement loop's measuring steps. The executor runs the live version alone: on the
 //! validation cases for the baseline (round 0), and on the training cases in each later round.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use evoledger_formats::message::quoted;
@@ -9,13 +10,19 @@ use evoledger_schemas::evidence::{Arm, Slice, sum};
 use evoledger_schemas::learning::SkillMeasured;
 use serde_json::json;
 
+use super::diagnosis::{Trace, cause_of};
 use super::{Driver, latest_loop, loop_turn};
 use crate::error::{Error, ErrorCode, Refusal, Result};
-use crate::evidence::{
-    Attempt, Bench, Entry, Journal, Replay, agents, frozen_tasks, journal_for, write_out,
-};
+use crate::evidence::{Attempt, Bench, Entry, Journal, Replay, agents, journal_for};
 use crate::project::{Snapshot, skill_label};
 use crate::transaction::{Plan, write_one};
+
+/// How many of a training run's failing cases are looked into.
+const DIAGNOSED_CASES: usize = 8;
+/// How often each of those is run again, to see whether its failure recurs.
+const RERUNS: usize = 2;
+/// Those further trials are numbered in steps of this, clear of every round's own.
+const PROBE_TRIALS: usize = 1_000_000;
 
 impl Driver<'_> {
     /// Runs the live version on the round's cases, and records the scores and outputs. Answers are
@@ -23,17 +30,28 @@ impl Driver<'_> {
     pub(super) fn measure(&mut self, round: u32) -> Result<()> {
         let project = self.project;
         let settings = &self.settings;
-        let (bench, version, at_the_cap, (path, runner)) = project.read(|snapshot| {
+        let (bench, name, version, at_the_cap, (path, runner)) = project.read(|snapshot| {
             let skill = snapshot.skill(self.skill)?;
             let mut bench = bench_for(snapshot, self.skill, round, settings)?;
             let version = skill
                 .version
                 .ok_or_else(|| Refusal::NotLive(skill_label(snapshot.state, &skill.place)))?;
             let at_the_cap = bench.set_cap(settings, &snapshot.state.policy(&skill.place));
-            bench.skills[0] = Some(write_out(snapshot, skill.place.name(), version, self.scratch)?);
+            bench.runner.set_arm(
+                snapshot,
+                Arm::Incumbent,
+                (skill.id, &skill.place, Some(version)),
+                self.scratch,
+            )?;
             let work =
                 json!([latest_loop(snapshot, self.skill)?.seq, round, version, bench.scorer_name]);
-            Ok((Arc::new(bench), version, at_the_cap, journal_for(snapshot, &work, settings)))
+            Ok((
+                Arc::new(bench),
+                skill.place.name().to_owned(),
+                version,
+                at_the_cap,
+                journal_for(snapshot, &work, settings),
+            ))
         })?;
         // Trials are numbered across rounds, so that each round has seeds of its own.
         let trials = settings.trials.unwrap_or(1) as usize;
@@ -44,23 +62,29 @@ impl Driver<'_> {
         let attempts: Vec<_> = attempts.collect();
 
         let mut journal = Journal::open(&path, runner, project.env.durability())?;
-        let shortfall = bench.drive(&attempts, &mut journal, &project.env)?;
-        let entries: Vec<Entry> =
-            attempts.iter().filter_map(|attempt| journal.get(*attempt).cloned()).collect();
+        let drive = |attempts: &[Attempt], journal: &mut Journal| -> Result<Vec<Entry>> {
+            let shortfall = bench.drive(attempts, journal, &project.env)?;
+            let (message, hint) = match shortfall.scorer_failure {
+                _ if shortfall.capped => (
+                    "the step is unfinished, and its answers are saved".into(),
+                    at_the_cap.as_str(),
+                ),
+                Some(why) => (
+                    format!("the scorer failed: {why}"),
+                    "put it right and run this again; the answers are saved",
+                ),
+                None => {
+                    return Ok(attempts
+                        .iter()
+                        .filter_map(|it| journal.get(*it).cloned())
+                        .collect());
+                }
+            };
+            Err(Error::input(ErrorCode::RunnerFailed, message, hint))
+        };
+        let entries = drive(&attempts, &mut journal)?;
         let failure = entries.iter().find_map(|entry| entry.answer.output.clone().err());
-        if shortfall.capped {
-            return Err(Error::input(
-                ErrorCode::RunnerFailed,
-                "the step is unfinished, and its answers are saved",
-                at_the_cap,
-            ));
-        } else if let Some(why) = shortfall.scorer_failure {
-            return Err(Error::input(
-                ErrorCode::RunnerFailed,
-                format!("the scorer failed: {why}"),
-                "put it right and run this again; the answers are saved",
-            ));
-        } else if let Some(why) =
+        if let Some(why) =
             failure.as_ref().filter(|_| entries.iter().all(|entry| entry.mark.is_none()))
         {
             journal.forget(|_| true)?;
@@ -72,24 +96,47 @@ impl Driver<'_> {
         }
         self.warnings.extend(failure.map(|why| format!("some trials were errors, such as: {why}")));
 
-        let score = |entry: &Entry| entry.mark.as_ref().map(|(_, score)| *score);
-        let lines = entries.iter().map(|entry| {
-            let (label, task) = &bench.cases[&entry.attempt.case];
-            let output = &entry.answer.output;
-            let expected = task.expected.as_ref().or(task.equals.as_ref());
-            let line = json!({
-                "case": label, "input": task.input, "expected": expected, "score": score(entry),
-                "output": output.as_ref().ok(), "error": output.as_ref().err(),
-            });
-            format!("{line}\n")
-        });
-        let file: String = lines.collect();
+        let task_of = |entry: &Entry| &bench.cases[&entry.attempt.case];
+        let mut traces: Vec<_> =
+            entries.iter().map(|entry| Trace::of(task_of(entry), entry)).collect();
+        let mut probes = Vec::new();
+        if round > 0 && self.diagnoses() {
+            let mut seen = BTreeSet::new();
+            let failed = entries
+                .iter()
+                .zip(&mut traces)
+                .filter(|(it, trace)| trace.failed && seen.insert(it.attempt.case));
+            let failed: Vec<_> = failed.take(DIAGNOSED_CASES).collect();
+            let again = |entry: &Entry, nth: usize| Attempt {
+                trial: entry.attempt.trial + (nth + 1) * PROBE_TRIALS,
+                ..entry.attempt
+            };
+            // The first probe has the scorer look at the same answer again. The others run the case again.
+            let mut attempts = Vec::new();
+            for (entry, _) in &failed {
+                if journal.get(again(entry, 0)).is_none() {
+                    journal.answered(again(entry, 0), entry.answer.free_copy())?;
+                }
+                attempts.extend((0..=RERUNS).map(|nth| again(entry, nth)));
+            }
+            probes = drive(&attempts, &mut journal)?;
+            for ((entry, trace), probes) in failed.into_iter().zip(probes.chunks(RERUNS + 1)) {
+                let probes: Vec<_> =
+                    probes.iter().map(|probe| Trace::of(task_of(probe), probe)).collect();
+                trace.cause =
+                    Some(cause_of(&task_of(entry).1, &name, trace, &probes[0], &probes[1..]));
+            }
+        }
+        let file: String = traces.iter().map(|trace| format!("{}\n", json!(trace))).collect();
         write_one(project, "evolve", |snapshot| {
             let measured = SkillMeasured {
                 turn: loop_turn(snapshot, self.skill, round, agents(entries.iter()))?,
                 version,
-                scores: entries.iter().map(|entry| (entry.attempt.case, score(entry))).collect(),
-                cost: sum(entries.iter().flat_map(|entry| [entry.answer.cost, entry.scoring_cost])),
+                scores: entries.iter().map(|entry| (entry.attempt.case, entry.score())).collect(),
+                cost: sum(entries
+                    .iter()
+                    .chain(&probes)
+                    .flat_map(|entry| [entry.answer.cost, entry.scoring_cost])),
                 file: snapshot.content.add_bytes(file.clone().into_bytes()),
             };
             Ok(Plan::of(measured))
@@ -108,8 +155,8 @@ pub(super) fn bench_for(
     round: u32,
     settings: &Replay,
 ) -> Result<Bench> {
-    let mut bench = Bench::new(snapshot.project, settings)?;
-    bench.cases = frozen_tasks(snapshot, skill, None, &bench.scorer)?;
+    let mut bench = Bench::new(snapshot, settings)?;
+    bench.take_cases(snapshot, skill, None, None)?;
     let is_trigger =
         |id| snapshot.state.case(skill, id).is_some_and(|case| case.traits.slice == Slice::Trigger);
     bench.cases.retain(|id, _| is_trigger(*id) == (round > 0));

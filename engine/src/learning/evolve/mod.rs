@@ -1,25 +1,29 @@
-//! The improvement loop, which drafts and tests changes to one skill by running the user's
-//! programs.
+//! The improvement loop, which drafts and tests changes to one skill.
 //!
 //! It measures a baseline, and then runs rounds of four steps: the executor runs the training cases
 //! (`measure`), the maintainer updates the wiki and the proposer drafts a candidate (`roles`), and
-//! the candidate is validated and judged by the gate (this file).
+//! the candidate is validated and judged by the gate (this file). Before anyone drafts, `diagnosis` asks
+//! whether the skill is at fault at all, and `attribution` records it if not.
 //!
 //! Each finished step is a record, so the ledger alone says where to resume.
 
+mod advisers;
+mod attribution;
+mod diagnosis;
 pub(super) mod measure;
 pub(super) mod report;
 pub(super) mod roles;
 
 use std::path::Path;
 
-use evoledger_projections::{Loop, LoopStep, State, Violation};
+use evoledger_projections::{Finished, Loop, LoopStep, State, Violation};
 use evoledger_schemas::evidence::{Finding, Verdict};
 use evoledger_schemas::learning::{LoopStarted, RoundEnded, Turn};
 use evoledger_schemas::payload::Basis;
 use evoledger_schemas::{CandidateId, EpisodeId, SkillId, limits};
 use serde_json::json;
 
+use self::diagnosis::Trace;
 use self::measure::bench_for;
 use self::report::{Evolved, LoopEntry, last_loop_entry, loop_result};
 use crate::error::{Error, ErrorCode, ErrorKind, Refusal, Result};
@@ -43,6 +47,8 @@ pub struct Evolve {
     pub approve: bool,
     /// Whether to start a new loop even if the last one is unfinished.
     pub fresh: bool,
+    /// Whether to propose the skill distilled into a gene, in place of a mended one.
+    pub distil: bool,
     /// The executor, the scorer, the maintainer and the proposer.
     pub roles: Replay,
 }
@@ -71,12 +77,13 @@ impl Project {
         // Each step is its own request, and the ledger already keeps it from being taken twice.
         let project = &self.without_request_id();
         let settings = Replay { ratings: None, audit: None, ..how.roles.completed(project)? };
-        if settings.maintainer.is_empty() || settings.proposer.is_empty() {
-            let hint = "give --maintainer COMMAND and --proposer COMMAND, or those keys in \
-                        evoledger-replay.yaml";
+        let needs_model =
+            settings.maintainer.is_empty() || settings.proposer.is_empty() || how.distil;
+        if needs_model && settings.of_adviser().runners() == 0 {
+            let hint = "give --agent, --endpoint or --judge, or both --maintainer COMMAND and --proposer COMMAND";
             return Err(Error::input(
                 ErrorCode::InvalidInput,
-                "a loop needs a maintainer and a proposer",
+                "a loop needs a model, or a maintainer and a proposer",
                 hint,
             ));
         } else if !(1..=limits::ROUNDS).contains(&how.rounds) {
@@ -117,6 +124,11 @@ impl Project {
 }
 
 impl Driver<'_> {
+    /// Whether the loop looks into its training failures. An episode has done that already.
+    fn diagnoses(&self) -> bool {
+        self.how.episode.is_none() && !self.how.distil
+    }
+
     /// Runs one step of a round, and records it.
     fn take_step(&mut self, round: u32, step: LoopStep) -> Result<()> {
         // One role could have rewritten another's script, the scorer's for instance.
@@ -171,6 +183,10 @@ impl Driver<'_> {
             }
             match run_replay(self.project, id, &self.settings) {
                 Ok(Replayed::Scored(scored)) => self.warnings.extend(scored.receipt.warnings),
+                Err(error) if error.is(ErrorCode::RiskNotAccepted) => {
+                    self.warnings.push(format!("{error}; it was not run, and waits for a person"));
+                    break;
+                }
                 Err(error) if !error.is(ErrorCode::NoChange) => return Err(error),
                 _ => break,
             }
@@ -225,6 +241,14 @@ fn awaited_candidate(state: &State, run: &Loop) -> Option<CandidateId> {
 /// Returns the skill's latest loop, which must exist.
 fn latest_loop<'a>(snapshot: &Snapshot<'a>, skill: SkillId) -> Result<&'a Loop> {
     snapshot.state.last_loop(skill).ok_or_else(Error::inconsistent)
+}
+
+/// Returns the trials of a baseline or a training run.
+fn traces_of(snapshot: &Snapshot<'_>, step: &Finished) -> Result<Vec<Trace>> {
+    let file =
+        step.measured.as_ref().map(|it| snapshot.content.blob_or_nothing(it.file)).transpose()?;
+    let file = file.unwrap_or_default();
+    Ok(serde_json::Deserializer::from_slice(&file).into_iter().map_while(Result::ok).collect())
 }
 
 /// Returns the skill that the loop is for. It also checks for whatever would stop the loop later,

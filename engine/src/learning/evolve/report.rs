@@ -2,10 +2,13 @@
 
 use evoledger_projections::gate::mean;
 use evoledger_projections::{Finished, Loop, LoopStep};
-use evoledger_schemas::{CandidateId, Seq, SkillId};
+use evoledger_schemas::episode::Cause;
+use evoledger_schemas::{CandidateId, EpisodeId, Seq, SkillId};
 use serde::Serialize;
 
-use super::latest_loop;
+use super::attribution::episode_for;
+use super::diagnosis::blamed_in;
+use super::{latest_loop, traces_of};
 use crate::error::Result;
 use crate::project::Snapshot;
 use crate::views::{CandidateSummary, candidate_summary};
@@ -49,6 +52,10 @@ pub struct LoopEntry {
     pub agents: Vec<String>,
     /// For the baseline and training, the mean score; for a validation, the mean gain.
     pub mean: Option<f64>,
+    /// For training, what its failures are blamed on, if they were looked into.
+    pub cause: Option<Cause>,
+    /// For training, the episode that records that, unless it is the skill.
+    pub episode: Option<EpisodeId>,
     /// For a wiki step, how many patterns it wrote that have not been rewritten since.
     pub patterns: usize,
     /// For a proposal or a validation, the candidate as it stands now.
@@ -133,7 +140,11 @@ fn loop_entry(snapshot: &Snapshot<'_>, run: &Loop, step: &Finished) -> Result<Lo
         .flat_map(|measured| &measured.scores)
         .filter_map(|(_, score)| *score)
         .collect();
+    let cause = blamed_in(&traces_of(snapshot, step)?);
+    let episode = cause.map(|cause| episode_for(snapshot, run.started.skill, step.seq, cause));
     Ok(LoopEntry {
+        cause,
+        episode: episode.transpose()?.flatten(),
         seq: step.seq,
         round: step.round,
         step: step.step,

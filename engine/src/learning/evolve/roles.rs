@@ -1,48 +1,78 @@
 //! The improvement loop's two advising steps. The maintainer turns training results into wiki
 //! patterns, and the proposer drafts a candidate.
 //!
-//! Each is a program of the user's, which is sent a JSON request and answers in JSON.
+//! Each is a model (`advisers`), or a program of the user's that is sent a JSON request and answers in
+//! JSON. Neither is asked when the training run blames something that it cannot mend.
 
-use std::path::PathBuf;
+use std::path::Path;
 
-use evoledger_formats::document::{json_text, json_values};
+use evoledger_formats::document::json_text;
 use evoledger_projections::LoopStep;
+use evoledger_schemas::episode::Cause;
 use evoledger_schemas::learning::{ProposerAnswered, WikiMaintained};
 use evoledger_schemas::payload::Origin;
-use evoledger_schemas::{Event, MAIN_FILE, PatternId};
-use serde::Deserialize;
+use evoledger_schemas::{Event, MAIN_FILE, PatternId, Seq, VersionHash};
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Driver, latest_loop, loop_turn};
+use super::advisers::Adviser;
+use super::diagnosis::{Trace, blamed_in, evidence_for};
+use super::{Driver, latest_loop, loop_turn, traces_of};
 use crate::error::{Error, ErrorCode, Refusal, Result};
-use crate::evidence::{Program, agent_in, block_on, write_out};
+use crate::evidence::{Model, Program, SkillCopy, agent_in, block_on, put_cases_back, write_out};
 use crate::learning::wiki::censor::withhold_answers;
-use crate::learning::wiki::lessons::lessons_for;
+use crate::learning::wiki::lessons::{Lessons, lessons_for};
 use crate::learning::wiki::{NewPattern, pattern_noted, pattern_retired};
 use crate::project::{scratch_dir, skill_label};
 use crate::skills::{Proposal, plan_proposal};
 use crate::transaction::{Plan, write_one};
-use crate::views::{episode_detail, requirements_of};
+use crate::views::{EpisodeDetail, Requirement, episode_detail, requirements_of};
 use crate::worktree::main_file_in;
 
+/// What a role is shown. Neither the baseline nor any validation case is in it.
+#[derive(Serialize)]
+pub(super) struct Request {
+    role: &'static str,
+    pub(super) round: u32,
+    pub(super) skill: SkillCopy,
+    pub(super) training: Training,
+    #[serde(flatten)]
+    pub(super) lessons: Lessons,
+    story: Option<EpisodeDetail>,
+    pub(super) requirements: Vec<Requirement>,
+    #[serde(skip)]
+    version: VersionHash,
+    /// The folder that holds the copy of the skill.
+    #[serde(skip)]
+    _scratch: tempfile::TempDir,
+}
+
+#[derive(Serialize)]
+pub(super) struct Training {
+    pub(super) seq: Seq,
+    pub(super) results: Vec<Trace>,
+    /// What its failures are blamed on, if they were looked into.
+    pub(super) cause: Option<Cause>,
+}
+
 /// The maintainer's answer: patterns to add or rewrite, and patterns to retire.
-#[derive(Deserialize)]
-struct Maintained {
-    patterns: Vec<Noted>,
+#[derive(Default, Deserialize)]
+pub(super) struct Maintained {
+    pub(super) patterns: Vec<Noted>,
     #[serde(default)]
-    retire: Vec<Retired>,
+    pub(super) retire: Vec<Retired>,
 }
 
 #[derive(Deserialize)]
-struct Noted {
-    text: String,
-    cites: Vec<Value>,
-    replaces: Option<PatternId>,
+pub(super) struct Noted {
+    pub(super) text: String,
+    pub(super) cites: Vec<Value>,
+    pub(super) replaces: Option<PatternId>,
 }
 
 #[derive(Deserialize)]
-struct Retired {
+pub(super) struct Retired {
     id: PatternId,
     reason: String,
 }
@@ -50,7 +80,7 @@ struct Retired {
 /// The proposer's answer: a draft, or the reason why it proposes nothing.
 #[derive(Deserialize)]
 #[serde(tag = "action", rename_all = "snake_case")]
-enum Proposed {
+pub(super) enum Proposed {
     Propose {
         rationale: String,
         /// The new `SKILL.md`. Without it, the copy of the skill is taken as the proposer left it.
@@ -62,19 +92,27 @@ enum Proposed {
     None { reason: String },
 }
 
-/// What a role was shown: a scratch copy of the skill, its version, and the training run's record.
-struct Shown {
-    _scratch: tempfile::TempDir,
-    path: PathBuf,
-    version: String,
-    training: evoledger_schemas::Seq,
-}
-
 impl Driver<'_> {
     /// Asks the maintainer, and records its changes to the wiki.
     pub(super) fn maintain(&mut self, round: u32) -> Result<()> {
-        let (Maintained { patterns, retire }, agents, _) =
-            self.ask("maintainer", &self.settings.maintainer, round)?;
+        if self.diagnoses() {
+            self.attribute()?;
+        }
+        let request = self.request("maintainer", round)?;
+        let (Maintained { patterns, retire }, agents) = match request.training.cause {
+            Some(cause) if cause != Cause::Skill => Default::default(),
+            _ if !self.settings.maintainer.is_empty() => {
+                self.ask(&self.settings.maintainer, &request)?
+            }
+            _ if !request.training.results.iter().any(|trace| trace.failed) => Default::default(),
+            _ => {
+                let reply = self.adviser(&request)?.maintain()?;
+                self.warnings.extend(
+                    reply.as_ref().err().map(|why| format!("the maintainer wrote nothing: {why}")),
+                );
+                (reply.unwrap_or_default(), Vec::new())
+            }
+        };
         let written = write_one(self.project, "evolve", |snapshot| {
             let (mut events, mut next): (Vec<Event>, _) =
                 (Vec::new(), snapshot.state.next_pattern().index());
@@ -113,7 +151,8 @@ impl Driver<'_> {
 
     /// Asks the proposer, and records its candidate or its reason for having none.
     pub(super) fn propose(&mut self, round: u32) -> Result<()> {
-        let (answer, agents, shown) = self.ask("proposer", &self.settings.proposer, round)?;
+        let request = self.request("proposer", round)?;
+        let (answer, agents) = self.draft(&request)?;
         let record = |proposal: Option<&Proposal>, reason: Option<&str>| {
             write_one(self.project, "evolve", |snapshot| {
                 let mut plan = proposal
@@ -130,7 +169,8 @@ impl Driver<'_> {
         let receipt = match answer {
             Proposed::None { reason } => record(None, Some(&reason))?,
             Proposed::Propose { rationale, text, addresses } => {
-                let mut path = shown.path.clone();
+                let mut path = Path::new(&request.skill.path).to_owned();
+                self.project.read(|snapshot| put_cases_back(snapshot, request.version, &path))?;
                 if let Some(text) = text {
                     let main = main_file_in(&path).unwrap_or_else(|| path.join(MAIN_FILE));
                     self.project.env.durability().replace(&main, text.as_bytes())?;
@@ -141,14 +181,18 @@ impl Driver<'_> {
                 }
                 let mut proposal = Proposal::of(path);
                 proposal.skill = Some(self.skill.to_string());
-                proposal.base = Some(shown.version.clone());
+                proposal.base = Some(request.version.to_string());
                 proposal.origin = Origin::Eval;
                 proposal.rationale = Some(rationale);
                 proposal.episode = self.how.episode;
                 proposal.addresses =
                     if self.how.episode.is_some() { addresses } else { Vec::new() };
+                let Training { seq, results, cause } = &request.training;
                 proposal.evidence.notes =
-                    vec![format!("Round {round} of a loop, trained at seq {}", shown.training)];
+                    vec![format!("Round {round} of a loop, trained at seq {seq}")];
+                proposal.evidence.notes.extend(cause.and_then(|cause| {
+                    Some(format!("It blames the {cause}. {}", evidence_for(cause, results)?))
+                }));
                 match record(Some(&proposal), None) {
                     Err(error) if error.is(ErrorCode::NoChange) => {
                         record(None, Some("The proposer's draft changed nothing."))?
@@ -161,16 +205,42 @@ impl Driver<'_> {
         Ok(())
     }
 
-    /// Runs the command `words` with a role's request. Returns its answer, the ids of the agents
-    /// that it reported, and what it was shown. Neither the baseline nor any validation case is in
-    /// the request.
-    fn ask<T: DeserializeOwned>(
-        &self,
-        role: &str,
-        words: &[String],
-        round: u32,
-    ) -> Result<(T, Vec<String>, Shown)> {
-        let (request, shown) = self.project.read(|snapshot| {
+    /// Returns the proposer's answer, and the ids of the agents that it reported.
+    fn draft(&self, request: &Request) -> Result<(Proposed, Vec<String>)> {
+        let Training { results, cause, .. } = &request.training;
+        let none = |reason: String| Proposed::None { reason };
+        let reply = match *cause {
+            _ if self.how.distil => self.adviser(request)?.distil()?,
+            Some(cause) if !matches!(cause, Cause::Skill | Cause::Routing) => {
+                let evidence = evidence_for(cause, results).unwrap_or_default();
+                Ok(none(format!("The {cause} is blamed, and not the skill. {evidence}")))
+            }
+            _ if !self.settings.proposer.is_empty() => {
+                return self.ask(&self.settings.proposer, request);
+            }
+            Some(Cause::Routing) => self.adviser(request)?.redescribe()?,
+            None if self.diagnoses() => Ok(none("No training case failed.".into())),
+            _ => self.adviser(request)?.revise()?,
+        };
+        Ok((
+            reply.unwrap_or_else(|why| none(format!("The model's draft was of no use: {why}"))),
+            Vec::new(),
+        ))
+    }
+
+    fn adviser<'a>(&'a self, request: &'a Request) -> Result<Adviser<'a>> {
+        let model =
+            self.project.read(|snapshot| Model::new(snapshot, &self.settings.of_adviser()))?;
+        Ok(Adviser {
+            model: model.ok_or_else(Error::inconsistent)?,
+            project: self.project,
+            settings: &self.settings,
+            request,
+        })
+    }
+
+    fn request(&self, role: &'static str, round: u32) -> Result<Request> {
+        self.project.read(|snapshot| {
             let skill = snapshot.skill(self.skill)?;
             let scratch = scratch_dir()?;
             let version = skill
@@ -178,41 +248,36 @@ impl Driver<'_> {
                 .ok_or_else(|| Refusal::NotLive(skill_label(snapshot.state, &skill.place)))?;
             let copy = write_out(snapshot, skill.place.name(), version, scratch.path())?;
             let training = latest_loop(snapshot, self.skill)?.latest(LoopStep::Training);
-            let (seq, measured) = training
-                .and_then(|step| Some((step.seq, step.measured.as_ref()?)))
-                .ok_or_else(Error::inconsistent)?;
-            let results = json_values(&String::from_utf8_lossy(
-                &snapshot.content.blob_or_nothing(measured.file)?,
-            ))
-            .unwrap_or_default();
+            let training = training.ok_or_else(Error::inconsistent)?;
+            let results = traces_of(snapshot, training)?;
 
             withhold_answers(snapshot, Some(self.skill))?;
             let episode = self.how.episode.map(|id| snapshot.episode(id)).transpose()?;
-            let lessons = lessons_for(snapshot, Some(self.skill))?;
             let requirements =
                 episode.map(|episode| requirements_of(snapshot, episode)).transpose()?;
-            let request = json!({
-                "role": role,
-                "round": round,
-                "skill": { "name": copy.name, "path": copy.path, "text": copy.text },
-                "training": { "seq": seq, "results": results },
-                "patterns": lessons.patterns,
-                "feedback": lessons.feedback,
-                "rejections": lessons.rejections,
-                "story": episode.map(|episode| episode_detail(snapshot, episode)).transpose()?,
-                "requirements": requirements.unwrap_or_default(),
-            });
-            Ok((
-                request,
-                Shown {
-                    _scratch: scratch,
-                    path: copy.path.into(),
-                    version: version.to_string(),
-                    training: seq,
-                },
-            ))
-        })?;
+            Ok(Request {
+                role,
+                round,
+                skill: copy,
+                training: Training { seq: training.seq, cause: blamed_in(&results), results },
+                lessons: lessons_for(snapshot, Some(self.skill))?,
+                story: episode.map(|episode| episode_detail(snapshot, episode)).transpose()?,
+                requirements: requirements.unwrap_or_default(),
+                version,
+                _scratch: scratch,
+            })
+        })
+    }
+
+    /// Runs the command `words` on a request. Returns its answer, and the ids of the agents that it reported.
+    fn ask<T: DeserializeOwned>(
+        &self,
+        words: &[String],
+        request: &Request,
+    ) -> Result<(T, Vec<String>)> {
+        let role = request.role;
         let program = Program::new(words, self.project, &self.settings);
+        let request = json!(request);
         let reply = block_on(|| program.ask(&request))?.map_err(|why| role_failed(role, why))?;
         if !reply["error"].is_null() {
             return Err(role_failed(role, json_text(&reply["error"])));
@@ -220,7 +285,7 @@ impl Driver<'_> {
         let agents = agent_in(&reply).into_iter().collect();
         let answer = serde_json::from_value(reply)
             .map_err(|why| role_failed(role, format!("in its answer: {why}")))?;
-        Ok((answer, agents, shown))
+        Ok((answer, agents))
     }
 }
 

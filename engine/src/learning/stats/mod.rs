@@ -80,6 +80,8 @@ pub struct Stats {
     pub time_to_decision_p90: Measure,
     /// Macro-F1 of the first action taken against the oracle's.
     pub decision_accuracy: Measure,
+    /// What that would be if every request had been answered by rewriting the skill.
+    pub always_rewrite_accuracy: Measure,
     /// The mean locked gain, less regression, cost and questions.
     pub net_utility: Measure,
     /// The share of promotions that did worse on their locked test.
@@ -218,6 +220,10 @@ impl<'a> Sample<'a> {
             })
         });
         let handlings = self.handlings();
+        let rewritten = |it: &Handling| Handling {
+            action: it.action.and(Some(Intervention::Revise)),
+            ..it.clone()
+        };
         Stats {
             condition: None,
             episodes: tallied(self.episodes.iter().map(|episode| state.phase(episode))),
@@ -234,6 +240,9 @@ impl<'a> Sample<'a> {
             time_to_decision: wait(0.5),
             time_to_decision_p90: wait(0.9),
             decision_accuracy: measures::decision_accuracy(&handlings),
+            always_rewrite_accuracy: measures::decision_accuracy(&Vec::from_iter(
+                handlings.iter().map(rewritten),
+            )),
             net_utility: measures::net_utility(&handlings, query),
             harmful_rate: measures::harmful_rate(&handlings, query),
             unnecessary_rate: measures::unnecessary_rate(&handlings),

@@ -32,9 +32,16 @@ pub(crate) fn withhold_answers(snapshot: &Snapshot<'_>, skill: Option<SkillId>) 
         for (case, task) in
             snapshot.state.cases(skill.id).filter_map(|case| Some((case, case.content?)))
         {
-            let Task { expected, equals, contains, regex, .. } = snapshot.content.document(task)?;
+            let Task { expected, equals, contains, regex, reference, expectations, .. } =
+                snapshot.content.document(task)?;
             let is_training = case.traits.slice == Slice::Trigger && case.audit.is_none();
-            let answers = expected.into_iter().chain(equals).chain(contains).chain(regex);
+            let answers = expected
+                .into_iter()
+                .chain(equals)
+                .chain(contains)
+                .chain(regex)
+                .chain(reference)
+                .chain(expectations);
             if is_training { &mut open } else { &mut secret }.extend(answers);
         }
         if !secret.is_empty() {

@@ -13,9 +13,11 @@ mod request;
 mod roots;
 mod usage;
 
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
+
+use serde_json::Value;
 
 use self::client::{Client, NoResponse, Response};
 use self::fault::{Cause, Fault};
@@ -35,7 +37,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(120);
 
 const CHECK_SETTINGS: &str = "check the URL (most end in /v1), the model and the key";
 
-pub(super) struct Endpoint {
+pub(crate) struct Endpoint {
     client: Client,
     settings: Replay,
     /// The form of request that the server took, once it has refused the usual one.
@@ -44,15 +46,15 @@ pub(super) struct Endpoint {
     has_answered: AtomicBool,
     /// Whether an answer of unknown cost stops the replay. Only a server on this machine is taken to be
     /// free, and only while nobody has set a cap.
-    pub(super) needs_cost: bool,
+    needs_cost: AtomicBool,
 }
 
 impl Endpoint {
     /// Prepares to call the API at `base`. Nothing is sent yet.
-    pub(super) fn new(base: &str, settings: &Replay, env: &Environment) -> Result<Self> {
+    pub(crate) fn new(base: &str, settings: &Replay, env: &Environment) -> Result<Self> {
         let is_local = base.parse().is_ok_and(|uri| proxy::is_local(&uri));
         Ok(Self {
-            needs_cost: !is_local,
+            needs_cost: AtomicBool::new(!is_local),
             client: Client::new(base, settings, env)?,
             settings: settings.clone(),
             dialect: OnceLock::new(),
@@ -60,10 +62,34 @@ impl Endpoint {
         })
     }
 
-    /// Sends one case and blocks until there is an answer, trying again where that can help. An
+    /// Makes an answer of unknown cost stop the work, even from a server on this machine.
+    pub(crate) fn need_cost(&self) {
+        self.needs_cost.store(true, Ordering::Relaxed);
+    }
+
+    /// Sends one question, trying again where that can help. `shape` is a JSON Schema for the reply. An
     /// error means that no call can work; a failure of this call alone is in the answer.
-    pub(super) fn ask(&self, skill: Option<&str>, input: &str, seed: u32) -> Result<RunnerAnswer> {
-        let question = Question { skill, input, seed, settings: &self.settings };
+    pub(crate) async fn ask(
+        self: &Arc<Self>,
+        system: Option<String>,
+        input: String,
+        seed: u32,
+        shape: Option<Value>,
+    ) -> Result<RunnerAnswer> {
+        let endpoint = Arc::clone(self);
+        let ask = move || {
+            endpoint.ask_and_wait(&Question {
+                system,
+                input,
+                seed,
+                shape,
+                settings: &endpoint.settings,
+            })
+        };
+        tokio::task::spawn_blocking(ask).await.map_err(|_| Error::inconsistent())?
+    }
+
+    fn ask_and_wait(&self, question: &Question<'_>) -> Result<RunnerAnswer> {
         let mut dialect = self.dialect.get().copied().unwrap_or_default();
         let mut tries = 1;
         loop {
@@ -107,7 +133,7 @@ impl Endpoint {
                 "it reports no token counts, so the prices and the cost cap cannot be applied",
                 "if it is free, give prices of 0; otherwise call it through a gateway that reports its cost",
             ));
-        } else if answer.cost.is_none() && self.needs_cost {
+        } else if answer.cost.is_none() && self.needs_cost.load(Ordering::Relaxed) {
             return Err(self.stop(
                 "it reports no cost, so the cost cap cannot be applied",
                 "give --input-price and --output-price, which are 0 for a free server",

@@ -49,12 +49,7 @@ pub(super) fn answer_in(response: &Response) -> Result<RunnerAnswer, Fault> {
         }
     };
     let cut = is_cut.then(|| "some answers were cut off at the token limit".to_owned());
-    Ok(RunnerAnswer {
-        output: Ok(output),
-        cost: None,
-        caveats: cut.into_iter().collect(),
-        agent: None,
-    })
+    Ok(RunnerAnswer { caveats: cut.into_iter().collect(), ..RunnerAnswer::of(Ok(output)) })
 }
 
 /// Whether `holder` has an `error` that says something. An empty one means that all went well.

@@ -1,6 +1,6 @@
 //! Writing the body of a chat request, in a form that the server takes.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::fault::{Cause, Fault};
 use crate::evidence::replay::settings::Replay;
@@ -12,6 +12,8 @@ pub(super) struct Dialect {
     omits_seed: bool,
     /// OpenAI's reasoning models refuse `max_tokens`, and want `max_completion_tokens`.
     renames_max_tokens: bool,
+    /// Not every server can hold a reply to a JSON Schema. The prompt asks for that form too.
+    omits_shape: bool,
 }
 
 impl Dialect {
@@ -21,10 +23,11 @@ impl Dialect {
     }
 }
 
-/// One trial of one arm, as the endpoint is asked it.
+/// One question, as the endpoint is asked it.
 pub(super) struct Question<'a> {
-    pub(super) skill: Option<&'a str>,
-    pub(super) input: &'a str,
+    pub(super) system: Option<String>,
+    pub(super) input: String,
+    pub(super) shape: Option<Value>,
     pub(super) seed: u32,
     pub(super) settings: &'a Replay,
 }
@@ -32,7 +35,7 @@ pub(super) struct Question<'a> {
 impl Question<'_> {
     /// Returns the request's JSON. Settings that the user did not give are left out.
     pub(super) fn body(&self, dialect: Dialect) -> String {
-        let system = self.skill.map(|skill| json!({"role": "system", "content": skill}));
+        let system = self.system.as_ref().map(|text| json!({"role": "system", "content": text}));
         let user = json!({"role": "user", "content": self.input});
         let messages: Vec<_> = system.into_iter().chain([user]).collect();
         let limit = if dialect.renames_max_tokens { "max_completion_tokens" } else { "max_tokens" };
@@ -41,6 +44,9 @@ impl Question<'_> {
             "messages": messages,
             "seed": (!dialect.omits_seed).then_some(self.seed),
             "temperature": self.settings.temperature,
+            "response_format": self.shape.as_ref().filter(|_| !dialect.omits_shape).map(|shape| {
+                json!({"type": "json_schema", "json_schema": {"name": "reply", "schema": shape}})
+            }),
             limit: self.settings.max_tokens,
         });
         if let Some(fields) = body.as_object_mut() {
@@ -59,6 +65,8 @@ impl Question<'_> {
             Some(Dialect { renames_max_tokens: true, ..used })
         } else if !used.omits_seed && fault.names("seed") {
             Some(Dialect { omits_seed: true, ..used })
+        } else if self.shape.is_some() && !used.omits_shape {
+            Some(Dialect { omits_shape: true, ..used })
         } else {
             None
         }

@@ -29,13 +29,13 @@ fn reported(usage: &Value) -> Option<f64> {
 
 /// Returns the cost of the tokens at the user's prices.
 fn priced(usage: &Value, settings: &Replay) -> Option<f64> {
-    let (input_price, output_price) = settings.input_price.zip(settings.output_price)?;
-    if input_price == 0.0 && output_price == 0.0 {
+    if settings.price_of(1.0, 1.0)? == 0.0 {
         return Some(0.0);
     }
     let input = amount(&usage["prompt_tokens"]);
     let output = output_tokens(usage, input.unwrap_or_default());
-    sum([input.map(|n| n * input_price / 1e6), output.map(|n| n * output_price / 1e6)])
+    input.or(output)?;
+    settings.price_of(input.unwrap_or_default(), output.unwrap_or_default())
 }
 
 /// Returns how many tokens are billed as output. OpenAI counts reasoning in `completion_tokens`.
