@@ -77,10 +77,18 @@ fn a_rejection_teaches_the_next_round_and_a_kill_repeats_no_finished_work() {
     }
 
     // In the baseline, in training, at the maintainer, at the proposer, and in each validation.
-    let (all, points) = (shell.read("calls").lines().count(), [5, 8, 29, 34, 36, 60, 110]);
+    let calls = shell.read("calls");
+    let all = calls.lines().count();
+    let first = |role| 1 + calls.lines().position(|call| call.starts_with(role)).unwrap();
+    let (maintainer, proposer) = (first("maintainer"), first("proposer"));
+    let scorer = first("scorer");
+    let mut points = [scorer, 8, 29, maintainer, proposer, proposer + 10, all - 20];
+    points.sort();
+    // Each kill repeats one call, which puts off all that follow.
+    let points: Vec<_> = points.iter().enumerate().map(|(kills, call)| call + kills).collect();
     let killed = spied(&points);
     let command = trusted(&killed, "evolve slug --rounds 3 --approve");
-    for _ in points {
+    for _ in &points {
         assert_eq!(killed.run(&command).status.signal(), Some(9));
     }
     assert_eq!(killed.json(&command)["resumed"], true);
