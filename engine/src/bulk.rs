@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use evoledger_formats::evals::EvalFiles;
 use evoledger_schemas::evidence::Verdict;
-use evoledger_schemas::{CandidateId, Seq};
+use evoledger_schemas::sessions::{Holdings, Session, SessionsReported};
+use evoledger_schemas::{CandidateId, Nonce, Prose, Seq, SkillId, Timestamp};
 
 use crate::error::{Error, Result};
 use crate::evidence::{plan_submission, read_runs, submission_for};
@@ -71,6 +72,38 @@ impl Bulk<'_, '_> {
 
     pub fn rollback(&mut self, actor: &str, target: &str, reason: &str) -> Result<()> {
         self.append(actor, |snapshot| plan_rollback(snapshot, target, Some(reason)))
+    }
+
+    /// Reports sessions on a machine that has the live set. Each has an id, and the indices of the
+    /// skills that it loaded.
+    pub fn report(
+        &mut self,
+        actor: &str,
+        machine: &str,
+        sessions: &[(String, [usize; 2])],
+    ) -> Result<()> {
+        self.append(actor, |snapshot| {
+            let seen = (snapshot.project.env.clock)();
+            let name = Prose::new(Nonce::from_bytes([0; 16]), machine);
+            let machine = name.hash();
+            snapshot.content.add_bytes(name.into_bytes());
+            let session = |(id, loaded): &(String, [usize; 2])| {
+                let started = Timestamp::from_millis(seen.millis() - 1_800_000);
+                let loaded = loaded.map(SkillId::from_index).into();
+                Ok(Session { id: id.parse()?, started, seconds: 1_200, loaded, others: Vec::new() })
+            };
+            let sessions = sessions.iter().map(session).collect::<Result<_>>()?;
+            let (differences, others, unused_roots) = Default::default();
+            let holdings =
+                Holdings { as_of: snapshot.state.seq(), differences, others, unused_roots };
+            Ok(Plan::of(SessionsReported {
+                machine,
+                agent: Some("claude".parse()?),
+                seen,
+                holdings,
+                sessions,
+            }))
+        })
     }
 
     /// Signs as `actor`, and appends the record that `plan` builds.

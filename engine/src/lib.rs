@@ -35,6 +35,7 @@ pub mod audit;
 pub mod bulk;
 mod error;
 pub mod evidence;
+pub mod hooks;
 pub mod interop;
 pub mod learning;
 pub mod project;

@@ -7,10 +7,11 @@ pub use evoledger_formats::episode::{
 };
 pub use evoledger_formats::evals::{CandidateKind, EvalFiles};
 pub use evoledger_formats::gene::Gene;
+pub use evoledger_formats::hook::{Call, Occasion};
 pub use evoledger_formats::skill::{FileChange, FileDiff};
 pub use evoledger_ledger::without_passwords;
 pub use evoledger_projections::{
-    Action, EpisodeStepKind, LoopStep, Phase, Status, TimelineStepKind,
+    Action, EpisodeStepKind, LoopStep, Phase, Standing, Status, TimelineStepKind,
 };
 pub use evoledger_schemas::episode::{Cause, Intervention, QuestionKind, Suspicion, Tightening};
 pub use evoledger_schemas::evidence::{Finding, Slice, Verdict};

@@ -8,12 +8,12 @@ use std::fmt;
 use std::path::Path;
 
 use evoledger_schemas::MAIN_FILE;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::skill::FrontMatter;
 
 /// An agent whose way of loading skills is known.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Agent {

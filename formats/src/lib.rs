@@ -1,7 +1,7 @@
 //! Reading what people and other tools write: from bytes to values.
 //!
-//! Nothing here knows of a project or a ledger, and only [`transcript::tool_calls`] and
-//! [`evals::read_job_folder`] open files. The readers of cases, forms and eval results start from
+//! Nothing here knows of a project or a ledger, and only [`evals::read_job_folder`] opens files.
+//! The readers of cases, forms and eval results start from
 //! [`text::decode`], so a file gives the same result however it was saved.
 
 pub mod agents;
@@ -12,6 +12,7 @@ pub mod error;
 pub mod evals;
 pub mod findings;
 pub mod gene;
+pub mod hook;
 pub mod launch;
 pub mod lock;
 pub mod message;

@@ -1,7 +1,7 @@
 //! Candidates, their status and their timelines.
 
 use evoledger_schemas::episode::Remit;
-use evoledger_schemas::payload::{Change, Defect, Evidence, Origin};
+use evoledger_schemas::payload::{CandidateReplaced, Change, Defect, Evidence, Origin};
 use evoledger_schemas::{CandidateId, Form, Place, Policy, ProseHash, Rule, Seq, SkillId};
 use serde::{Deserialize, Serialize};
 
@@ -58,6 +58,8 @@ pub enum Outcome {
     Rejected,
     /// The candidate went live and was undone.
     RolledBack,
+    /// The candidate was stale, and another carries it forward.
+    Replaced,
 }
 
 /// Where a candidate stands, by the record alone.
@@ -79,6 +81,8 @@ pub enum Status {
     Stale,
     /// The draft is not a skill.
     Invalid,
+    /// It was stale, and another candidate carries it forward.
+    Replaced,
 }
 
 impl Status {
@@ -97,6 +101,7 @@ impl std::fmt::Display for Status {
             Self::RolledBack => "rolled back",
             Self::Stale => "stale",
             Self::Invalid => "invalid",
+            Self::Replaced => "replaced",
         })
     }
 }
@@ -179,6 +184,12 @@ impl State {
     /// The pending and the stale candidates, oldest first.
     pub fn undecided(&self) -> impl Iterator<Item = &Candidate> {
         self.undecided.iter().filter_map(|id| self.candidate(*id))
+    }
+
+    /// The stale candidates that a record replaced.
+    pub fn replaced_in(&self, seq: Seq) -> impl Iterator<Item = &CandidateReplaced> {
+        let from = self.replacements.iter_from(self.replacements.partition_point(|it| it.0 < seq));
+        from.take_while(move |it| it.0 == seq).map(|(_, replaced)| replaced)
     }
 
     /// What promoting a candidate would do. Unless it moves the skill, it follows the skill.
@@ -270,6 +281,7 @@ impl State {
             Some((Outcome::Promoted, _)) => Status::Promoted,
             Some((Outcome::Rejected, _)) => Status::Rejected,
             Some((Outcome::RolledBack, _)) => Status::RolledBack,
+            Some((Outcome::Replaced, _)) => Status::Replaced,
             None if candidate.defect.is_some() => Status::Invalid,
             None if live != candidate.change.base => Status::Stale,
             None if self.verdict_of(candidate).is_some()

@@ -68,6 +68,13 @@ pub struct RollbackTarget<'a> {
     pub change: Change,
 }
 
+impl Period {
+    /// Whether the period began only because the skill's root was added or removed.
+    pub fn is_tracking(&self) -> bool {
+        matches!(self.action, Action::Adopt | Action::Release)
+    }
+}
+
 impl Skill {
     /// The change that takes this skill from its live version to `version`, where it is.
     pub fn change_to(&self, version: Option<VersionHash>) -> Change {
@@ -108,6 +115,14 @@ impl State {
         })
     }
 
+    /// A skill's periods that began at or before `seq`, oldest first.
+    pub fn periods_until(&self, id: SkillId, seq: Seq) -> impl DoubleEndedIterator<Item = &Period> {
+        self.history(id).into_iter().flat_map(move |history| {
+            let count = history.partition_point(|period| period.seq <= seq);
+            (0..count).filter_map(|index| history.get(index))
+        })
+    }
+
     /// All of a skill's periods, oldest first.
     pub fn periods(&self, id: SkillId) -> impl DoubleEndedIterator<Item = &Period> {
         self.periods_after(id, Seq(0))
@@ -134,6 +149,11 @@ impl State {
         self.history(id)?.get(period.in_force?)
     }
 
+    /// The change whose result `period`'s own change was made to.
+    pub fn below(&self, id: SkillId, period: &Period) -> Option<&Period> {
+        self.history(id)?.get(period.below?)
+    }
+
     /// What a rollback would do now.
     pub fn rollback_target(&self, id: SkillId) -> Option<RollbackTarget<'_>> {
         self.rollback_target_in(id, self.period(id)?)
@@ -143,7 +163,7 @@ impl State {
     /// be rolled back.
     pub fn rollback_target_in(&self, id: SkillId, period: &Period) -> Option<RollbackTarget<'_>> {
         let undoes = self.in_force(id, period)?;
-        if matches!(undoes.action, Action::Adopt | Action::Release) {
+        if undoes.is_tracking() {
             return None;
         }
         let earlier = match undoes.below {

@@ -112,7 +112,7 @@ impl State {
     /// The latest period that repeated rollbacks would reach with an approved version, if
     /// unapproved versions lie in between.
     pub fn previous_approved(&self, skill: SkillId) -> Option<&Period> {
-        let below = |period: &&Period| self.history(skill)?.get(period.below?);
+        let below = |period: &&Period| self.below(skill, period);
         let mut stack =
             std::iter::successors(self.in_force(skill, self.period(skill)?), below).skip(1);
         let is_approved = |period: &&Period| {

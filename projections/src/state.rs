@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use evoledger_ledger::{Cursor, End};
 use evoledger_schemas::learning::FeedbackGiven;
+use evoledger_schemas::payload::CandidateReplaced;
 use evoledger_schemas::{
     BlobHash, CandidateId, Channel, EpisodeId, MotionId, PatternId, Policy, ProseHash, RecordHash,
     RequestId, Seq, SkillId, SkillPattern, Timestamp, VersionHash, limits,
@@ -13,9 +14,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::cache::{Series, Shelf};
 use crate::evidence::Attempts;
+use crate::sessions::Machine;
 use crate::{
     AuditRow, Candidate, Capsule, Case, Comparison, Episode, Fact, Loop, Member, Merge, Motion,
-    Pattern, Period, Root, Scan, Scorecard, Skill,
+    Pattern, Period, Report, Root, Scan, Scorecard, Skill, Use,
 };
 
 /// The lists that grow with one skill's history.
@@ -36,6 +38,7 @@ pub(crate) struct SkillFile {
     /// The versions that were rejected or rolled back, so that one is found without reading every
     /// candidate.
     pub(crate) turned_down: Series<(VersionHash, CandidateId), 256>,
+    pub(crate) used: Use,
 }
 
 impl SkillFile {
@@ -53,6 +56,7 @@ impl SkillFile {
             attempts: Series::new(id + 7),
             scans: Series::new(id + 8),
             turned_down: Series::new(id + 9),
+            used: Use::default(),
         }
     }
 }
@@ -91,6 +95,9 @@ pub struct State {
     pub(crate) capsules: Series<Capsule>,
     pub(crate) merges: Series<Merge>,
     pub(crate) facts: Series<Fact>,
+    pub(crate) reports: Series<Report, 16>,
+    pub(crate) machines: Series<Machine>,
+    pub(crate) replacements: Series<(Seq, CandidateReplaced)>,
     /// The history of each skill in `skills`, in the same order.
     pub(crate) files: Vec<SkillFile>,
     #[serde(skip)]
@@ -171,6 +178,9 @@ impl Default for State {
             capsules: Series::new(7),
             merges: Series::new(9),
             facts: Series::new(10),
+            reports: Series::new(11),
+            machines: Series::new(12),
+            replacements: Series::new(13),
             files: Vec::new(),
             shelf: None,
             is_put_away: false,

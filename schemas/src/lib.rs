@@ -24,6 +24,7 @@ mod place;
 mod policy;
 mod prose;
 mod record;
+pub mod sessions;
 mod time;
 
 pub use action::Action;

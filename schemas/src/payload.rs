@@ -19,6 +19,7 @@ pub use crate::learning::{
     ProposerAnswered, RoundEnded, SkillMeasured, WikiMaintained,
 };
 pub use crate::outside::{FactImported, ForkResolved, MergeRecorded};
+pub use crate::sessions::SessionsReported;
 use crate::{
     BlobHash, CandidateId, Name, Place, Policy, ProseHash, RootPath, Seq, SkillId, SkillPattern,
     Timestamp, VersionHash,
@@ -210,6 +211,14 @@ strict! {
         /// Whether someone other than the signer may have written the draft, as when it was found
         /// on disk.
         pub author_unknown: bool,
+    }
+
+    /// A stale candidate left the inbox, because another carries its changes forward.
+    pub struct CandidateReplaced {
+        /// The stale candidate.
+        pub candidate: CandidateId,
+        /// The candidate that takes its place.
+        pub by: CandidateId,
     }
 
     /// A candidate went live.

@@ -65,7 +65,7 @@ impl Git {
         git
     }
 
-    fn command(&self, line: &str) -> Command {
+    pub(crate) fn command(&self, line: &str) -> Command {
         let mut git = Command::new("git");
         git.args(line.split(' ')).current_dir(&self.dir).env("GIT_CONFIG_GLOBAL", "/dev/null");
         git

@@ -68,6 +68,11 @@ impl History {
         history
     }
 
+    /// A history like this one, in another folder.
+    pub(crate) fn at(&self, dir: PathBuf) -> Self {
+        Self { dir, skills: self.skills }
+    }
+
     fn build(&self, records: u64) -> Result<()> {
         let mut random = StdRng::seed_from_u64(1);
         for skill in 0..self.skills {
@@ -138,7 +143,7 @@ impl History {
     /// A copy of it that is shared through a bare repository, in which each record has a commit of its
     /// own, as if it had been shared from the start.
     pub(crate) fn shared(&self) -> Self {
-        let shared = Self { dir: self.dir.with_extension("shared"), skills: self.skills };
+        let shared = self.at(self.dir.with_extension("shared"));
         if shared.dir.join("shared").exists() {
             return shared;
         }

@@ -10,6 +10,7 @@
 
 mod git;
 mod history;
+mod incident;
 mod measure;
 
 use std::path::{Path, PathBuf};
@@ -35,7 +36,7 @@ fn main() {
     let top = std::env::var_os("EVOLEDGER_BENCH_DIR")
         .map_or(Path::new(env!("CARGO_TARGET_TMPDIR")).join("speed"), PathBuf::from);
     let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let parts: [(&str, Part); 8] = [
+    let parts: [(&str, Part); 11] = [
         ("approve", approve),
         ("share", share),
         ("verify", verify),
@@ -44,6 +45,9 @@ fn main() {
         ("replay", replay),
         ("size", size),
         ("page", page),
+        ("hooks", incident::hooks),
+        ("blame", incident::blame),
+        ("sessions", incident::sessions),
     ];
     assert!(
         wanted.iter().all(|word| parts.iter().any(|(name, _)| name == word)),

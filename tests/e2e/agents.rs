@@ -1,4 +1,4 @@
-//! Setting an agent up, its MCP server, and its stop hook.
+//! Setting an agent up, its MCP server, and its hooks.
 
 use std::io::Write;
 use std::process::{Output, Stdio};
@@ -21,6 +21,44 @@ fn the_official_mcp_client_takes_an_episode_to_a_scored_candidate() {
 #[test]
 fn the_real_agents_replay_a_candidate_and_run_the_loop() {
     Shell::empty().passes("clients/replays.py");
+}
+
+#[test]
+fn an_incident_with_the_real_agents_is_traced_reverted_and_seen_to_be_fixed() {
+    Shell::empty().passes("clients/incident.py");
+}
+
+#[test]
+fn the_real_installer_takes_the_approved_bytes_from_an_exported_site() {
+    Shell::empty().passes("clients/installer.py");
+}
+
+#[test]
+fn status_says_when_hooks_have_never_run_and_a_choice_outlasts_a_second_set_up() {
+    let shell = Shell::new();
+    assert!(shell.out("agent coder --sessions off").contains("/hooks and trust each hook"));
+    assert!(text(&shell.run("status").stderr).contains("Codex's hooks have never run"));
+    assert_eq!(shell.json("agent coder --sync on")["hooks"]["sessions"], false);
+    shell.sh(
+        r#"echo '{"hook_event_name":"SessionStart","session_id":"a"}' | evoledger capture --hook"#,
+    );
+    assert_eq!(text(&shell.run("status").stderr), "");
+    assert_eq!(shell.json("sessions"), json!([]));
+}
+
+#[test]
+fn a_hook_fails_no_turn_when_the_ledger_is_broken_or_gone() {
+    let shell = Shell::new();
+    shell.json("agent coder");
+    let hook = |event: &str| {
+        let input = json!({"hook_event_name": event, "session_id": "a", "tool_name": "Write", "tool_input": {"file_path": "x"}});
+        shell.sh(&format!("echo '{input}' | evoledger capture --hook --as coder"))
+    };
+    for damage in ["echo '{}' >>.evoledger/log.jsonl", "rm -r .evoledger"] {
+        shell.sh(damage);
+        assert!(hook("SessionStart").contains("could not check the skills"));
+        assert_eq!(["PreToolUse", "Stop", "SessionEnd"].map(hook), [""; 3]);
+    }
 }
 
 #[test]
@@ -181,8 +219,8 @@ fn setting_up_changes_only_the_name_in_what_a_user_has_adapted() {
         "{config}"
     );
     assert_eq!(
-        settings(&shell, ".codex/hooks.json"),
-        hooks("evoledger capture --hook --as=coder; notify")
+        settings(&shell, ".codex/hooks.json")["hooks"]["Stop"],
+        hooks("evoledger capture --hook --as=coder; notify")["hooks"]["Stop"]
     );
 }
 

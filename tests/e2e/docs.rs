@@ -101,6 +101,8 @@ fn the_readmes_walk_through_runs() {
     let script = blocks.collect::<String>().replace("evoledger share ", "evoledger share --yes ");
     let teammate = "teammate() { (cd ../theirs; HOME=$PWD/.git evoledger \"$@\"); }";
     let script = script.replace("evoledger key", "git clone -q ../remote ../theirs; teammate key");
+    // That line needs a model, so `clients/replays.py` runs it.
+    let script = script.replace("evoledger replay c-1 --agent", "# ");
     let shell = Shell::empty();
     shell.write_skill(".claude/skills/pdf", "one");
     shell.write_skill("drafts/pdf", "two");

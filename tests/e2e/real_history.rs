@@ -101,3 +101,70 @@ fn every_skill_of_every_commit_comes_back_byte_for_byte() {
     shell.json("status --check");
     shell.json("verify");
 }
+
+fn imported() -> Option<Shell> {
+    let shell = cloned()?;
+    shell.json("init");
+    shell.json("import git . --path skills");
+    Some(shell)
+}
+
+#[test]
+fn blame_names_the_commit_that_git_does() {
+    let Some(shell) = imported() else { return };
+    let mut agreed = Vec::new();
+    for path in skill_files(&shell.path("skills")).keys().filter_map(|path| path.to_str()) {
+        let (skill, file) = path.split_once('/').unwrap();
+        let ours = shell.json(&format!("blame {skill} {file}"));
+        let theirs = shell.sh(&format!("git blame --first-parent --root -l -s skills/{path}"));
+        let ours = ours.as_array().unwrap();
+        assert_eq!(ours.len(), theirs.lines().count(), "{path}");
+        agreed.extend(
+            ours.iter().zip(theirs.lines()).map(|(ours, theirs)| ours["commit"] == theirs[..40]),
+        );
+    }
+    let same = agreed.iter().filter(|same| **same).count();
+    let figure = format!("{same} of {} lines agree", agreed.len());
+    std::io::Write::write_all(&mut std::io::stderr(), format!("blame: {figure}\n").as_bytes())
+        .unwrap();
+    assert!(agreed.len() > 1_000 && same * 100 >= agreed.len() * 95, "{figure}");
+}
+
+#[test]
+fn search_names_the_commits_that_git_does() {
+    let Some(shell) = imported() else { return };
+    // Git also searches the files that belong to no skill, so a text that they have is passed over.
+    let mut ever = std::collections::BTreeSet::new();
+    let mut texts = std::collections::BTreeSet::new();
+    for commit in shell.sh("git rev-list HEAD").lines() {
+        let listing = shell.sh(&format!("git ls-tree -r {commit} skills"));
+        let paths: Vec<_> = listing.lines().map(|line| line.split_once('\t').unwrap()).collect();
+        let skills: Vec<_> =
+            paths.iter().filter_map(|(_, path)| path.strip_suffix("SKILL.md")).collect();
+        let is_in_skill = |path: &str| {
+            !path.contains("node_modules") && skills.iter().any(|skill| path.starts_with(skill))
+        };
+        ever.extend(
+            paths
+                .iter()
+                .filter(|(_, path)| !is_in_skill(path))
+                .map(|(entry, _)| entry[12..].to_owned()),
+        );
+    }
+    let outside = shell.sh(&format!("git show {}", Vec::from_iter(ever).join(" ")));
+    let added = shell.sh("git log -p --format= | grep '^+[A-Z]' | cut -c 2-");
+    texts.extend(added.lines().filter(|line| line.len() > 30 && !outside.contains(line)));
+
+    let mut compared = 0;
+    for text in texts.iter().step_by(texts.len() / 40) {
+        let quoted = shlex::try_quote(text).unwrap();
+        let hits = shell.json(&format!("search {quoted}"));
+        let mut ours: Vec<_> =
+            hits.as_array().unwrap().iter().map(|it| it["commit"].as_str().unwrap()).collect();
+        ours.dedup();
+        let theirs = shell.sh(&format!("git log --first-parent --reverse --format=%H -S{quoted}"));
+        assert_eq!(ours, Vec::from_iter(theirs.lines()), "{text}");
+        compared += ours.len();
+    }
+    assert!(compared > 40);
+}

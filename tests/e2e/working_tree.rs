@@ -141,7 +141,7 @@ fn an_edit_that_the_stop_hook_captured_passes_the_check_and_is_settled_by_the_me
     lead.sh("evoledger agent coder --for claude; git add -A; git commit -q -m Agent; git push -q");
     lead.sh("git switch -q -c work");
     lead.write_skill("skills/docx", "two");
-    lead.sh("evoledger capture --hook --as coder </dev/null; git add -A; git commit -q -m Two");
+    lead.sh("evoledger capture --as coder; git add -A; git commit -q -m Two");
     assert_eq!(lead.json("show c-1")["status"], "pending_review");
     assert_eq!(lead.check("").0, 0);
     lead.sh("git push -q origin work:main");

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::settings::{Edits, at, list};
-use super::{DECIDING, SKILL, SKILL_TEXT, VARIABLE, add_stop_hook, server_arguments};
+use super::{DECIDING, SKILL, SKILL_TEXT, VARIABLE, add_hooks, server_arguments};
 use crate::failure::Outcome;
 
 /// Adds evoledger's MCP server to the project's list.
@@ -38,7 +38,7 @@ pub(super) fn set_up(edits: &mut Edits<'_>, name: &str) -> Outcome {
                 denied.push(rule);
             }
         }
-        add_stop_hook(settings, name)
+        add_hooks(settings, name)
     })?;
     edits.create(".claude/skills/evoledger/SKILL.md", SKILL_TEXT);
     Ok(())

@@ -4,7 +4,7 @@ use serde_json::json;
 use toml_edit::{Array, Item, Table, TableLike, Value, value};
 
 use super::settings::Edits;
-use super::{DECIDING, SKILL, SKILL_TEXT, VARIABLE, add_stop_hook, server_arguments};
+use super::{DECIDING, SKILL, SKILL_TEXT, VARIABLE, add_hooks, server_arguments};
 use crate::failure::Outcome;
 
 /// Returns the nested table at the path `names`, creating any that are missing.
@@ -66,7 +66,7 @@ pub(super) fn set_up(edits: &mut Edits<'_>, name: &str) -> Outcome {
         set(table(config, &["shell_environment_policy", "set"])?, VARIABLE, name);
         Some(())
     })?;
-    edits.json(".codex/hooks.json", |settings| add_stop_hook(settings, name))?;
+    edits.json(".codex/hooks.json", |settings| add_hooks(settings, name))?;
     let rule = |command: &str| {
         let pattern =
             json!(["evoledger"].into_iter().chain(command.split(' ')).collect::<Vec<_>>());

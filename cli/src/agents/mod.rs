@@ -6,7 +6,10 @@ mod settings;
 
 use std::path::Path;
 
+use evoledger_engine::types::Agent;
+use evoledger_formats::hook::EVENTS;
 use evoledger_formats::plugin::PLUGIN_MARKS;
+use serde_json::{Value, json};
 
 pub(crate) use self::settings::Edit;
 use self::settings::Edits;
@@ -54,6 +57,15 @@ pub(crate) enum Client {
     Codex,
 }
 
+impl From<Client> for Agent {
+    fn from(client: Client) -> Self {
+        match client {
+            Client::Claude => Self::Claude,
+            Client::Codex => Self::Codex,
+        }
+    }
+}
+
 /// Returns the edits that the settings files in `dir` need for the agent `name`. Nothing is
 /// written.
 pub(crate) fn plan(
@@ -80,25 +92,27 @@ pub(crate) fn plan(
     Ok(edits.changed)
 }
 
-/// Adds evoledger's stop hook to `settings`, or changes the agent's name in an existing one. Both
-/// clients lay out `hooks` in the same way.
-fn add_stop_hook(settings: &mut serde_json::Value, name: &str) -> Option<()> {
+/// Adds evoledger's hook to each event in `settings`, or changes the agent's name where it is there
+/// already. Both clients lay out `hooks` in the same way.
+fn add_hooks(settings: &mut Value, name: &str) -> Option<()> {
     const START: &str = "evoledger capture --hook";
-    let groups = settings::list(settings, &["hooks", "Stop"])?;
-    let commands = groups
-        .iter_mut()
-        .filter_map(|group| group.get_mut("hooks")?.as_array_mut())
-        .flatten()
-        .filter_map(|hook| hook.get_mut("command"));
-    let own = commands
-        .into_iter()
-        .find(|command| command.as_str().is_some_and(|text| text.contains(START)));
-    match own {
-        Some(command) => *command = signed_as(command.as_str()?, name).into(),
-        None => {
-            let command = format!("{START} --as {}", quoted(name));
-            groups
-                .push(serde_json::json!({ "hooks": [{ "type": "command", "command": command }] }));
+    for (event, tools) in EVENTS {
+        let groups = settings::list(settings, &["hooks", event])?;
+        let own = groups
+            .iter_mut()
+            .filter_map(|group| group.get_mut("hooks")?.as_array_mut())
+            .flatten()
+            .filter_map(|hook| hook.get_mut("command"))
+            .find(|command| command.as_str().is_some_and(|text| text.contains(START)));
+        if let Some(command) = own {
+            *command = signed_as(command.as_str()?, name).into();
+            continue;
+        }
+        let command = format!("{START} --as {}", quoted(name));
+        let group =
+            groups.push_mut(json!({ "hooks": [{ "type": "command", "command": command }] }));
+        if let Some(tools) = tools {
+            group["matcher"] = tools.into();
         }
     }
     Some(())

@@ -1,5 +1,7 @@
+use clap::builder::BoolishValueParser;
+use evoledger_engine::project::HookSettings;
 use evoledger_engine::team::NewMember;
-use evoledger_engine::types::Role;
+use evoledger_engine::types::{Agent, Role};
 use evoledger_engine::worktree::DiskState;
 use evoledger_engine::{ErrorCode, ErrorKind, Project};
 use serde_json::json;
@@ -9,14 +11,16 @@ use crate::app::App;
 use crate::failure::{Failure, Outcome};
 use crate::output::Tone;
 
-/// Set an agent up: its key, its MCP settings, its shell and its stop hook
+/// Set an agent up: its key, its MCP settings, its shell and its hooks
 #[derive(clap::Args)]
 #[command(after_help = "\
-It adds to the project's settings and keeps what is there. It is safe to run again.
+It adds to the project's settings and keeps what is there. It is safe to run again, and a
+choice that is not given again stays as it was.
 
 Examples:
   evoledger agent coder
-  evoledger agent coder --for codex --dry-run")]
+  evoledger agent coder --for codex --dry-run
+  evoledger agent coder --machine build-1 --sync on")]
 pub(crate) struct Args {
     /// The name that it signs as
     name: String,
@@ -28,6 +32,18 @@ pub(crate) struct Args {
         default_value = "claude,codex"
     )]
     clients: Vec<Client>,
+    /// What the ledger calls this machine [default: its host name]
+    #[arg(long, value_name = "NAME")]
+    machine: Option<String>,
+    /// Record each session's id, and the versions that it had and loaded [default: on]
+    #[arg(long, value_name = "on|off", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    sessions: Option<bool>,
+    /// Start each session with a sync, and wait a few seconds for it [default: off]
+    #[arg(long, value_name = "on|off", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    sync: Option<bool>,
+    /// Turn the agent's direct edits of live skills towards propose [default: on]
+    #[arg(long, value_name = "on|off", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    guard: Option<bool>,
     /// Show what would be written, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -35,6 +51,7 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args, app: &App) -> Outcome {
     let project = app.project()?;
+    let hooks = hook_settings(&project, &args)?;
     let name = args.name;
     let mut warnings = Vec::new();
     // Every file is read first, so that a malformed one leaves all as it was.
@@ -61,6 +78,7 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
             seq = Some(receipt.seq);
         }
         require_key(app, &name)?;
+        project.save_hook_settings(&hooks)?;
         edits.iter().try_for_each(|edit| edit.write(project.dir()))?;
         seq = record_skill(app, &edits, &mut warnings)?.or(seq);
     }
@@ -69,7 +87,7 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
     let files: Vec<_> =
         edits.iter().map(|edit| json!({ "path": edit.path, "text": edit.text })).collect();
     app.ui.report(
-        &json!({ "name": name, "seq": seq, "files": files, "warnings": warnings }),
+        &json!({ "name": name, "seq": seq, "files": files, "hooks": hooks, "warnings": warnings }),
         |page| {
             if member.is_none() {
                 page.line([
@@ -85,15 +103,36 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
                     page.line([Tone::Good.of("Wrote"), format!(" {path}").into()]);
                 }
             }
-            if !args.dry_run {
-                page.note(if edits.is_empty() {
-                    "The settings were in place already."
-                } else {
-                    "Restart the agent, and let it trust this project's settings."
-                });
+            if edits.is_empty() {
+                page.note("The settings were in place already.");
+            }
+            page.line([if hooks.sessions {
+                format!(
+                    "Sessions go on record under the machine name {}; no prompt or answer does.",
+                    hooks.machine
+                )
+            } else {
+                "Sessions are not recorded.".into()
+            }]);
+            for agent in args.clients.iter().map(|client| Agent::from(*client)) {
+                page.note(format!("{agent}: {}.", agent.hook_advice()));
             }
         },
     )
+}
+
+/// Returns the settings that this machine has, changed as the arguments say.
+fn hook_settings(project: &Project, args: &Args) -> Outcome<HookSettings> {
+    let mut hooks = project.hook_settings()?.unwrap_or_else(|| HookSettings::for_agent(&args.name));
+    hooks.agent.clone_from(&args.name);
+    hooks.clients.extend(args.clients.iter().map(|client| Agent::from(*client)));
+    if let Some(name) = &args.machine {
+        hooks.rename_machine(name)?;
+    }
+    hooks.sessions = args.sessions.unwrap_or(hooks.sessions);
+    hooks.sync = args.sync.unwrap_or(hooks.sync);
+    hooks.guard = args.guard.unwrap_or(hooks.guard);
+    Ok(hooks)
 }
 
 fn require_key(app: &App, name: &str) -> Outcome {

@@ -26,6 +26,7 @@ mod approve;
 mod archive;
 mod attest;
 mod audit;
+mod blame;
 mod capsule;
 mod capture;
 mod cases;
@@ -51,6 +52,7 @@ mod key;
 mod label;
 mod list;
 mod log;
+mod machines;
 mod mcp;
 mod member;
 mod motion;
@@ -66,10 +68,13 @@ mod record;
 mod reject;
 mod replay;
 mod restore;
+mod revert;
 mod rollback;
 mod root;
 mod score;
+mod search;
 mod serve;
+mod sessions;
 mod share;
 mod show;
 mod skills;
@@ -105,6 +110,13 @@ commands! {
         Archive in archive,
         Restore in restore,
         Checkout in checkout,
+    }
+    "After an incident" {
+        Sessions in sessions,
+        Blame in blame,
+        Search in search,
+        Revert in revert,
+        Machines in machines,
     }
     "Candidates and evidence" {
         Rebase in rebase,

@@ -59,6 +59,7 @@ fn disclose(page: &mut Page, sharing: &Sharing) {
     page.line([format!("Anyone who can read {} will be able to read:", sharing.url)]);
     page.line(["  - every version of every skill, rejected drafts included"]);
     page.line(["  - reasons, evidence, and the answers to held-out cases"]);
+    page.line(["  - the names of machines that record sessions, and when each used which skill"]);
     for skill in &sharing.private_skills {
         page.line([Tone::Notice.of(format!("  - {skill}"))]);
     }

@@ -33,7 +33,9 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
         if skills.is_empty() {
             return page.line(["No skill is live."]);
         }
+        let is_any_used = skills.iter().any(|entry| entry.used.is_some_and(|used| used.uses > 0));
         let rows = skills.iter().map(|entry| {
+            let used = entry.used.filter(|_| is_any_used);
             [
                 Tone::Strong.of(&entry.skill.name),
                 location(&entry.skill, skills.iter().map(|other| &other.skill)),
@@ -42,9 +44,14 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
                 time(entry.at).into(),
                 entry.actor.as_str().into(),
                 action(entry.action),
+                optional(used.map(|used| used.uses)),
+                optional(used.and_then(|used| used.last_used).map(time)),
             ]
         });
-        page.table(["SKILL", "PATH", "PERSONALITY", "VERSION", "SINCE", "BY", "HOW"], rows);
+        page.table(
+            ["SKILL", "PATH", "PERSONALITY", "VERSION", "SINCE", "BY", "HOW", "USES", "LAST USED"],
+            rows,
+        );
     })?;
     app.ui.warn(&snapshot.drift.iter().map(drift).collect::<Vec<_>>());
     Ok(())

@@ -6,14 +6,19 @@ use crate::output::words::{version, word};
 /// Install the skills that are behind or missing on this machine
 #[derive(clap::Args)]
 #[command(after_help = "\
-A hand edit is never overwritten. Nothing is recorded, and no key is needed.
+A hand edit is never overwritten. No key is needed. A machine that records sessions also sends those
+that wait, and says what it has now.
 
 Example:
   evoledger sync")]
 pub(crate) struct Args {}
 
 pub(crate) fn run(_: Args, app: &App) -> Outcome {
-    let synced = app.project()?.sync()?;
+    let project = app.project()?;
+    let mut synced = project.sync()?;
+    if let Err(error) = project.report_machine() {
+        synced.warnings.push(format!("this machine's report waits to be sent: {error}"));
+    }
     app.ui.warn(&synced.warnings);
     app.ui.report(&synced, |page| {
         for status in &synced.skills {

@@ -1,20 +1,21 @@
-use evoledger_engine::Why;
+use evoledger_engine::{ErrorCode, Why};
 
 use crate::app::App;
 use crate::failure::Outcome;
 use crate::output::decision::fields;
 use crate::output::scorecard::{errors, headline, verdict_tone};
 use crate::output::words::{drift, moment, version};
-use crate::output::{Page, Tone, story};
+use crate::output::{Page, Tone, sessions, story};
 
 /// Say who made a skill's version live, when, why and on what evidence
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   evoledger why pdf
-  evoledger why pdf --at 2026-03-31")]
+  evoledger why pdf --at 2026-03-31
+  evoledger why 0199c4d2                  The versions that a session loaded")]
 pub(crate) struct Args {
-    /// The skill, or an episode
+    /// The skill, an episode, or a session's id
     skill: String,
     /// The moment [default: now]
     #[arg(long, value_name = "WHEN")]
@@ -27,8 +28,33 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
         let episode = app.project()?.episode(id)?;
         return app.ui.report(&episode, |page| story::render(page, &episode));
     }
-    let why = why?;
+    let why = match why {
+        Err(error)
+            if error.is(ErrorCode::NotFound)
+                && args.at.is_none()
+                && may_be_session(&args.skill) =>
+        {
+            return session(&args.skill, app);
+        }
+        why => why?,
+    };
     app.ui.report(&why, |page| render(page, &why, args.at.is_some()))
+}
+
+/// Both agents' ids are UUIDs.
+fn may_be_session(text: &str) -> bool {
+    text.len() >= 8 && text.chars().all(|c| c.is_ascii_hexdigit() || c == '-')
+}
+
+fn session(id: &str, app: &App) -> Outcome {
+    let story = app.project()?.why_session(id)?;
+    app.ui.report(&story, |page| {
+        sessions::detail(page, &story.session, false);
+        for why in &story.decisions {
+            page.blank();
+            render(page, why, true);
+        }
+    })
 }
 
 fn render(page: &mut Page, why: &Why, past: bool) {

@@ -277,9 +277,9 @@ pub(super) fn tools() -> Vec<Tool> {
         tool(
             "rebase",
             Appends,
-            "Merge a stale candidate onto the live version, as a new candidate.",
+            "Merge a stale candidate onto the live version, as a new candidate in its place.",
             |agent, args: OfCandidate| {
-                Ok(proposed(agent.project.rebase(candidate(&args.candidate)?)?))
+                Ok(proposed(agent.project.rebase(&[candidate(&args.candidate)?])?))
             },
         ),
         tool(

@@ -86,9 +86,16 @@ pub(crate) fn render(page: &mut Page, receipt: &Receipt) {
         page.line::<Span>([Tone::Good.of("Proposed"), what.into(), status, cause.into()]);
         super::candidate::findings(page, candidate);
     }
+    for closed in &receipt.replaced {
+        page.line([
+            Tone::Good.of("Closed"),
+            format!(" {}, which {} replaces", closed.candidate, closed.by).into(),
+        ]);
+    }
     // A record with neither a decision nor a proposal for its candidate is a scan.
     if let ([scanned], []) = (&receipt.candidates[..], &receipt.entries[..])
         && proposed.is_empty()
+        && receipt.replaced.is_empty()
     {
         page.line([Tone::Good.of("Added"), format!(" the scan to {}", scanned.id).into()]);
         super::candidate::findings(page, scanned);

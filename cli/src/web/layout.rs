@@ -79,7 +79,7 @@ pub(super) fn respond(
                         img src="icon.svg" alt="" width="22" height="22"; "evoledger"
                     }
                     nav aria-label="Sections" {
-                        @for (tab, label) in [("inbox", "Inbox"), ("skills", "Skills"), ("audit", "Audit")] {
+                        @for (tab, label) in [("inbox", "Inbox"), ("skills", "Skills"), ("machines", "Machines"), ("audit", "Audit")] {
                             a href=(tab) aria-current=[(tab == view.tab).then_some("page")] { (label) }
                         }
                     }

@@ -11,7 +11,7 @@ mod void;
 
 pub use self::erase::{BlobEntry, Erasure};
 pub(crate) use self::export::write_atomically;
-pub use self::export::{Export, ExportFormat};
+pub use self::export::{Export, ExportFormat, Site};
 pub use self::proof::Anchors;
 pub use self::proof::bundle::{VerifiedBundle, verify_bundle};
 pub use self::proof::checkpoint::SignedCheckpoint;

@@ -76,9 +76,18 @@ impl Refusal {
             Self::OldEvidence(_) => {
                 "a contract needs fresh evidence; if this is another run, add --separate-run".into()
             }
-Self::GivenForAnother { .. } => "run the evals on this candidate; if another run gave the very same file, add --separate-run".into(),
-Self::RiskNotAccepted { id, .. } => format!("read them with `evoledger show {id}`; to go on all the same, add --accept-risk REASON"),
-            Self::OnlyReported { id, ids, .. } => format!("check it with `evoledger replay {id}` or `evoledger score {id} FILE`\nor take the agent's word with `evoledger approve {}--reason REASON`", spaced(ids)),
+            Self::GivenForAnother { .. } => "run the evals on this candidate; if another run gave \
+                                             the very same file, add --separate-run"
+                .into(),
+            Self::RiskNotAccepted { id, .. } => format!(
+                "read them with `evoledger show {id}`; to go on all the same, add --accept-risk \
+                 REASON"
+            ),
+            Self::OnlyReported { id, ids, .. } => format!(
+                "check it with `evoledger replay {id}` or `evoledger score {id} FILE`\nor take the \
+                 agent's word with `evoledger approve {}--reason REASON`",
+                spaced(ids)
+            ),
             Self::CaseFixed { skill, case, .. } => format!(
                 "give it the same, or have a person change them: `evoledger cases set {} {} \
                  --slice SLICE --reason REASON`",
@@ -114,6 +123,10 @@ Self::RiskNotAccepted { id, .. } => format!("read them with `evoledger show {id}
             Self::Decided { id, status: Status::Promoted } => {
                 format!("undo it with `evoledger rollback {id}`")
             }
+            Self::Decided { id, status: Status::Replaced }
+            | Self::NotStale { id, status: Status::Replaced } => {
+                format!("`evoledger show {id}` names the candidate that carries it forward")
+            }
             Self::Decided { id, .. } => format!(
                 "a decision stands, but the draft can be proposed again; get it with `evoledger \
                  checkout --candidate {id} --to DIR`"
@@ -122,9 +135,11 @@ Self::RiskNotAccepted { id, .. } => format!("read them with `evoledger show {id}
             Self::NotStale { .. } => "only a stale candidate is rebased; if a hand edit is in its \
                                       way, record that first"
                 .into(),
-            Self::Superseded { skill, by, .. } => {
+            Self::Superseded { id, skill, by, .. } => {
                 let later = by.map_or_else(|| quoted(skill), |id| id.to_string());
-                format!("roll the later change back first: `evoledger rollback {later}`")
+                format!(
+                    "undo it alone with `evoledger revert {id}`\nor roll the later change back first: `evoledger rollback {later}`"
+                )
             }
             Self::NothingToRollBack(skill) | Self::WasNotLive(skill) => {
                 format!("see its history with `evoledger audit --skill {}`", quoted(skill))
@@ -137,10 +152,14 @@ Self::RiskNotAccepted { id, .. } => format!("read them with `evoledger show {id}
             }
             Self::AlreadyLive(_) => "choose another with --at WHEN or --version HASH".into(),
             Self::RestoreNeedsReason(_) => "give one with --reason REASON".into(),
-            Self::Conflict { id, .. } => format!(
-                "write the merge out with `evoledger rebase {id} --to DIR`, settle it there, and \
+            Self::Conflict { command, .. } => format!(
+                "write the merge out with `evoledger {command} --to DIR`, settle it there, and \
                  propose it"
             ),
+            Self::LiveAlready(id) => format!("close it with `evoledger reject {id}`"),
+            Self::UndoneAlready(_) => {
+                "see where each line comes from with `evoledger blame SKILL`".into()
+            }
             Self::RootRemoved(root) => track_again(root),
             Self::ClockBehind { .. } => "set this machine's clock; if the record's time is the \
                                          wrong one, an admin can run `evoledger correct-time \

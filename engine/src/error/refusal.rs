@@ -82,8 +82,12 @@ pub(crate) enum Refusal {
     AlreadyLive(String),
     #[error("making that version of {0} live again needs a reason")]
     RestoreNeedsReason(String),
-    #[error("{id} and the live version both changed {}", listed(paths))]
-    Conflict { id: CandidateId, paths: Vec<String> },
+    #[error("{what} and the live version both changed {}", listed(paths))]
+    Conflict { what: String, command: String, paths: Vec<String> },
+    #[error("all that {0} would change is live already")]
+    LiveAlready(CandidateId),
+    #[error("nothing of {0} is left in the live version")]
+    UndoneAlready(String),
     #[error("the root {0} is no longer tracked")]
     RootRemoved(Name),
     #[error("this machine's clock says {now}, but the last record is from {last}")]
@@ -152,7 +156,10 @@ impl Refusal {
             Self::NotStale { .. } => ErrorCode::NotStale,
             Self::Superseded { .. } => ErrorCode::Superseded,
             Self::NothingToRollBack(_) => ErrorCode::NothingToRollBack,
-            Self::NoChange(_) | Self::AlreadyLive(_) => ErrorCode::NoChange,
+            Self::NoChange(_)
+            | Self::AlreadyLive(_)
+            | Self::LiveAlready(_)
+            | Self::UndoneAlready(_) => ErrorCode::NoChange,
             Self::NotLive(_) | Self::WasNotLive(_) | Self::RootRemoved(_) => ErrorCode::NotLive,
             Self::Conflict { .. } => ErrorCode::Conflict,
             Self::ClockBehind { .. } => ErrorCode::ClockBehind,

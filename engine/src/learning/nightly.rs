@@ -122,6 +122,9 @@ impl Pass<'_> {
     }
 
     fn capture(&mut self) -> Result<()> {
+        if let Err(error) = self.project.report_machine() {
+            self.fail("sending this machine's sessions", error)?;
+        }
         match self.project.capture(&Capture::default()) {
             Ok(captured) => {
                 self.night.captured = captured.candidates;
@@ -133,26 +136,16 @@ impl Pass<'_> {
         }
     }
 
-    /// The undecided candidates, but for those that a rebase has replaced.
-    fn waiting(&self) -> Result<Vec<CandidateSummary>> {
-        let mut inbox = self.project.inbox()?;
-        let Some(oldest) = inbox.first().map(|it| it.proposed_seq) else { return Ok(inbox) };
-        let replaced: BTreeSet<_> = self.project.read(|snapshot| {
-            Ok(snapshot.state.candidates_from(oldest).filter_map(|it| it.rebased_from).collect())
-        })?;
-        inbox.retain(|candidate| !replaced.contains(&candidate.id));
-        Ok(inbox)
-    }
-
     fn rebase(&mut self) -> Result<()> {
         for CandidateSummary { id, .. } in
-            self.waiting()?.into_iter().filter(|it| it.status == Status::Stale)
+            self.project.inbox()?.into_iter().filter(|it| it.status == Status::Stale)
         {
-            match self.project.rebase(id) {
-                Ok(receipt) => self
-                    .night
-                    .rebased
-                    .extend(receipt.candidates.into_iter().filter(|it| it.id != id)),
+            match self.project.rebase(&[id]) {
+                Ok(receipt) => {
+                    let new =
+                        receipt.candidates.into_iter().filter(|it| it.proposed_seq == receipt.seq);
+                    self.night.rebased.extend(new);
+                }
                 Err(error) if error.kind() == ErrorKind::Integrity => return Err(error),
                 Err(error) => _ = self.obstacles.insert(id, error),
             }
@@ -162,7 +155,7 @@ impl Pass<'_> {
 
     /// Replays, oldest first, each candidate whose evidence could still change what becomes of it.
     fn replay(&mut self, settings: &Replay, allowance: &Allowance) -> Result<()> {
-        for id in self.waiting()?.into_iter().map(|it| it.id) {
+        for id in self.project.inbox()?.into_iter().map(|it| it.id) {
             // A promotion earlier in this pass may have made it stale.
             let candidate = self.project.show(id)?.summary;
             let is_open =
@@ -225,7 +218,7 @@ impl Pass<'_> {
             candidate.status.is_pending() && candidate.base.is_some() && (has_none || has_few)
         };
         let skills: BTreeSet<_> =
-            self.waiting()?.into_iter().filter(wants_cases).map(|it| it.skill_id).collect();
+            self.project.inbox()?.into_iter().filter(wants_cases).map(|it| it.skill_id).collect();
         for skill in skills {
             if self.is_unfrozen(skill)? || allowance.left() <= 0.0 {
                 continue;
@@ -244,7 +237,7 @@ impl Pass<'_> {
     }
 
     fn needs(&self) -> Result<Vec<Need>> {
-        let waiting = self.waiting()?;
+        let waiting = self.project.inbox()?;
         let mut needs: Vec<_> =
             waiting.iter().map(|it| need_of(it, self.obstacles.get(&it.id))).collect();
         let skills: BTreeMap<_, _> = waiting.iter().map(|it| (it.skill_id, &it.skill)).collect();
@@ -277,6 +270,9 @@ fn need_of(candidate: &CandidateSummary, obstacle: Option<&Error>) -> Need {
     let id = candidate.id;
     let high = candidate.findings.iter().find(|finding| finding.is_high());
     let (why, command) = match (high, candidate.verdict.zip(candidate.verdict_reason), obstacle) {
+        (.., Some(error)) if error.is(ErrorCode::NoChange) && candidate.status == Status::Stale => {
+            (error.to_string(), format!("reject {id}"))
+        }
         (.., Some(error)) if candidate.status == Status::Stale => {
             (error.to_string(), format!("rebase {id} --to DIR"))
         }

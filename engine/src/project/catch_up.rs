@@ -3,6 +3,7 @@
 //! A per-user cache holds the state of an earlier command, so that only the newer records need
 //! folding. A cache that is damaged or no longer matches the log is thrown away.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use evoledger_ledger::{Cursor, Record, holds, is_unchanged, walk_with};
@@ -10,6 +11,7 @@ use evoledger_projections::{Cache, State, apply, authorise, pass_over};
 use evoledger_schemas::{Body, DecodeError, Event, RawEvent, Seq};
 
 use super::Project;
+use super::location::Location;
 use super::seen_head::SeenHead;
 use super::snapshot::Snapshot;
 use crate::error::{Error, ErrorCode, Result};
@@ -80,6 +82,29 @@ impl Project {
         self.with_state(Access::Read, |state| {
             self.require_valid_log(state)?;
             ask(&Snapshot::new(self, state))
+        })
+    }
+
+    /// Answers a question from what this machine last heard of the ledger. It waits neither for the
+    /// network nor for a command that does, unless there is no cache to answer from.
+    pub(crate) fn peek<T>(&self, ask: impl Fn(&Snapshot<'_>) -> Result<T>) -> Result<T> {
+        let from_cache = || {
+            let mut state = Cache::peek(&self.ledger_dir.join("cache"), self.own_secret()?)?;
+            let mut offline = self.clone();
+            if matches!(self.location, Location::Database(_)) {
+                offline = self.with_store(Arc::new(self.files()));
+            } else {
+                self.cache_matches_log(&state, &self.store.stamp().ok()?).ok()?.then_some(())?;
+                self.catch_up(&mut state, None, |_, _| ()).ok()?;
+            }
+            let answer = ask(&Snapshot::new(&offline, &state));
+            (!state.is_damaged()).then_some(answer)
+        };
+        from_cache().unwrap_or_else(|| {
+            self.with_state(Access::Read, |state| {
+                self.require_valid_log(state)?;
+                ask(&Snapshot::new(self, state))
+            })
         })
     }
 

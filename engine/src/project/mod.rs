@@ -12,6 +12,7 @@ mod environment;
 mod erased;
 mod keys;
 mod location;
+mod outbox;
 mod paths;
 mod seen_head;
 mod select;
@@ -41,6 +42,8 @@ pub(crate) use self::location::pointer::{POINTER, Pointer, Remote, hide_from_git
 pub(crate) use self::location::remotes::{Remotes, require_remote};
 pub(crate) use self::location::work_tree::GitWorkTree;
 pub(crate) use self::location::{COPIED, Location, ledger_in, ledger_in_folder, set_aside_at};
+pub use self::outbox::HookSettings;
+pub(crate) use self::outbox::{Observation, OpenSession, Outbox, Unsent};
 pub(crate) use self::paths::{check_size, read_file, read_text, real_path, scratch_dir};
 pub(crate) use self::select::{at_most_one, is_called, skill_label, skills_ever_called};
 pub(crate) use self::snapshot::Snapshot;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use evoledger_projections::{Candidate, Episode, Member, RecordInfo, Skill, State};
-use evoledger_schemas::{CandidateId, EpisodeId, Name, Seq, SkillId};
+use evoledger_schemas::{CandidateId, EpisodeId, Name, RecordHash, Seq, SkillId};
 
 use super::Project;
 use super::content::Content;
@@ -23,6 +23,11 @@ impl<'a> Snapshot<'a> {
     pub(crate) fn new(project: &'a Project, state: &'a State) -> Self {
         let content = Content::new(&*project.store, &project.env, state, Rc::default());
         Self { project, state, content, signer: None }
+    }
+
+    /// The ledger's id.
+    pub(crate) fn ledger(&self) -> Result<RecordHash> {
+        self.state.head().map(|head| head.ledger).ok_or_else(Error::inconsistent)
     }
 
     /// The member who will sign. A read has none, and nor has the record that starts a ledger.

@@ -1,16 +1,16 @@
 //! The `archive` command, which takes skills out of their roots (the tracked directories), and the
-//! search for skills that have not changed for a long time.
+//! search for skills that have not changed, or been used, for a long time.
 
 use std::time::{Duration, SystemTime};
 
 use evoledger_projections::{Action, Skill};
-use evoledger_schemas::Timestamp;
 use evoledger_schemas::payload::SkillArchived;
+use evoledger_schemas::{Seq, Timestamp};
 
-use crate::error::{Error, Refusal, Result};
+use crate::error::{Error, ErrorCode, Refusal, Result};
 use crate::project::{Project, Snapshot, skill_label};
 use crate::transaction::{Plan, Receipt, subject_or_any, write_one};
-use crate::views::{SkillEntry, references_to, skill_entry};
+use crate::views::{SkillEntry, Uses, references_to, skill_entry};
 use crate::worktree::{DiskState, Tolerance, Worktree, require_unedited};
 
 impl Project {
@@ -50,6 +50,36 @@ impl Project {
                     && last_changed(snapshot, skill)? <= cutoff
                 {
                     entries.extend(skill_entry(snapshot, skill, snapshot.state.seq())?);
+                }
+            }
+            Ok(entries)
+        })
+    }
+
+    /// Returns the skills that have been live for `age`, and that no session has loaded in that time.
+    /// A plugin's own files are never loaded, and so are left out.
+    ///
+    /// Fails unless sessions were recorded both before and during that time, since every skill
+    /// would otherwise look unused.
+    pub fn unused_for(&self, age: Duration) -> Result<Vec<SkillEntry>> {
+        let cutoff = self.ago(age);
+        self.read(|snapshot| {
+            let state = snapshot.state;
+            let then = state.seq_at(cutoff);
+            let first_from = |seq| state.reports_from(seq).find(|it| !it.claim.sessions.is_empty());
+            if first_from(Seq::FIRST).is_none_or(|first| first.seq > then) || first_from(then.next()).is_none() {
+                let message = format!("the sessions on record do not cover the time since {cutoff}");
+                let hint = "see them with `evoledger sessions`, and give fewer days; `evoledger agent NAME` sets recording up";
+                return Err(Error::input(ErrorCode::NotFound, message, hint));
+            }
+            let uses = Uses::of(snapshot)?;
+            let mut entries = Vec::new();
+            for skill in state.live().filter(|skill| !skill.place.form.may_hold_skills()) {
+                let used = uses.get(skill.id);
+                let was_live = state.period_at(skill.id, then).is_some_and(|it| it.version.is_some());
+                if was_live && used.last_used < Some(cutoff) {
+                    let entry = skill_entry(snapshot, skill, state.seq())?;
+                    entries.extend(entry.map(|entry| SkillEntry { used: Some(used), ..entry }));
                 }
             }
             Ok(entries)

@@ -3,16 +3,16 @@
 
 use std::collections::BTreeMap;
 
-use evoledger_projections::{State, Violation};
+use evoledger_projections::{State, Status, Violation};
 use evoledger_schemas::episode::Remit;
 use evoledger_schemas::payload::{
-    CandidateProposed, Change, Defect, DriftObserved, Evidence, Origin,
+    CandidateProposed, CandidateReplaced, Change, Defect, DriftObserved, Evidence, Origin,
 };
 use evoledger_schemas::{CandidateId, Event, Place, ProseHash, SkillId, VersionHash};
 
 use crate::error::{Refusal, Result};
 use crate::project::skill_label;
-use crate::transaction::{NewSkillIds, Plan};
+use crate::transaction::NewSkillIds;
 use crate::views::GrowthCounts;
 
 /// A candidate that has no id yet.
@@ -48,15 +48,6 @@ pub(crate) struct Proposals<'a> {
     pub(crate) events: Vec<Event>,
 }
 
-impl Draft {
-    /// The plan that proposes this draft alone.
-    pub(super) fn plan(&self, state: &State) -> Result<Plan> {
-        let mut proposals = Proposals::new(state);
-        proposals.add(self)?;
-        Ok(Plan::of_all(proposals.events))
-    }
-}
-
 impl<'a> Proposals<'a> {
     pub(crate) fn new(state: &'a State) -> Self {
         Self {
@@ -66,6 +57,28 @@ impl<'a> Proposals<'a> {
             new_skills: BTreeMap::new(),
             events: Vec::new(),
         }
+    }
+
+    /// The pending candidate that proposes just what `draft` does, on record or in this record.
+    pub(super) fn twin_of(&self, draft: &Draft) -> Option<CandidateId> {
+        let episode = |remit: &Option<Remit>| remit.as_ref().map(|remit| remit.episode);
+        let is_same = |change: &Change, remit: &Option<Remit>| {
+            (Some(change.skill), &change.place, change.base, change.version, episode(remit))
+                == (draft.skill, &draft.place, draft.base, draft.version, episode(&draft.remit))
+        };
+        let waiting =
+            self.state.undecided().find(|it| is_same(&self.state.promotion(it), &it.remit));
+        waiting.map(|it| it.id).or_else(|| {
+            self.events.iter().find_map(|event| {
+                let Event::CandidateProposed(new) = event else { return None };
+                (new.defect.is_none() && is_same(&new.change, &new.remit)).then_some(new.candidate)
+            })
+        })
+    }
+
+    /// Adds the event that closes a stale candidate in favour of another.
+    pub(super) fn replace(&mut self, candidate: CandidateId, by: CandidateId) {
+        self.events.push(CandidateReplaced { candidate, by }.into());
     }
 
     /// Adds the events that propose `draft`, and returns its candidate id. Refuses a draft that
@@ -118,6 +131,13 @@ impl<'a> Proposals<'a> {
             self.events.push(drift.into());
         }
         self.events.push(proposed.into());
+        let earlier = rebased_from.and_then(|id| state.candidate(id));
+        if let Some(stale) = earlier.filter(|it| state.status(it) == Status::Stale)
+            && defect.is_none()
+            && base == live_version
+        {
+            self.replace(stale.id, candidate);
+        }
         Ok(candidate)
     }
 }

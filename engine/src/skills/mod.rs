@@ -16,6 +16,7 @@ mod rebase;
 mod record;
 mod reject;
 mod restore;
+mod revert;
 mod rollback;
 mod sync;
 
@@ -31,5 +32,6 @@ pub(crate) use self::propose::{bare_draft, plan_proposal};
 #[cfg(feature = "test-seams")]
 pub(crate) use self::reject::plan_rejection;
 pub use self::restore::Restoration;
+pub use self::revert::PastChange;
 #[cfg(feature = "test-seams")]
 pub(crate) use self::rollback::plan_rollback;

@@ -1,114 +1,111 @@
 //! The `rebase` command. A candidate is *stale* when its skill has changed since it was drafted.
-//! Rebasing merges its changes onto the live version, and proposes the result as a new candidate.
+//! Rebasing merges its changes onto the live version, and proposes the result in its place.
 
 use std::path::Path;
 
-use evoledger_formats::skill::shown_path;
 use evoledger_projections::{Candidate, Status};
-use evoledger_schemas::{CandidateId, Form, Place, VersionHash};
+use evoledger_schemas::CandidateId;
 
-use super::drafts::Draft;
-use super::merge::merge;
+use super::drafts::{Draft, Proposals};
+use super::merge::Merged;
+use super::propose::bare_draft;
 use super::propose::remit::remit_for;
-use crate::error::{Refusal, Result};
+use crate::error::{ErrorKind, Refusal, Result};
 use crate::project::{Project, Snapshot, skill_label};
-use crate::transaction::{Plan, Receipt, subject, write_one};
-use crate::views::{Checkout, GrowthCounts, check_out_draft, defect_of};
-
-/// The result of merging a stale candidate onto the live version, which becomes its `base`.
-struct Rebased {
-    place: Place,
-    base: Option<VersionHash>,
-    version: Option<VersionHash>,
-    conflicts: Vec<String>,
-}
+use crate::transaction::{Plan, Receipt, subject_or_any, write_one};
+use crate::views::{Checkout, check_out_draft};
 
 impl Project {
-    /// Merges a stale candidate onto the live version, as a new candidate that is linked to it.
-    pub fn rebase(&self, id: CandidateId) -> Result<Receipt> {
-        write_one(self, &subject("rebase", [id]), |snapshot| {
-            let candidate = snapshot.candidate(id)?;
-            let Rebased { place, base, version, conflicts } = merge_onto_live(snapshot, candidate)?;
-            if !conflicts.is_empty() {
-                return Err(Refusal::Conflict { id, paths: conflicts }.into());
-            }
-            let content = &snapshot.content;
-            let defect = version
-                .map(|v| defect_of(content, &content.manifest(v)?, place.form))
-                .transpose()?
-                .flatten();
-            let Candidate { origin, rationale, evidence, .. } = candidate.clone();
-            let skill = Some(candidate.change.skill);
-            let rebased_from = Some(id);
-            let mut draft = Draft {
-                remit: None,
-                skill,
-                place,
-                base,
-                version,
-                in_place: false,
-                author_unknown: false,
-                origin,
-                rationale,
-                evidence,
-                growth: GrowthCounts::measure(&snapshot.content, base, version)?,
-                defect,
-                rebased_from,
-            };
-            let mut warnings = Vec::new();
-            if let Some(earlier) = &candidate.remit {
-                let (remit, breaches) = remit_for(
-                    snapshot,
-                    snapshot.episode(earlier.episode)?,
-                    &draft,
-                    &[],
-                    Some(earlier),
-                )?;
-                draft.remit = Some(remit);
-                warnings = breaches;
-            }
-            Ok(Plan { warnings, ..draft.plan(snapshot.state)? })
-        })
+    /// Merges stale candidates onto the live versions: those named, or else all. Each is replaced by
+    /// a new candidate, or by one that proposes the same already.
+    ///
+    /// One that cannot be rebased is left with a warning. If it is the only one named, that is an
+    /// error. The receipt's candidates are those that take the others' places.
+    pub fn rebase(&self, ids: &[CandidateId]) -> Result<Receipt> {
+        write_one(self, &subject_or_any("rebase", ids), |snapshot| plan_rebase(snapshot, ids))
     }
 
     /// Writes the merge that [`Self::rebase`] would make into an empty directory, with any conflict
     /// markers, and records nothing. The result's warnings name the files that conflict.
     pub fn rebase_to(&self, id: CandidateId, dir: &Path) -> Result<Checkout> {
         self.read(|snapshot| {
-            let Rebased { place, version, conflicts, .. } =
-                merge_onto_live(snapshot, snapshot.candidate(id)?)?;
-            let warnings = conflicts.iter().map(|path| format!("{path} has a conflict")).collect();
-            Ok(Checkout { warnings, ..check_out_draft(snapshot, id, &place, version, dir)? })
+            let merged = merge_onto_live(snapshot, snapshot.candidate(id)?)?;
+            let written = check_out_draft(snapshot, id, &merged.place, merged.version, dir)?;
+            Ok(Checkout { warnings: merged.warnings(), ..written })
         })
     }
 }
 
+fn plan_rebase(snapshot: &Snapshot<'_>, ids: &[CandidateId]) -> Result<Plan> {
+    let state = snapshot.state;
+    let candidates = match ids {
+        [] => state.undecided().filter(|it| state.status(it) == Status::Stale).collect(),
+        ids => snapshot.candidates(ids)?,
+    };
+    let mut proposals = Proposals::new(state);
+    let mut warnings = Vec::new();
+    for candidate in candidates {
+        let id = candidate.id;
+        let added = rebased_draft(snapshot, candidate).and_then(|(draft, mut remarks)| {
+            match proposals.twin_of(&draft) {
+                Some(twin) => proposals.replace(id, twin),
+                None => _ = proposals.add(&draft)?,
+            }
+            warnings.append(&mut remarks);
+            Ok(())
+        });
+        match added {
+            Err(error) if ids.len() != 1 && error.kind() == ErrorKind::Refused => {
+                warnings.push(format!("{id} was not rebased: {error}; {}", error.hint()));
+            }
+            added => added?,
+        }
+    }
+    Ok(Plan { warnings, ..Plan::of_all(proposals.events) })
+}
+
+/// Returns the draft that carries a stale candidate forward, with any warnings about it.
+fn rebased_draft(snapshot: &Snapshot<'_>, candidate: &Candidate) -> Result<(Draft, Vec<String>)> {
+    let id = candidate.id;
+    let skill = snapshot.skill(candidate.change.skill)?;
+    let merged = merge_onto_live(snapshot, candidate)?;
+    let mut warnings = merged.warnings();
+    if !merged.conflicts.is_empty() {
+        return Err(Refusal::Conflict {
+            what: id.to_string(),
+            command: format!("rebase {id}"),
+            paths: merged.conflicts,
+        }
+        .into());
+    } else if merged.version == skill.version && merged.place == skill.place {
+        return Err(Refusal::LiveAlready(id).into());
+    }
+    let versions = (skill.version, merged.version);
+    let mut draft = Draft {
+        rationale: candidate.rationale,
+        evidence: candidate.evidence.clone(),
+        rebased_from: Some(id),
+        ..bare_draft(snapshot, Some(skill.id), &merged.place, versions, candidate.origin)?
+    };
+    if let Some(earlier) = &candidate.remit {
+        let episode = snapshot.episode(earlier.episode)?;
+        let (remit, breaches) = remit_for(snapshot, episode, &draft, &[], Some(earlier))?;
+        draft.remit = Some(remit);
+        warnings.extend(breaches);
+    }
+    Ok((draft, warnings))
+}
+
 /// Merges a candidate's changes onto its skill's live version. Fails unless the candidate is stale
 /// and the skill is live. Conflicts are listed in the result, and are not errors.
-fn merge_onto_live(snapshot: &Snapshot<'_>, candidate: &Candidate) -> Result<Rebased> {
-    let id = candidate.id;
+fn merge_onto_live(snapshot: &Snapshot<'_>, candidate: &Candidate) -> Result<Merged> {
     let status = snapshot.state.status(candidate);
     if status != Status::Stale {
-        return Err(Refusal::NotStale { id, status }.into());
+        return Err(Refusal::NotStale { id: candidate.id, status }.into());
     }
     let skill = snapshot.skill(candidate.change.skill)?;
-    let change = snapshot.state.promotion(candidate);
     if skill.version.is_none() {
         return Err(Refusal::NotLive(skill_label(snapshot.state, &skill.place)).into());
     }
-    let mut rebased =
-        Rebased { place: change.place, base: skill.version, version: None, conflicts: Vec::new() };
-    if change.version.is_some() {
-        let [base, live, draft] = [change.base, skill.version, change.version]
-            .map(|v| snapshot.content.require_manifest(v));
-        let merged = merge(&snapshot.content, &base?, &live?, &draft?)?;
-        if rebased.place.form == Form::File && merged.manifest.entries().len() > 1 {
-            rebased.place =
-                Place { path: rebased.place.name().parse()?, form: Form::Folder, ..rebased.place };
-        }
-        rebased.version = Some(snapshot.content.add_manifest(&merged.manifest));
-        rebased.conflicts =
-            merged.conflicts.iter().map(|path| shown_path(&rebased.place, path).into()).collect();
-    }
-    Ok(rebased)
+    Merged::of(&snapshot.content, snapshot.state.promotion(candidate), skill)
 }

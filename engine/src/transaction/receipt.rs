@@ -1,5 +1,6 @@
 //! The receipt that every write returns: which record it appended, and what that record changed.
 
+use evoledger_schemas::payload::CandidateReplaced;
 use evoledger_schemas::{PatternId, RecordHash, Seq};
 use serde::Serialize;
 
@@ -24,8 +25,10 @@ pub struct Receipt {
     pub repeated: bool,
     /// The record's rows of the audit view.
     pub entries: Vec<AuditEntry>,
-    /// The candidates that it proposed or decided, as they stand now.
+    /// The candidates that it proposed, decided, or put in the place of others, as they stand now.
     pub candidates: Vec<CandidateSummary>,
+    /// The stale candidates that it closed, each with the one that takes its place.
+    pub replaced: Vec<CandidateReplaced>,
     /// The episode that it is a step of, as that stands now.
     #[serde(rename = "in_episode")]
     pub episode: Option<EpisodeSummary>,
@@ -45,10 +48,13 @@ pub(crate) fn receipt_for(snapshot: &Snapshot<'_>, recorded: Option<Seq>) -> Res
     let ours = |record: Seq| Some(record) == recorded;
     let rows: Vec<_> = snapshot.state.audit_from(seq).take_while(|row| ours(row.seq)).collect();
     let scored = snapshot.state.scorecard(seq).filter(|_| ours(seq) && rows.is_empty());
+    let replaced: Vec<_> = snapshot.state.replaced_in(seq).filter(|_| ours(seq)).cloned().collect();
+    let twins = replaced.iter().filter_map(|it| snapshot.state.candidate(it.by));
     let decided = rows
         .iter()
         .filter_map(|row| row.candidate)
-        .chain(scored.map(|card| card.recorded.candidate));
+        .chain(scored.map(|card| card.recorded.candidate))
+        .chain(twins.filter(|twin| twin.proposed != seq).map(|twin| twin.id));
     let mut decided: Vec<_> = decided.filter_map(|id| snapshot.state.candidate(id)).collect();
     decided.dedup_by_key(|candidate| candidate.id);
     let proposed = snapshot.state.candidates_from(seq).take_while(|c| ours(c.proposed));
@@ -70,6 +76,7 @@ pub(crate) fn receipt_for(snapshot: &Snapshot<'_>, recorded: Option<Seq>) -> Res
             .chain(decided)
             .map(|c| candidate_summary(snapshot, c))
             .collect::<Result<_>>()?,
+        replaced,
         warnings: Vec::new(),
     })
 }

@@ -35,6 +35,8 @@ pub struct AuditFilter {
     pub skill: Option<String>,
     /// Only rows with one of these actions. An empty list means all.
     pub actions: Vec<Action>,
+    /// For an export: whether it tells which versions the agents' sessions loaded.
+    pub with_use: bool,
 }
 
 /// One decision, or one change to members, policy or roots.
@@ -147,6 +149,9 @@ pub struct ResolvedFilter {
     pub skill: Option<String>,
     /// The actions; none means all.
     pub actions: Vec<Action>,
+    /// Whether the export tells which versions the agents' sessions loaded.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub with_use: bool,
 }
 
 impl std::fmt::Display for ResolvedFilter {
@@ -250,6 +255,7 @@ pub(crate) fn resolve_filter(
         actor: filter.actor.clone(),
         skill: skill.transpose()?,
         actions: filter.actions.clone(),
+        with_use: filter.with_use,
     })
 }
 

@@ -88,7 +88,7 @@ pub(crate) fn check_out_draft(
 
 /// Writes versions into a new or empty directory, and removes what it wrote if any of them fails.
 /// If `several_roots` is set, each skill goes under a folder named after its root.
-fn check_out(
+pub(crate) fn check_out(
     snapshot: &Snapshot<'_>,
     skills: &[(&Place, VersionHash)],
     several_roots: bool,

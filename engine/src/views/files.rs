@@ -2,7 +2,7 @@
 
 use evoledger_formats::message::{listed, quoted};
 use evoledger_formats::skill::{shown_path, text_of};
-use evoledger_schemas::{Node, is_main_file};
+use evoledger_schemas::{Manifest, Node, Place, RelPath, is_main_file};
 use serde::Serialize;
 
 use super::skills::{SkillEntry, skill_entry};
@@ -52,17 +52,7 @@ impl Project {
             let place = &period.place;
             let files: Vec<_> =
                 manifest.entries().keys().map(|path| shown_path(place, path).to_owned()).collect();
-            let wanted = manifest.entries().iter().find(|(path, _)| match file {
-                Some(file) => [path.as_str(), shown_path(place, path)].contains(&file),
-                None => is_main_file(path.as_str()),
-            });
-            let (path, node) = wanted.ok_or_else(|| {
-                Error::input(
-                    ErrorCode::NotFound,
-                    format!("{skill} has no such file"),
-                    format!("it has {}", listed(&files)),
-                )
-            })?;
+            let (path, node) = file_named(&manifest, place, skill, file)?;
             let text = match node {
                 Node::File { blob, .. } if !content.is_gone(*blob) => {
                     text_of(path, &content.blob(*blob)?).map(Into::into)
@@ -72,4 +62,27 @@ impl Project {
             Ok(SkillFile { skill: entry, files, file: shown_path(place, path).to_owned(), text })
         })
     }
+}
+
+/// Returns the file called `file` in a version of `skill`, or by default its `SKILL.md`.
+pub(super) fn file_named<'m>(
+    manifest: &'m Manifest,
+    place: &Place,
+    skill: &str,
+    file: Option<&str>,
+) -> Result<(&'m RelPath, &'m Node)> {
+    let wanted = manifest.entries().iter().find(|(path, _)| match file {
+        Some(file) => {
+            [path.as_str(), shown_path(place, path)].contains(&file.trim_start_matches("./"))
+        }
+        None => is_main_file(path.as_str()),
+    });
+    wanted.ok_or_else(|| {
+        let files = listed(manifest.entries().keys().map(|path| shown_path(place, path)));
+        Error::input(
+            ErrorCode::NotFound,
+            format!("{skill} has no such file"),
+            format!("it has {files}"),
+        )
+    })
 }

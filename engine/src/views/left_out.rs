@@ -89,7 +89,10 @@ pub(super) fn stored_credentials(
     surveyed: &[SurveyEntry<'_>],
 ) -> Result<Vec<String>> {
     let mut warnings = Vec::new();
-    for entry in surveyed.iter().filter(|entry| !entry.is_exact) {
+    for entry in surveyed
+        .iter()
+        .filter(|entry| entry.as_found.is_none() || entry.as_found != entry.on_record())
+    {
         let files = entry.on_record().map(|version| secret_files(worktree, &entry.place, version));
         warnings.extend(files.transpose()?.into_iter().flatten().map(|(path, blob)| {
             format!(

@@ -9,9 +9,10 @@ use std::path::{Path, PathBuf};
 use evoledger_formats::agents::Agent;
 use evoledger_formats::message::{listed, quoted};
 use evoledger_formats::plugin::{MARKETPLACE, is_readable};
-use evoledger_schemas::{Form, MAIN_FILE, Place};
+use evoledger_schemas::{Form, MAIN_FILE, Place, VersionHash};
 
 use super::SkillRef;
+use super::holdings::UNREADABLE;
 use super::status::SkillStatus;
 use crate::error::Result;
 use crate::project::{read_file, real_path};
@@ -72,9 +73,8 @@ impl<'a> Loading<'a> {
         status: &mut SkillStatus,
         warnings: &mut Vec<String>,
     ) {
-        let own = entry.real.as_ref().and_then(|real| self.by_skill.get(real));
         let mut shadows = BTreeMap::new();
-        for file in own.into_iter().flatten().map(|index| &self.all[*index]) {
+        for file in self.files_of(entry) {
             match self.rival(entry, file) {
                 Some(other) if file.agent.loads_one_per_name() => {
                     _ = shadows.insert(file.agent, other)
@@ -100,21 +100,43 @@ impl<'a> Loading<'a> {
         }
     }
 
+    /// The files of a skill that agents load, or would load if no others had their names.
+    pub(super) fn files_of(&self, entry: &SurveyEntry<'_>) -> impl Iterator<Item = &Loaded> {
+        let own = entry.real.as_ref().and_then(|real| self.by_skill.get(real));
+        own.into_iter().flatten().map(|index| &self.all[*index])
+    }
+
+    /// The version that `agent`, or else any agent, loads instead of a skill, if it is shadowed.
+    pub(super) fn instead_of(
+        &self,
+        entry: &SurveyEntry<'_>,
+        agent: Option<Agent>,
+    ) -> Option<VersionHash> {
+        let mut files = self.files_of(entry).filter(|file| {
+            file.agent.loads_one_per_name() && agent.is_none_or(|agent| agent == file.agent)
+        });
+        let other = files.find_map(|file| self.rival(entry, file))?;
+        Some(self.version_of_copy(entry, other).unwrap_or(UNREADABLE))
+    }
+
+    /// Reads the skill that `other` belongs to as if it were at the place of `entry`.
+    fn version_of_copy(&self, entry: &SurveyEntry<'_>, other: &Loaded) -> Option<VersionHash> {
+        let path =
+            if entry.place.form == Form::File { &other.real } else { folder_of(&other.real) };
+        match self.worktree.look_in_copy(path, &entry.place, entry.seen.clone().ok()?) {
+            Ok(Found::Content(version)) => version,
+            _ => None,
+        }
+    }
+
     /// A file that has the name of `file` and other content, and that the agent takes first or as well.
     fn rival(&self, entry: &SurveyEntry<'_>, file: &Loaded) -> Option<&Loaded> {
         let project_dir = self.worktree.snapshot.project.dir();
         let version = entry.seen.clone().ok()?;
-        let is_a_copy = |other: &Loaded| {
-            let path =
-                if entry.place.form == Form::File { &other.real } else { folder_of(&other.real) };
-            self.worktree
-                .look_in_copy(path, &entry.place, version)
-                .is_ok_and(|it| it == Found::Content(version))
-        };
         let namesakes = self.by_name.get(&file.name)?.iter().map(|index| &self.all[*index]);
         namesakes
             .filter(|other| other.comes_before(file, project_dir))
-            .find(|other| !is_a_copy(other))
+            .find(|other| self.version_of_copy(entry, other) != version)
     }
 
     fn shown(&self, file: &Loaded) -> String {

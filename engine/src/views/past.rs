@@ -124,6 +124,7 @@ pub(super) fn imported_entries<'a>(
             action: Action::Import,
             can_roll_back: false,
             rollback_to: None,
+            used: None,
         })
     });
     entries.collect()
@@ -181,8 +182,6 @@ pub(super) fn imported_why(
     else {
         return Ok(None);
     };
-    let is_its = |row: &&_| fact_of(snapshot, row).is_some_and(|other| std::ptr::eq(other, fact));
-    let row = snapshot.state.audit_from(fact.seq).find(is_its).ok_or_else(Error::inconsistent)?;
     let decision = AuditEntry {
         at: fact.claim.at.unwrap_or(at),
         skill: Some(place.name().to_owned()),
@@ -190,7 +189,7 @@ pub(super) fn imported_why(
         root: Some(place.root.to_string()),
         path: Some(place.path.to_string()),
         hash,
-        ..audit_entry(snapshot, row)?
+        ..fact_entry(snapshot, fact)?
     };
     let (until, earlier, source, rationale, story) = Default::default();
     let (evidence, scorecards, upheld, drift) = Default::default();
@@ -209,6 +208,13 @@ pub(super) fn imported_why(
         differs_on_disk: false,
         locked_source: None,
     }))
+}
+
+/// Returns the audit entry of the import of `fact`.
+pub(super) fn fact_entry(snapshot: &Snapshot<'_>, fact: &Fact) -> Result<AuditEntry> {
+    let is_its = |row: &&_| fact_of(snapshot, row).is_some_and(|other| std::ptr::eq(other, fact));
+    let row = snapshot.state.audit_from(fact.seq).find(is_its).ok_or_else(Error::inconsistent)?;
+    audit_entry(snapshot, row)
 }
 
 /// Returns the version of every skill that was live at a moment, whether recorded or imported.

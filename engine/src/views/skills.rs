@@ -1,12 +1,13 @@
 //! The *live set*: the versions that the ledger says agents should load at some moment.
 
-use evoledger_projections::{Action, Drift, Skill};
+use evoledger_projections::{Action, Drift, Skill, Use};
 use evoledger_schemas::{Place, Seq, Timestamp, VersionHash};
 use serde::Serialize;
 
 use super::SkillRef;
 use super::audit::actor;
 use super::past::{imported_entries, past_at};
+use super::usage::Uses;
 use super::when::{Moment, When, moment_at};
 use crate::error::Result;
 use crate::project::{Project, Snapshot};
@@ -46,6 +47,9 @@ pub struct SkillEntry {
     pub can_roll_back: bool,
     /// The version that a rollback would bring back; none if it would remove the skill.
     pub rollback_to: Option<VersionHash>,
+    /// How much it has been used up to now, in any version. A past moment does not say.
+    #[serde(flatten)]
+    pub used: Option<Use>,
 }
 
 /// A report that a skill changed on disk, outside the ledger, at some time between two records.
@@ -74,8 +78,11 @@ pub(super) fn live_set_at(snapshot: &Snapshot<'_>, at: Option<When>) -> Result<L
     let moment = past.moment;
     let mut skills = imported_entries(snapshot, &past)?;
     let mut drift = Vec::new();
+    let uses = at.is_none().then(|| Uses::of(snapshot)).transpose()?;
     for skill in snapshot.state.skills() {
-        skills.extend(skill_entry(snapshot, skill, moment.seq)?);
+        let used = uses.as_ref().map(|uses| uses.get(skill.id));
+        skills
+            .extend(skill_entry(snapshot, skill, moment.seq)?.map(|it| SkillEntry { used, ..it }));
         if at.is_some() && moment.seq >= Seq::FIRST {
             let period = snapshot.state.period_at(skill.id, moment.seq);
             let (place, seen) =
@@ -112,6 +119,7 @@ pub(crate) fn skill_entry(
         action: period.action,
         can_roll_back: rollback.is_some(),
         rollback_to: rollback.and_then(|target| target.change.version),
+        used: None,
     }))
 }
 

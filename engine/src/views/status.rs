@@ -3,6 +3,7 @@
 use super::left_out::{newly_left_out, stored_credentials};
 use super::loading::{Loading, untracked_plugins};
 use super::lock::lock_warnings;
+use super::machines::hook_warnings;
 use crate::project::Project;
 use crate::worktree::{Install, is_flat_skill};
 use evoledger_formats::agents::Agent;
@@ -81,6 +82,7 @@ impl Project {
             warnings.extend(newly_left_out(snapshot, &surveyed));
             warnings.extend(stored_credentials(&worktree, &surveyed)?);
             warnings.extend(lock_warnings(snapshot, &surveyed, selectors.is_empty())?);
+            warnings.extend(hook_warnings(snapshot));
             let unfinished = Install::is_unfinished(&worktree);
             let only_here = self.is_only_here() && unjoined.is_none();
             Ok(Survey { skills, unfinished, only_here, warnings })

@@ -123,7 +123,11 @@ impl Project {
 
 /// Returns the period that began with the decision behind `period`'s version, looking back past
 /// rollbacks and restores.
-fn original_period<'a>(snapshot: &Snapshot<'a>, skill: SkillId, period: &'a Period) -> &'a Period {
+pub(super) fn original_period<'a>(
+    snapshot: &Snapshot<'a>,
+    skill: SkillId,
+    period: &'a Period,
+) -> &'a Period {
     let in_force = snapshot.state.in_force(skill, period).unwrap_or(period);
     let decided = |earlier: &&Period| {
         earlier.seq < in_force.seq
@@ -150,7 +154,11 @@ fn upholding_diagnoses(
 }
 
 /// Returns the audit entry of the change that began `period`.
-fn decision_of(snapshot: &Snapshot<'_>, skill: SkillId, period: &Period) -> Result<AuditEntry> {
+pub(super) fn decision_of(
+    snapshot: &Snapshot<'_>,
+    skill: SkillId,
+    period: &Period,
+) -> Result<AuditEntry> {
     let mut rows = snapshot.state.audit_from(period.seq).take_while(|row| row.seq == period.seq);
     let row = rows.find(|row| {
         row.action == period.action && row.change.as_ref().is_some_and(|c| c.skill == skill)

@@ -239,6 +239,21 @@ impl Worktree<'_> {
         scan_path(path, real, &self.filter(path, place, real)?)
     }
 
+    /// The live skill that writing to `file` would change. `file` is a real path, and need not exist.
+    pub(crate) fn live_skill_with(&self, file: &Path) -> Result<Option<&Place>> {
+        let places = self.state.live().map(|skill| &skill.place);
+        let around = places.filter_map(|place| Some((self.real_path_of(place)?, place)));
+        let Some((dir, place)) = around.filter(|(dir, _)| file.starts_with(dir)).max() else {
+            return Ok(None);
+        };
+        let filter = self.filter(&dir, place, &dir)?;
+        let inner = file.strip_prefix(&dir).unwrap_or(file);
+        let mut entries = inner.ancestors().filter(|entry| entry.file_name().is_some());
+        let is_left_out =
+            entries.any(|it| filter.by_name(it, it != inner || file.is_dir()).is_some());
+        Ok((!is_left_out).then_some(place))
+    }
+
     /// The files of a version that a scan at `place` would leave out. A version has some if it was
     /// recorded under other rules.
     pub(crate) fn left_out_of(

@@ -48,8 +48,8 @@ pub(crate) struct SurveyEntry<'a> {
     pub(crate) seen: Result<Option<VersionHash>>,
     /// For a skill that is behind, the place and version that the disk still has.
     pub(crate) had: Option<(Place, VersionHash)>,
-    /// Whether it has every file of the version on record, and no other.
-    pub(crate) is_exact: bool,
+    /// The hash of its files as they lie. `seen` makes allowance for files that are now ignored.
+    pub(crate) as_found: Option<VersionHash>,
     /// The entries in its folder that are not part of the skill, each with the reason.
     pub(crate) left_out: Vec<(PathBuf, LeftOut)>,
     /// Its real path, if it is on disk.
@@ -73,7 +73,7 @@ impl<'a> SurveyEntry<'a> {
             state,
             seen,
             had: None,
-            is_exact: false,
+            as_found: None,
             left_out: Vec::new(),
             real: None,
             alias_of: None,
@@ -104,12 +104,12 @@ impl<'a> Worktree<'a> {
             self.project.env.report("reading skills", total - left, Some(total));
             let known = skill.and_then(|skill| skill.version);
             let mut left_out = Vec::new();
-            let mut is_exact = false;
+            let mut as_found = None;
             let mut has_unrecorded_text = false;
             let tree = path.as_ref().map(|path| self.scan_for(path, place, path)).transpose();
             let seen = tree.and_then(|tree| {
                 let Some(mut tree) = tree.flatten() else { return Ok(None) };
-                is_exact = Some(tree.manifest.version()) == known;
+                as_found = Some(tree.manifest.version());
                 has_unrecorded_text = known.is_some() && tree.version_with_link() == known;
                 left_out = std::mem::take(&mut tree.left_out);
                 self.version_of(&tree, place, &[known])
@@ -121,7 +121,7 @@ impl<'a> Worktree<'a> {
                 _ => DiskState::LiveEdited,
             };
             SurveyEntry {
-                is_exact,
+                as_found,
                 left_out,
                 real: path,
                 has_unrecorded_text,

@@ -179,7 +179,7 @@ fn a_rename_keeps_the_skills_history_and_other_drafts_follow_it() {
         Some(first)
     );
 
-    world.approve(world.project().rebase(waiting).unwrap().candidates[0].id).unwrap();
+    world.approve(world.project().rebase(&[waiting]).unwrap().candidates[0].id).unwrap();
     assert_eq!(world.read("skills/forms/SKILL.md"), skill_md("forms", "two\n\nmore"));
     refusal(world.propose_with("forms", |p| p.rename = Some("docx".into())), "place_taken");
 }
@@ -239,9 +239,9 @@ fn a_draft_on_an_old_base_is_stale_and_rebases_into_a_linked_candidate() {
     assert_eq!(stale.status, Status::Stale);
     assert!(refusal(world.approve(stale.id), "stale").hint().contains("rebase c-3"));
 
-    let rebased = world.project().rebase(stale.id).unwrap().candidates.remove(0);
+    let rebased = world.project().rebase(&[stale.id]).unwrap().candidates.remove(0);
     assert_eq!(rebased.rebased_from, Some(stale.id));
-    refusal(world.project().rebase(rebased.id), "not_stale");
+    refusal(world.project().rebase(&[rebased.id]), "not_stale");
     world.approve(rebased.id).unwrap();
     assert_eq!(world.read("skills/pdf/SKILL.md"), skill_md("pdf", "A\nb\nc\nD"));
     assert_eq!(
@@ -256,7 +256,9 @@ fn a_conflict_records_nothing_and_can_be_settled_by_hand() {
     let stale = world.draft("pdf", "mine");
     world.promote("pdf", "theirs");
     let before = world.everything();
-    assert!(refusal(world.project().rebase(stale), "conflict").to_string().ends_with("SKILL.md"));
+    assert!(
+        refusal(world.project().rebase(&[stale]), "conflict").to_string().ends_with("SKILL.md")
+    );
     assert_eq!(world.everything(), before);
 
     world.project().rebase_to(stale, Path::new("merge")).unwrap();

@@ -286,7 +286,7 @@ fn policy_can_require_a_contract_and_a_rebase_keeps_it() {
     refusal(world.project().approve(&Approval::of([quick])), "contract_required");
     assert_eq!(world.approve(quick).unwrap().entries[0].action, Action::Override);
 
-    let rebased = world.project().rebase(proper).unwrap().candidates.remove(0);
+    let rebased = world.project().rebase(&[proper]).unwrap().candidates.remove(0);
     assert_eq!(rebased.episode, Some(id));
     world.score(rebased.id, "a", "++++++++");
     world.project().approve(&Approval::of([rebased.id])).unwrap();

@@ -14,7 +14,7 @@ const LAYERS: [&[&str]; 8] = [
     &["worktree"],
     &["views"],
     &["transaction"],
-    &["skills", "evidence", "team", "audit"],
+    &["skills", "evidence", "team", "audit", "hooks"],
     &["learning", "interop"],
     &["bulk"],
 ];

@@ -1,6 +1,7 @@
 //! The engine through its public API, on real files.
 #![allow(clippy::unwrap_used, reason = "a failed setup should fail the test")]
 
+mod blame;
 mod candidates;
 mod capture;
 mod chat_server;
@@ -28,8 +29,11 @@ mod nightly;
 mod plugins;
 mod proofs;
 mod replay;
+mod revert;
 mod roots;
+mod sessions;
 mod simulation;
+mod site;
 mod skill_folders;
 mod stats;
 mod team;

@@ -229,7 +229,8 @@ fn a_bundle_with_anything_dropped_added_or_altered_fails() {
         })
     };
     refusal(world.check(&reported_as("0"), &saved), "bad_bundle");
-    refusal(world.check(&reported_as("2"), &saved), "upgrade_required");
+    refusal(world.check(&reported_as("2"), &saved), "bad_bundle");
+    refusal(world.check(&reported_as("3"), &saved), "upgrade_required");
     assert_eq!(world.read("afresh.html").as_bytes(), bundle["report.html"]);
 
     let without = |line: usize| {

@@ -1,10 +1,11 @@
 //! How two versions differ, file by file.
 
-use std::time::Duration;
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
 
 use evoledger_schemas::{Node, RelPath, limits};
 use serde::Serialize;
-use similar::{ChangeTag, TextDiff};
+use similar::{Algorithm, ChangeTag, DiffTag, TextDiff, capture_diff_slices_deadline};
 
 use super::text_of;
 use crate::text::{has_crlf, without_crlf};
@@ -116,4 +117,31 @@ impl FileDiff {
         self.lines_removed = count(ChangeTag::Delete);
         self.patch = diff.unified_diff().to_string();
     }
+}
+
+/// For each line of `new`, the index of the line of `old` that it is a copy of, if there is one.
+pub fn kept_lines(old: &str, new: &str) -> Vec<Option<usize>> {
+    let [old, new] = [old, new].map(|text| text.lines().collect::<Vec<_>>());
+    let deadline = Some(Instant::now() + TIME_LIMIT);
+    let mut kept = vec![None; new.len()];
+    for change in capture_diff_slices_deadline(Algorithm::Myers, &old, &new, deadline) {
+        if change.tag() == DiffTag::Equal {
+            change.new_range().zip(change.old_range()).for_each(|(to, from)| kept[to] = Some(from));
+        }
+    }
+    kept
+}
+
+/// The share of the longer text that is in lines which the other has too, from 0 to 1.
+pub fn similarity(old: &str, new: &str) -> f64 {
+    let mut unmatched = HashMap::<&str, usize>::new();
+    old.split_inclusive('\n').for_each(|line| *unmatched.entry(line).or_default() += 1);
+    let mut shared = 0;
+    for line in new.split_inclusive('\n') {
+        if let Some(count) = unmatched.get_mut(line).filter(|count| **count > 0) {
+            *count -= 1;
+            shared += line.len();
+        }
+    }
+    shared as f64 / old.len().max(new.len()).max(1) as f64
 }

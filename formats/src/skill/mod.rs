@@ -1,18 +1,20 @@
 //! What is inside a skill: its front matter, its sections, its size, its faults, and how two
-//! versions differ.
+//! versions differ or merge.
 
 mod diff;
 mod front_matter;
 mod lint;
+mod merge;
 mod sections;
 
 use std::borrow::Cow;
 
 use evoledger_schemas::{Form, Place, RelPath};
 
-pub use self::diff::{FileChange, FileDiff};
+pub use self::diff::{FileChange, FileDiff, kept_lines, similarity};
 pub use self::front_matter::{FrontMatter, split_front_matter, with_description, with_name};
 pub use self::lint::{Problem, describe_defect, find_defect, leads_outside, lint};
+pub use self::merge::{Merge, has_conflict_markers, merge_text};
 pub use self::sections::{Trail, changed_sections, sections};
 use crate::text::{decode_as_saved, is_utf16};
 

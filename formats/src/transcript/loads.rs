@@ -11,9 +11,7 @@ const READERS: &[&str] =
 /// stream, so it is missing from [`Turn::loaded`](super::Turn::loaded).
 pub fn is_loaded_by_prompt(agent: Agent, prompt: &str, skill: &str) -> bool {
     match agent {
-        Agent::Claude => (prompt.strip_prefix('/'))
-            .and_then(|rest| rest.split(char::is_whitespace).next())
-            .is_some_and(|name| without_plugin(name) == skill),
+        Agent::Claude => invoked_by(prompt) == Some(skill),
         Agent::Codex => (prompt.split('$').skip(1))
             .filter_map(|rest| {
                 rest.split(|c: char| !c.is_alphanumeric() && !"-_:".contains(c)).next()
@@ -22,8 +20,13 @@ pub fn is_loaded_by_prompt(agent: Agent, prompt: &str, skill: &str) -> bool {
     }
 }
 
+/// Returns the skill that a prompt to Claude Code starts with, as in `/skill ...`.
+pub(super) fn invoked_by(prompt: &str) -> Option<&str> {
+    prompt.strip_prefix('/')?.split(char::is_whitespace).next().map(without_plugin)
+}
+
 /// Returns `NAME` for `PLUGIN:NAME`, `/NAME` or `NAME`.
-pub(super) fn without_plugin(name: &str) -> &str {
+pub(crate) fn without_plugin(name: &str) -> &str {
     name.rsplit(':').next().unwrap_or(name).trim_start_matches('/')
 }
 

@@ -2,8 +2,8 @@
 
 use evoledger_schemas::evidence::{Addition, EvidenceVoided, ScorecardRecorded};
 use evoledger_schemas::payload::{
-    ApprovalGiven, Basis, CandidatePromoted, CandidateProposed, CandidateRejected, Change,
-    ChangeRolledBack, Origin,
+    ApprovalGiven, Basis, CandidatePromoted, CandidateProposed, CandidateRejected,
+    CandidateReplaced, Change, ChangeRolledBack, Origin,
 };
 use evoledger_schemas::{CandidateId, Event, ProseHash};
 
@@ -62,6 +62,30 @@ impl Record<'_> {
             steps: vec![TimelineStep { seq, kind, reason: None, other: proposed.rebased_from }],
             comparison,
         });
+        Some(())
+    }
+
+    /// Takes a stale candidate out of the inbox. Whoever was behind it is behind its successor too.
+    pub(super) fn replace(&self, state: &mut State, replaced: &CandidateReplaced) -> Option<()> {
+        let CandidateReplaced { candidate: id, by } = *replaced;
+        let authorship = state.comparison(state.candidate(id)?)?.authorship();
+        let successor = state.candidate(by)?;
+        let is_linked = successor.rebased_from == Some(id);
+        let (change, contract) = (successor.change.clone(), state.comparison(successor)?.contract);
+        state.join_comparison(&change, contract, authorship)?;
+        state.undecided.remove(&id);
+        state.replacements.push((self.seq, replaced.clone()));
+        let candidate = state.candidates.get_mut(id.index())?;
+        candidate.outcome = Some((Outcome::Replaced, self.seq));
+        if !is_linked {
+            let kind = TimelineStepKind::Rebased;
+            candidate.steps.push(TimelineStep {
+                seq: self.seq,
+                kind,
+                reason: None,
+                other: Some(by),
+            });
+        }
         Some(())
     }
 

@@ -75,6 +75,7 @@ impl Record<'_> {
             Event::ChangeRolledBack(undone) => return self.roll_back(state, undone),
 
             Event::CandidateProposed(proposed) => self.propose(state, proposed)?,
+            Event::CandidateReplaced(replaced) => self.replace(state, replaced)?,
             Event::ApprovalGiven(given) => return self.approve(state, given),
             Event::CandidatePromoted(promoted) => return self.promote(state, promoted),
             Event::CandidateRejected(rejected) => return self.reject(state, rejected),
@@ -123,6 +124,7 @@ impl Record<'_> {
             }
             Event::FeedbackGiven(given) => state.feedback.push((seq, given.clone())),
             Event::CapsuleRecorded(recorded) => state.add_capsule(seq, recorded),
+            Event::SessionsReported(report) => state.add_report(seq, report)?,
         }
         None
     }

@@ -1,13 +1,14 @@
-//! Whether a candidate may be proposed, approved, promoted or rejected.
+//! Whether a candidate may be proposed, replaced, approved, promoted or rejected.
 
 use evoledger_schemas::payload::{
-    ApprovalGiven, Basis, CandidatePromoted, CandidateProposed, CandidateRejected, Change,
+    ApprovalGiven, Basis, CandidatePromoted, CandidateProposed, CandidateRejected,
+    CandidateReplaced, Change,
 };
 use evoledger_schemas::{CandidateId, Event, ProseHash};
 
 use super::{Check, Checker, require};
 use crate::violation::{CandidateFault, Object};
-use crate::{Candidate, Unmet, Violation};
+use crate::{Candidate, Status, Unmet, Violation};
 
 /// Fails with a fault of a candidate, unless a condition holds.
 pub(super) fn require_of(candidate: CandidateId, holds: bool, fault: CandidateFault) -> Check {
@@ -31,6 +32,29 @@ impl Checker<'_> {
         let Some(earlier) = proposed.rebased_from else { return Ok(()) };
         let is_same_skill = self.candidate(earlier)?.change.skill == skill;
         require_of(id, is_same_skill, CandidateFault::RebasedFromOtherSkill(earlier))
+    }
+
+    /// Whoever may propose may do this, so it must leave a candidate in the inbox for a person to
+    /// decide: one that is valid, is for the same skill, and was drafted on the live version.
+    pub(super) fn check_replacement(
+        &mut self,
+        replaced: &CandidateReplaced,
+        earlier: &[Event],
+    ) -> Check {
+        let CandidateReplaced { candidate: id, by } = *replaced;
+        let stale = self.candidate(id)?;
+        let status = self.state.status(stale);
+        require_of(id, status == Status::Stale, CandidateFault::NotStale(status))?;
+        require_of(id, self.decided.insert(id), CandidateFault::DecidedTwice)?;
+        let proposed = earlier.iter().find_map(|event| {
+            let Event::CandidateProposed(new) = event else { return None };
+            (new.candidate == by && new.defect.is_none()).then_some(&new.change)
+        });
+        let waiting = self.state.candidate(by).filter(|it| self.state.status(it).is_pending());
+        let skill = self.skill(stale.change.skill)?;
+        let fits = |change: &Change| change.skill == skill.id && change.base == skill.version;
+        let successor = proposed.or(waiting.map(|it| &it.change));
+        require_of(id, successor.is_some_and(fits), CandidateFault::NoSuccessor(by))
     }
 
     pub(super) fn check_approval(&mut self, event: &Event, given: &ApprovalGiven) -> Check {

@@ -104,6 +104,7 @@ impl<'a> Checker<'a> {
                 require(position == 0, misplaced).and_then(|()| self.check_fork_resolved(fork))
             }
             Event::FactImported(fact) => self.check_fact_imported(fact),
+            Event::SessionsReported(report) => self.check_sessions_reported(report),
 
             Event::SkillAdopted(adopted) => self.check_adoption(&adopted.change),
             Event::SkillReleased(released) => self.check_release(&released.change),
@@ -115,6 +116,7 @@ impl<'a> Checker<'a> {
             Event::SkillRestored(restored) => self.check_restoration(restored),
 
             Event::CandidateProposed(proposed) => self.check_proposal(proposed),
+            Event::CandidateReplaced(replaced) => self.check_replacement(replaced, earlier),
             Event::ApprovalGiven(given) => self.check_approval(event, given),
             Event::CandidatePromoted(promoted) => self.check_promotion(event, promoted),
             Event::CandidateRejected(rejected) => self.check_rejection(event, rejected),

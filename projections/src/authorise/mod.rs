@@ -92,7 +92,13 @@ impl Record<'_> {
         for (stored, event) in self.body.events.iter().zip(events) {
             let is_from_a_ledger =
                 matches!(event, Event::FactImported(fact) if fact.source == Source::Ledger);
-            let is_newer = matches!(event, Event::ScanRecorded(_) | Event::FindingsShown(_));
+            let is_newer = matches!(
+                event,
+                Event::ScanRecorded(_)
+                    | Event::FindingsShown(_)
+                    | Event::CandidateReplaced(_)
+                    | Event::SessionsReported(_)
+            );
             require(!is_newer && stored.v == if is_from_a_ledger { 2 } else { 1 }, || {
                 Violation::EventVersion { format, event: event.kind(), version: stored.v }
             })?;

@@ -1,9 +1,11 @@
-//! Whether events about the ledger itself fit: roots, voids, erasures, time, forks and imports.
+//! Whether events about the ledger itself fit: roots, voids, erasures, time, forks, imports and
+//! machines' reports.
 
 use evoledger_schemas::Seq;
 use evoledger_schemas::outside::{ClaimKind, FactImported, ForkResolved};
 use evoledger_schemas::payload::{
-    ContentErased, ContentLost, RecordVoided, RootAdded, RootRemoved, TimeCorrected,
+    ContentErased, ContentLost, RecordVoided, RootAdded, RootRemoved, SessionsReported,
+    TimeCorrected,
 };
 
 use super::{Check, Checker, require, require_some, require_sorted};
@@ -60,6 +62,14 @@ impl<'a> Checker<'a> {
     pub(super) fn check_fork_resolved(&self, fork: &ForkResolved) -> Check {
         require(fork.after < self.body.seq, || Violation::NoSuch(Object::Record(fork.after)))?;
         require_some(&fork.records, List::ForkedRecords)
+    }
+
+    pub(super) fn check_sessions_reported(&self, report: &SessionsReported) -> Check {
+        let as_of = report.holdings.as_of;
+        require(as_of < self.body.seq, || Violation::NoSuch(Object::Record(as_of)))?;
+        let differing = report.holdings.differences.iter().map(|difference| &difference.skill);
+        let loaded = report.sessions.iter().flat_map(|session| &session.loaded);
+        differing.chain(loaded).try_for_each(|id| self.skill(*id).map(drop))
     }
 
     pub(super) fn check_fact_imported(&self, fact: &FactImported) -> Check {

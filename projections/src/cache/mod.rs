@@ -30,7 +30,7 @@ use self::shelf::{PageKey, Slot};
 use crate::State;
 
 /// Raise this with any change to what `State` holds or to how it is folded.
-const PROJECTION_VERSION: u32 = 11;
+const PROJECTION_VERSION: u32 = 12;
 /// How many pages are found without the index, not counting a few more for each skill.
 const RECENT_PAGES: usize = if cfg!(test) { 8 } else { 2048 };
 const RECENT_PAGES_PER_SKILL: usize = 12;
@@ -67,12 +67,51 @@ fn identity_of(pages: &File) -> Option<String> {
     ))
 }
 
+fn dir_of(top: &Path, secret: [u8; 32]) -> PathBuf {
+    top.join(&blake3::hash(&secret).to_hex()[..12])
+}
+
+/// Reads the state from the two files of a cache. `index` opens the index that has a given seal.
+fn read_state(
+    pages: File,
+    mut front: File,
+    secret: [u8; 32],
+    index: impl FnOnce(Seal) -> Option<Index>,
+) -> Option<State> {
+    let mut bytes = Vec::new();
+    std::io::Read::read_to_end(&mut front, &mut bytes).ok()?;
+    let (checksum, bytes) = bytes.split_first_chunk::<32>()?;
+    let (front, rest): (Front, _) = (blake3::keyed_hash(&secret, bytes) == *checksum)
+        .then(|| postcard::take_from_bytes(bytes).ok())??;
+    let mut state: State =
+        (identity_of(&pages)? == front.identity).then(|| postcard::from_bytes(rest).ok())??;
+    state.attach(&Rc::new(Shelf {
+        file: Some(pages).into(),
+        index: index(front.index),
+        end: front.end.into(),
+        clock: front.clock.into(),
+        recent: front.recent,
+        ..Shelf::default()
+    }));
+    Some(state)
+}
+
 impl Cache {
+    /// The state that was saved last, without waiting for whoever has the cache open. It can read
+    /// only the pages that were in use, and counts as damaged if it needs another or one changes.
+    pub fn peek(top: &Path, secret: [u8; 32]) -> Option<State> {
+        let open = |name| {
+            let path = dir_of(top, secret).join(name);
+            path.symlink_metadata().ok()?.is_file().then(|| File::open(path).ok())?
+        };
+        read_state(open("pages")?, open("front")?, secret, |_| None)
+    }
+
     /// Opens the cache under `top` that goes with a user's `secret`, waiting for another process to
     /// close it: for `patience`, and for longer if it is so large that doing without it would be
     /// slower.
     pub fn open(top: &Path, secret: [u8; 32], patience: Duration) -> Option<Self> {
-        let dir = top.join(&blake3::hash(&secret).to_hex()[..12]);
+        let dir = dir_of(top, secret);
         for dir in [top, &dir] {
             if !dir.symlink_metadata().is_ok_and(|found| found.is_dir()) {
                 let _ = fs::remove_file(dir);
@@ -115,30 +154,11 @@ impl Cache {
 
     /// The state that was saved last. The caller checks its head against the log.
     pub fn load(&self) -> Option<State> {
-        let pages = self.file("pages")?;
-        let mut bytes = Vec::new();
-        std::io::Read::read_to_end(&mut self.file("front")?, &mut bytes).ok()?;
-        let (checksum, bytes) = bytes.split_first_chunk::<32>()?;
-        let (front, rest): (Front, _) = (blake3::keyed_hash(&self.secret, bytes) == *checksum)
-            .then(|| postcard::take_from_bytes(bytes).ok())??;
-        let mut state: State =
-            (identity_of(&pages)? == front.identity).then(|| postcard::from_bytes(rest).ok())??;
-        let shelf = self.shelf(pages, front.index);
-        state.attach(&Rc::new(Shelf {
-            end: front.end.into(),
-            clock: front.clock.into(),
-            recent: front.recent,
-            ..shelf
-        }));
-        Some(state)
+        read_state(self.file("pages")?, self.file("front")?, self.secret, |seal| self.index(seal))
     }
 
-    fn shelf(&self, pages: File, seal: Seal) -> Shelf {
-        Shelf {
-            file: Some(pages).into(),
-            index: Some(Index::new(self.dir.join("sled"), seal)),
-            ..Shelf::default()
-        }
+    fn index(&self, seal: Seal) -> Option<Index> {
+        Some(Index::new(self.dir.join("sled"), seal))
     }
 
     /// Empties the cache, and gives an empty state that will be kept in it. Any state that was
@@ -149,7 +169,8 @@ impl Cache {
         let emptied = fs::read_dir(&self.dir)
             .and_then(|mut entries| entries.try_for_each(|entry| remove(&entry?.path())));
         if let Some(pages) = emptied.ok().and_then(|()| self.file("pages")) {
-            state.attach(&Rc::new(self.shelf(pages, Seal::default())));
+            let index = self.index(Seal::default());
+            state.attach(&Rc::new(Shelf { file: Some(pages).into(), index, ..Shelf::default() }));
         }
         state
     }

@@ -49,7 +49,7 @@ impl State {
     }
 
     fn series_mut(&mut self) -> impl Iterator<Item = &mut dyn Paged> {
-        let shared: [&mut dyn Paged; 11] = [
+        let shared: [&mut dyn Paged; 14] = [
             &mut self.motions,
             &mut self.records,
             &mut self.audit,
@@ -61,6 +61,9 @@ impl State {
             &mut self.capsules,
             &mut self.merges,
             &mut self.facts,
+            &mut self.reports,
+            &mut self.machines,
+            &mut self.replacements,
         ];
         let own = self.files.iter_mut().flat_map(|file| -> [&mut dyn Paged; 10] {
             // No field is left out of this pattern, so a new series cannot be forgotten.
@@ -75,6 +78,7 @@ impl State {
                 attempts,
                 scans,
                 turned_down,
+                used: _,
             } = file;
             [
                 periods,

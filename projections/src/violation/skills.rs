@@ -52,6 +52,10 @@ pub enum CandidateFault {
     ChangesNothing,
     #[error("is rebased from {0}, which is for another skill")]
     RebasedFromOtherSkill(CandidateId),
+    #[error("is {0}, and only a stale candidate can be replaced")]
+    NotStale(Status),
+    #[error("cannot be replaced by {0}, which is not a pending candidate for the same skill")]
+    NoSuccessor(CandidateId),
     #[error("is {0}, not pending")]
     NotPending(Status),
     #[error("is {0} already")]

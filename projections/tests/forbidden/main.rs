@@ -20,6 +20,7 @@ mod formats;
 mod learning;
 mod ledger;
 mod records;
+mod reports;
 mod skills;
 mod team;
 mod weighing;
@@ -41,11 +42,12 @@ struct Row {
     offer: fn(&mut Ledger) -> Result<(), Violation>,
 }
 
-/// The rows for a format. Those in `weighing.rs` and `findings.rs` need format 2.
+/// The rows for a format. Those in `weighing.rs`, `findings.rs` and `reports.rs` need format 2.
 fn rows(format: u32) -> impl Iterator<Item = &'static Row> {
     let tables =
         [records::ROWS, team::ROWS, skills::ROWS, evidence::ROWS, episodes::ROWS, learning::ROWS];
-    let newer = [weighing::ROWS, findings::ROWS].into_iter().filter(move |_| format > 1);
+    let newer =
+        [weighing::ROWS, findings::ROWS, reports::ROWS].into_iter().filter(move |_| format > 1);
     tables.into_iter().chain(newer).flatten()
 }
 

@@ -140,6 +140,11 @@ events! {
         effect: Nothing, action: Some(Action::Drift), citable: false,
         change: Some(&e.change), reason: None, episode: None, turn: None, evidence: &[], blobs: [];
 
+    SessionsReported(e) = "sessions_reported" v 1, older: [],
+        stage: Signal, work: "reporting sessions", duty: Duty::Draft,
+        effect: Nothing, action: None, citable: false,
+        change: None, reason: None, episode: None, turn: None, evidence: &[], blobs: [e.machine];
+
     QuestionsPosed(e) = "questions_posed" v 1, older: [],
         stage: Signal, work: "posing questions", duty: Duty::Draft,
         effect: Nothing, action: None, citable: false,
@@ -214,6 +219,11 @@ events! {
         change: Some(&e.change), reason: e.rationale,
         episode: e.remit.as_ref().map(|remit| remit.episode), turn: None, evidence: &e.evidence,
         blobs: [e.remit];
+
+    CandidateReplaced(e) = "candidate_replaced" v 1, older: [],
+        stage: Mutate, work: "replacing a stale candidate", duty: Duty::Draft,
+        effect: Nothing, action: None, citable: false,
+        change: None, reason: None, episode: None, turn: None, evidence: &[], blobs: [];
 
     CasesFrozen(e) = "cases_frozen" v 1, older: [],
         stage: Validate, work: "freezing cases", duty: Duty::Decide,

@@ -22,14 +22,14 @@ const GROUPS: [(&str, &str, usize); 4] = [
     ("review", "Needs review", PAGE_ROWS),
     ("replay", "Waiting for replay", PAGE_ROWS),
     ("promoted", "Promoted", 5),
-    ("closed", "Rejected and rolled back", 5),
+    ("closed", "Closed", 5),
 ];
 
 fn group(candidate: &CandidateSummary) -> &'static str {
     match candidate.status {
         Status::PendingReplay => "replay",
         Status::Promoted => "promoted",
-        Status::Rejected | Status::RolledBack | Status::Invalid => "closed",
+        Status::Rejected | Status::RolledBack | Status::Invalid | Status::Replaced => "closed",
         _ => "review",
     }
 }

@@ -12,7 +12,7 @@ use crate::output::words;
 use crate::output::{Tone, decision};
 use crate::web::actions::form;
 use crate::web::layout::View;
-use crate::web::parts::{PAGE_ROWS, badge, decisions, drift, pager, skipped, text, version};
+use crate::web::parts::{PAGE_ROWS, badge, decisions, drift, pager, skipped, text, time, version};
 use crate::web::routes::{Params, link};
 use crate::web::{Site, blocks, diff};
 
@@ -85,6 +85,13 @@ fn in_force(site: &Site, params: &Params, why: &Why, at: Option<When>) -> Outcom
                             decision::fields(page, earlier);
                         }
                     }))
+                    @if file.as_ref().map_or(why.decision.action == Action::Import, |it| it.text.is_some()) {
+                        p {
+                            a href=(params.with("notice", "").with("reason", "").at("blame")) {
+                                "See the change behind each line"
+                            }
+                        }
+                    }
                     @if let Some(source) = &why.source {
                         p {
                             a href=(link("candidate", "id", source.id)) {
@@ -93,6 +100,7 @@ fn in_force(site: &Site, params: &Params, why: &Why, at: Option<When>) -> Outcom
                         }
                     }
                 }
+                @if at.is_none() { (usage(site, &id)?) }
                 (drift(&why.drift))
                 @for status in disk.iter().filter(|status| status.state != DiskState::Clean) {
                     section #edit {
@@ -122,6 +130,24 @@ fn in_force(site: &Site, params: &Params, why: &Why, at: Option<When>) -> Outcom
             @if at.is_none() {
                 aside {
                     (form(&[("id", id.clone()), ("seen", why.decision.seq.to_string())], &[site.rollback_button(&id)], params))
+                }
+            }
+        }
+    })
+}
+
+/// Renders how much a live skill has been used, if any session has loaded it.
+fn usage(site: &Site, id: &str) -> Outcome<Markup> {
+    let live = site.project.skills(None)?.skills;
+    let entry = live.iter().find(|entry| entry.skill.id.is_some_and(|own| own.to_string() == id));
+    let used = entry.and_then(|entry| entry.used).and_then(|it| Some((it.uses, it.last_used?)));
+    Ok(html! {
+        @if let Some((uses, last)) = used {
+            section.card {
+                h2 { "Use" }
+                p {
+                    "Loaded in " a href=(link("sessions", "skill", id)) { (words::count(uses as usize, "session")) }
+                    ", last at " (time(last)) "."
                 }
             }
         }

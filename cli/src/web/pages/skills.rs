@@ -106,6 +106,9 @@ fn table(snapshot: &LiveSet, disk: &[SkillStatus], at: Option<Moment>) -> Markup
                         small {
                             (entry.skill.root) "/" (text(&entry.skill.path))
                             @if let Some(owner) = &entry.personality { " · for " (owner) }
+                            @if let Some(last) = entry.used.and_then(|used| used.last_used) {
+                                " · last used " (time(last))
+                            }
                         }
                     }
                     td { (version(Some(entry.hash))) }

@@ -14,20 +14,26 @@ use serde::{Deserialize, Serialize};
 use zip::write::SimpleFileOptions;
 
 use super::report::write_report;
-use super::{Export, ExportFormat, describe_export, unwritten, write_lines};
+use super::{Export, ExportFormat, describe_export, unwritten, write_lines, write_use_lines};
 use crate::audit::proof::checkpoint::sign_checkpoint;
 use crate::error::{Error, Result};
 use crate::project::Snapshot;
-use crate::views::audit_rows;
+use crate::views::{audit_rows, use_rows};
 
 pub(crate) const MANIFEST: &str = "bundle.json";
 pub(crate) const LOG: &str = "log.jsonl";
 pub(crate) const CHECKPOINT: &str = "checkpoint.txt";
 pub(crate) const ROWS: &str = "rows.jsonl";
+pub(crate) const USE: &str = "use.jsonl";
 pub(crate) const REPORT: &str = "report.html";
 
-/// Raise this when a row gains a field, so that an older release says to upgrade.
-const ROWS_VERSION: u32 = 1;
+/// Raise this when a row gains a field, so that an older release says to upgrade. Version 2 adds
+/// the rows of use, and a bundle without those still says 1.
+const ROWS_VERSION: u32 = 2;
+
+fn rows_version(export: &Export) -> u32 {
+    if export.filter.with_use { ROWS_VERSION } else { 1 }
+}
 
 /// What a bundle says of itself. A verifier takes only the filter from it.
 #[derive(PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -45,7 +51,7 @@ impl BundleManifest {
     /// Whether this release knows both version numbers. Nothing signs them, so they must never
     /// select a weaker check.
     pub(crate) fn is_known(&self) -> bool {
-        self.evoledger_bundle == 1 && (1..=ROWS_VERSION).contains(&self.report)
+        self.evoledger_bundle == 1 && self.report == rows_version(&self.export)
     }
 
     /// Whether the manifest in `json` has a version number from a later release.
@@ -74,12 +80,15 @@ pub(super) fn write_bundle(
         write(&mut zip)
     };
     let bytes = |out: &mut dyn Write, bytes: &[u8]| out.write_all(bytes).map_err(unwritten);
-    let manifest =
-        BundleManifest { evoledger_bundle: 1, report: ROWS_VERSION, export: export.clone() };
+    let report = rows_version(export);
+    let manifest = BundleManifest { evoledger_bundle: 1, report, export: export.clone() };
     add(MANIFEST, &|out| serde_json::to_writer_pretty(out, &manifest).map_err(unwritten))?;
     add(CHECKPOINT, &|out| bytes(out, sign_checkpoint(snapshot)?.0.to_string().as_bytes()))?;
     add(REPORT, &|out| write_report(snapshot, export, out))?;
     add(ROWS, &|out| write_lines(snapshot, export, out))?;
+    if export.filter.with_use {
+        add(USE, &|out| write_use_lines(snapshot, export, out))?;
+    }
     add(LOG, &|out| {
         let mut lines =
             snapshot.project.store.read(Default::default())?.take(export.records as usize);
@@ -96,19 +105,23 @@ pub(super) fn write_bundle(
     zip.finish().map(drop).map_err(unwritten)
 }
 
-/// Returns the description and the rows that a bundle with `claimed`'s filter must have, for a
+/// Returns the description, the audit rows and the rows of use that a bundle with `claimed`'s filter must have, for a
 /// verifier to compare with the bundle's own. Fails if a blob that the rows need is missing.
 pub(crate) fn derive_bundle(
     snapshot: &Snapshot<'_>,
     claimed: &Export,
-) -> Result<(Export, Vec<u8>)> {
+) -> Result<(Export, Vec<u8>, Vec<u8>)> {
     let export = describe_export(snapshot, claimed.filter.clone(), ExportFormat::Bundle)?;
     for blob in selected_blobs(snapshot, &export)? {
         snapshot.content.blob(blob.hash())?;
     }
     let mut rows = Vec::new();
     write_lines(snapshot, &export, &mut rows)?;
-    Ok((export, rows))
+    let mut uses = Vec::new();
+    if export.filter.with_use {
+        write_use_lines(snapshot, &export, &mut uses)?;
+    }
+    Ok((export, rows, uses))
 }
 
 /// Returns the blobs that go into the bundle: those named by the selected rows' records, and by the
@@ -174,6 +187,10 @@ fn selected_blobs(snapshot: &Snapshot<'_>, export: &Export) -> Result<BTreeSet<B
                     .flat_map(|event| event.blobs()),
             );
         }
+    }
+    if export.filter.with_use {
+        let rows = use_rows(snapshot, &export.filter)?;
+        blobs.extend(rows.iter().map(|row| BlobRef::Prose(row.machine_blob)));
     }
     let mut files: Vec<BlobHash> = Vec::new();
     for blob in &blobs {

@@ -1,12 +1,14 @@
 //! Writing the audit view, the table of who did what and why, to a file or a stream.
 //!
 //! This file selects the rows and writes the output safely. The submodules hold the formats:
-//! `table` (CSV), `ocsf`, `report` (HTML) and `bundle` (zip). An export is replayed from the log,
+//! `table` (CSV), `ocsf`, `report` (HTML) and `bundle` (zip). `site` writes the live set
+//! instead. An export is replayed from the log,
 //! never taken from the cache.
 
 pub(super) mod bundle;
 pub(super) mod ocsf;
 pub(super) mod report;
+mod site;
 pub(super) mod table;
 
 use std::fs::{File, Permissions};
@@ -23,12 +25,13 @@ use sha2::{Digest, Sha256};
 
 use self::bundle::write_bundle;
 use self::report::{REPORT_START, write_report};
-use self::table::write_csv;
+pub use self::site::Site;
+use self::table::{write_csv, write_use_csv};
 use super::proof::checkpoint::lock_to_sign;
 use crate::error::{Error, ErrorCode, Result};
 use crate::project::{Access, Project, Snapshot, real_path, require_cache_intact, seq_ranges};
 use crate::views::{
-    AuditEntry, AuditFilter, ResolvedFilter, audit_entry, audit_rows, resolve_filter,
+    AuditEntry, AuditFilter, ResolvedFilter, audit_entry, audit_rows, resolve_filter, use_rows,
 };
 
 /// A kind of export.
@@ -91,7 +94,9 @@ struct Manifest<'a> {
 
 /// The first bytes of each kind of export. Only a file that starts so is overwritten, since any
 /// other may be a skill, a key or someone's work.
-const STARTS: [&str; 5] = [
+const STARTS: [&str; 7] = [
+    "\u{feff}skill_id,skill,hash,approved,",
+    "{\"skill_id\":",
     "\u{feff}seq,at,",
     "{\"seq\":",
     "{\"class_uid\":3004,",
@@ -206,10 +211,19 @@ fn describe_export(
     let mut rows = 0;
     let mut first_seq = None;
     let mut last_seq = None;
-    each_row(snapshot, &filter, |_, row| {
-        (rows, first_seq, last_seq) = (rows + 1, first_seq.or(Some(row.seq)), Some(row.seq));
-        Ok(())
-    })?;
+    match format {
+        ExportFormat::Ocsf if filter.with_use => {
+            let hint = "give --use with csv, jsonl, html or bundle";
+            return Err(Error::input(ErrorCode::InvalidInput, "OCSF has no rows for use", hint));
+        }
+        ExportFormat::Csv | ExportFormat::Jsonl if filter.with_use => {
+            rows = use_rows(snapshot, &filter)?.len() as u64;
+        }
+        _ => each_row(snapshot, &filter, |_, row| {
+            (rows, first_seq, last_seq) = (rows + 1, first_seq.or(Some(row.seq)), Some(row.seq));
+            Ok(())
+        })?,
+    }
     Ok(Export {
         format,
         filter,
@@ -257,6 +271,12 @@ fn each_entry(
 fn write_export(snapshot: &Snapshot<'_>, export: &Export, file: &mut File) -> Result<()> {
     let mut out = BufWriter::new(file);
     match export.format {
+        ExportFormat::Csv if export.filter.with_use => {
+            write_use_csv(&use_rows(snapshot, &export.filter)?, &mut out)?;
+        }
+        ExportFormat::Jsonl if export.filter.with_use => {
+            write_use_lines(snapshot, export, &mut out)?
+        }
         ExportFormat::Csv => write_csv(|visit| each_entry(snapshot, export, visit), &mut out)?,
         ExportFormat::Jsonl | ExportFormat::Ocsf => write_lines(snapshot, export, &mut out)?,
         ExportFormat::Html => write_report(snapshot, export, &mut out)?,
@@ -277,6 +297,12 @@ fn write_lines(snapshot: &Snapshot<'_>, export: &Export, out: &mut dyn Write) ->
         out.write_all(&line.map_err(unwritten)?)
             .and_then(|()| out.write_all(b"\n"))
             .map_err(unwritten)
+    })
+}
+
+fn write_use_lines(snapshot: &Snapshot<'_>, export: &Export, out: &mut dyn Write) -> Result<()> {
+    use_rows(snapshot, &export.filter)?.iter().try_for_each(|row| {
+        writeln!(out, "{}", serde_json::to_string(row).map_err(unwritten)?).map_err(unwritten)
     })
 }
 

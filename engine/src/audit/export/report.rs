@@ -18,8 +18,8 @@ use super::{Export, each_entry, each_row, unwritten};
 use crate::error::Result;
 use crate::project::Snapshot;
 use crate::views::{
-    AuditEntry, Scorecard, audit_entry, diff_files, episode_summary, evidence_items,
-    member_entries, pool_scorecards,
+    AuditEntry, Scorecard, UseRow, audit_entry, diff_files, episode_summary, evidence_items,
+    member_entries, pool_scorecards, use_rows,
 };
 
 pub(super) const REPORT_START: &str =
@@ -72,6 +72,9 @@ pub(crate) fn write_report(
         })?;
         put(html! { @if is_table { (PreEscaped("</tbody></table>")) } })?;
     }
+    if export.filter.with_use {
+        put(use_table(&use_rows(snapshot, &export.filter)?))?;
+    }
     put(html! { (report_back(snapshot)) (PreEscaped("</body></html>")) })
 }
 
@@ -104,6 +107,30 @@ fn report_front(snapshot: &Snapshot<'_>, export: &Export) -> Markup {
                 "seq " (export.records)
                 @if let Some(at) = snapshot.state.time(snapshot.state.seq()) { ", " (time(at)) " UTC" }
             }
+        }
+    }
+}
+
+/// Renders which versions the agents' sessions loaded, and where.
+fn use_table(rows: &[UseRow]) -> Markup {
+    html! {
+        h2 { "Use" }
+        p.soft { "Each row is the claim of the agent's key that is named in it." }
+        table {
+            thead { tr {
+                @for title in ["Skill", "Version", "Machine", "Sessions", "From (UTC)", "To", "Claimed by"] {
+                    th { (title) }
+                }
+            } }
+            tbody { @for row in rows { tr {
+                td { (user_text(&row.skill)) }
+                td { code { (row.hash.short()) } @if !row.approved { " " span.flag { "not approved" } } }
+                td { (user_text(&row.machine)) }
+                td { (row.sessions) }
+                td { (time(row.first)) }
+                td { (time(row.last)) }
+                td { (user_text(&row.claimed_by)) }
+            } } }
         }
     }
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::unwritten;
 use crate::error::Result;
-use crate::views::AuditEntry;
+use crate::views::{AuditEntry, UseRow};
 
 /// The fields of [`AuditEntry`], in order. Programs read these by position, so new ones go last.
 const COLUMNS: &[&str] = &[
@@ -39,6 +39,20 @@ const COLUMNS: &[&str] = &[
     "claim",
 ];
 
+/// The fields of [`UseRow`], in order.
+const USE_COLUMNS: &[&str] = &[
+    "skill_id",
+    "skill",
+    "hash",
+    "approved",
+    "machine",
+    "agent",
+    "claimed_by",
+    "sessions",
+    "first",
+    "last",
+];
+
 /// Excel spills a cell of more than 32,767 UTF-16 units into the next row.
 const CELL_UNITS: usize = 32_000;
 
@@ -47,16 +61,35 @@ pub(super) fn write_csv(
     each_entry: impl FnOnce(&mut dyn FnMut(AuditEntry) -> Result<()>) -> Result<()>,
     out: &mut dyn Write,
 ) -> Result<()> {
-    // Without the mark, Excel reads UTF-8 in the system's old code page.
-    out.write_all("\u{feff}".as_bytes()).map_err(unwritten)?;
-    let mut table = csv::WriterBuilder::new().terminator(csv::Terminator::CRLF).from_writer(out);
-    table.write_record(COLUMNS).map_err(unwritten)?;
+    let mut table = start_table(COLUMNS, out)?;
     each_entry(&mut |entry| {
         let mut fields = serde_json::to_value(&entry).map_err(unwritten)?;
         fields["claim"] = entry.claim.map(|claim| claim.to_string()).into();
         table.write_record(COLUMNS.iter().map(|column| cell(&fields[column]))).map_err(unwritten)
     })?;
     table.flush().map_err(unwritten)
+}
+
+pub(super) fn write_use_csv(rows: &[UseRow], out: &mut dyn Write) -> Result<()> {
+    let mut table = start_table(USE_COLUMNS, out)?;
+    for row in rows {
+        let fields = serde_json::to_value(row).map_err(unwritten)?;
+        table
+            .write_record(USE_COLUMNS.iter().map(|column| cell(&fields[column])))
+            .map_err(unwritten)?;
+    }
+    table.flush().map_err(unwritten)
+}
+
+fn start_table<'a>(
+    columns: &[&str],
+    out: &'a mut dyn Write,
+) -> Result<csv::Writer<&'a mut dyn Write>> {
+    // Without the mark, Excel reads UTF-8 in the system's old code page.
+    out.write_all("\u{feff}".as_bytes()).map_err(unwritten)?;
+    let mut table = csv::WriterBuilder::new().terminator(csv::Terminator::CRLF).from_writer(out);
+    table.write_record(columns).map_err(unwritten)?;
+    Ok(table)
 }
 
 /// Returns a value as the text of one cell: a list is joined with commas, nothing can run as a

@@ -19,7 +19,7 @@ use super::checkpoint::check_against_checkpoint;
 use super::rows::compare_rows;
 use super::verify::Verified;
 use crate::audit::export::bundle::{
-    BundleManifest, CHECKPOINT, LOG, MANIFEST, REPORT, ROWS, derive_bundle,
+    BundleManifest, CHECKPOINT, LOG, MANIFEST, REPORT, ROWS, USE, derive_bundle,
 };
 use crate::audit::export::report::write_report;
 use crate::audit::export::{Export, require_replaceable, write_atomically};
@@ -117,9 +117,12 @@ fn check_unpacked(
     stored.iter().try_for_each(|hash| read_blob(&*project.store, *hash).map(drop))?;
     chain.blobs = stored.len();
 
-    let (export, rows) = derive_bundle(&Snapshot::new(project, &state), &manifest.export)?;
+    let (export, rows, uses) = derive_bundle(&Snapshot::new(project, &state), &manifest.export)?;
     // Another release's wording may be longer, but not by much.
     let reworded = compare_rows(&read(ROWS, 2 * rows.len() as u64 + limits::PROSE_BYTES)?, &rows)?;
+    if (export.filter.with_use || open(USE).is_ok()) && read(USE, uses.len() as u64)? != uses {
+        return Err(bad_bundle(format!("{USE} is not what the chain gives")));
+    }
     if export != manifest.export || !manifest.is_known() {
         return Err(bad_bundle(format!("{MANIFEST} misstates the rows or the head")));
     }
@@ -167,7 +170,9 @@ fn unpack(path: &Path, dir: &Path) -> Result<()> {
             .is_some_and(|(folder, rest)| format!("{folder}{rest}").parse::<BlobHash>().is_ok());
         if member.is_dir() {
             continue;
-        } else if !is_blob && ![MANIFEST, LOG, CHECKPOINT, ROWS, REPORT].contains(&name.as_str()) {
+        } else if !is_blob
+            && ![MANIFEST, LOG, CHECKPOINT, ROWS, USE, REPORT].contains(&name.as_str())
+        {
             return Err(bad_bundle(format!("it holds {name}, which is no part of a bundle")));
         }
         if member.size() > budget {

@@ -270,15 +270,20 @@ impl<'a> Sample<'a> {
         });
         let rebased: BTreeSet<_> =
             self.candidates.iter().filter_map(|candidate| candidate.rebased_from).collect();
-        let alone =
-            self.candidates.iter().filter(|c| c.remit.is_none() && !rebased.contains(&c.id)).map(
-                |&candidate| Handling {
-                    action: Some(Intervention::Revise),
-                    oracle: self.labels(candidate).oracle,
-                    settled: candidate.outcome.is_some() || candidate.defect.is_some(),
-                    ..self.outcome_of(&[candidate])
-                },
-            );
+        let alone = self
+            .candidates
+            .iter()
+            .filter(|c| {
+                c.remit.is_none()
+                    && !rebased.contains(&c.id)
+                    && !matches!(c.outcome, Some((Outcome::Replaced, _)))
+            })
+            .map(|&candidate| Handling {
+                action: Some(Intervention::Revise),
+                oracle: self.labels(candidate).oracle,
+                settled: candidate.outcome.is_some() || candidate.defect.is_some(),
+                ..self.outcome_of(&[candidate])
+            });
         episodes.chain(alone).collect()
     }
 

@@ -131,7 +131,7 @@ fn gather_lessons(
         });
     let has_failed = |candidate: &&Candidate| match state.status(candidate) {
         Status::Rejected | Status::RolledBack | Status::Invalid => true,
-        Status::Promoted => false,
+        Status::Promoted | Status::Replaced => false,
         _ if let Some(is_promising) = state.is_promising(candidate) => !is_promising,
         _ => state.verdict_of(candidate).is_some_and(|s| {
             s.reason.verdict() == Verdict::Reject || s.reason == Finding::Inconclusive

@@ -1,0 +1,207 @@
+//! The live set as a static site, in the layout that skill installers look for under
+//! `.well-known/agent-skills`. Its bytes come from the ledger, and never from the skill folders.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::{Cursor, Write};
+use std::path::Path;
+
+use evoledger_formats::agents::Reach;
+use evoledger_formats::skill::FrontMatter;
+use evoledger_ledger::IoContext;
+use evoledger_projections::Skill;
+use evoledger_schemas::{MAIN_FILE, Manifest, Node, RecordHash, Seq, VersionHash, is_main_file};
+use serde::Serialize;
+use serde_json::json;
+use sha2::{Digest, Sha256};
+use zip::write::SimpleFileOptions;
+
+use super::unwritten;
+use crate::audit::proof::checkpoint::{lock_to_sign, sign_checkpoint};
+use crate::error::{Error, ErrorCode, Result};
+use crate::project::{Access, Project, Snapshot, real_path};
+
+const FOLDER: &str = ".well-known/agent-skills";
+const SCHEMA: &str = "https://schemas.agentskills.io/discovery/0.2.0/schema.json";
+/// The file that ties the index to the ledger. It also marks the folder as one that may be replaced.
+const OWN_FILE: &str = "evoledger.json";
+/// The limits of the index, and of what installers unpack.
+const NAME_CHARS: usize = 64;
+const DESCRIPTION_CHARS: usize = 1_024;
+const ARCHIVE_FILES: usize = 1_000;
+const ARCHIVE_BYTES: usize = 50 << 20;
+
+/// What a site holds.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Site {
+    /// The ledger's id.
+    pub ledger: RecordHash,
+    /// The record whose live set this is. The checkpoint covers the log up to there.
+    pub seq: Seq,
+    /// Each skill's version, by name.
+    pub skills: BTreeMap<String, VersionHash>,
+    /// Each live skill that is left out, and why.
+    pub warnings: Vec<String>,
+}
+
+/// One entry of the index, with the file that it leads to.
+#[derive(Serialize)]
+struct Entry {
+    name: String,
+    #[serde(rename = "type")]
+    kind: &'static str,
+    description: String,
+    url: String,
+    digest: String,
+    #[serde(skip)]
+    bytes: Vec<u8>,
+}
+
+impl Project {
+    /// Writes the live set under `dir`, with a signed checkpoint. An earlier site there is replaced
+    /// whole, so that what is no longer live can no longer be fetched. Nothing else in `dir` is touched.
+    pub fn export_site(&self, dir: &Path) -> Result<Site> {
+        let target = real_path(&self.absolute(dir).join(FOLDER));
+        let _lock = lock_to_sign(self)?;
+        let state = self.fold_and_validate_log(Access::Write, |_, _| ())?;
+        let snapshot = Snapshot::new(self, &state);
+        snapshot.require_outside(&target, true)?;
+        let is_empty = fs::read_dir(&target).map_or(!target.exists(), |mut it| it.next().is_none());
+        if !is_empty && !target.join(OWN_FILE).is_file() {
+            let message =
+                format!("{} exists, and is not an earlier export", self.display_path(&target));
+            return Err(Error::input(
+                ErrorCode::NotEmpty,
+                message,
+                "move it away, or give another folder",
+            ));
+        }
+        let checkpoint = sign_checkpoint(&snapshot)?.0;
+
+        let mut site = Site {
+            ledger: snapshot.ledger()?,
+            seq: state.seq(),
+            skills: BTreeMap::new(),
+            warnings: Vec::new(),
+        };
+        let mut entries = Vec::new();
+        for (skill, version) in state.live().filter_map(|skill| Some((skill, skill.version?))) {
+            let entry = match site.skills.get(skill.place.name()) {
+                Some(listed) if *listed == version => continue,
+                Some(_) => Err("another root's skill has its name"),
+                None => entry_for(&snapshot, skill)?,
+            };
+            match entry {
+                Ok(entry) => {
+                    site.skills.insert(entry.name.clone(), version);
+                    entries.push(entry);
+                }
+                Err(why) => site.warnings.push(format!("{} is left out: {why}", skill.place)),
+            }
+        }
+        entries.sort_by(|a, b| a.name.cmp(&b.name));
+        let index = json!({ "$schema": SCHEMA, "skills": entries });
+        let own = json!({ "ledger": site.ledger, "seq": site.seq, "skills": site.skills });
+        let texts = [
+            ("index.json", format!("{index:#}\n")),
+            (OWN_FILE, format!("{own:#}\n")),
+            ("checkpoint.txt", checkpoint.to_string()),
+        ];
+        let texts = texts.iter().map(|(name, text)| (*name, text.as_bytes()));
+        replace_folder(
+            &target,
+            entries.iter().map(|it| (it.url.as_str(), &it.bytes[..])).chain(texts),
+        )?;
+        Ok(site)
+    }
+}
+
+/// Returns a skill's entry, or why installers could not take it.
+fn entry_for(snapshot: &Snapshot<'_>, skill: &Skill) -> Result<Result<Entry, &'static str>> {
+    let content = &snapshot.content;
+    let name = skill.place.name();
+    let manifest = content.manifest(skill.version)?;
+    let is_page = snapshot
+        .state
+        .root(&skill.place.root)
+        .and_then(|root| Reach::of(Path::new(root.path.as_str())))
+        .is_some_and(Reach::is_of_pages);
+    let is_word = |word: &str| {
+        !word.is_empty() && word.bytes().all(|b| matches!(b, b'a'..=b'z' | b'0'..=b'9'))
+    };
+    let Some(main) = content.main_file(&manifest)?.filter(|_| !is_page) else {
+        return Ok(Err("it is a plugin's own files, a command or a subagent"));
+    };
+    let front = FrontMatter::parse(&main).filter(|front| front.text("name").is_some());
+    let description = front.as_ref().and_then(|front| front.text("description"));
+    if manifest.blobs().any(|(_, blob)| content.is_gone(blob)) {
+        return Ok(Err("part of it is erased or lost"));
+    } else if name.len() > NAME_CHARS || !name.split('-').all(is_word) {
+        return Ok(Err(
+            "installers take only names of lower-case letters, digits and single hyphens",
+        ));
+    } else if manifest.entries().values().any(|node| matches!(node, Node::Link(_))) {
+        return Ok(Err("installers take no symbolic links"));
+    }
+    let Some(description) = description else {
+        return Ok(Err("installers need a name and a description in its front matter"));
+    };
+    let (kind, url, bytes) = if manifest.entries().len() == 1 {
+        ("skill-md", format!("{name}/{MAIN_FILE}"), main.clone())
+    } else {
+        let Some(archive) = archive_of(snapshot, &manifest)? else {
+            return Ok(Err("installers unpack at most 1,000 files and 50 MiB"));
+        };
+        ("archive", format!("{name}.zip"), archive)
+    };
+    Ok(Ok(Entry {
+        name: name.to_owned(),
+        kind,
+        description: description.chars().take(DESCRIPTION_CHARS).collect(),
+        url,
+        digest: format!("sha256:{}", hex::encode(Sha256::digest(&bytes))),
+        bytes,
+    }))
+}
+
+/// Packs a version, unless it is too large. The same version always gives the same bytes, so its
+/// digest changes only when it does.
+fn archive_of(snapshot: &Snapshot<'_>, manifest: &Manifest) -> Result<Option<Vec<u8>>> {
+    let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    let mut size = 0;
+    for (path, node) in manifest.entries() {
+        let Node::File { blob, exec } = *node else { continue };
+        let bytes = snapshot.content.blob(blob)?;
+        size += bytes.len();
+        let options = SimpleFileOptions::default()
+            .last_modified_time(zip::DateTime::default())
+            .unix_permissions(if exec { 0o755 } else { 0o644 });
+        let name = if is_main_file(path.as_str()) { MAIN_FILE } else { path.as_str() };
+        zip.start_file(name, options).map_err(unwritten)?;
+        zip.write_all(&bytes).map_err(unwritten)?;
+    }
+    let fits = size <= ARCHIVE_BYTES && manifest.entries().len() <= ARCHIVE_FILES;
+    Ok(fits.then_some(zip.finish().map_err(unwritten)?.into_inner()))
+}
+
+/// Writes `files` beside `target`, and then puts them in its place.
+fn replace_folder<'a>(
+    target: &Path,
+    files: impl Iterator<Item = (&'a str, &'a [u8])>,
+) -> Result<()> {
+    let parent = target.parent().unwrap_or(target);
+    fs::create_dir_all(parent).while_trying("create", parent)?;
+    let scratch = tempfile::tempdir_in(parent).while_trying("write", parent)?;
+    let [new, old] = ["new", "old"].map(|name| scratch.path().join(name));
+    for (name, bytes) in files {
+        let path = new.join(name);
+        fs::create_dir_all(path.parent().unwrap_or(&new))
+            .and_then(|()| fs::write(&path, bytes))
+            .while_trying("write", &path)?;
+    }
+    if target.exists() {
+        fs::rename(target, &old).while_trying("replace", target)?;
+    }
+    Ok(fs::rename(&new, target).while_trying("write", target)?)
+}
