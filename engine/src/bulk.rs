@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use evoledger_formats::evals::EvalFiles;
 use evoledger_schemas::evidence::Verdict;
-use evoledger_schemas::sessions::{Holdings, Session, SessionsReported};
+use evoledger_schemas::sessions::{Holdings, Session, SessionsReported, Told};
 use evoledger_schemas::{CandidateId, Nonce, Prose, Seq, SkillId, Timestamp};
 
 use crate::error::{Error, Result};
@@ -90,13 +90,21 @@ impl Bulk<'_, '_> {
             let session = |(id, loaded): &(String, [usize; 2])| {
                 let started = Timestamp::from_millis(seen.millis() - 1_800_000);
                 let loaded = loaded.map(SkillId::from_index).into();
-                Ok(Session { id: id.parse()?, started, seconds: 1_200, loaded, others: Vec::new() })
+                Ok(Session {
+                    id: id.parse()?,
+                    started,
+                    seconds: 1_200,
+                    loaded,
+                    others: Vec::new(),
+                    told: Told::All,
+                })
             };
             let sessions = sessions.iter().map(session).collect::<Result<_>>()?;
             let (differences, others, unused_roots) = Default::default();
             let holdings =
                 Holdings { as_of: snapshot.state.seq(), differences, others, unused_roots };
             Ok(Plan::of(SessionsReported {
+                machine_id: machine.to_string()[..32].parse()?,
                 machine,
                 agent: Some("claude".parse()?),
                 seen,

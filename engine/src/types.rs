@@ -17,6 +17,7 @@ pub use evoledger_schemas::episode::{Cause, Intervention, QuestionKind, Suspicio
 pub use evoledger_schemas::evidence::{Finding, Slice, Verdict};
 pub use evoledger_schemas::outside::{ClaimKind, Source};
 pub use evoledger_schemas::payload::{Origin, Role};
+pub use evoledger_schemas::sessions::Told;
 pub use evoledger_schemas::{
     BlobHash, CandidateId, CaseId, Channel, EpisodeId, MotionId, PatternId, Policy, ProseHash,
     PublicKey, RecordHash, Rule, Seq, SkillId, Stage, Timestamp, VersionHash,

@@ -17,6 +17,7 @@ use crate::{
     in_parallel, layout,
 };
 
+const LOCK: &str = "local/lock";
 const LOG: &str = "log.jsonl";
 /// Most blobs are smaller than this, so a buffer of this size saves asking for the file's length.
 const USUAL_BLOB_BYTES: usize = 8192;
@@ -36,6 +37,11 @@ impl FileStore {
     /// The ledger in `dir`. Nothing is read or written yet.
     pub fn new(dir: &Path, durability: Durability) -> Self {
         Self { dir: dir.to_owned(), durability, is_layout_checked: false.into() }
+    }
+
+    /// Whether a writer holds the lock at this moment.
+    pub fn is_locked(&self) -> bool {
+        File::open(self.dir.join(LOCK)).is_ok_and(|file| file.try_lock_shared().is_err())
     }
 
     /// Whether `dir` holds a ledger. One with a later layout counts, although it may have no log.
@@ -114,7 +120,7 @@ impl Store for FileStore {
         // Writers do not lock the log itself: readers lock that, so that it is not shortened under
         // them.
         self.durability.create_dirs(&self.dir.join("local"))?;
-        let path = self.dir.join("local/lock");
+        let path = self.dir.join(LOCK);
         let file = File::create(&path).while_trying("create", &path)?;
         file.lock().while_trying("lock", &path)?;
         // The writer that held the lock may have been a later release, changing the layout.

@@ -1,7 +1,7 @@
 //! What machines have said of their skills and sessions, and how a version that one had stands.
 
 use evoledger_schemas::payload::SessionsReported;
-use evoledger_schemas::{Name, ProseHash, Seq, SkillId, Timestamp, VersionHash};
+use evoledger_schemas::{Name, Nonce, Seq, SkillId, Timestamp, VersionHash};
 use serde::{Deserialize, Serialize};
 
 use crate::{Action, Period, State};
@@ -18,7 +18,7 @@ pub struct Report {
 /// A machine that has reported. It belongs to one person, so that nobody else's key can speak for it.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Machine {
-    name: ProseHash,
+    id: Nonce,
     person: Name,
     /// The index of its latest report.
     report: usize,
@@ -88,17 +88,24 @@ impl State {
         seq: Seq,
     ) -> (Standing, Option<&Period>) {
         let mut next: Option<&Period> = None;
+        // The versions that later restores went back to, and that are older than the period in hand.
+        let mut restored = Vec::new();
         for period in self.periods_until(skill, seq).rev() {
             if period.version == version {
                 let standing = match next.map(|next| next.action) {
                     None => Standing::Clean,
-                    Some(Action::Rollback | Action::Restore) if version.is_some() => {
+                    Some(action)
+                        if version.is_some()
+                            && (action == Action::Rollback || !restored.is_empty()) =>
+                    {
                         Standing::RolledBack
                     }
                     Some(_) => Standing::Behind,
                 };
                 return (standing, Some(period));
             }
+            restored.retain(|target| *target != period.version);
+            restored.extend((period.action == Action::Restore).then_some(period.version));
             next = Some(period);
         }
         match (version, next) {
@@ -121,10 +128,9 @@ impl State {
                 self.files.get_mut(skill.index())?.used.add(session.last_seen());
             }
         }
-        let machine = Machine { name: claim.machine, person, report: self.reports.len() };
+        let machine = Machine { id: claim.machine_id, person, report: self.reports.len() };
         self.reports.push(Report { seq, claim });
-        let is_same =
-            |known: &Machine| known.name == machine.name && known.person == machine.person;
+        let is_same = |known: &Machine| known.id == machine.id && known.person == machine.person;
         let known = self.machines.enumerate().find(|(_, known)| is_same(known));
         match known.map(|(index, _)| index) {
             Some(index) => *self.machines.get_mut(index)? = machine,

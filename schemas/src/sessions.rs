@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::names::checked_string;
 use crate::payload::strict;
-use crate::{Name, ProseHash, Seq, SkillId, Timestamp, VersionHash};
+use crate::{Name, Nonce, ProseHash, Seq, SkillId, Timestamp, VersionHash};
 
 checked_string!(
     /// The id that an agent gives its session.
@@ -18,6 +18,20 @@ fn check_session(text: &str) -> Result<(), String> {
     (is_plain && (1..=128).contains(&text.len()))
         .then_some(())
         .ok_or_else(|| "expected up to 128 letters, digits and hyphens".into())
+}
+
+/// How much of what a session loaded is known. Of two parts, the greater holds.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum Told {
+    /// The session had not ended, so a further part may follow.
+    SoFar,
+    /// The session has ended.
+    All,
+    /// Its transcript could not be read, so it may have loaded anything.
+    Unknown,
 }
 
 strict! {
@@ -53,11 +67,15 @@ strict! {
         pub loaded: Vec<SkillId>,
         /// Those of the holdings' `others` that it loaded.
         pub others: Vec<VersionHash>,
+        /// How much of what it loaded this and the earlier parts tell.
+        pub told: Told,
     }
 
     /// A machine had these skills, and these sessions ran with them.
     pub struct SessionsReported {
-        /// The machine's name. One machine keeps one salt, so this also tells machines apart.
+        /// A random id that the machine keeps when it is renamed.
+        pub machine_id: Nonce,
+        /// The machine's name.
         pub machine: ProseHash,
         /// The program that ran the sessions, such as `claude`; null if there are none.
         pub agent: Option<Name>,

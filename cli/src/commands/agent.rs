@@ -139,7 +139,7 @@ fn require_key(app: &App, name: &str) -> Outcome {
     let mut env = app.env.clone();
     env.actor = Some(name.into());
     env.agent_only = true;
-    let hint = "copy its key to your keys folder, or give this machine's agent a name of its own";
+    let hint = "another machine has an agent of that name; give this one its own, such as with your name in it";
     Project::open(env)?
         .signer()
         .map(drop)

@@ -36,6 +36,9 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
     let change = match args.id.split_once(':') {
         Some(("seq", number)) if let Ok(number) = number.parse() => PastChange::Record(Seq(number)),
         Some(("git", start)) => PastChange::Commit(start.to_owned()),
+        None if args.id.len() >= 7 && args.id.bytes().all(|it| it.is_ascii_hexdigit()) => {
+            PastChange::Commit(args.id.clone())
+        }
         _ => PastChange::Candidate(candidate(&args.id)?),
     };
     let project = app.project()?;

@@ -27,7 +27,7 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
     app.ui.warn(&search.warnings);
     app.ui.report(&search.hits, |page| {
         if search.hits.is_empty() {
-            return page.line(["No version that was live has that text."]);
+            return page.line(["No version that went live has that text. Drafts and hand edits are not searched; `evoledger machines` shows who has one."]);
         }
         let rows = search.hits.iter().map(|hit| {
             let tone = if hit.change == Direction::Added { Tone::Good } else { Tone::Bad };

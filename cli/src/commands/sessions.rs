@@ -1,3 +1,4 @@
+use evoledger_engine::types::Told;
 use evoledger_engine::views::{SessionEntry, SessionFilter};
 
 use crate::app::App;
@@ -50,7 +51,7 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
     filter.limit = Some(args.limit).filter(|limit| *limit > 0);
     let sessions = app.project()?.sessions(&filter)?;
     app.ui.report(&sessions, |page| match &sessions[..] {
-        [] => page.line(["No session matches. `evoledger agent NAME` sets recording up."]),
+        [] => page.line(["No session on record matches. `evoledger machines` says when each machine last reported."]),
         [session] if filter.id.is_some() => detail(page, session, true),
         sessions => table(page, sessions),
     })?;
@@ -63,13 +64,14 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
 fn table(page: &mut Page, sessions: &[SessionEntry]) {
     let rows = sessions.iter().map(|session| {
         let loaded = session.skills.iter().filter(|skill| skill.loaded);
+        let unknown = (session.told == Told::Unknown).then(|| "(unknown)".to_owned());
         let unapproved = session.skills.iter().filter(|it| !it.loaded && !it.held.approved);
         [
             Tone::Strong.of(&session.id),
             time(session.started).into(),
             session.machine.as_str().into(),
             optional(session.agent.as_ref()),
-            loaded.map(|it| held(&it.held)).collect::<Vec<_>>().join(", ").into(),
+            loaded.map(|it| held(&it.held)).chain(unknown).collect::<Vec<_>>().join(", ").into(),
             Tone::Notice.of(unapproved.map(|it| held(&it.held)).collect::<Vec<_>>().join(", ")),
         ]
     });

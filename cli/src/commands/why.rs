@@ -1,5 +1,7 @@
 use evoledger_engine::{ErrorCode, Why};
 
+use evoledger_engine::views::SessionStory;
+
 use crate::app::App;
 use crate::failure::Outcome;
 use crate::output::decision::fields;
@@ -29,12 +31,16 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
         return app.ui.report(&episode, |page| story::render(page, &episode));
     }
     let why = match why {
-        Err(error)
-            if error.is(ErrorCode::NotFound)
-                && args.at.is_none()
-                && may_be_session(&args.skill) =>
-        {
-            return session(&args.skill, app);
+        Err(error) if error.is(ErrorCode::NotFound) && args.at.is_none() => {
+            return match app.project()?.why_session(&args.skill) {
+                Ok(story)
+                    if is_uuid_like(&args.skill) || story.session.id.as_str() == args.skill =>
+                {
+                    session(&story, app)
+                }
+                Err(other) if is_uuid_like(&args.skill) => Err(other.into()),
+                _ => Err(error.into()),
+            };
         }
         why => why?,
     };
@@ -42,13 +48,12 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
 }
 
 /// Both agents' ids are UUIDs.
-fn may_be_session(text: &str) -> bool {
+fn is_uuid_like(text: &str) -> bool {
     text.len() >= 8 && text.chars().all(|c| c.is_ascii_hexdigit() || c == '-')
 }
 
-fn session(id: &str, app: &App) -> Outcome {
-    let story = app.project()?.why_session(id)?;
-    app.ui.report(&story, |page| {
+fn session(story: &SessionStory, app: &App) -> Outcome {
+    app.ui.report(story, |page| {
         sessions::detail(page, &story.session, false);
         for why in &story.decisions {
             page.blank();

@@ -1,11 +1,13 @@
 //! Sessions and machines on a page.
 
-use evoledger_engine::types::Standing;
+use evoledger_engine::types::{Standing, Told};
 use evoledger_engine::views::{HeldSkill, SessionEntry};
 
 use super::words::{instant, optional, quoted, version, word};
 use super::{Page, Span, Tone};
 
+pub(crate) const UNREAD: &str =
+    "Its transcript could not be read, so it may have loaded any skill.";
 pub(crate) const CLAIMS: &str = "These are the claims of each machine's agent key.";
 
 pub(crate) fn standing(state: Standing) -> Span {
@@ -62,7 +64,14 @@ pub(crate) fn detail(page: &mut Page, session: &SessionEntry, all: bool) {
         ]
     });
     match rows.collect::<Vec<_>>() {
-        rows if rows.is_empty() => page.line(["It loaded no skill."]),
+        rows if rows.is_empty() && session.told == Told::All => page.line(["It loaded no skill."]),
+        rows if rows.is_empty() => page.line(["No load is on record."]),
         rows => page.table(["SKILL", "VERSION", "THEN", "LOADED", "SEE"], rows),
+    }
+    match session.told {
+        Told::All => {}
+        Told::SoFar => page
+            .note("It is not known to have ended. `evoledger sync` on its machine sends any more."),
+        Told::Unknown => page.line([Tone::Notice.of(UNREAD)]),
     }
 }

@@ -11,7 +11,7 @@ use evoledger_formats::message::listed;
 use evoledger_formats::text::visible;
 use evoledger_formats::transcript::{Bookmark, Progress, read_on};
 use evoledger_projections::Standing;
-use evoledger_schemas::sessions::{Session, SessionId};
+use evoledger_schemas::sessions::{Session, SessionId, Told};
 use evoledger_schemas::{SkillId, Timestamp, VersionHash};
 
 use super::send::is_due;
@@ -37,8 +37,8 @@ pub struct Noted {
     pub has_edits: bool,
     /// Whether it is time to send the outbox.
     pub is_due: bool,
-    /// Whether capturing and sending take the network, and so must be left to another process.
-    pub is_remote: bool,
+    /// Whether capturing and sending would wait, for the network or a writer, and so must be left to another process.
+    pub would_wait: bool,
 }
 
 /// What one look at the disk and the ledger gives.
@@ -82,7 +82,13 @@ impl Project {
             if let Some((id, agent)) = id.zip(agent) {
                 outbox.fired.insert(agent);
                 if settings.as_ref().is_some_and(|settings| settings.sessions) {
-                    queue(outbox, (&id, agent), &mut session, now, look.loads);
+                    let told = match call.occasion {
+                        Occasion::Stop if progress.tool_calls.is_none() => Told::Unknown,
+                        Occasion::End => Told::All,
+                        _ => Told::SoFar,
+                    };
+                    let part = queue(outbox, (&id, agent), &mut session, now, look.loads);
+                    part.told = part.told.max(told);
                 }
                 if call.occasion != Occasion::End {
                     follow(
@@ -97,7 +103,7 @@ impl Project {
                 tool_calls: progress.tool_calls,
                 has_edits: look.disk.has_edits,
                 is_due: is_due(outbox, now.seen),
-                is_remote: self.is_shared(),
+                would_wait: self.is_shared() || self.files().is_locked(),
             })
         })
     }
@@ -157,14 +163,14 @@ fn warning(
 }
 
 /// Adds the session's news to the outbox. If a skill has changed since the last hook, nobody knows
-/// which of its two versions a load was of, so both count as loaded.
-fn queue(
-    outbox: &mut Outbox,
+/// which of its two versions a load was of, so both count as loaded. Returns its latest part.
+fn queue<'o>(
+    outbox: &'o mut Outbox,
     (id, agent): (&SessionId, Agent),
     session: &mut OpenSession,
     now: &Observation,
     loads: [Loads; 2],
-) {
+) -> &'o mut Session {
     let [new, earlier] = loads.map(|mut loads| {
         loads.retain(|load| session.loaded.insert(*load));
         loads
@@ -178,16 +184,16 @@ fn queue(
             earlier,
         );
     }
-    add_part(&mut outbox.report_for(now, Some(agent)).sessions, id, session.started, now.seen, new);
+    add_part(&mut outbox.report_for(now, Some(agent)).sessions, id, session.started, now.seen, new)
 }
 
-fn add_part(
-    parts: &mut Vec<Session>,
+fn add_part<'p>(
+    parts: &'p mut Vec<Session>,
     id: &SessionId,
     started: Timestamp,
     now: Timestamp,
     loads: Loads,
-) {
+) -> &'p mut Session {
     let part = match parts.iter().position(|part| part.id == *id) {
         Some(index) => &mut parts[index],
         None => parts.push_mut(Session {
@@ -196,6 +202,7 @@ fn add_part(
             seconds: 0,
             loaded: Vec::new(),
             others: Vec::new(),
+            told: Told::SoFar,
         }),
     };
     part.seconds =
@@ -207,6 +214,7 @@ fn add_part(
             _ => {}
         }
     }
+    part
 }
 
 fn follow(outbox: &mut Outbox, id: SessionId, session: OpenSession) {

@@ -25,11 +25,14 @@ const SESSIONS_AT_ONCE: usize = 5_000;
 pub struct Turn(#[expect(dead_code, reason = "it is held for its lock")] File);
 
 /// Whether the outbox should be sent now. A change in the machine's skills goes at once, since that
-/// is what `machines` shows.
+/// is what `machines` shows. So does what the session that met the change goes on to load.
 pub(super) fn is_due(outbox: &Outbox, now: Timestamp) -> bool {
     let Some(latest) = outbox.unsent().next_back() else { return false };
     let sessions: usize = outbox.waiting.iter().map(|report| report.sessions.len()).sum();
+    let mut parts = outbox.waiting.iter().flat_map(|report| &report.sessions);
     outbox.sending.is_some()
+        || parts
+            .any(|it| Some(it.started) <= outbox.changed && it.loaded.len() + it.others.len() > 0)
         || sessions >= BATCH
         || outbox.sent.is_none_or(|(at, fingerprint)| {
             fingerprint != latest.observation.fingerprint
@@ -41,12 +44,12 @@ impl Project {
     /// Waits for any other background work of the hooks. Returns `None` if another process waits
     /// already, so that an unreachable remote cannot make them pile up.
     pub fn take_turn(&self) -> Result<Option<Turn>> {
-        let (queue, path) = self.lock_file("queue.lock")?;
+        let (queue, path) = self.lock_file(self.worktree_file("queue.lock"))?;
         match queue.try_lock() {
             Err(TryLockError::WouldBlock) => return Ok(None),
             locked => locked.map_err(std::io::Error::from).while_trying("lock", &path)?,
         }
-        let (turn, path) = self.lock_file("turn.lock")?;
+        let (turn, path) = self.lock_file(self.worktree_file("turn.lock"))?;
         turn.lock().while_trying("lock", &path)?;
         Ok(Some(Turn(turn)))
     }
@@ -89,22 +92,26 @@ fn send(project: &Project, ledger: RecordHash, settings: &HookSettings) -> Resul
     let mut last = None;
     loop {
         let request = Nonce::from_bytes(project.env.random()?);
-        let (machine, batch) = project.update_outbox(ledger, |outbox| {
+        let (id, machine, batch) = project.update_outbox(ledger, |outbox| {
             set_batch_aside(outbox, request);
-            Ok((outbox.machine(settings), outbox.sending.clone()))
+            Ok((outbox.id, outbox.machine(settings), outbox.sending.clone()))
         })?;
         let Some((request, reports)) = batch else { return Ok(last) };
         let receipt =
             write_one(&signing.with_request_id(request.to_string()), "sessions", |snapshot| {
                 snapshot.content.add_bytes(machine.clone().into_bytes());
                 let reports = reports.iter().filter(|report| fits(snapshot, report));
-                Ok(Plan::of_all(reports.map(|report| report.claim(&machine))))
+                Ok(Plan::of_all(reports.map(|report| report.claim(id, &machine))))
             })?;
         last = receipt.recorded.then_some(receipt.seq).or(last);
         project.update_outbox(ledger, |outbox| {
             if outbox.sending.take_if(|(id, _)| *id == request).is_some() {
-                outbox.sent =
-                    reports.last().map(|it| ((project.env.clock)(), it.observation.fingerprint));
+                let now = (project.env.clock)();
+                let fingerprint = reports.last().map(|it| it.observation.fingerprint);
+                if outbox.sent.is_some_and(|(_, earlier)| Some(earlier) != fingerprint) {
+                    outbox.changed = Some(now);
+                }
+                outbox.sent = fingerprint.map(|it| (now, it));
             }
             Ok(())
         })?;

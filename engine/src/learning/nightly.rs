@@ -18,7 +18,7 @@ use crate::evidence::{
     Allowance, DEFAULT_CAP, Drafted, Drafting, Replay, Replayed, require_trust, run_replay,
 };
 use crate::project::{Keyring, Project};
-use crate::skills::Capture;
+use crate::skills::{Capture, rebase_unattended};
 use crate::views::CandidateSummary;
 
 /// What a pass did, and what it left for a person.
@@ -140,7 +140,7 @@ impl Pass<'_> {
         for CandidateSummary { id, .. } in
             self.project.inbox()?.into_iter().filter(|it| it.status == Status::Stale)
         {
-            match self.project.rebase(&[id]) {
+            match rebase_unattended(self.project, id) {
                 Ok(receipt) => {
                     let new =
                         receipt.candidates.into_iter().filter(|it| it.proposed_seq == receipt.seq);
@@ -162,7 +162,7 @@ impl Pass<'_> {
                 candidate.reported || candidate.verdict.is_none_or(|it| it == Verdict::Retest);
             if !candidate.status.is_pending() || candidate.rule == Rule::Review || !is_open {
                 continue;
-            } else if allowance.left() <= 0.0 && self.night.budget > 0.0 {
+            } else if allowance.is_spent() && self.night.budget > 0.0 {
                 self.night
                     .warnings
                     .push(format!("{id} was not replayed, since the budget is spent"));
@@ -203,7 +203,7 @@ impl Pass<'_> {
             && !self
                 .project
                 .read_cases(&file)
-                .is_ok_and(|it| it.cases.iter().any(|case| is_frozen(&case.id))))
+                .is_ok_and(|it| it.cases.iter().all(|case| is_frozen(&case.id))))
     }
 
     /// Drafts cases for each skill on which a candidate waits for want of them.

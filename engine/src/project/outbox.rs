@@ -93,10 +93,12 @@ pub(crate) struct OpenSession {
     pub(crate) warned: BTreeSet<VersionHash>,
 }
 
-/// One working tree's reports, and how far each session in it has been followed.
+/// One clone's reports, and how far each session in it has been followed. Its working trees share it,
+/// since they come and go.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Outbox {
     ledger: RecordHash,
+    pub(crate) id: Nonce,
     /// The salt of the machine's name.
     pub(crate) salt: Nonce,
     /// The programs whose hooks have run.
@@ -107,6 +109,8 @@ pub(crate) struct Outbox {
     pub(crate) sending: Option<(Nonce, Vec<Unsent>)>,
     /// When reports last arrived, and the fingerprint of the last of them.
     pub(crate) sent: Option<(Timestamp, BlobHash)>,
+    /// When a change in the machine's skills last arrived.
+    pub(crate) changed: Option<Timestamp>,
     pub(crate) open: BTreeMap<SessionId, OpenSession>,
 }
 
@@ -141,8 +145,9 @@ impl Outbox {
 }
 
 impl Unsent {
-    pub(crate) fn claim(&self, machine: &Prose) -> SessionsReported {
+    pub(crate) fn claim(&self, machine_id: Nonce, machine: &Prose) -> SessionsReported {
         SessionsReported {
+            machine_id,
             machine: machine.hash(),
             agent: self.agent.clone(),
             seen: self.observation.seen,
@@ -160,6 +165,14 @@ impl Project {
 
     /// Saves the hooks' settings. Switching sessions off also drops those that wait to be sent.
     pub fn save_hook_settings(&self, settings: &HookSettings) -> Result<()> {
+        if self.env.agent_only {
+            let message = "an agent cannot change the settings of its own hooks";
+            return Err(Error::refused(
+                ErrorCode::NotPermitted,
+                message,
+                "ask a person to run this",
+            ));
+        }
         self.write_json(&self.machine_file(SETTINGS), settings)?;
         if settings.sessions {
             return Ok(());
@@ -171,10 +184,10 @@ impl Project {
         })
     }
 
-    /// This working tree's outbox, if it has one for `ledger`.
+    /// This clone's outbox, if it has one for `ledger`.
     pub(crate) fn outbox(&self, ledger: RecordHash) -> Result<Option<Outbox>> {
         let hint = "delete it; only the sessions that it had not sent are lost";
-        let outbox: Option<Outbox> = read_json(&self.worktree_file(OUTBOX), hint)?;
+        let outbox: Option<Outbox> = read_json(&self.machine_file(OUTBOX), hint)?;
         Ok(outbox.filter(|outbox| outbox.ledger == ledger))
     }
 
@@ -184,19 +197,18 @@ impl Project {
         ledger: RecordHash,
         change: impl FnOnce(&mut Outbox) -> Result<T>,
     ) -> Result<T> {
-        let (lock, path) = self.lock_file("outbox.lock")?;
+        let (lock, path) = self.lock_file(self.machine_file("outbox.lock"))?;
         lock.lock().while_trying("lock", &path)?;
-        let (fired, waiting, sending, sent, open) = Default::default();
-        let salt = Nonce::from_bytes(self.env.random()?);
-        let empty = Outbox { ledger, salt, fired, waiting, sending, sent, open };
+        let (fired, waiting, sending, sent, changed, open) = Default::default();
+        let [id, salt] = [self.env.random()?, self.env.random()?].map(Nonce::from_bytes);
+        let empty = Outbox { ledger, id, salt, fired, waiting, sending, sent, changed, open };
         let mut outbox = self.outbox(ledger)?.unwrap_or(empty);
         let result = change(&mut outbox)?;
-        self.write_json(&self.worktree_file(OUTBOX), &outbox).map(|()| result)
+        self.write_json(&self.machine_file(OUTBOX), &outbox).map(|()| result)
     }
 
-    /// Opens one of this working tree's files that are only there to be locked.
-    pub(crate) fn lock_file(&self, name: &str) -> Result<(File, PathBuf)> {
-        let path = self.worktree_file(name);
+    /// Opens a file that is only there to be locked.
+    pub(crate) fn lock_file(&self, path: PathBuf) -> Result<(File, PathBuf)> {
         self.env.durability().make_dirs(path.parent().unwrap_or(&path))?;
         Ok((File::create(&path).while_trying("create", &path)?, path))
     }

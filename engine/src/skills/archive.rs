@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use evoledger_projections::{Action, Skill};
 use evoledger_schemas::payload::SkillArchived;
+use evoledger_schemas::sessions::Told;
 use evoledger_schemas::{Seq, Timestamp};
 
 use crate::error::{Error, ErrorCode, Refusal, Result};
@@ -12,6 +13,9 @@ use crate::project::{Project, Snapshot, skill_label};
 use crate::transaction::{Plan, Receipt, subject_or_any, write_one};
 use crate::views::{SkillEntry, Uses, references_to, skill_entry};
 use crate::worktree::{DiskState, Tolerance, Worktree, require_unedited};
+
+/// A skill counts as unused only if this many sessions were read for each that could not be.
+const UNREAD_SHARE: usize = 20;
 
 impl Project {
     /// Takes skills out of their roots. Their versions stay in the ledger.
@@ -70,6 +74,13 @@ impl Project {
             if first_from(Seq::FIRST).is_none_or(|first| first.seq > then) || first_from(then.next()).is_none() {
                 let message = format!("the sessions on record do not cover the time since {cutoff}");
                 let hint = "see them with `evoledger sessions`, and give fewer days; `evoledger agent NAME` sets recording up";
+                return Err(Error::input(ErrorCode::NotFound, message, hint));
+            }
+            let recent = state.reports_from(then.next()).flat_map(|it| &it.claim.sessions);
+            let (unread, read): (Vec<_>, Vec<_>) = recent.partition(|it| it.told == Told::Unknown);
+            if unread.len() * UNREAD_SHARE > read.len() {
+                let message = format!("the transcripts of {} recent sessions could not be read, so any skill may be in use", unread.len());
+                let hint = "upgrade evoledger, or name the skills to archive";
                 return Err(Error::input(ErrorCode::NotFound, message, hint));
             }
             let uses = Uses::of(snapshot)?;

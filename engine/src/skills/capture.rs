@@ -16,7 +16,7 @@ use crate::error::{ErrorCode, ErrorKind, Result};
 use crate::project::{Project, Snapshot};
 use crate::transaction::{Plan, redacted_version, screen_version, write_one};
 use crate::views::{AuditEntry, CandidateSummary};
-use crate::worktree::{SurveyEntry, Worktree, find_moves};
+use crate::worktree::{DiskState, SurveyEntry, Worktree, find_moves};
 
 /// The conditions under which an edit on disk becomes a candidate. Until then it is kept as drift.
 #[derive(Debug, Clone)]
@@ -134,6 +134,12 @@ fn plan_capture(
     else {
         return Ok(Plan::default());
     };
+    // A new clone or working tree lacks the skills that git does not have. Nobody removed those.
+    if entry.state == DiskState::Missing
+        && entry.skill.is_some_and(|it| worktree.installed().get(it.id).is_none())
+    {
+        return Ok(Plan::default());
+    }
     let moved = moves.get(place).and_then(|id| state.skill(*id));
     let skill = moved.or(entry.skill).or(state.skill_for(place));
     let version = entry.seen.clone()?;

@@ -34,6 +34,8 @@ pub(crate) struct Draft {
     /// Why the draft is not a valid skill, if it is not.
     pub(crate) defect: Option<Defect>,
     pub(crate) rebased_from: Option<CandidateId>,
+    /// Whether the draft closes the stale candidate that it was rebased from.
+    pub(crate) replaces: bool,
     /// The episode that the draft belongs to, and what its edits address there.
     pub(crate) remit: Option<Remit>,
 }
@@ -133,6 +135,7 @@ impl<'a> Proposals<'a> {
         self.events.push(proposed.into());
         let earlier = rebased_from.and_then(|id| state.candidate(id));
         if let Some(stale) = earlier.filter(|it| state.status(it) == Status::Stale)
+            && draft.replaces
             && defect.is_none()
             && base == live_version
         {

@@ -10,6 +10,7 @@ use evoledger_schemas::{BlobHash, Form, Manifest, Node, Place, RelPath, VersionH
 
 use crate::error::Result;
 use crate::project::Content;
+use crate::views::{renamed_from, text_in};
 
 /// A change that has been merged onto its skill's live version.
 pub(super) struct Merged {
@@ -19,7 +20,7 @@ pub(super) struct Merged {
     pub(super) version: Option<VersionHash>,
     pub(super) conflicts: Vec<String>,
     /// The files in which edits that met were both kept.
-    joined: Vec<String>,
+    pub(super) joined: Vec<String>,
 }
 
 /// How the two sides' changes to one path went together.
@@ -39,7 +40,15 @@ impl Merged {
         }
         let [base, live, draft] =
             [change.base, skill.version, change.version].map(|it| content.require_manifest(it));
-        let (manifest, fits) = merge(content, &base?, &live?, &draft?)?;
+        let (base, live, draft) = (base?, live?, draft?);
+        let renames = renames(content, &base, &live, &draft)?;
+        let renamed = |side: &Manifest| {
+            let moved = |path| renames.get(path).copied().unwrap_or(path).clone();
+            Manifest::new(
+                side.entries().iter().map(|(path, node)| (moved(path), node.clone())).collect(),
+            )
+        };
+        let (manifest, fits) = merge(content, &renamed(&base)?, &live, &renamed(&draft)?)?;
         if place.form == Form::File && manifest.entries().len() > 1 {
             place = Place { path: place.name().parse()?, form: Form::Folder, ..place };
         }
@@ -60,6 +69,32 @@ impl Merged {
         });
         conflicts.chain(joined).collect()
     }
+}
+
+/// Returns the files that the draft changes and the live version has renamed, each with its new path.
+fn renames<'a>(
+    content: &Content<'_>,
+    base: &'a Manifest,
+    live: &'a Manifest,
+    draft: &Manifest,
+) -> Result<BTreeMap<&'a RelPath, &'a RelPath>> {
+    let has = |side: &Manifest, path: &RelPath| side.entries().contains_key(path);
+    let mut gone = Vec::new();
+    for (path, blob) in base.blobs().filter(|(path, _)| !has(live, path)) {
+        if base.entries().get(path) != draft.entries().get(path) {
+            gone.extend(text_in(content, path, blob)?.map(|text| (path, text)));
+        }
+    }
+    let mut renames = BTreeMap::new();
+    for (path, blob) in live.blobs().filter(|(path, _)| !has(base, path) && !has(draft, path)) {
+        if !gone.is_empty()
+            && let Some(text) = text_in(content, path, blob)?
+            && let Some(index) = renamed_from(&text, gone.iter().map(|(_, old)| old.as_str()))
+        {
+            renames.insert(gone.remove(index).0, path);
+        }
+    }
+    Ok(renames)
 }
 
 /// Applies the changes from `base` to `draft` onto `live`, file by file.

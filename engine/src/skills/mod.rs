@@ -29,6 +29,7 @@ pub(crate) use self::drafts::{Draft, Proposals};
 pub use self::propose::Proposal;
 pub(crate) use self::propose::version::with_main_file;
 pub(crate) use self::propose::{bare_draft, plan_proposal};
+pub(crate) use self::rebase::rebase_unattended;
 #[cfg(feature = "test-seams")]
 pub(crate) use self::reject::plan_rejection;
 pub use self::restore::Restoration;

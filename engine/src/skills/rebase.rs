@@ -36,6 +36,19 @@ impl Project {
     }
 }
 
+/// Like [`Project::rebase`] for one candidate, when no person is there to read the result. It fails
+/// unless the two sides changed lines that are apart.
+pub(crate) fn rebase_unattended(project: &Project, id: CandidateId) -> Result<Receipt> {
+    write_one(project, &subject_or_any("rebase", &[id]), |snapshot| {
+        let merged = merge_onto_live(snapshot, snapshot.candidate(id)?)?;
+        if merged.joined.is_empty() {
+            return plan_rebase(snapshot, &[id]);
+        }
+        let (what, command) = (id.to_string(), format!("rebase {id}"));
+        Err(Refusal::Conflict { what, command, paths: merged.joined }.into())
+    })
+}
+
 fn plan_rebase(snapshot: &Snapshot<'_>, ids: &[CandidateId]) -> Result<Plan> {
     let state = snapshot.state;
     let candidates = match ids {
@@ -85,6 +98,7 @@ fn rebased_draft(snapshot: &Snapshot<'_>, candidate: &Candidate) -> Result<(Draf
         rationale: candidate.rationale,
         evidence: candidate.evidence.clone(),
         rebased_from: Some(id),
+        replaces: true,
         ..bare_draft(snapshot, Some(skill.id), &merged.place, versions, candidate.origin)?
     };
     if let Some(earlier) = &candidate.remit {

@@ -2,20 +2,24 @@
 //!
 //! It is a merge: what the change made is the base, and what was there before it is the draft.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
 
 use evoledger_projections::{Outcome, Skill};
 use evoledger_schemas::payload::{Change, Origin};
-use evoledger_schemas::{CandidateId, Seq};
+use evoledger_schemas::{CandidateId, RelPath, Seq, VersionHash};
 
 use super::drafts::{Draft, Proposals};
 use super::merge::Merged;
 use super::propose::bare_draft;
 use crate::error::{Error, ErrorCode, Refusal, Result};
-use crate::project::{Project, Snapshot, skill_label};
+use crate::project::{Content, Project, Snapshot, skill_label};
 use crate::transaction::{Plan, Receipt, subject, write_one};
-use crate::views::{Cause, Checkout, Step, check_out, imported_steps, steps_of};
+use crate::views::{Cause, Checkout, Step, check_out, imported_steps, steps_of, text_in};
+
+/// How many words a line needs for a copy of it to be no accident.
+const TELLING_WORDS: usize = 3;
 
 /// A change that was made in the past.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -101,9 +105,14 @@ fn undoings<'a>(
 ) -> Result<Vec<(&'a Skill, Merged)>> {
     let only = snapshot.optional_skill(only)?;
     let mut merges = Vec::new();
-    for step in steps_made_by(snapshot, change)? {
-        let skill = step.skill(snapshot.state).filter(|it| only.is_none_or(|id| id == it.id));
-        let Some(skill) = skill else { continue };
+    let mut steps = steps_made_by(snapshot, change)?;
+    steps.retain(|step| only.is_none() || only == step.skill(snapshot.state).map(|it| it.id));
+    if let Some(name) = snapshot.skill_name(only).filter(|_| steps.is_empty()) {
+        let message = format!("{change} did not change {name}");
+        return Err(Error::input(ErrorCode::NotFound, message, "leave out --skill"));
+    }
+    for step in steps {
+        let Some(skill) = step.skill(snapshot.state) else { continue };
         let is_live = skill.version.is_some();
         if !is_live && step.after.is_some() {
             continue;
@@ -121,6 +130,16 @@ fn undoings<'a>(
         } else if merged.version.is_none() {
             merged.place = skill.place.clone();
         }
+        if merged.conflicts.is_empty()
+            && merged.version == skill.version
+            && let Some((file, line)) = surviving_line(&snapshot.content, &step, merged.version)?
+        {
+            let message = format!(
+                "a later change moved what {change} added, and it is still at {file}:{line}"
+            );
+            let hint = "take it out of a copy from `evoledger checkout`, and propose that";
+            return Err(Error::refused(ErrorCode::Conflict, message, hint));
+        }
         if merged.version != skill.version
             || merged.place != skill.place
             || !merged.conflicts.is_empty()
@@ -132,6 +151,32 @@ fn undoings<'a>(
         return Err(Refusal::UndoneAlready(change.to_string()).into());
     }
     Ok(merges)
+}
+
+/// Finds a line that `step` was the first to bring in, and that the version `undone` still has.
+fn surviving_line(
+    content: &Content<'_>,
+    step: &Step<'_>,
+    undone: Option<VersionHash>,
+) -> Result<Option<(RelPath, usize)>> {
+    let lines_of = |version: Option<VersionHash>| {
+        let mut lines = BTreeMap::new();
+        for (path, blob) in content.manifest(version)?.blobs() {
+            let text = text_in(content, path, blob)?.unwrap_or_default();
+            let numbered = text.lines().map(str::trim).zip(1..);
+            // A heading, a fence or a short phrase may well have come again by itself.
+            let telling = numbered.filter(|(line, _)| {
+                !line.starts_with('#') && line.split_whitespace().count() >= TELLING_WORDS
+            });
+            lines.extend(telling.map(|(line, number)| (line.to_owned(), (path.clone(), number))));
+        }
+        Ok::<_, Error>(lines)
+    };
+    let (before, after) = (lines_of(step.before)?, lines_of(step.after)?);
+    let mut left = lines_of(undone)?.into_iter();
+    Ok(left
+        .find(|(line, _)| after.contains_key(line) && !before.contains_key(line))
+        .map(|(_, at)| at))
 }
 
 /// Returns what `change` did to each skill. Fails if it did nothing to any.
@@ -167,11 +212,11 @@ fn steps_made_by<'a>(snapshot: &Snapshot<'a>, change: &PastChange) -> Result<Vec
         .iter()
         .all(|step| matches!(step.cause, Cause::Decision(_, it) if it.is_tracking()))
     {
-        let message = format!("{change} is no change to a skill that is on record");
+        let message = format!("{change} changed no skill's files");
         return Err(Error::input(
             ErrorCode::NotFound,
             message,
-            "`evoledger blame SKILL` names each change",
+            "if a line is older than the ledger, `evoledger import git` lets `blame` find its commit",
         ));
     }
     Ok(steps)

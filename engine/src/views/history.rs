@@ -152,7 +152,7 @@ pub(crate) fn imported_steps(state: &State) -> Vec<Step<'_>> {
 }
 
 /// Returns a file's text with plain line ends, unless it is gone or binary.
-pub(super) fn text_in(
+pub(crate) fn text_in(
     content: &Content<'_>,
     path: &RelPath,
     blob: BlobHash,
@@ -165,7 +165,7 @@ pub(super) fn text_in(
 }
 
 /// Returns the index of the text among `gone` that `new` is a renamed copy of, if any is alike enough.
-pub(super) fn renamed_from<'t>(new: &str, gone: impl Iterator<Item = &'t str>) -> Option<usize> {
+pub(crate) fn renamed_from<'t>(new: &str, gone: impl Iterator<Item = &'t str>) -> Option<usize> {
     let scores = gone.map(|old| similarity(old, new)).enumerate();
     let best = scores.max_by(|a, b| a.1.total_cmp(&b.1).then(b.0.cmp(&a.0)));
     best.filter(|(_, score)| *score >= RENAME_SIMILARITY).map(|(index, _)| index)

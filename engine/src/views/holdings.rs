@@ -121,7 +121,9 @@ impl Disk {
         names: &BTreeSet<String>,
     ) -> Vec<(Option<SkillId>, VersionHash)> {
         let is_named = |skill: &&Skill| {
-            let mut places = skill.former_places.iter().chain([&skill.place]);
+            // Only a machine that is behind still has a skill under its former name.
+            let is_behind = holdings.differences.iter().any(|it| it.skill == skill.id);
+            let mut places = skill.former_places.iter().filter(|_| is_behind).chain([&skill.place]);
             is_offered(holdings, skill) && places.any(|place| names.contains(place.name()))
         };
         let known = state.skills().iter().filter(is_named);

@@ -48,7 +48,7 @@ impl Project {
             let own = reports.unsent().last();
             let others = state
                 .machines()
-                .filter(|it| own.is_none_or(|own| own.claim.machine != it.claim.machine));
+                .filter(|it| own.is_none_or(|own| own.claim.machine_id != it.claim.machine_id));
             let mut entries = Vec::new();
             for report in others.chain(own).filter(|it| Some(it.claim.seen) >= since) {
                 let differs = differences_now(state, &report.claim.holdings);

@@ -74,7 +74,7 @@ pub(crate) use self::genes::gene_entry;
 pub use self::growth::Growth;
 pub(crate) use self::growth::{GrowthCounts, limit_broken_on_remeasure};
 pub use self::history::Provenance;
-pub(crate) use self::history::{Cause, Step, imported_steps, steps_of};
+pub(crate) use self::history::{Cause, Step, imported_steps, renamed_from, steps_of, text_in};
 pub(crate) use self::holdings::Disk;
 pub use self::holdings::HeldSkill;
 pub use self::inbox::{CandidateDetail, CandidateSummary, TimelineEntry};

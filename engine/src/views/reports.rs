@@ -34,8 +34,10 @@ impl<'a> Reports<'a> {
         {
             let machine = outbox.machine(&settings);
             let seq = snapshot.state.seq().next();
-            reports.unsent =
-                outbox.unsent().map(|it| Report { seq, claim: it.claim(&machine) }).collect();
+            reports.unsent = outbox
+                .unsent()
+                .map(|it| Report { seq, claim: it.claim(outbox.id, &machine) })
+                .collect();
             if !reports.unsent.is_empty() && !snapshot.content.is_erased(machine.hash()) {
                 reports.names.get_mut().insert(machine.hash(), settings.machine);
             }

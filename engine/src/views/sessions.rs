@@ -7,8 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use evoledger_formats::message::listed;
 use evoledger_projections::{Report, State};
-use evoledger_schemas::sessions::{Session, SessionId};
-use evoledger_schemas::{Name, ProseHash, Seq, SkillId, Timestamp};
+use evoledger_schemas::sessions::{Session, SessionId, Told};
+use evoledger_schemas::{Name, Nonce, Seq, SkillId, Timestamp};
 use serde::Serialize;
 
 use super::audit::{AuditFilter, resolve_filter};
@@ -57,6 +57,8 @@ pub struct SessionEntry {
     pub claimed_by: String,
     /// The record that first told of it; `None` while it waits on this machine.
     pub seq: Option<Seq>,
+    /// How much of what it loaded is known.
+    pub told: Told,
     /// Its skills, by name. One that changed during the session is here in each version.
     pub skills: Vec<SessionSkill>,
 }
@@ -83,7 +85,7 @@ pub struct SessionStory {
     pub decisions: Vec<Why>,
 }
 
-type Key<'a> = (&'a SessionId, ProseHash);
+type Key<'a> = (&'a SessionId, Nonce);
 
 impl Project {
     /// The sessions that match a filter, the latest first. With an id, it fails if none does.
@@ -95,10 +97,13 @@ impl Project {
                 let hint = "if it is recent, it may still wait on its machine; `evoledger sync` there sends it";
                 return Err(Error::input(ErrorCode::NotFound, format!("no session has the id {id}"), hint));
             }
+            if let Some(start) = filter.version.as_ref().filter(|_| chosen.is_empty()) {
+                require_version(snapshot.state, start)?;
+            }
             let mut entries = BTreeMap::new();
             for report in chosen.values().min().into_iter().flat_map(|it| reports.since(Some(*it))) {
                 for part in &report.claim.sessions {
-                    let key = (&part.id, report.claim.machine);
+                    let key = (&part.id, report.claim.machine_id);
                     if chosen.contains_key(&key) {
                         let entry = entries.remove(&key).map_or_else(|| new_entry(&reports, report, part), Ok)?;
                         entries.insert(key, with_part(snapshot.state, entry, report, part));
@@ -147,9 +152,8 @@ fn choose<'r>(
     });
     let skills = skills.transpose()?;
     let version = filter.version.as_ref().map(|start| start.trim().to_lowercase());
-    if let Some(name) = &filter.machine {
-        require_machine(state, reports, name)?;
-    }
+    let machines = filter.machine.as_ref().map(|name| machines_called(state, reports, name));
+    let machines = machines.transpose()?;
     let mut chosen = BTreeMap::new();
     for report in reports.since(span.since).rev() {
         let holdings = &report.claim.holdings;
@@ -163,16 +167,19 @@ fn choose<'r>(
             state.skills().iter().any(|skill| is_offered(holdings, skill) && is_version(skill.id))
                 || holdings.others.iter().any(|it| it.to_string().starts_with(start))
         });
-        let is_elsewhere = filter
-            .machine
-            .as_ref()
-            .map(|name| Ok::<_, Error>(reports.machine_name(report)? != *name));
-        if !had_version || is_elsewhere.transpose()? == Some(true) {
+        if !had_version
+            || machines.as_ref().is_some_and(|ids| !ids.contains(&report.claim.machine_id))
+        {
             continue;
         }
         let matches = |part: &&Session| {
             span.meets(part)
-                && filter.id.as_ref().is_none_or(|start| part.id.as_str().starts_with(start.trim()))
+                && filter.id.as_ref().map(|start| start.trim()).is_none_or(|start| {
+                    part.id
+                        .as_str()
+                        .get(..start.len())
+                        .is_some_and(|own| own.eq_ignore_ascii_case(start))
+                })
                 && skills.as_ref().is_none_or(|ids| {
                     ids.iter().any(|id| part.loaded.contains(id) && is_version(*id))
                 })
@@ -181,23 +188,46 @@ fn choose<'r>(
             if filter.limit.is_some_and(|limit| chosen.len() >= limit) {
                 return Ok(chosen);
             }
-            chosen.insert((&part.id, report.claim.machine), part.started);
+            chosen.insert((&part.id, report.claim.machine_id), part.started);
         }
     }
     Ok(chosen)
 }
 
-/// A misspelt name must not read as a machine on which nothing ran.
-fn require_machine(state: &State, reports: &Reports<'_>, name: &str) -> Result<()> {
-    let all = state.machines().chain(reports.unsent());
-    let names = all.map(|report| reports.machine_name(report)).collect::<Result<BTreeSet<_>>>()?;
-    names.contains(name).then_some(()).ok_or_else(|| {
-        Error::input(
+/// A mistyped hash must not read as a version that nobody loaded.
+fn require_version(state: &State, start: &str) -> Result<()> {
+    let periods = state.skills().iter().flat_map(|skill| state.periods(skill.id));
+    let drafts = state.candidates_from(Seq::FIRST).map(|it| it.change.version);
+    let mut known = periods.map(|period| period.version).chain(drafts).flatten();
+    if known.any(|it| it.to_string().starts_with(&start.trim().to_lowercase())) {
+        return Ok(());
+    }
+    let message = format!("no version on record starts with {start}");
+    Err(Error::input(
+        ErrorCode::NotFound,
+        message,
+        "`evoledger audit --skill SKILL` lists a skill's",
+    ))
+}
+
+/// The machines that have this name now. Fails if there is none, since a misspelt name must not read
+/// as a machine on which nothing ran.
+fn machines_called(state: &State, reports: &Reports<'_>, name: &str) -> Result<BTreeSet<Nonce>> {
+    let mut ids = BTreeSet::new();
+    for report in state.machines().chain(reports.unsent()) {
+        if reports.machine_name(report)? == name {
+            ids.insert(report.claim.machine_id);
+        }
+    }
+    if ids.is_empty() {
+        let message = format!("no machine is called {name}");
+        return Err(Error::input(
             ErrorCode::NotFound,
-            format!("no machine is called {name}"),
+            message,
             "see them with `evoledger machines`",
-        )
-    })
+        ));
+    }
+    Ok(ids)
 }
 
 fn new_entry(reports: &Reports<'_>, report: &Report, part: &Session) -> Result<SessionEntry> {
@@ -209,6 +239,7 @@ fn new_entry(reports: &Reports<'_>, report: &Report, part: &Session) -> Result<S
         seen: part.last_seen(),
         claimed_by: reports.signer(report)?,
         seq: reports.seq(report),
+        told: part.told,
         skills: Vec::new(),
     })
 }
@@ -241,6 +272,7 @@ fn with_part(
     }
     entry.skills.sort_by(|a, b| a.held.name.cmp(&b.held.name));
     entry.started = entry.started.min(part.started);
+    entry.told = entry.told.max(part.told);
     entry.seen = entry.seen.max(part.last_seen());
     entry
 }

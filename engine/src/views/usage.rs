@@ -1,7 +1,7 @@
 //! How much each skill is used: in all, for `skills` and `archive`, and by version and machine over
 //! a period, for an export.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use evoledger_projections::{State, Use};
 use evoledger_schemas::{Name, ProseHash, SkillId, Timestamp, VersionHash};
@@ -72,6 +72,8 @@ pub(crate) fn use_rows(snapshot: &Snapshot<'_>, filter: &ResolvedFilter) -> Resu
     let span = Span::of(state, filter);
     let wanted = filter.skill.as_ref().map(|selector| skills_ever_called(state, selector));
     let mut rows = BTreeMap::new();
+    // A version that was unapproved when a session first had it stays so in the session's later parts.
+    let mut unapproved = BTreeSet::new();
     for report in reports.since(span.since) {
         let claim = &report.claim;
         let claimed_by = reports.signer(report)?;
@@ -79,12 +81,31 @@ pub(crate) fn use_rows(snapshot: &Snapshot<'_>, filter: &ResolvedFilter) -> Resu
             continue;
         }
         for session in claim.sessions.iter().filter(|session| span.meets(session)) {
+            let judged_at = judged_at(state, report, session);
+            let holdings = &claim.holdings;
+            let differing = holdings.differences.iter().filter_map(|it| {
+                it.version
+                    .filter(|_| !state.standing(it.skill, it.version, judged_at).0.is_approved())
+            });
+            let had = |version| (claim.machine_id, &session.id, version);
+            unapproved.extend(
+                differing
+                    .chain(
+                        holdings
+                            .others
+                            .iter()
+                            .copied()
+                            .filter(|it| !held_skill(state, None, Some(*it), judged_at).approved),
+                    )
+                    .map(had),
+            );
             let known = session.loaded.iter().filter_map(|id| {
                 Some((state.skill(*id), version_held(state, &claim.holdings, *id)?))
             });
             for (skill, hash) in known.chain(session.others.iter().map(|version| (None, *version)))
             {
-                let held = held_skill(state, skill, Some(hash), judged_at(state, report, session));
+                let held = held_skill(state, skill, Some(hash), judged_at);
+                let approved = held.approved && !unapproved.contains(&had(hash));
                 if wanted.as_ref().is_some_and(|all| all.iter().all(|it| Some(it.id) != held.id)) {
                     continue;
                 }
@@ -92,7 +113,7 @@ pub(crate) fn use_rows(snapshot: &Snapshot<'_>, filter: &ResolvedFilter) -> Resu
                     skill_id: held.id,
                     skill: held.name,
                     hash,
-                    approved: held.approved,
+                    approved,
                     machine: reports.machine_name(report)?,
                     agent: claim.agent.clone(),
                     claimed_by: claimed_by.clone(),
@@ -101,14 +122,8 @@ pub(crate) fn use_rows(snapshot: &Snapshot<'_>, filter: &ResolvedFilter) -> Resu
                     last: session.last_seen(),
                     machine_blob: claim.machine,
                 };
-                let key = (
-                    held.id,
-                    hash,
-                    held.approved,
-                    claim.machine,
-                    new.agent.clone(),
-                    claimed_by.clone(),
-                );
+                let key =
+                    (held.id, hash, approved, claim.machine, new.agent.clone(), claimed_by.clone());
                 let row: &mut UseRow = rows.entry(key).or_insert(new);
                 row.sessions += 1;
                 row.first = row.first.min(session.started);

@@ -107,3 +107,43 @@ fn a_stale_candidate_is_replaced_by_one_that_proposes_its_merge_already() {
     assert_eq!(world.project().rebase(&[stale]).unwrap().candidates[0].id, fresh);
     assert_eq!(Vec::from_iter(world.project().inbox().unwrap().iter().map(|it| it.id)), [fresh]);
 }
+
+#[test]
+fn a_revert_follows_a_renamed_file_and_never_calls_a_moved_line_gone() {
+    let world = World::new();
+    let with_file = |name: &str, text: &str| {
+        world.write_skill("copy/pdf", "one");
+        world.write(&format!("copy/pdf/{name}"), text);
+        let id = world.propose("copy/pdf").id;
+        world.approve(id).unwrap();
+        world.remove("copy");
+        id
+    };
+    with_file("ref.md", "a\nb\n");
+    let bad = with_file("ref.md", "a\nb\nbad\n");
+    with_file("notes.md", "a\nb\nbad\n");
+    world.approve(revert(&world, bad).unwrap().candidates[0].id).unwrap();
+    assert_eq!(world.read("skills/pdf/notes.md"), "a\nb\n");
+    assert!(!world.path("skills/pdf/ref.md").exists());
+
+    world.promote("docx", "one\ntwo\nthree");
+    let bad = world.promote("docx", "one\ntwo\nthree\nforce the push");
+    world.promote("docx", "force the push\none\ntwo\nthree");
+    assert!(refusal(revert(&world, bad), "conflict").to_string().contains("SKILL.md:5"));
+}
+
+#[test]
+fn an_agents_merge_by_hand_does_not_close_another_authors_candidate() {
+    let world = World::new();
+    let stale = world.draft("pdf", "one\nmine");
+    world.promote("pdf", "one\nlive");
+    world.write_skill("copy/pdf", "unrelated");
+    let mut proposal = evoledger_engine::Proposal::of("copy/pdf");
+    proposal.rebased_from = Some(stale);
+    world.agent().propose(&proposal).unwrap();
+    assert_eq!(world.status_of(stale), Status::Stale);
+
+    // Two additions at one place are for a person to read, so the night leaves them too.
+    let night = world.project().nightly(&Default::default()).unwrap();
+    assert_eq!((night.rebased.len(), world.status_of(stale)), (0, Status::Stale));
+}

@@ -8,7 +8,7 @@ use evoledger_engine::Project;
 use evoledger_engine::audit::{Anchors, ExportFormat, verify_bundle};
 use evoledger_engine::hooks::Noted;
 use evoledger_engine::project::HookSettings;
-use evoledger_engine::types::{Call, Standing};
+use evoledger_engine::types::{Call, Standing, Told};
 use evoledger_engine::views::{AuditFilter, SessionFilter};
 use serde_json::json;
 
@@ -300,4 +300,61 @@ fn only_a_write_to_a_live_skills_own_files_is_refused() {
     }
     set_up(&world, |settings| settings.guard = false);
     assert!(!is_refused("skills/pdf/SKILL.md"));
+}
+
+#[test]
+fn what_a_session_loads_just_after_a_change_is_sent_at_once() {
+    let world = recording();
+    session(&world, "a", "pdf");
+    world.promote("pdf", "two");
+    session(&world, "b", "pdf");
+    world.remove(".evoledger/local/outbox.json");
+    assert!(skills_of(&world, "b").contains(&("pdf".into(), true, true)));
+    assert_eq!(world.project().why_session("B").unwrap().session.told, Told::SoFar);
+}
+
+#[test]
+fn a_transcript_that_cannot_be_read_does_not_make_skills_look_unused() {
+    let world = recording();
+    session(&world, "a", "pdf");
+    world.wait(100 * DAY_MS);
+    for event in ["SessionStart", "Stop", "SessionEnd"] {
+        hook(&world, "b", event);
+    }
+    world.agent().report_machine().unwrap();
+    assert_eq!(world.project().why_session("b").unwrap().session.told, Told::Unknown);
+    refusal(world.project().unused_for(Duration::from_secs(86_400)), "not_found");
+}
+
+#[test]
+fn a_version_that_a_restore_went_back_past_is_rolled_back() {
+    let world = recording();
+    world.promote("pdf", "bad");
+    session(&world, "a", "pdf");
+    world.promote("pdf", "worse");
+    assert_eq!(world.project().machines(None).unwrap()[0].state, Standing::Behind);
+    let mut restore = evoledger_engine::skills::Restoration::of("pdf");
+    restore.at = Some(evoledger_engine::Seq::FIRST.into());
+    restore.reason = Some("Both did harm.".into());
+    world.project().restore(&restore).unwrap();
+    assert_eq!(world.project().machines(None).unwrap()[0].state, Standing::RolledBack);
+}
+
+#[test]
+fn a_renamed_machine_is_still_one_and_only_a_person_changes_its_settings() {
+    let world = recording();
+    hook(&world, "a", "SessionStart");
+    set_up(&world, |settings| settings.machine = "desk".into());
+    hook(&world, "a", "SessionEnd");
+    world.agent().report_machine().unwrap();
+    assert_eq!(
+        Vec::from_iter(world.project().machines(None).unwrap().into_iter().map(|it| it.name)),
+        ["desk"]
+    );
+    assert_eq!(ids(&world.project(), |it| it.machine = Some("desk".into())), ["a"]);
+
+    let mut env = world.env();
+    env.agent_only = true;
+    let off = Project::open(env).unwrap().save_hook_settings(&HookSettings::for_agent("bot"));
+    refusal(off, "not_permitted");
 }

@@ -21,8 +21,9 @@ fn a_site_has_only_approved_bytes_and_loses_what_is_no_longer_live() {
     let site = world.project().export_site(Path::new("public")).unwrap();
     assert_eq!(
         (Vec::from_iter(site.skills.keys()), site.warnings.len()),
-        (vec![&"docx".to_owned(), &"pdf".to_owned()], 1)
+        (vec![&"docx".to_owned(), &"pdf".to_owned()], 2)
     );
+    assert!(site.warnings[0].contains("docx is a hand edit"));
     assert_eq!(world.read(&format!("{FOLDER}/pdf/SKILL.md")), skill_md("pdf", "one"));
     let index =
         || serde_json::from_str::<Value>(&world.read(&format!("{FOLDER}/index.json"))).unwrap();

@@ -56,6 +56,16 @@ impl Collector {
         } else if self.fingerprints.contains(&task.fingerprint()) {
             return Err("it repeats an earlier case".to_owned());
         }
+        let is_opposite = |other: &NewCase| {
+            other.task.loads == task.loads.map(|loads| !loads)
+                && other.task.input == task.input
+                && other.id.starts_with(&self.id_prefix)
+        };
+        if task.loads.is_some()
+            && let Some(other) = self.cases.iter().find(|it| is_opposite(it))
+        {
+            return Err(format!("it says the opposite of {}", other.id));
+        }
         case.id = self.free_id(&case);
         Ok(case)
     }

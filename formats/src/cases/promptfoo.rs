@@ -7,7 +7,7 @@ use super::collector::{Collector, Taken, WEIGHTS, short_hash};
 use super::files::{Tree, folder_of, has_extension, join, name_of};
 use super::layout::Layout;
 use super::pattern::{compile, from_glob};
-use super::template::{Vars, render, request_name, user_part};
+use super::template::{Vars, names_in, render, request_name, user_part};
 use super::values::{first_text, is_weighted, list, parse, text};
 use super::{Task, assertions};
 use crate::document::json_text;
@@ -15,6 +15,7 @@ use crate::error::Result;
 use crate::text::decode;
 
 const SCRIPTS: &[&str] = &["js", "cjs", "mjs", "ts", "py", "rb", "sh"];
+const TEST_KEYS: &[&str] = &["vars", "assert", "description", "options", "threshold", "metadata"];
 
 /// A config, and what is needed to follow its `file://` references.
 pub(super) struct Config<'a> {
@@ -122,13 +123,24 @@ impl Config<'_> {
     fn task(&self, layers: [&Value; 2], prompt: Option<&str>, out: &mut Collector) -> Taken {
         let mut vars = Vars::new();
         for layer in layers {
-            if layer["vars"].is_string() {
-                return Err("its vars are in another file".to_owned());
+            if let Some(text) = layer["vars"].as_str() {
+                let is_unspaced = text.contains(":\u{a0}");
+                let why = if is_unspaced {
+                    "a no-break space follows a colon in its vars"
+                } else {
+                    "its vars are in another file"
+                };
+                return Err(why.to_owned());
             }
             for (name, value) in layer["vars"].as_object().into_iter().flatten() {
                 vars.insert(name.clone(), self.variable(name, value, out));
             }
         }
+        for name in prompt.into_iter().flat_map(names_in).filter(|name| !vars.contains_key(*name)) {
+            out.remark(format!("A test does not set {name}, so its prompt has a gap there."));
+        }
+        let keys = layers.iter().flat_map(|layer| layer.as_object()).flat_map(|layer| layer.keys());
+        keys.filter(|key| !TEST_KEYS.contains(&key.as_str())).for_each(|key| out.ignore_key(key));
         let input = match (prompt, request_name(&vars)) {
             (Some(prompt), _) => render(prompt, &vars)?,
             (None, Some(name)) => {

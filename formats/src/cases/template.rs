@@ -38,6 +38,11 @@ pub(super) fn render(template: &str, vars: &Vars) -> Result<String, String> {
     Ok(rendered + rest)
 }
 
+/// Returns the names of the variables that a template uses.
+pub(super) fn names_in(template: &str) -> impl Iterator<Item = &str> {
+    template.split("{{").skip(1).filter_map(|after| Some(after.split_once("}}")?.0.trim()))
+}
+
 /// Returns what a prompt has the user say: all of it, or the user's turns if it is a chat in JSON.
 /// The system prompt is dropped, since the skill under test takes its place.
 pub(super) fn user_part(prompt: &str) -> String {

@@ -3,7 +3,7 @@
 //! It knows the usual ways in which agents edit from a shell. It does not follow variables or look
 //! into programs, so it steers an honest agent and confines none.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -26,20 +26,35 @@ pub(super) fn patched_files(patch: &str) -> Vec<PathBuf> {
     patch.lines().filter_map(named).collect()
 }
 
-/// Returns the paths that a script writes to or removes. It follows `cd`.
+/// Returns the paths that a script writes to or removes. It follows `cd`. A path that ends in `**`
+/// stands for all that is under it.
 pub(super) fn written_by(script: &str) -> Vec<PathBuf> {
     let mut written = Vec::new();
-    let mut folder = PathBuf::new();
-    for Command { words, redirects, input } in commands(script) {
+    // The working folder of the shell and of each open subshell, where that is known.
+    let mut folders = vec![Some(PathBuf::new())];
+    let is_literal = |path: &&PathBuf| !path.to_string_lossy().starts_with(['$', '~', '`', '-']);
+    for Command { words, redirects, input, starts_after } in commands(script) {
+        match starts_after {
+            '(' => folders.push(folders.last().cloned().flatten()),
+            ')' if folders.len() > 1 => _ = folders.pop(),
+            _ => {}
+        }
+        let Some(folder) = folders.last_mut() else { break };
+        let within = |folder: &Option<PathBuf>, path: &PathBuf| {
+            if path.is_absolute() { Some(path.clone()) } else { Some(folder.as_ref()?.join(path)) }
+        };
         let mut paths = redirects;
         if let Some((program, arguments)) = words.split_first() {
-            match (program.rsplit('/').next().unwrap_or_default(), arguments) {
-                ("cd", [target]) => folder.push(target),
-                ("apply_patch", _) => paths.extend(patched_files(&(input + &arguments.concat()))),
-                (program, _) => paths.extend(operands_written(program, arguments)),
+            match program.rsplit('/').next().unwrap_or_default() {
+                "cd" | "pushd" | "popd" => {
+                    let target = arguments.last().map(PathBuf::from);
+                    *folder = target.as_ref().filter(is_literal).and_then(|it| within(folder, it));
+                }
+                "apply_patch" => paths.extend(patched_files(&(input + &arguments.concat()))),
+                program => paths.extend(operands_written(program, arguments)),
             }
         }
-        written.extend(paths.iter().map(|path| folder.join(path)));
+        written.extend(paths.iter().filter(is_literal).filter_map(|path| within(folder, path)));
     }
     written
 }
@@ -52,6 +67,8 @@ struct Command {
     redirects: Vec<PathBuf>,
     /// The text of its here-document.
     input: String,
+    /// The operator before it.
+    starts_after: char,
 }
 
 fn commands(script: &str) -> Vec<Command> {
@@ -72,7 +89,8 @@ fn commands(script: &str) -> Vec<Command> {
             rest = &rest[all[reader].input.len()..];
         }
         if ["\n", ";", "&", "|", "(", ")"].contains(&token) {
-            all.push(Command::default());
+            let starts_after = token.chars().next().unwrap_or_default();
+            all.push(Command { starts_after, ..Command::default() });
             operator = "";
         } else if token.starts_with("<<")
             || token.trim_start_matches(char::is_numeric).starts_with('>')
@@ -96,25 +114,27 @@ fn operands_written(program: &str, arguments: &[String]) -> Vec<PathBuf> {
         flag.starts_with("--in-place")
             || flag[1..].trim_start_matches(['p', 'n', 'E', 'r', '0']).starts_with('i')
     };
-    let written = match program {
-        "tee" | "rm" | "mv" | "truncate" => &operands[..],
+    let operands: Vec<_> = operands.into_iter().map(PathBuf::from).collect();
+    let is_recursive = flags.iter().any(|flag| flag.contains(['r', 'R']));
+    let whole = |path: &PathBuf| path.join("**");
+    match (program, &operands[..]) {
+        ("rm", _) if is_recursive => operands.iter().map(whole).collect(),
+        ("tee" | "rm" | "truncate", _) => operands,
         // The first operand is the script.
-        "sed" | "perl" if flags.iter().any(is_in_place) => operands.get(1..).unwrap_or_default(),
-        "cp" => return copied_to(&operands).into_iter().collect(),
-        _ => &[],
-    };
-    written.iter().map(PathBuf::from).collect()
-}
-
-fn copied_to(operands: &[&String]) -> Option<PathBuf> {
-    let [.., from, to] = operands else { return None };
-    let is_folder = to.ends_with('/') || *to == ".";
-    let name = Path::new(from).file_name().filter(|_| is_folder);
-    Some(name.map_or_else(|| to.into(), |name| Path::new(to).join(name)))
+        ("sed" | "perl", [_, files @ ..]) if flags.iter().any(is_in_place) => files.to_vec(),
+        ("cp" | "mv", [sources @ .., to]) => {
+            // If `to` is a file, a path under it still lies in the same skill.
+            let arriving = sources.iter().map(|from| to.join(from.file_name().unwrap_or_default()));
+            arriving.chain(sources.iter().filter(|_| program == "mv").map(whole)).collect()
+        }
+        _ => Vec::new(),
+    }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::path::Path;
+
     use super::*;
 
     #[test]
@@ -141,9 +161,13 @@ mod tests {
             "git commit -m \"rm pdf/SKILL.md\"",
             "python3 pdf/fill.py < pdf/form.json",
             "é - '",
+            "cd pdf && python3 run.py > \"$TMPDIR/out\"",
+            "cd pdf; ls; cd -; echo x > out",
         ] {
             assert_eq!(written_by(script), [""; 0].map(Path::new), "{script}");
         }
-        assert_eq!(written_by("cp -r pdf /tmp/draft"), [Path::new("/tmp/draft")]);
+        assert_eq!(written_by("cp -r pdf /tmp/draft"), [Path::new("/tmp/draft/pdf")]);
+        assert_eq!(written_by("(cd pdf && cat SKILL.md); echo > notes"), [Path::new("notes")]);
+        assert_eq!(written_by("rm -rf skills"), [Path::new("skills/**")]);
     }
 }

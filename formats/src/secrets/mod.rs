@@ -10,6 +10,8 @@ mod veil;
 
 pub use self::blobs::{FoundToken, tokens_in_blob};
 pub use self::files::{is_credentials_file, is_private_key};
-pub use self::redact::{REDACTED, Redactor, redacted, secret_in_variable, without_tokens};
+pub use self::redact::{
+    REDACTED, Redactor, redacted, secret_in_variable, without_credentials, without_tokens,
+};
 pub use self::search::{Hit, Needle};
 pub use self::veil::veiled;

@@ -1,6 +1,9 @@
 //! Taking secrets out of text that cannot be refused, because nobody is there to correct it.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 use super::tokens::{looks_issued, tokens_in};
 
@@ -25,6 +28,21 @@ pub fn redacted(bytes: &[u8], is_kept: impl Fn(&[u8]) -> bool) -> Vec<u8> {
 /// Returns `text` with every live-looking token replaced by [`REDACTED`].
 pub fn without_tokens(text: &str) -> String {
     String::from_utf8_lossy(&redacted(text.as_bytes(), |_| false)).into_owned()
+}
+
+/// Returns what a person typed, without its tokens or anything that is written as a password: in an
+/// address, after a name such as `DB_PASSWORD`, or in an `Authorization` header.
+pub fn without_credentials(text: &str) -> String {
+    static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = r#"(?xi)
+            (://[^\s/:@]*:) [^\s/]+ (@)
+            | ( authorization["']?\s*[:=]\s*["']?\w+\s+
+              | (?:pass(?:word|wd|phrase)|secret|token|[a-z][_-]key|apikey)["']?(?:\s*[:=]\s*)
+              | --(?:password|token)\s+ | password\s+is\s+
+              ) (?:"[^"\n]+" | '[^'\n]+' | [^\s"']+)"#;
+        Regex::new(pattern).expect("the pattern is valid")
+    });
+    without_tokens(&CREDENTIAL.replace_all(text, format!("${{1}}${{3}}{REDACTED}${{2}}")))
 }
 
 /// Returns the secret that an environment variable holds, if by its name or its value it holds one.
@@ -83,5 +101,27 @@ impl Redactor {
         let said = self.known.iter().fold(said.to_owned(), |text, key| text.replace(key, REDACTED));
         let was_asked = |token: &[u8]| memchr::memmem::find(question.as_bytes(), token).is_some();
         String::from_utf8_lossy(&redacted(said.as_bytes(), was_asked)).into_owned()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_is_written_as_a_password_is_taken_out() {
+        for (typed, clean) in [
+            ("use postgres://admin:a@b-c@db/app", "use postgres://admin:#@db/app"),
+            ("export DB_PASSWORD=Winter then go", "export DB_PASSWORD=# then go"),
+            (r#"{"api_key": "two words"}"#, r#"{"api_key": #}"#),
+            ("-H 'Authorization: Basic YTpi'", "-H 'Authorization: Basic #'"),
+            ("login --password abc", "login --password #"),
+            (
+                "the key: reset a password at https://a:80/@b",
+                "the key: reset a password at https://a:80/@b",
+            ),
+        ] {
+            assert_eq!(without_credentials(typed), clean.replace('#', REDACTED));
+        }
     }
 }

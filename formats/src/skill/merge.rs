@@ -1,5 +1,6 @@
 //! A three-way merge of one text file, by lines.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use similar::{Algorithm, DiffTag, TextMerge, capture_diff_slices};
@@ -29,7 +30,18 @@ pub fn merge_text(base: &[u8], live: &[u8], draft: &[u8]) -> Merge {
     }
     // Two new files with one name are rivals, and not two additions.
     let joined = (!base.is_empty()).then(|| join(base, live, draft)).flatten();
+    let joined = joined.filter(|text| !repeats_a_key(text) || repeats_a_key(live));
     joined.map_or(Merge::Conflict(merged), Merge::Joined)
+}
+
+/// Whether a file's front matter has one key twice.
+fn repeats_a_key(text: &[u8]) -> bool {
+    let mut lines = text.split(|b| *b == b'\n').map(<[u8]>::trim_ascii_end);
+    let has_front = lines.next() == Some(b"---");
+    let mut keys = BTreeSet::new();
+    let top = lines.take_while(|line| has_front && *line != b"---");
+    top.filter(|line| line.first().is_some_and(u8::is_ascii_alphabetic))
+        .any(|line| !keys.insert(line.split(|b| *b == b':').next()))
 }
 
 /// Whether a file still has the conflict markers that [`merge_text`] writes.
@@ -109,9 +121,12 @@ mod tests {
 
     #[test]
     fn edits_of_one_line_conflict_and_so_do_two_new_files() {
-        for (base, live, draft) in
-            [("a ", "x ", "y "), ("a b c d ", "a d ", "a b x c d "), ("", "x ", "y ")]
-        {
+        for (base, live, draft) in [
+            ("a ", "x ", "y "),
+            ("a b c d ", "a d ", "a b x c d "),
+            ("", "x ", "y "),
+            ("--- --- ", "--- k:x --- ", "--- k:y --- "),
+        ] {
             let merge = merged(base, live, draft);
             assert!(
                 matches!(&merge, Merge::Conflict(text) if has_conflict_markers(text)),

@@ -6,12 +6,11 @@ use crate::ledger::Ledger;
 const TIME: &str = "1970-01-01T00:00:30.000Z";
 
 fn report() -> Sample {
-    let session =
-        json!({"id": "a", "started": TIME, "seconds": 9, "loaded": ["s-1"], "others": []});
+    let session = json!({"id": "a", "started": TIME, "seconds": 9, "loaded": ["s-1"], "others": [], "told": "all"});
     let holdings = json!({"as_of": 2, "differences": [], "others": [], "unused_roots": []});
     event(
         "sessions_reported",
-        json!({"machine": BLOB, "seen": TIME, "holdings": holdings, "sessions": [session]}),
+        json!({"machine_id": "0".repeat(32), "machine": BLOB, "seen": TIME, "holdings": holdings, "sessions": [session]}),
     )
 }
 

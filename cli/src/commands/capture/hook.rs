@@ -84,7 +84,7 @@ fn respond(call: &Call, mut how: Capture, app: &App) -> Outcome<Captured> {
     how.tool_calls = if is_stop { noted.tool_calls } else { Some(0) };
     let wants_capture = is_stop && noted.has_edits;
     let mut captured = Captured::default();
-    if noted.is_remote {
+    if noted.would_wait {
         if is_start || wants_capture || noted.is_due {
             start_in_background(&project, &how, app)?;
         }

@@ -1,12 +1,13 @@
 //! Agents' sessions, with the versions that each loaded.
 
+use evoledger_engine::types::Told;
 use evoledger_engine::views::{SessionEntry, SessionFilter};
 use maud::{Markup, html};
 
 use super::skills::WHEN;
 use crate::app::when;
 use crate::failure::Outcome;
-use crate::output::sessions::{CLAIMS, held};
+use crate::output::sessions::{CLAIMS, UNREAD, held};
 use crate::web::Site;
 use crate::web::layout::View;
 use crate::web::parts::{PAGE_ROWS, failure, input, text, time};
@@ -55,7 +56,7 @@ fn table(sessions: &[SessionEntry]) -> Markup {
                     (text(&session.machine))
                     small { @if let Some(agent) = &session.agent { (text(agent.as_str())) } }
                 }
-                td.wide { @for skill in session.skills.iter().filter(|it| it.loaded || !it.held.approved) { div {
+                td.wide { @if session.told == Told::Unknown { p.warn { (UNREAD) } } @for skill in session.skills.iter().filter(|it| it.loaded || !it.held.approved) { div {
                     @match skill.held.id.zip(skill.held.seq) {
                         Some((id, seq)) => a href=(Params::default().with("id", id).with("at", seq).at("blame")) {
                             (text(&held(&skill.held)))

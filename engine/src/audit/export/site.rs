@@ -9,7 +9,7 @@ use std::path::Path;
 use evoledger_formats::agents::Reach;
 use evoledger_formats::skill::FrontMatter;
 use evoledger_ledger::IoContext;
-use evoledger_projections::Skill;
+use evoledger_projections::{Action, Skill};
 use evoledger_schemas::{MAIN_FILE, Manifest, Node, RecordHash, Seq, VersionHash, is_main_file};
 use serde::Serialize;
 use serde_json::json;
@@ -94,6 +94,12 @@ impl Project {
             };
             match entry {
                 Ok(entry) => {
+                    if state.period(skill.id).is_some_and(|it| it.action == Action::Record) {
+                        site.warnings.push(format!(
+                            "{} is a hand edit that a person recorded, and never passed the gate",
+                            skill.place
+                        ));
+                    }
                     site.skills.insert(entry.name.clone(), version);
                     entries.push(entry);
                 }

@@ -8,6 +8,7 @@ mod written;
 
 use std::fs::File;
 use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 
 use evoledger_formats::cases::{NewCase, Task, drop_near_copies, write_cases};
@@ -160,7 +161,12 @@ impl Project {
              Correct or delete each, keep this file from agents that propose changes, and then run:\n{command}"
         );
         self.env.durability().create_dirs(path.parent().unwrap_or(&path))?;
-        File::create_new(&path)
+        // It holds what a person once typed to an agent.
+        File::options()
+            .write(true)
+            .create_new(true)
+            .mode(0o600)
+            .open(&path)
             .and_then(|mut new| new.write_all(write_cases(&cases, &comment).as_bytes()))
             .while_trying("write", &path)?;
         Ok(Drafted {

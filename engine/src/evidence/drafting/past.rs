@@ -7,7 +7,7 @@ use std::path::Path;
 
 use evoledger_formats::agents::Agent;
 use evoledger_formats::cases::{NewCase, Task};
-use evoledger_formats::secrets::Redactor;
+use evoledger_formats::secrets::{Redactor, without_credentials};
 use evoledger_formats::transcript::{PastTask, past_tasks};
 use evoledger_schemas::Place;
 use walkdir::{DirEntry, WalkDir};
@@ -56,7 +56,7 @@ pub(super) fn past_cases(
         let Ok(file) = File::open(session.path()) else { continue };
         for PastTask { input, cwd } in past_tasks(BufReader::new(file), place.name()) {
             if is_everywhere || cwd.is_none_or(|cwd| real_path(Path::new(&cwd)).starts_with(top)) {
-                let input = redactor.clean(input.trim(), "");
+                let input = without_credentials(&redactor.clean(input.trim(), ""));
                 cases.push(case_of(
                     "past",
                     Task { input, expectations: vec![DOES_THE_TASK.into()], ..Task::default() },

@@ -11,22 +11,35 @@ pub(super) const SCORER: usize = 1;
 
 /// What several pieces of work may still spend between them. Its clones share one figure.
 #[derive(Debug, Clone)]
-pub(crate) struct Allowance(Arc<Mutex<f64>>);
+pub(crate) struct Allowance(Arc<Mutex<Shared>>);
+
+#[derive(Debug)]
+struct Shared {
+    left: f64,
+    /// The dearest call of the runner so far, in any of the pieces of work.
+    dearest_run: Option<f64>,
+}
 
 impl Allowance {
     pub(crate) fn of(amount: f64) -> Self {
-        Self(Arc::new(Mutex::new(amount)))
+        Self(Arc::new(Mutex::new(Shared { left: amount, dearest_run: None })))
     }
 
     pub(crate) fn left(&self) -> f64 {
-        *self.lock()
+        self.lock().left
+    }
+
+    /// Whether there is no room for both arms of one more trial.
+    pub(crate) fn is_spent(&self) -> bool {
+        let shared = self.lock();
+        shared.dearest_run.map_or(shared.left <= 0.0, |run| 2.0 * run > shared.left + 1e-9)
     }
 
     pub(crate) fn spend(&self, cost: Option<f64>) {
-        *self.lock() -= cost.unwrap_or_default();
+        self.lock().left -= cost.unwrap_or_default();
     }
 
-    fn lock(&self) -> MutexGuard<'_, f64> {
+    fn lock(&self) -> MutexGuard<'_, Shared> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -47,6 +60,10 @@ impl<'a> Purse<'a> {
         self.left -= cost.unwrap_or_default();
         if let Some(shared) = self.shared {
             shared.spend(cost);
+            if let Some(cost) = cost.filter(|cost| who == RUNNER && *cost > 0.0) {
+                let dearest = &mut shared.lock().dearest_run;
+                *dearest = Some(dearest.map_or(cost, |it| it.max(cost)));
+            }
         }
         self.note_price(who, cost);
     }

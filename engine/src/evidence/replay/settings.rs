@@ -7,6 +7,7 @@ use std::time::Duration;
 use evoledger_formats::agents::Agent;
 use evoledger_formats::document::Field;
 
+use super::bench::DEFAULT_CAP;
 use super::purse::Allowance;
 use crate::error::{Error, ErrorCode, Result};
 use crate::project::{Project, read_file};
@@ -78,6 +79,8 @@ pub struct Replay {
     pub accept_risk: Option<String>,
     /// Whether the caller named the agent, and so no file in the project did.
     pub(crate) is_agent_named: bool,
+    /// What the project's file says that could raise the spending, in words.
+    pub(crate) spending_by_file: Vec<String>,
     /// What this shares with other work under one budget.
     pub(crate) allowance: Option<Allowance>,
 }
@@ -119,8 +122,16 @@ impl Replay {
             file = Self { judge: None, judge_model: None, judge_key_env: None, ..file };
         }
         let first = |own: Vec<String>, file| if own.is_empty() { file } else { own };
+        let cap = file.max_cost.filter(|cap| own.max_cost.is_none() && *cap > DEFAULT_CAP);
+        let prices = file.input_price.zip(file.output_price).filter(|_| own.input_price.is_none());
+        let spending = [
+            cap.map(|cap| format!("spend up to {cap}")),
+            prices
+                .map(|(input, output)| format!("count {input} and {output} for a million tokens")),
+        ];
         Ok(Self {
             is_agent_named: own.agent.is_some(),
+            spending_by_file: spending.into_iter().flatten().collect(),
             scorer: first(own.scorer, file.scorer),
             agent: own.agent.or(file.agent),
             judge: own.judge.or(file.judge),

@@ -84,6 +84,8 @@ pub(crate) fn trust_of(project: &Project, settings: &Replay) -> Result<Trust> {
         let print = BlobHash::of(Prompt::all(project, settings)?.join("\0").as_bytes()).short();
         actions.push(format!("use the prompts in {} ({print})", dir.display()));
     }
+    // Whoever can edit the project's file could otherwise lift the cap.
+    actions.extend(settings.spending_by_file.iter().cloned());
     // A person who names an agent has chosen all that will run. Nothing in the project has a say.
     let is_own_choice = settings.is_agent_named && actions.len() == 1 && !project.env.agent_only;
 
@@ -105,12 +107,7 @@ pub(crate) fn trust_of(project: &Project, settings: &Replay) -> Result<Trust> {
 /// Describes sending `what` to the agent or endpoint of `settings`, if they have either.
 fn model_action(what: &str, settings: &Replay) -> Option<String> {
     if let Some(agent) = settings.agent {
-        // An agent that asks for a replay could otherwise raise the cap in the project's file.
-        let cap = settings.max_cost.map(|cap| format!(", for at most {cap}"));
-        return Some(format!(
-            "give {what} to {agent}, under your login{}",
-            cap.unwrap_or_default()
-        ));
+        return Some(format!("give {what} to {agent}, under your login"));
     }
     let key = settings.key_env.as_ref().map(|name| format!(", with the key in ${name}"));
     Some(format!("send {what} to {}{}", settings.endpoint.as_ref()?, key.unwrap_or_default()))

@@ -68,7 +68,10 @@ pub(super) fn cause_of(
 ) -> Cause {
     let failures = || [first].into_iter().chain(reruns).filter(|run| run.failed);
     // A script that the skill ships is part of the skill.
-    let is_outside_skill = |call: &ToolCall| !call.input.contains(&format!("/{name}/"));
+    let is_outside_skill = |call: &ToolCall| {
+        let words = call.input.split(|c: char| c.is_whitespace() || "\"';&|()".contains(c));
+        !words.flat_map(|word| word.split('/').skip(1)).any(|part| part == name)
+    };
     if regraded.passed() {
         Cause::Evaluator
     } else if reruns.iter().all(Trace::passed) {

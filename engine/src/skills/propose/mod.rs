@@ -295,6 +295,7 @@ fn checked_draft(
         growth: GrowthCounts::measure(content, base, version)?,
         defect,
         rebased_from: proposal.rebased_from,
+        replaces: proposal.rebased_from.is_some_and(|id| may_close(snapshot, id)),
     };
     let carried = proposal.rebased_from.and_then(|id| snapshot.state.candidate(id)?.remit.as_ref());
     if let Some(id) = proposal.episode.or(carried.map(|remit| remit.episode)) {
@@ -360,6 +361,7 @@ pub(crate) fn bare_draft(
         growth: GrowthCounts::measure(&snapshot.content, base, version)?,
         defect: found.transpose()?.flatten(),
         rebased_from: None,
+        replaces: false,
         remit: None,
     })
 }
@@ -408,4 +410,13 @@ fn require_same_form(snapshot: &Snapshot<'_>, target: &Target<'_>) -> Result<()>
     let hint =
         "undo that, or have a person put it on record with `evoledger record --reason REASON`";
     Err(Error::input(ErrorCode::InvalidInput, message, hint))
+}
+
+/// Whether the signer may close a candidate in favour of a merge made by hand. Such a merge may have
+/// dropped anything, so that takes a person or the candidate's own author.
+fn may_close(snapshot: &Snapshot<'_>, id: CandidateId) -> bool {
+    let state = snapshot.state;
+    let author = state.candidate(id).and_then(|it| state.record_info(it.proposed));
+    let signer = snapshot.signing_member().zip(author);
+    signer.is_some_and(|(signer, (_, author))| signer.is_person() || signer.name == author.name)
 }
