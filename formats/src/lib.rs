@@ -19,6 +19,7 @@ pub mod message;
 pub mod plugin;
 pub mod secrets;
 pub mod skill;
+pub mod slack;
 pub mod table;
 pub mod text;
 pub mod transcript;

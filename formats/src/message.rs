@@ -18,3 +18,8 @@ pub fn listed<T: fmt::Display>(items: impl IntoIterator<Item = T>) -> String {
         more => format!("{} and {more} more", shown.join(", ")),
     }
 }
+
+/// Returns an author as git gives one, without the mail address.
+pub fn without_address(author: &str) -> &str {
+    author.split(" <").next().unwrap_or(author)
+}

@@ -37,7 +37,27 @@ pub struct AuditRow {
 
 impl State {
     /// The rows from a record on, oldest first.
-    pub fn audit_from(&self, seq: Seq) -> impl Iterator<Item = &AuditRow> {
+    pub fn audit_from(&self, seq: Seq) -> impl DoubleEndedIterator<Item = &AuditRow> {
         self.audit.iter_from(self.audit.partition_point(|row| row.seq < seq))
+    }
+
+    /// The rows of one record.
+    pub fn rows_of(&self, seq: Seq) -> impl Iterator<Item = &AuditRow> {
+        self.audit_from(seq).take_while(move |row| row.seq == seq)
+    }
+
+    /// The rows of the records from `first` to `last`, oldest first, and how many they are.
+    pub fn audit_between(
+        &self,
+        first: Seq,
+        last: Seq,
+    ) -> (impl DoubleEndedIterator<Item = &AuditRow>, usize) {
+        let start = self.audit.partition_point(|row| row.seq < first);
+        let end = if last < self.seq() {
+            self.audit.partition_point(|row| row.seq <= last)
+        } else {
+            self.audit.len()
+        };
+        ((start..end).filter_map(|index| self.audit.get(index)), end.saturating_sub(start))
     }
 }

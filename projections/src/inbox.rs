@@ -174,6 +174,11 @@ impl State {
         self.candidates.iter_from(self.candidates.partition_point(|c| c.proposed < seq))
     }
 
+    /// Every candidate, the newest first.
+    pub fn latest_candidates(&self) -> impl Iterator<Item = &Candidate> {
+        self.candidates.iter_from(0).rev()
+    }
+
     /// A skill's candidates, oldest first.
     pub fn candidates_for(&self, skill: SkillId) -> impl DoubleEndedIterator<Item = &Candidate> {
         let ids =

@@ -54,6 +54,14 @@ impl State {
         &self.policies
     }
 
+    /// Every policy that was in force after a record, oldest first.
+    pub fn policies_at(&self, seq: Seq) -> Vec<(SkillPattern, Policy)> {
+        let mut policies = Vec::new();
+        let changes = self.policy_changes.iter_from(0).take_while(|(at, _)| *at <= seq);
+        changes.for_each(|(_, set)| change_policy(&mut policies, set));
+        policies
+    }
+
     /// The policy for a skill that has no name yet: that of the pattern `*`.
     pub fn general_policy(&self) -> Policy {
         let any = self.policies.iter().find(|(pattern, _)| pattern.as_str() == "*");
@@ -84,10 +92,13 @@ impl State {
         }
     }
 
-    pub(crate) fn set_policy(&mut self, set: &PolicySet) {
-        self.policies.retain(|(pattern, _)| *pattern != set.pattern);
-        if let Some(policy) = &set.policy {
-            self.policies.push((set.pattern.clone(), policy.clone()));
-        }
+    pub(crate) fn set_policy(&mut self, seq: Seq, set: &PolicySet) {
+        change_policy(&mut self.policies, set);
+        self.policy_changes.push((seq, set.clone()));
     }
+}
+
+fn change_policy(policies: &mut Vec<(SkillPattern, Policy)>, set: &PolicySet) {
+    policies.retain(|(pattern, _)| *pattern != set.pattern);
+    policies.extend(set.policy.clone().map(|policy| (set.pattern.clone(), policy)));
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use evoledger_ledger::{Cursor, End};
 use evoledger_schemas::learning::FeedbackGiven;
-use evoledger_schemas::payload::CandidateReplaced;
+use evoledger_schemas::payload::{CandidateReplaced, PolicySet};
 use evoledger_schemas::{
     BlobHash, CandidateId, Channel, EpisodeId, MotionId, PatternId, Policy, ProseHash, RecordHash,
     RequestId, Seq, SkillId, SkillPattern, Timestamp, VersionHash, limits,
@@ -82,6 +82,7 @@ pub struct State {
     pub(crate) roots: Vec<Root>,
     pub(crate) ignore: Vec<String>,
     pub(crate) policies: Vec<(SkillPattern, Policy)>,
+    pub(crate) policy_changes: Series<(Seq, PolicySet)>,
     pub(crate) skills: Vec<Skill>,
     pub(crate) undecided: BTreeSet<CandidateId>,
     pub(crate) records: Series<RecordInfo>,
@@ -124,6 +125,8 @@ pub struct RecordInfo {
     pub motion: Option<MotionId>,
     /// The first pattern that the record wrote or withdrew.
     pub pattern: Option<PatternId>,
+    /// The latest record that signed this one off, with its reason.
+    pub signed_off: Option<(Seq, ProseHash)>,
     /// Whether the record reports something that a pattern may cite.
     pub(crate) is_evidence: bool,
     /// The signer's index among all members, unless the record was forbidden.
@@ -165,6 +168,7 @@ impl Default for State {
             roots: Vec::new(),
             ignore: Vec::new(),
             policies: Vec::new(),
+            policy_changes: Series::new(14),
             skills: Vec::new(),
             undecided: BTreeSet::new(),
             records: Series::new(0),

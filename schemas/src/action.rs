@@ -93,6 +93,8 @@ pub enum Action {
     Fork,
     /// A person approved a candidate despite its high findings.
     AcceptRisk,
+    /// A second person reviewed an exception.
+    SignOff,
 }
 
 impl std::fmt::Display for Action {

@@ -157,6 +157,14 @@ strict! {
         pub reason: ProseHash,
     }
 
+    /// A person who had no part in a record has reviewed it as an exception.
+    pub struct ExceptionSignedOff {
+        /// The record.
+        pub record: Seq,
+        /// What the person concluded.
+        pub reason: ProseHash,
+    }
+
     /// A skill was found in a root when that root was added.
     pub struct SkillAdopted {
         /// The skill, as found.

@@ -20,6 +20,8 @@ use serde_json::Value;
 use crate::measure::{output, sh};
 
 /// How many candidates wait at any time.
+/// A gain that the gate accepts on this few cases.
+const CLEAR_GAIN: f64 = 0.7;
 const INBOX: usize = 20;
 const CASES: usize = 20;
 const WORDS: [&str; 12] = [
@@ -44,7 +46,7 @@ pub(crate) fn skill_md(random: &mut StdRng, skill: usize) -> String {
 
 fn results(random: &mut StdRng, gain: f64) -> String {
     let rows = (0..CASES).map(|case| {
-        let score = random.random_range(0.3..0.6);
+        let score = random.random_range(0.15..0.25);
         format!("case-{case},{score:.2},{:.2}\n", score + gain + random.random_range(-0.05..0.05))
     });
     format!("case,incumbent,candidate\n{}", rows.collect::<String>())
@@ -110,7 +112,7 @@ impl History {
             proposal.rationale = Some(sentence(&mut random, 20));
             let (id, gain) = (
                 bulk.propose("agent", &proposal)?,
-                if random.random_bool(0.5) { 0.2 } else { -0.1 },
+                if random.random_bool(0.5) { CLEAR_GAIN } else { -0.1 },
             );
             fs::write(self.dir.join("results.csv"), results(&mut random, gain)).unwrap();
             inbox.push_back((
@@ -181,7 +183,7 @@ impl History {
     pub(crate) fn accepted(&self, random: &mut StdRng) -> String {
         let skill = random.random_range(0..self.skills);
         write(&self.dir.join("draft/SKILL.md"), &skill_md(random, skill));
-        write(&self.dir.join("results.csv"), &results(random, 0.2));
+        write(&self.dir.join("results.csv"), &results(random, CLEAR_GAIN));
         let id =
             self.json(&format!("--as agent propose draft/SKILL.md --skill skill-{skill}"))["id"]
                 .as_str()

@@ -12,9 +12,9 @@ mod git;
 mod history;
 mod incident;
 mod measure;
+mod page;
 
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 
 use rand::SeedableRng;
 use rand::rngs::StdRng;
@@ -44,7 +44,7 @@ fn main() {
         ("growth", growth),
         ("replay", replay),
         ("size", size),
-        ("page", page),
+        ("page", page::page),
         ("hooks", incident::hooks),
         ("blame", incident::blame),
         ("sessions", incident::sessions),
@@ -235,35 +235,4 @@ fn size(top: &Path, random: &mut StdRng) {
         after[0] / decisions,
         after[1] / decisions
     );
-}
-
-fn page(top: &Path, _: &mut StdRng) {
-    let history = settled(top, 100_000, SKILLS);
-    let id = history.json("list")[0]["id"].as_str().unwrap().to_owned();
-    let mut server = history.command("--json serve").stdout(Stdio::piped()).spawn().unwrap();
-    let started = serde_json::Deserializer::from_reader(server.stdout.take().unwrap())
-        .into_iter::<serde_json::Value>()
-        .next();
-    let fetch = |address: &str, what: &str| {
-        output(
-            sh(
-                &history.dir,
-                &format!(r#"curl -fsSL -b cookies -c cookies -o /dev/null -w '%{{{what}}}' "$0""#),
-            )
-            .arg(address),
-        )
-    };
-    let home = fetch(started.unwrap().unwrap()["url"].as_str().unwrap(), "url_effective");
-    for page in ["inbox", &format!("candidate?id={id}"), "skills", "skill?id=s-7", "audit"] {
-        let address = format!("{}/{page}", home.rsplit_once('/').unwrap().0);
-        let seconds =
-            median((0..11).map(|_| fetch(&address, "time_total").parse().unwrap()).collect());
-        println!(
-            "| The {} page at 100k | {} | | | | |",
-            page.split('?').next().unwrap(),
-            time(seconds)
-        );
-    }
-    server.kill().unwrap();
-    server.wait().unwrap();
 }

@@ -1,11 +1,10 @@
 """Clicks through the review page in headless Chromium, then checks the ledger and the disk."""
 
-import shutil
-import subprocess
 import unittest
 
-from playwright.sync_api import expect, sync_playwright
-from project import Project, skill
+from page_case import PageCase
+from playwright.sync_api import expect
+from project import skill
 
 HOSTILE = "<script>window.ran = 1</script><img src=x onerror='window.ran = 1'>"
 RUNNER = """\
@@ -15,42 +14,7 @@ print(json.dumps({"output": "all" if "every" in text else "some"}))
 """
 
 
-class ReviewPage(unittest.TestCase):
-    @classmethod
-    def setUpClass(cls):
-        expect.set_options(timeout=30_000)
-        cls.browser = cls.enterClassContext(sync_playwright()).chromium.launch(
-            executable_path=shutil.which("chromium"),
-            args=["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
-        )
-        cls.addClassCleanup(cls.browser.close)
-
-    def setUp(self):
-        self.project = Project(self)
-
-    def serve(self, *options):
-        command, project = ["evoledger", "serve", *options], self.project
-        server = subprocess.Popen(
-            command, cwd=project.dir, env=project.env, stdout=subprocess.PIPE
-        )
-        self.enterContext(server)
-        self.addCleanup(server.kill)
-        page = self.enterContext(self.browser.new_context()).new_page()
-        self.problems = []
-        page.on("pageerror", lambda error: self.problems.append(str(error)))
-        page.on(
-            "console",
-            lambda m: "Content Security" in m.text and self.problems.append(m.text),
-        )
-        self.addCleanup(lambda: self.assertEqual(self.problems, []))
-        page.goto(server.stdout.readline().decode().strip())
-        return page
-
-    def open(self, candidate, *options):
-        page = self.serve(*options)
-        page.get_by_role("link", name=f"pdf {candidate}").click()
-        return page
-
+class ReviewPage(PageCase):
     def test_approve_then_roll_back(self):
         self.project.score(self.project.propose("Read every page."), better=16)
         page = self.open("c-1")
@@ -59,7 +23,6 @@ class ReviewPage(unittest.TestCase):
         expect(page.locator(".cases rect")).to_have_count(20)
         expect(page.locator(".scorecard")).to_contain_text("tools stubbed")
         expect(page.locator("#override")).to_be_disabled()
-        expect(page.locator("#rollback")).to_be_disabled()
         page.locator("#approve").click()
         expect(page.locator(".heading .badge")).to_have_text("Promoted")
         self.assertEqual(
@@ -68,8 +31,10 @@ class ReviewPage(unittest.TestCase):
         self.assertEqual(self.project.body(), "Read every page.")
 
         page.get_by_label("Reason").fill("Too slow.")
+        page.locator("#ask_rollback").click()
+        expect(page.locator("del")).to_have_text(["every"])
         page.locator("#rollback").click()
-        expect(page.locator(".heading .badge")).to_have_text("Rolled back")
+        expect(page.locator(".notice.good")).to_contain_text("Rolled back")
         self.assertEqual(
             self.project.last_decision(), ("rollback", "example", "web", "Too slow.")
         )
@@ -82,8 +47,7 @@ class ReviewPage(unittest.TestCase):
         page.get_by_label("Reason").fill("  ")
         expect(page.locator("#override")).to_be_disabled()
         page.keyboard.type("An outage.\nEvals to follow.")
-        page.keyboard.press("Tab")
-        page.keyboard.press("Enter")
+        self.press(page, "Alt+o")
         expect(page.locator(".heading .badge")).to_have_text("Promoted")
         reason = "An outage.\nEvals to follow."
         self.assertEqual(
@@ -123,11 +87,11 @@ class ReviewPage(unittest.TestCase):
         page = self.open("c-1")
         self.project.write("skills/pdf/SKILL.md", skill("pdf", "By hand."))
         page.get_by_label("Reason").fill("Undo it.")
-        page.locator("#rollback").click()
+        page.locator("#ask_rollback").click()
         expect(page.locator("main [role=alert]")).to_contain_text("was edited on disk")
         expect(page.get_by_label("Reason")).to_have_value("Undo it.")
-        expect(page.locator("#rollback")).to_be_disabled()
-        expect(page.locator("#rollback-why")).to_contain_text("was edited on disk")
+        expect(page.locator("#ask_rollback")).to_be_disabled()
+        expect(page.locator("#ask_rollback-why")).to_contain_text("was edited on disk")
         page.get_by_role("link", name="Skills", exact=True).click()
         expect(page.locator("tbody")).to_contain_text("Edited by hand")
         self.assertEqual(self.project.last_decision()[0], "override")
@@ -155,13 +119,13 @@ class ReviewPage(unittest.TestCase):
     def test_the_inbox_follows_the_command_line_and_filters(self):
         page = self.serve()
         self.project.propose("Read every page.")
-        expect(page.locator("#replay li")).to_have_count(1)
+        expect(page.locator("#waiting li")).to_contain_text("not scored")
         self.project.score("c-1", better=16)
-        expect(page.locator("#review li")).to_have_count(1)
-        expect(page.locator(".tile b")).to_have_text(["1", "0", "0", "0"])
+        expect(page.locator("#waiting li")).to_contain_text("accept +0.80")
+        expect(page.locator(".tile b")).to_have_text(["1", "0", "0"])
         page.get_by_label("Verdict").select_option("reject")
         page.get_by_role("button", name="Filter").click()
-        expect(page.locator(".tile b")).to_have_text(["0", "0", "0", "0"])
+        expect(page.locator(".tile b")).to_have_text(["0", "0", "0"])
 
     def test_an_approval_is_tied_to_the_evidence_on_screen(self):
         page = self.open(self.project.propose("Read every page."))
@@ -182,9 +146,10 @@ class ReviewPage(unittest.TestCase):
         self.project.score(self.project.propose("Read every page."), better=16)
         page = self.open("c-1")
         page.get_by_label("Reason").fill("Looks good.")
+        place = page.locator("#approve").bounding_box()
         self.project.run("approve c-1")
         expect(page.locator("#changed")).to_be_visible()
-        expect(page.locator("#rollback")).to_be_disabled()
+        self.assertEqual(page.locator("#approve").bounding_box(), place)
         page.locator("#approve").click()
         expect(page.locator("main [role=alert]")).to_contain_text("c-1")
         expect(page.get_by_label("Reason")).to_have_value("Looks good.")
@@ -199,7 +164,8 @@ class ReviewPage(unittest.TestCase):
         page = self.serve("--as", "example")
         page.get_by_role("link", name="Archive m-1").click()
         page.get_by_role("button", name="Agree").click()
-        expect(page.locator("main")).to_contain_text("It is not waiting")
+        expect(page.locator(".heading .badge")).to_have_text("Carried")
+        expect(page.locator("section.card")).to_contain_text("archive skills/pdf")
         self.assertFalse((self.project.dir / "skills/pdf").exists())
 
     def test_markup_in_a_skill_or_a_reason_is_only_text(self):
@@ -235,10 +201,72 @@ class ReviewPage(unittest.TestCase):
         with page.expect_download() as download:
             page.get_by_role("link", name="CSV").click()
         self.assertEqual(download.value.path().read_text().count("Imported."), 55)
+        self.assertIn(
+            "only record, drift; rows: 55; head:", download.value.path().read_text()
+        )
+        expect(page.locator("#no-bundle")).to_be_visible()
 
         self.project.lose_blobs("every page")
         page.get_by_role("button", name="Verify again").click()
         expect(page.locator("#verification .badge")).to_have_text("Failed")
+        expect(page.get_by_label("Action")).to_have_value("record,drift")
+        page.get_by_role("link", name="Machines").click()
+        expect(page.locator("#damage")).to_be_visible()
+
+    def test_back_leaves_a_button_on_if_its_reason_is_still_there(self):
+        page = self.open(self.project.propose("Read every page."))
+        page.get_by_label("Reason").fill("Looks fine.")
+        page.get_by_role("link", name="the skill's history").click()
+        page.go_back()
+        expect(page.get_by_label("Reason")).to_have_value("Looks fine.")
+        expect(page.locator("#override")).to_be_enabled()
+
+    def test_the_inbox_says_what_stands_in_a_candidates_way(self):
+        self.project.run("member add second --role reviewer")
+        self.project.run("policy set * --approvals 2 --as example")
+        self.project.propose("Read every page.", "--as second")
+        self.project.run("approve c-1 --override Fine. --as example")
+        page = self.serve("--as", "example")
+        expect(page.locator("#waiting li")).to_contain_text(
+            "1 of 2 approvals, yours included"
+        )
+        self.project.write("skills/pdf/SKILL.md", skill("pdf", "By hand."))
+        self.project.write("skills/new/SKILL.md", skill("new", "Unreviewed."))
+        page.reload()
+        expect(page.locator("#waiting li")).to_contain_text(
+            "blocked, since pdf was edited"
+        )
+        page.get_by_role("link", name="Skills", exact=True).click()
+        page.get_by_role("link", name="new").click()
+        expect(page.locator(".diff")).to_contain_text("Unreviewed.")
+
+    def test_sixty_candidates_over_twenty_skills_take_at_most_70_clicks_or_keys(self):
+        names = [f"s{number}" for number in range(20)]
+        for name in names:
+            self.project.write(f"skills/{name}/SKILL.md", skill(name, "Old."))
+        self.project.run("record --reason New.")
+        self.project.run("policy set * --rule review")
+        for version in "ABC":
+            for name in names:
+                self.project.propose(version, name=name)
+        page = self.serve()
+        steps = ["j", "Enter"]
+        for key in steps:
+            page.keyboard.press(key)
+        for left in range(60, 0, -1):
+            expect(page.locator(".steps")).to_contain_text(
+                f"{left - 1} more" if left > 1 else "Inbox"
+            )
+            page.wait_for_load_state()
+            if left % 3 == 0:
+                expect(page.locator("#approve-why")).to_contain_text("will be stale")
+                page.get_by_label("Reason").fill("The best of three.")
+            steps.append("Alt+a" if left % 3 == 0 else "Alt+r")
+            with page.expect_navigation():
+                self.press(page, steps[-1])
+        statuses = [it["status"] for it in self.project.run("list --all")]
+        self.assertEqual(statuses, ["promoted"] * 20 + ["rejected"] * 40)
+        self.assertLessEqual(len(steps), 70)
 
     def test_no_page_overflows_a_narrow_screen(self):
         self.project.score(

@@ -129,6 +129,28 @@ fn a_reviewer_clicks_through_it_in_chromium() {
 }
 
 #[test]
+fn double_clicks_replays_and_imported_history_on_a_file_ledger() {
+    Shell::empty().passes("clients/deciding.py");
+}
+
+#[test]
+fn double_clicks_replays_and_imported_history_on_a_shared_ledger() {
+    deciding_with("EVOLEDGER_TEST_SHARED", "yes");
+}
+
+#[test]
+fn double_clicks_replays_and_imported_history_on_postgresql() {
+    let server = crate::postgres::Server::start();
+    deciding_with("EVOLEDGER_TEST_DATABASE", &server.url("owner"));
+}
+
+fn deciding_with(variable: &str, value: &str) {
+    let shell = Shell::empty();
+    let output = shell.python("clients/deciding.py").env(variable, value).output().unwrap();
+    assert!(output.status.success(), "{}", crate::shell::text(&output.stderr));
+}
+
+#[test]
 fn a_log_that_was_seen_longer_gets_no_green_badge() {
     let shell = Shell::new();
     shell.sh("evoledger propose drafts/pdf; sed -i '$d' .evoledger/log.jsonl");

@@ -22,6 +22,7 @@ ADMIN = (
 )
 DECIDING = f"{ADMIN}|approval_|candidate_(prom|rej)|edit_|change_|skill_(arch|rest)"
 ROWS = f"{DECIDING}|drift_observed|evidence_voided|skill_adopted|motion_seconded|fact_"
+ROWS += "|exception_"
 
 
 def need(holds: object, fault: str) -> None:
@@ -145,8 +146,11 @@ def bundle(log: list[Json], files: dict[str, bytes]) -> None:
             r["at"] = e["data"]["at"]
     for r in log[(f["since_seq"] or 1) - 1 : f["until_seq"]]:
         timely = (f["since"] or r["at"]) <= r["at"] <= (f["until"] or r["at"])
-        if timely and not (f["actor"] or f["skill"] or f["actions"]):
+        picks = f["actor"] or f["skill"] or f["actions"] or f.get("only_exceptions")
+        if timely and not picks:
             due = sum(bool(re.match(ROWS, e["type"])) for e in r["events"])
+            if f.get("imports_by_own_date"):
+                due -= sum(e["type"] == "fact_imported" for e in r["events"])
             shown = [e["data"] for e in r["events"] if e["type"] == "findings_shown"]
             due += sum(bool(d.get("accepted")) for d in shown)
             need(sum(x["seq"] == r["seq"] for x in rows) >= due, "a row is missing")

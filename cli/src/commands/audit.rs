@@ -1,8 +1,9 @@
-use evoledger_engine::When;
 use evoledger_engine::types::Action;
 use evoledger_engine::views::AuditFilter;
+use evoledger_engine::{Seq, When};
 
 use crate::app::App;
+use crate::args::prose;
 use crate::failure::Outcome;
 use crate::output::words::{action, facts, instant, optional, time};
 
@@ -12,12 +13,20 @@ use crate::output::words::{action, facts, instant, optional, time};
 Examples:
   evoledger audit --since 7d
   evoledger audit --skill pdf
+  evoledger audit --exceptions --since 90d
+  evoledger audit --sign-off 14 --reason \"The outage called for it\"
   evoledger audit --against-git
   evoledger audit --action override,record --since 2026-03-01 --until 2026-03-31")]
 pub(crate) struct Args {
     /// List instead the commits that changed a skill with no decision on record
-    #[arg(long, conflicts_with_all = ["since", "until", "actor", "skill", "action"])]
+    #[arg(long, conflicts_with_all = ["since", "until", "actor", "skill", "action", "exceptions"])]
     against_git: bool,
+    /// Sign these records' exceptions off instead, as a person who had no part in them
+    #[arg(long, value_name = "SEQ", value_delimiter = ',', requires = "reason", conflicts_with_all = ["against_git", "Filter"])]
+    sign_off: Vec<u64>,
+    /// What your review found; it stays on the record
+    #[arg(long, short = 'm', requires = "sign_off", allow_hyphen_values = true, value_parser = prose)]
+    reason: Option<String>,
     #[command(flatten)]
     filter: Filter,
 }
@@ -39,6 +48,9 @@ pub(super) struct Filter {
     /// Only these actions, such as approve, override, reject, rollback, record
     #[arg(long, value_delimiter = ',', value_parser = |word: &str| serde_json::from_value::<Action>(word.into()))]
     action: Vec<Action>,
+    /// Only failed controls, such as an override, a bypass or an accepted risk
+    #[arg(long)]
+    exceptions: bool,
 }
 
 impl Filter {
@@ -49,6 +61,7 @@ impl Filter {
         filter.actor = self.actor;
         filter.skill = self.skill;
         filter.actions = self.action;
+        filter.only_exceptions = self.exceptions;
         Ok(filter)
     }
 }
@@ -85,6 +98,9 @@ fn against_git(app: &App) -> Outcome {
 pub(crate) fn run(args: Args, app: &App) -> Outcome {
     if args.against_git {
         return against_git(app);
+    } else if let Some(reason) = &args.reason {
+        let records = Vec::from_iter(args.sign_off.into_iter().map(Seq));
+        return app.ui.receipt(&app.project()?.sign_off(&records, reason)?, "");
     }
     let filter = args.filter.resolve(app)?;
     let entries = app.project()?.audit(&filter)?;
@@ -102,10 +118,10 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
             };
             [
                 entry.seq.into(),
-                time(entry.at).into(),
+                time(entry.happened_at()).into(),
                 entry.actor.as_str().into(),
                 action(entry.action),
-                optional(entry.skill.as_ref()),
+                entry.skills_in_words().into(),
                 optional(
                     entry
                         .candidate

@@ -38,6 +38,7 @@ mod copy;
 mod correct_time;
 mod demo;
 mod diff;
+mod digest;
 mod episode;
 mod erase;
 mod evolve;
@@ -136,6 +137,7 @@ commands! {
         Next in next,
         Evolve in evolve,
         Nightly in nightly,
+        Digest in digest,
         Wiki in wiki,
         Gene in gene,
         Capsule in capsule,

@@ -67,12 +67,8 @@ fn render(page: &mut Page, night: &Night) {
         );
     }
     page.note(format!("Spent {:.2} of {:.2}.", night.spent, night.budget));
-    if night.needs_person.is_empty() {
-        return page.line(["Nothing needs a person."]);
+    if !night.needs_person.is_empty() {
+        page.heading("For a person");
     }
-    page.heading("For a person");
-    for need in &night.needs_person {
-        page.line([Tone::Strong.of(&need.about), format!(": {}", need.why).into()]);
-        page.note(format!("  {}", need.command));
-    }
+    super::digest::render(page, &night.needs_person);
 }

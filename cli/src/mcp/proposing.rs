@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::reading::OfCandidate;
-use super::tool::Effect::{Appends, Reads};
+use super::tool::Effect::Appends;
 use super::tool::{Tool, tool};
 use super::{Agent, Evidence};
 use crate::args::{candidate, episode};
@@ -298,9 +298,9 @@ pub(super) fn tools() -> Vec<Tool> {
         ),
         tool(
             "request_decision",
-            Reads,
+            Appends,
             "Call this when asked to approve, reject, roll back or confirm. It decides nothing, \
-             and gives the command for a person to run.",
+             tells the team's chat if there is one, and gives the command for a person to run.",
             |agent, args: Request| {
                 match args.decision {
                     Wish::Confirm => drop(agent.project.episode(episode(&args.id)?)?),
@@ -309,8 +309,12 @@ pub(super) fn tools() -> Vec<Tool> {
                     }
                     _ => drop(agent.project.show(candidate(&args.id)?)?),
                 }
+                let command = command(args.decision, &args.id);
+                let told = agent.project.send_request(&args.id, &command);
+                let told =
+                    told.inspect_err(|error| (agent.env.warn)(&error.to_string())).unwrap_or(false);
                 Ok(
-                    json!({ "decided": false, "message": ONLY_A_PERSON_DECIDES, "command": command(args.decision, &args.id) }),
+                    json!({ "decided": false, "told": told, "message": ONLY_A_PERSON_DECIDES, "command": command }),
                 )
             },
         ),

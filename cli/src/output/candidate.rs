@@ -1,6 +1,6 @@
 //! A candidate on a page.
 
-use evoledger_engine::views::{CandidateDetail, CandidateSummary, EvidenceItem, Growth};
+use evoledger_engine::views::{CandidateDetail, CandidateSummary, EvidenceItem, Growth, Waiting};
 
 use super::scorecard::{meaning, verdict_tone};
 use super::words::{self, count, instant, optional, time, version, word};
@@ -80,6 +80,30 @@ pub(crate) fn findings_count(candidate: &CandidateSummary) -> Option<(Tone, Stri
         (high, 0) => Some((Tone::Bad, format!("{high} high"))),
         (high, notes) => Some((Tone::Bad, format!("{high} high, {}", count(notes, "note")))),
     }
+}
+
+/// The lines that a candidate adds and removes, such as "+3 -1".
+pub(crate) fn size(waiting: &Waiting) -> String {
+    format!("+{} -{}", waiting.lines_added, waiting.lines_removed)
+}
+
+/// A candidate's verdict, such as "accept +0.25", unless it has none.
+pub(crate) fn verdict_with_gain(waiting: &Waiting) -> Option<(Tone, String)> {
+    let gain = waiting.gain.map(|gain| format!(" {gain:+.2}")).unwrap_or_default();
+    Some((verdict_tone(waiting.summary.verdict?), words::verdict_of(&waiting.summary)? + &gain))
+}
+
+/// What keeps one click from making a candidate live, beyond its verdict and findings.
+pub(crate) fn remarks(waiting: &Waiting) -> impl Iterator<Item = (Tone, String)> {
+    let CandidateSummary { status, approvers, approvals_needed, .. } = &waiting.summary;
+    let whose = if waiting.approved_by_you { ", yours included" } else { "" };
+    let approvals = (status.is_pending() && *approvals_needed > 1).then(|| {
+        (Tone::Accent, format!("{} of {approvals_needed} approvals{whose}", approvers.len()))
+    });
+    let blocked =
+        waiting.blocked.as_ref().map(|why| (Tone::Notice, format!("blocked, since {why}")));
+    let rebased = waiting.rebased_as.map(|id| (Tone::Plain, format!("rebased already, as {id}")));
+    [blocked, approvals, rebased].into_iter().flatten()
 }
 
 pub(crate) fn timeline(page: &mut Page, detail: &CandidateDetail) {

@@ -1,5 +1,6 @@
 //! The change behind a line, on a page.
 
+use evoledger_formats::message::without_address;
 use std::collections::BTreeMap;
 
 use evoledger_engine::types::Action;
@@ -20,9 +21,7 @@ pub(crate) fn change_id(change: &Provenance) -> String {
 /// Whoever answers for a change: those who approved it, or the author of an imported commit.
 pub(crate) fn person(change: &Provenance) -> String {
     match &change.author {
-        Some(author) if change.action == Action::Import => {
-            author.split(" <").next().unwrap_or(author).to_owned()
-        }
+        Some(author) if change.action == Action::Import => without_address(author).to_owned(),
         _ if !change.approvers.is_empty() => change.approvers.join(", "),
         _ => change.actor.clone(),
     }

@@ -204,6 +204,7 @@ fn sentence(entry: &AuditEntry, receipt: &Receipt) -> Option<(Tone, &'static str
             (Tone::Bad, "Drift:", format!("{skill} was {detail}"))
         }
         Action::AcceptRisk => (Tone::Notice, "Accepted the risk of", format!("{id}{detail}")),
+        Action::SignOff => (Tone::Good, "Signed off", detail),
         Action::Fork => (Tone::Notice, "Resolved", format!("the fork: {detail}")),
         Action::Approve => (Tone::Good, "Approved", format!("{id}{now}")),
         Action::Override => (Tone::Notice, "Approved by override", format!("{id}{now}")),

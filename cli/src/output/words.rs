@@ -38,7 +38,9 @@ pub(crate) fn instant(at: Timestamp) -> String {
 }
 
 pub(crate) fn moment(moment: Moment) -> String {
-    format!("{} (seq {})", instant(moment.at), moment.seq)
+    let record =
+        if moment.seq.0 == 0 { "imported history".into() } else { format!("seq {}", moment.seq) };
+    format!("{} ({record})", instant(moment.at))
 }
 
 pub(crate) fn version(hash: Option<VersionHash>) -> String {
@@ -102,12 +104,13 @@ pub(crate) fn evidence(item: &EvidenceItem) -> String {
 
 /// Returns what is exceptional about an audit entry, beyond what its action says.
 pub(crate) fn flags(entry: &AuditEntry) -> impl Iterator<Item = String> {
-    entry.exceptions.iter().filter_map(|exception| match exception {
+    let flags = entry.exceptions.iter().filter_map(|exception| match exception {
         Exception::AgentReport => Some("unchecked by anyone else".into()),
         Exception::SelfApproval => Some("self-approved".into()),
         Exception::CompromisedKey => Some("rests on a compromised key".into()),
         _ => None,
-    })
+    });
+    flags.chain(entry.signed_off.as_ref().map(|review| format!("signed off by {}", review.actor)))
 }
 
 /// Returns the details of an audit entry other than who did what and why.
@@ -119,6 +122,7 @@ pub(crate) fn facts(entry: &AuditEntry) -> Vec<String> {
     let claim = entry.claim.as_ref().map(|claim| {
         let mut claim = claim.clone();
         claim.commit.take_if(|_| entry.action == Action::Import);
+        claim.at.take_if(|at| *at == entry.happened_at());
         claim.to_string()
     });
     let approvers = (entry.approvers.len() > usize::from(entry.claim.is_none()))

@@ -1,231 +1,91 @@
-//! The buttons: whether each is allowed, and what it does.
-
-use evoledger_formats::findings::Finding;
+//! What each button does, and which page follows it.
 
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Redirect, Response};
-use evoledger_engine::evidence::{Replay, Trust};
+use evoledger_engine::evidence::Replay;
 use evoledger_engine::skills::Decision;
-use evoledger_engine::types::MotionId;
-use evoledger_engine::views::CandidateDetail;
+use evoledger_engine::transaction::Attachments;
+use evoledger_engine::types::{Answer, EpisodeId, MotionId};
 use evoledger_engine::{Approval, CandidateId, ErrorCode, Receipt, Seq};
 use evoledger_formats::text::with_line_feeds;
 use maud::{Markup, html};
 
-use super::jobs::ReplayState;
 use super::layout::{self, View};
-use super::parts::{failure, hint, notice, sentence};
-use super::routes::Params;
-use super::{Site, blocks, pages};
+use super::parts::{failure, notice};
+use super::queue::{self, FILTERS};
+use super::request::Params;
+use super::site::Site;
+use super::{blocks, pages};
 use crate::failure::{Failure, Outcome};
 use crate::output::{Page, Tone, receipt};
 
-/// Stands in for a reason that has yet to be typed.
-const ANY_REASON: &str = "a reason";
+type Render = fn(&Site, &Params) -> Outcome<View>;
+type Act = fn(&Site, &Params) -> Outcome<Done>;
 
-pub(super) struct Button {
-    action: &'static str,
-    label: &'static str,
-    style: &'static str,
-    needs_reason: bool,
-    /// The note to show beside the button, which may be empty, or the reason why it is disabled.
-    allowed: Outcome<String>,
+enum Done {
+    /// Something is on record. The reviewer goes on to the address, if there is one.
+    Recorded(Box<Receipt>, Option<(&'static str, Params)>),
+    /// A replay was started or stopped.
+    Started,
+    /// Nothing has happened yet, and this page asks whether it should.
+    Asks(&'static str, Render, Params),
 }
 
-impl Button {
-    pub(super) fn new(
-        action: &'static str,
-        label: &'static str,
-        style: &'static str,
-        allowed: Outcome,
-    ) -> Self {
-        Self { action, label, style, needs_reason: false, allowed: allowed.map(|()| String::new()) }
+impl From<Receipt> for Done {
+    fn from(receipt: Receipt) -> Self {
+        Self::Recorded(Box::new(receipt), None)
     }
 }
 
-impl Site {
-    pub(super) fn allows_motion(&self, id: MotionId) -> Outcome {
-        self.require_person()?;
-        Ok(self.project.check_motion(id)?)
-    }
-
-    pub(super) fn allows(&self, decision: Decision<'_>) -> Outcome {
-        self.require_person()?;
-        Ok(self.project.check(decision)?)
-    }
-
-    pub(super) fn rollback_button(&self, target: &str) -> Button {
-        Button::new("rollback", "Rollback", "danger", self.allows(Decision::Rollback(target)))
-    }
-
-    fn approve_buttons(&self, id: CandidateId) -> [Button; 2] {
-        // A risk is accepted in a field of its own, so it does not switch the buttons off.
-        let approval = Approval::of([id]).accepting_risk(ANY_REASON);
-        let plain = self.allows(Decision::Approve(&approval));
-        let reviewed = plain
-            .clone()
-            .or_else(|_| self.allows(Decision::Approve(&approval.clone().because(ANY_REASON))));
-        let overriding = match reviewed {
-            Ok(()) => {
-                Err(Failure::refused(ErrorCode::NotNeeded, "its rule allows a plain approval", ""))
-            }
-            Err(_) => self.allows(Decision::Approve(&approval.overriding(ANY_REASON))),
-        };
-        let mut approve = Button {
-            needs_reason: plain.is_err(),
-            ..Button::new("approve", "Approve", "primary", reviewed)
-        };
-        match (&mut approve.allowed, &overriding) {
-            // The hint is dropped, because the other buttons already offer the next step.
-            (Err(refusal), Ok(())) => refusal.hint.clear(),
-            // An override would be refused too, so show that refusal instead of advising one.
-            (Err(refusal), Err(firmer)) if refusal.code == ErrorCode::OverrideRequired => {
-                *refusal = firmer.clone()
-            }
-            _ => {}
-        }
-        let mut anyway = Button {
-            needs_reason: true,
-            ..Button::new("override", "Approve anyway", "", overriding)
-        };
-        anyway.allowed = anyway.allowed.map(|_| "The audit view shows it as an override.".into());
-        [approve, anyway]
-    }
-
-    fn replay_button(&self, id: CandidateId) -> (Button, Option<Trust>) {
-        let trust = self.require_person().and_then(|()| match self.jobs.replay(id) {
-            Some(ReplayState::Running(_)) => {
-                Err(Failure::refused(ErrorCode::Busy, "one is running", ""))
-            }
-            _ => Ok(self.project.check_replay(id, &Replay::default())?),
-        });
-        let label = if trust.as_ref().is_ok_and(|trust| !trust.trusted) {
-            "Trust and run replay"
-        } else {
-            "Run replay"
-        };
-        let allowed =
-            trust.clone().map(|trust| format!("This will {}.", trust.actions.join(", and ")));
-        (Button { allowed, ..Button::new("replay", label, "", Ok(())) }, trust.ok())
-    }
-
-    /// Returns the decision form for a candidate. It carries the fingerprint of `detail`, so that
-    /// an approval applies only to what the reviewer saw.
-    pub(super) fn candidate_form(&self, detail: &CandidateDetail, params: &Params) -> Markup {
-        let id = detail.summary.id;
-        let status = detail.summary.status;
-        let mut fields = vec![("id", id.to_string()), ("seen", detail.fingerprint.to_string())];
-        let mut buttons = Vec::new();
-        if status.is_pending() || status == evoledger_engine::types::Status::Stale {
-            let (replay, trust) = self.replay_button(id);
-            fields.extend(trust.map(|trust| ("trust", trust.fingerprint)));
-            buttons.extend(self.approve_buttons(id));
-            buttons.extend([
-                replay,
-                Button::new("reject", "Reject", "danger", self.allows(Decision::Reject(id))),
-            ]);
-        }
-        buttons.push(self.rollback_button(&id.to_string()));
-        let is_risky = status.is_pending() && detail.summary.findings.iter().any(Finding::is_high);
-        let risk = html! { @if is_risky {
-            label for="risk" { "Why the high risk is acceptable " span.faint { "(needed to approve)" } }
-            textarea #risk name="risk" rows="2" { (params.get("risk").unwrap_or_default()) }
-        } };
-        form_with(&fields, &risk, &buttons, params)
-    }
-}
-
-pub(super) fn form(fields: &[(&str, String)], buttons: &[Button], params: &Params) -> Markup {
-    form_with(fields, &Markup::default(), buttons, params)
-}
-
-/// A decision form with `inputs` between the reason and the buttons.
-fn form_with(
-    fields: &[(&str, String)],
-    inputs: &Markup,
-    buttons: &[Button],
-    params: &Params,
-) -> Markup {
-    let is_open = buttons.iter().any(|button| button.allowed.is_ok());
-    let why_not =
-        |index: usize| buttons.get(index)?.allowed.as_ref().err().map(|refusal| &refusal.message);
-    html! {
-        form.card.decide method="post" action="decide" {
-            h2 { "Decide" }
-            @for (name, value) in fields { input type="hidden" name=(name) value=(value); }
-            @if is_open || params.get("reason").is_some() {
-                label for="reason" { "Reason " span.faint { "(it stays on the record)" } }
-                textarea #reason name="reason" rows="3" { (params.get("reason").unwrap_or_default()) }
-            }
-            (inputs)
-            @for (index, button) in buttons.iter().enumerate() {
-                @let (action, waits) = (button.action, button.needs_reason && button.allowed.is_ok());
-                div.choice {
-                    button id=(action) class=(button.style) name="action" value=(action) aria-describedby={ (action) "-why" }
-                        disabled[button.allowed.is_err()] data-needs-reason[waits] { (button.label) }
-                    p id={ (action) "-why" } {
-                        @match &button.allowed {
-                            Ok(aside) => {
-                                @if waits { span.needs-reason { "Type a reason first. " } }
-                                (sentence(aside))
-                            }
-                            Err(_) if index > 0 && why_not(index) == why_not(index - 1) =>
-                            "For the same reason.",
-                            Err(refusal) => {
-                                (sentence(&refusal.message))
-                                // The hint for this code points to the timeline, which this page already shows.
-                                @if refusal.code != ErrorCode::NotPromoted { " " (hint(&refusal.hint)) }
-                            }
-                        }
-                    }
-                }
-            }
-        }
-    }
-}
-
-/// Carries a decision out. If none is recorded, its page comes back with the typed reason in place.
+/// Carries a decision out. If none is recorded, its page comes back with all that was typed in place.
 pub(super) fn decide(site: &Site, params: &Params) -> Outcome<Response> {
-    type Render = fn(&Site, &Params) -> Outcome<View>;
-    let id = params.require("id")?;
-    let (page, render, done): (_, Render, _) = match (id.parse(), id.parse()) {
-        (Ok(id), _) => (
-            "candidate",
-            pages::candidate::render,
-            site.require_person().and_then(|()| on_candidate(site, id, params)),
-        ),
-        (_, Ok(id)) => (
-            "motion",
-            pages::motion::render,
-            site.require_person().and_then(|()| on_motion(site, id, params)),
-        ),
-        _ => (
-            "skill",
-            pages::skill::render,
-            site.require_person().and_then(|()| on_skill(site, id, params)),
-        ),
-    };
-    let back = Params::default().with("id", id);
-    let (status, back) = match done {
-        Ok(Some(receipt)) => {
-            let back = back.with("notice", site.jobs.leave_notice(receipt_notice(&receipt)));
-            return Ok(Redirect::to(&back.at(page)).into_response());
+    let (page, render, act): (_, Render, Act) = match params.get("id") {
+        None => ("inbox", pages::inbox::render, on_selection),
+        Some(id) if id.parse::<CandidateId>().is_ok() => {
+            ("candidate", pages::candidate::render, on_candidate)
         }
-        Ok(None) => (StatusCode::ACCEPTED, back),
-        Err(refusal) => (
-            layout::status(&refusal),
-            back.with("notice", site.jobs.leave_notice(failure(&refusal))),
-        ),
+        Some(id) if id.parse::<MotionId>().is_ok() => ("motion", pages::motion::render, on_motion),
+        Some(id) if id.parse::<EpisodeId>().is_ok() => {
+            ("episode", pages::episode::render, on_episode)
+        }
+        Some(id) if id.parse::<u64>().is_ok() => {
+            ("exception", pages::exception::render, on_exception)
+        }
+        Some(_) => ("skill", pages::skill::render, on_skill),
     };
-    let typed = back.with("reason", params.get("reason").unwrap_or_default());
-    let typed = typed.with("risk", params.get("risk").unwrap_or_default());
-    let view = || Ok(View { address: Some(back.at(page)), ..render(site, &typed)? });
-    Ok((status, layout::respond(site, &typed, view)).into_response())
+    let here = params.only(&FILTERS).with("id", params.get("id").unwrap_or_default());
+    let show = |status: StatusCode, page, render: Render, address: Params, typed: Params| {
+        let view = || Ok(View { address: Some(address.at(page)), ..render(site, &typed)? });
+        (status, layout::respond(site, &typed, view)).into_response()
+    };
+    Ok(match site.require_person().and_then(|()| act(site, params)) {
+        Ok(Done::Recorded(receipt, onward)) => {
+            let (page, there) = onward.unwrap_or((page, here));
+            let said = site.jobs.leave_notice(receipt_notice(&receipt));
+            Redirect::to(&there.with("notice", said).at(page)).into_response()
+        }
+        Ok(Done::Started) => show(StatusCode::ACCEPTED, page, render, here, params.clone()),
+        Ok(Done::Asks(page, render, there)) => {
+            let typed = there.with("reason", params.get("reason").unwrap_or_default());
+            show(StatusCode::OK, page, render, there, typed)
+        }
+        Err(refusal) => {
+            let said = site.jobs.leave_notice(failure(&refusal));
+            show(
+                layout::status(&refusal),
+                page,
+                render,
+                here.with("notice", said),
+                params.with("notice", said),
+            )
+        }
+    })
 }
+
 fn receipt_notice(receipt: &Receipt) -> Markup {
     html! {
-        div.notice.good role="status" {
-            (blocks::render(&Page::of(|page| receipt::render(page, receipt))))
+        @if receipt.recorded {
+            div.notice.good role="status" { (blocks::render(&Page::of(|page| receipt::render(page, receipt)))) }
         }
         @for warning in &receipt.warnings { (notice(Tone::Notice, warning)) }
     }
@@ -235,58 +95,145 @@ fn no_such_action() -> Failure {
     Failure::input(ErrorCode::InvalidInput, "that cannot be done here", "use one of the buttons")
 }
 
-/// Returns a typed reason with line feeds, since a browser sends every line break as CRLF.
+/// Returns a typed text with line feeds, since a browser sends every line break as CRLF.
 fn typed(params: &Params, field: &str) -> Option<String> {
     params.get(field).map(|reason| with_line_feeds(reason).into_owned())
 }
 
-fn on_candidate(site: &Site, id: CandidateId, params: &Params) -> Outcome<Option<Receipt>> {
-    let project = &site.project;
-    let reason = typed(params, "reason");
-    Ok(Some(match params.require("action")? {
-        action @ ("approve" | "override") => {
-            let mut approval = Approval::of([id]);
-            approval.accept_risk = typed(params, "risk");
-            approval.seen.insert(id, params.parse("seen")?);
-            *if action == "approve" {
-                &mut approval.reason
-            } else {
-                &mut approval.override_reason
-            } = reason;
-            project.approve(&approval)?
+fn required_reason(params: &Params) -> Outcome<String> {
+    Ok(with_line_feeds(params.require("reason")?).into_owned())
+}
+
+/// The fields whose names start with `prefix`, by the rest of their names.
+fn fields_under<'p>(
+    params: &'p Params,
+    prefix: &'p str,
+) -> impl Iterator<Item = (&'p str, &'p str)> {
+    params.pairs().filter_map(move |(name, value)| Some((name.strip_prefix(prefix)?, value)))
+}
+
+/// Rejects, rebases or replays the candidates that are ticked in the inbox.
+fn on_selection(site: &Site, params: &Params) -> Outcome<Done> {
+    let mut ids: Vec<CandidateId> = params.names().filter_map(|name| name.parse().ok()).collect();
+    ids.sort();
+    if ids.is_empty() {
+        return Err(Failure::input(
+            ErrorCode::InvalidInput,
+            "no candidate is selected",
+            "tick some, and try again",
+        ));
+    }
+    on_candidates(site, ids, params)
+}
+
+fn on_candidates(site: &Site, ids: Vec<CandidateId>, params: &Params) -> Outcome<Done> {
+    match params.require("action")? {
+        "reject" => {
+            let receipt = site.project.reject(&ids, typed(params, "reason").as_deref())?;
+            ids.into_iter().for_each(|id| site.jobs.stop_replay(id));
+            Ok(receipt.into())
         }
-        "reject" => project.reject(&[id], reason.as_deref())?,
-        "rollback" => project.rollback(&id.to_string(), reason.as_deref())?,
+        "rebase" => Ok(site.project.rebase(&ids)?.into()),
         "replay" => {
             let mut settings = Replay::default();
             settings.trust = params.get("trust").map(Into::into);
-            site.jobs.start_replay(site.env.clone(), id, settings);
-            return Ok(None);
+            site.jobs.start_replays(site.env.clone(), ids, settings);
+            Ok(Done::Started)
         }
-        _ => return Err(no_such_action()),
-    }))
-}
-
-fn on_motion(site: &Site, id: MotionId, params: &Params) -> Outcome<Option<Receipt>> {
-    match params.require("action")? {
-        "approve" => Ok(Some(site.project.approve_motion(id, typed(params, "reason").as_deref())?)),
-        "reject" => Ok(Some(site.project.reject_motion(id, typed(params, "reason").as_deref())?)),
+        "stop" => {
+            ids.into_iter().for_each(|id| site.jobs.stop_replay(id));
+            Ok(Done::Started)
+        }
         _ => Err(no_such_action()),
     }
 }
 
-fn on_skill(site: &Site, id: &str, params: &Params) -> Outcome<Option<Receipt>> {
+fn on_candidate(site: &Site, params: &Params) -> Outcome<Done> {
+    let id = params.parse("id")?;
+    let project = &site.project;
+    let action = params.require("action")?;
+    // A decision changes the order, so the next candidate is chosen first.
+    let next = queue::next(site, id, params)?;
+    let done = match action {
+        "approve" | "override" => {
+            let mut approval = Approval::of([id]);
+            approval.accept_risk = typed(params, "risk");
+            approval.seen.insert(id, params.parse("seen")?);
+            let reason = if action == "approve" {
+                &mut approval.reason
+            } else {
+                &mut approval.override_reason
+            };
+            *reason = typed(params, "reason");
+            project.approve(&approval)?.into()
+        }
+        "attest" => {
+            let found =
+                fields_under(params, "holds.").map(|(id, value)| (id.to_owned(), value == "yes"));
+            return Ok(project
+                .attest(id, &Vec::from_iter(found), &required_reason(params)?)?
+                .receipt
+                .into());
+        }
+        "ask_rollback" => {
+            site.allows(Decision::Rollback(&id.to_string()))?;
+            return Ok(ask_about_rollback(project.show(id)?.summary.skill_id));
+        }
+        _ => on_candidates(site, vec![id], params)?,
+    };
+    let Done::Recorded(receipt, _) = done else { return Ok(done) };
+    let rebased = receipt.replaced.first().map(|it| it.by);
+    let onward = rebased.or(next).map(|id| ("candidate", params.only(&FILTERS).with("id", id)));
+    Ok(Done::Recorded(receipt, onward))
+}
+
+fn ask_about_rollback(skill: impl ToString) -> Done {
+    Done::Asks("rollback", pages::rollback::render, Params::default().with("id", skill))
+}
+
+fn on_motion(site: &Site, params: &Params) -> Outcome<Done> {
+    let (id, reason) = (params.parse("id")?, typed(params, "reason"));
     match params.require("action")? {
-        "rollback" => Ok(Some(site.project.rollback_from(
-            id,
-            Seq(params.parse("seen")?),
-            typed(params, "reason").as_deref(),
-        )?)),
+        "approve" => Ok(site.project.approve_motion(id, reason.as_deref())?.into()),
+        "reject" => Ok(site.project.reject_motion(id, reason.as_deref())?.into()),
         _ => Err(no_such_action()),
     }
 }
 
-pub(super) fn verify(site: &Site, _: &Params) -> Outcome<Response> {
-    site.verification(true);
-    Ok(Redirect::to("audit").into_response())
+fn on_episode(site: &Site, params: &Params) -> Outcome<Done> {
+    let id = params.parse("id")?;
+    match params.require("action")? {
+        "answer" => {
+            let answers = fields_under(params, "answer.")
+                .map(|(key, text)| Answer::to(key, with_line_feeds(text)));
+            Ok(site.project.answer(id, &Vec::from_iter(answers), &Attachments::default())?.into())
+        }
+        "confirm" => {
+            let draft = Some(Seq(params.parse("seen")?));
+            Ok(site.project.confirm_contract(id, draft, typed(params, "reason").as_deref())?.into())
+        }
+        _ => Err(no_such_action()),
+    }
+}
+
+fn on_exception(site: &Site, params: &Params) -> Outcome<Done> {
+    Ok(site.project.sign_off(&[Seq(params.parse("id")?)], &required_reason(params)?)?.into())
+}
+
+fn on_skill(site: &Site, params: &Params) -> Outcome<Done> {
+    let id = params.require("id")?;
+    match params.require("action")? {
+        "ask_rollback" => Ok(ask_about_rollback(id)),
+        "rollback" => {
+            let seen = Seq(params.parse("seen")?);
+            Ok(site.project.rollback_from(id, seen, typed(params, "reason").as_deref())?.into())
+        }
+        _ => Err(no_such_action()),
+    }
+}
+
+/// Checks the ledger again, and goes back to the audit page as it was filtered.
+pub(super) fn verify(site: &Site, params: &Params) -> Outcome<Response> {
+    site.jobs.verification(&site.project, (site.env.clock)(), true);
+    Ok(Redirect::to(&params.at("audit")).into_response())
 }

@@ -10,7 +10,6 @@ use axum::response::{IntoResponse, Redirect, Response};
 use evoledger_engine::ErrorCode;
 use subtle::ConstantTimeEq;
 
-use super::Site;
 use crate::failure::{Failure, Outcome};
 
 const COOKIE: &str = "evoledger=";
@@ -104,8 +103,12 @@ fn intercept(secrets: &Secrets, request: &Request) -> Option<Response> {
     )
 }
 
-pub(super) async fn admit(State(site): State<Arc<Site>>, request: Request, next: Next) -> Response {
-    let mut response = match intercept(&site.secrets, &request) {
+pub(super) async fn admit(
+    State(secrets): State<Arc<Secrets>>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let mut response = match intercept(&secrets, &request) {
         Some(response) => response,
         None => next.run(request).await,
     };

@@ -8,11 +8,10 @@ use std::time::{Duration, Instant};
 use evoledger_engine::audit::Verified;
 use evoledger_engine::evidence::{Replay, Replayed};
 use evoledger_engine::project::Progress;
-use evoledger_engine::types::Timestamp;
+use evoledger_engine::types::{BlobHash, Timestamp};
 use evoledger_engine::{CandidateId, Environment, Project};
 use maud::Markup;
 
-use super::Site;
 use crate::failure::{Failure, Outcome};
 
 const NOTICES_KEPT: usize = 64;
@@ -20,9 +19,18 @@ const MIN_VERIFICATION_LIFETIME: Duration = Duration::from_secs(3);
 
 #[derive(Clone)]
 pub(super) enum ReplayState {
+    /// It waits for the replays that were started with it.
+    Queued,
     Running(Option<Progress>),
-    /// The replay has ended, with its warnings or its failure.
-    Ended(Outcome<Vec<String>>),
+    /// It has ended with these warnings or this failure. They hold for as long as the candidate has
+    /// this fingerprint.
+    Ended(Outcome<Vec<String>>, Option<BlobHash>),
+}
+
+impl ReplayState {
+    pub(super) fn is_active(&self) -> bool {
+        !matches!(self, Self::Ended(..))
+    }
 }
 
 #[derive(Clone)]
@@ -35,6 +43,7 @@ pub(super) struct Verification {
 struct Held {
     generation: u64,
     replays: BTreeMap<CandidateId, ReplayState>,
+    stopping: BTreeSet<CandidateId>,
     /// The log's stamp when the latest verification began.
     verifying: Option<String>,
     is_verifying: bool,
@@ -92,43 +101,60 @@ impl Jobs {
         self.held().replays.get(&id).cloned()
     }
 
-    /// Starts a replay, unless this candidate's is running.
-    pub(super) fn start_replay(
+    /// Replays candidates one after another, but for any whose replay is under way.
+    pub(super) fn start_replays(
         self: &Arc<Self>,
-        mut env: Environment,
-        id: CandidateId,
+        env: Environment,
+        mut ids: Vec<CandidateId>,
         settings: Replay,
     ) {
-        if matches!(
-            self.held().replays.insert(id, ReplayState::Running(None)),
-            Some(ReplayState::Running(_))
-        ) {
-            return;
-        }
+        self.change(|held| {
+            ids.retain(|id| !held.replays.get(id).is_some_and(ReplayState::is_active));
+            held.stopping.retain(|id| !ids.contains(id));
+            held.replays.extend(ids.iter().map(|id| (*id, ReplayState::Queued)));
+        });
         let jobs = Arc::clone(self);
-        let set = move |state| jobs.change(|held| drop(held.replays.insert(id, state)));
-        let report = set.clone();
-        env.progress = Arc::new(move |progress| report(ReplayState::Running(Some(progress))));
         thread::spawn(move || {
-            let replayed = Project::open(env).and_then(|project| project.replay(id, &settings));
-            set(ReplayState::Ended(replayed.map_err(Failure::from).map(
-                |replayed| match replayed {
-                    Replayed::Scored(scored) => scored.receipt.warnings,
-                    _ => vec![
-                        "the answers wait on the rating sheet; rate them, then replay again".into(),
-                    ],
-                },
-            )));
+            ids.into_iter().for_each(|id| jobs.run_replay(env.clone(), id, &settings))
         });
     }
-}
 
-impl Site {
+    fn run_replay(self: &Arc<Self>, mut env: Environment, id: CandidateId, settings: &Replay) {
+        let (told, asked) = (Arc::clone(self), Arc::clone(self));
+        let set = move |state| told.change(|held| drop(held.replays.insert(id, state)));
+        set(ReplayState::Running(None));
+        let report = set.clone();
+        env.progress = Arc::new(move |progress| report(ReplayState::Running(Some(progress))));
+        env.should_stop = Arc::new(move || asked.held().stopping.contains(&id));
+        let project = Project::open(env);
+        let replayed = project.clone().and_then(|project| project.replay(id, settings));
+        let warnings = replayed.map_err(Failure::from).map(|replayed| match replayed {
+            Replayed::Scored(scored) => scored.receipt.warnings,
+            _ => vec!["the answers wait on the rating sheet; rate them, then replay again".into()],
+        });
+        let shown = project.and_then(|project| project.show(id));
+        set(ReplayState::Ended(warnings, shown.ok().map(|it| it.fingerprint)));
+    }
+
+    pub(super) fn stop_replay(&self, id: CandidateId) {
+        self.change(|held| _ = held.stopping.insert(id));
+    }
+
+    /// Why the last verification failed, if it did.
+    pub(super) fn failed_verification(&self) -> Option<Failure> {
+        self.held().verified.as_ref()?.result.as_ref().err().cloned()
+    }
+
     /// Returns the last verification, and whether a new one is running. A new one starts if the log
     /// has changed, if the last one is out of date, or if `again` is set.
-    pub(super) fn verification(&self, again: bool) -> (Option<Verification>, bool) {
-        let stamp = self.project.stamp().ok();
-        let mut held = self.jobs.held();
+    pub(super) fn verification(
+        self: &Arc<Self>,
+        project: &Project,
+        at: Timestamp,
+        again: bool,
+    ) -> (Option<Verification>, bool) {
+        let stamp = project.stamp().ok();
+        let mut held = self.held();
         if !held.is_verifying
             && (again
                 || held.fresh_until.is_none_or(|end| end < Instant::now())
@@ -136,9 +162,8 @@ impl Site {
         {
             held.is_verifying = true;
             held.verifying = stamp;
-            let jobs = Arc::clone(&self.jobs);
-            let project = self.project.clone();
-            let at = (self.env.clock)();
+            let jobs = Arc::clone(self);
+            let project = project.clone();
             thread::spawn(move || {
                 let began = Instant::now();
                 let verified = Verification { at, result: project.verify().map_err(Failure::from) };

@@ -5,11 +5,14 @@ use axum::response::{Html, IntoResponse, Response};
 use evoledger_engine::ErrorCode;
 use maud::{DOCTYPE, Markup, html};
 
-use super::Site;
-use super::parts::{failure, notice, text};
-use super::routes::Params;
+use super::parts::{failure, notice, sentence, text};
+use super::request::Params;
+use super::site::Site;
 use crate::failure::{Failure, INTEGRITY, Outcome, REFUSED};
 use crate::output::Tone;
+
+const TABS: [(&str, &str); 4] =
+    [("inbox", "Inbox"), ("skills", "Skills"), ("machines", "Machines"), ("audit", "Audit")];
 
 pub(super) struct View {
     pub(super) title: String,
@@ -79,8 +82,8 @@ pub(super) fn respond(
                         img src="icon.svg" alt="" width="22" height="22"; "evoledger"
                     }
                     nav aria-label="Sections" {
-                        @for (tab, label) in [("inbox", "Inbox"), ("skills", "Skills"), ("machines", "Machines"), ("audit", "Audit")] {
-                            a href=(tab) aria-current=[(tab == view.tab).then_some("page")] { (label) }
+                        @for (index, (tab, label)) in TABS.into_iter().enumerate() {
+                            a href=(tab) data-key=(index + 1) aria-current=[(tab == view.tab).then_some("page")] { (label) }
                         }
                     }
                     p.who {
@@ -100,6 +103,12 @@ pub(super) fn respond(
                 main #main tabindex="-1" data-stamp=(stamp) data-seen=[view.seen]
                 data-follows[view.follows]
                     data-address=[view.address] {
+                    @if let Some(error) = site.jobs.failed_verification() {
+                        p.notice.bad #damage role="alert" {
+                            b { "The ledger failed its last check, so do not rely on this page. " }
+                            (sentence(&error.message)) " " a href="audit" { "See the check" }
+                        }
+                    }
                     @for warning in site.jobs.take_warnings() { (notice(Tone::Bad, &warning)) }
                     @if let Some(said) =
                         params.parse("notice").ok().and_then(|number| site.jobs.notice(number)) {

@@ -1,15 +1,29 @@
 //! The review page. It is rendered here, decides through the engine, and holds no rules.
+//!
+//! Each module uses only those on earlier lines:
+//!
+//! - `request`, `guard`, `jobs`
+//! - `site`, `parts`
+//! - `blocks`, `charts`, `diff`, `forms`, `layout`, `queue`, `rows`
+//! - `pages`, none of which uses another
+//! - `actions`
+//! - `routes`
 
 mod actions;
 mod blocks;
 mod charts;
 mod diff;
+mod forms;
 mod guard;
 mod jobs;
 mod layout;
 mod pages;
 mod parts;
+mod queue;
+mod request;
 mod routes;
+mod rows;
+mod site;
 
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::sync::Arc;
@@ -19,34 +33,12 @@ use evoledger_engine::{Environment, ErrorCode, Project};
 
 use self::guard::Secrets;
 use self::jobs::Jobs;
+use self::site::Site;
 use crate::failure::{Failure, Outcome};
-
-/// The state that all requests share. No lock or file is held between requests.
-struct Site {
-    env: Environment,
-    project: Project,
-    /// Who signs, unless the site is read-only.
-    person: Option<String>,
-    secrets: Secrets,
-    jobs: Arc<Jobs>,
-}
-
-impl Site {
-    /// Returns a value that changes whenever any page might have changed.
-    fn stamp(&self) -> String {
-        format!("{} {}", self.project.stamp().unwrap_or_default(), self.jobs.generation())
-    }
-
-    fn require_person(&self) -> Outcome {
-        let hint = "to decide, run `evoledger serve` without --read-only";
-        self.person.as_ref().map(drop).ok_or_else(|| {
-            Failure::refused(ErrorCode::NotPermitted, "this page is read-only", hint)
-        })
-    }
-}
 
 pub(crate) struct Server {
     site: Site,
+    secrets: Secrets,
     listener: TcpListener,
     address: SocketAddr,
 }
@@ -79,14 +71,15 @@ impl Server {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map_err(cannot_serve)?;
         let address = listener.local_addr().map_err(cannot_serve)?;
         Ok(Self {
-            site: Site { env, project, person, secrets: Secrets::new()?, jobs },
+            site: Site { env, project, person, jobs },
+            secrets: Secrets::new()?,
             listener,
             address,
         })
     }
 
     pub(crate) fn url(&self) -> String {
-        format!("http://{}/?token={}", self.address, self.site.secrets.token)
+        format!("http://{}/?token={}", self.address, self.secrets.token)
     }
 
     pub(crate) fn person(&self) -> Option<&str> {
@@ -103,7 +96,7 @@ impl Server {
             self.listener.set_nonblocking(true)?;
             axum::serve(
                 tokio::net::TcpListener::from_std(self.listener)?,
-                routes::router(Arc::new(self.site)),
+                routes::router(Arc::new(self.site), Arc::new(self.secrets)),
             )
             .await
         };

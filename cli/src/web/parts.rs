@@ -2,18 +2,20 @@
 
 use std::fmt::Display;
 
-use evoledger_engine::Seq;
-use evoledger_engine::types::{Action, Timestamp, VersionHash};
-use evoledger_engine::views::{AuditEntry, DriftReport};
+use evoledger_engine::types::{Timestamp, VersionHash};
+use evoledger_engine::views::{DriftReport, SkillStatus};
+use evoledger_engine::worktree::DiskState;
 use maud::{Markup, html};
 use serde::Serialize;
 
-use super::routes::{Params, link};
+use super::request::Params;
 use crate::failure::Failure;
-use crate::output::words::{self, facts, word};
+use crate::output::words::{self, word};
 use crate::output::{Tone, escape};
 
 pub(super) const PAGE_ROWS: usize = 50;
+/// What a field that takes a moment suggests.
+pub(super) const WHEN: &str = "Date, 7d or seq";
 
 /// Returns a user's text with invisible characters spelled out.
 pub(super) fn text(text: &str) -> String {
@@ -164,68 +166,12 @@ pub(super) fn pager(params: &Params, page: &str, total: usize) -> Markup {
     }
 }
 
-/// The address of the difference that a record made to a skill.
-fn change_link(entry: &AuditEntry) -> Option<String> {
-    let skill = entry.skill_id.filter(|_| entry.seq > Seq::FIRST && entry.base != entry.hash)?;
-    let is_live = !matches!(
-        entry.action,
-        Action::Reject | Action::Drift | Action::Second | Action::AcceptRisk
-    );
-    is_live.then(|| {
-        Params::default()
-            .with("from", entry.seq.previous())
-            .with("to", entry.seq)
-            .with("skill", skill)
-            .at("compare")
-    })
-}
-
-/// Rows of the audit view.
-pub(super) fn decisions(entries: &[AuditEntry], with_skill: bool) -> Markup {
-    html! {
-        table.rows {
-            thead {
-                tr {
-                    th { "When" }
-                    th { "Who" }
-                    th { "Action" }
-                    @if with_skill { th { "Skill" } }
-                    th.wide { "Why" }
-                    th { "See" }
-                }
-            }
-            tbody { @for entry in entries { tr {
-                td.tight {
-                    (time(entry.at)) small {
-                        a href=(link("skills", "at", entry.seq)) { "seq " (entry.seq.0) }
-                    }
-                }
-                td.tight { (entry.actor) small { (word(entry.channel)) } }
-                td { (badge(words::action(entry.action).tone, label(entry.action))) }
-                @if with_skill {
-                    td.name {
-                        @if let Some((id, name)) = entry.skill_id.zip(entry.skill.as_ref()) {
-                            a href=(link("skill", "id", id)) { (text(name)) }
-                            small {
-                                (text(&[&entry.root, &entry.path].map(|part| part.as_deref().unwrap_or_default()).join("/")))
-                            }
-                        }
-                    }
-                }
-                td.wide {
-                    div.prose { (text(entry.reason.as_deref().unwrap_or_default())) }
-                    small { (text(&facts(entry).join(" · "))) }
-                }
-                td.tight.links {
-                    @if let Some(id) = entry.candidate {
-                        a href=(link("candidate", "id", id)) { (id.to_string()) }
-                    }
-                    @if let Some(id) = entry.episode {
-                        a href=(link("episode", "id", id)) { (id.to_string()) }
-                    }
-                    @if let Some(address) = change_link(entry) { a href=(address) { "diff" } }
-                }
-            } } }
-        }
+pub(super) fn on_disk(status: &SkillStatus) -> Markup {
+    match status.state {
+        DiskState::Clean => html! {},
+        DiskState::LiveEdited => badge(Tone::Notice, "Edited by hand"),
+        DiskState::Missing => badge(Tone::Bad, "Missing from disk"),
+        DiskState::Untracked => badge(Tone::Notice, "Not on record"),
+        other => badge(Tone::Notice, label(other)),
     }
 }

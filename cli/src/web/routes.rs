@@ -1,6 +1,5 @@
 //! Which address gives what. They are all at one depth, so every link can be relative.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use axum::extract::{Form, State};
@@ -9,60 +8,13 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, get, post};
 use axum::{Router, middleware};
 use evoledger_engine::ErrorCode;
-use serde::Deserialize;
 
+use super::guard::{self, Secrets};
 use super::layout::{self, View};
-use super::{Site, actions, guard, pages};
+use super::request::Params;
+use super::site::Site;
+use super::{actions, pages};
 use crate::failure::{Failure, Outcome};
-
-/// A request's query or form. A field that was left blank is absent.
-#[derive(Clone, Default, Deserialize)]
-#[serde(transparent)]
-pub(super) struct Params(BTreeMap<String, String>);
-
-impl Params {
-    pub(super) fn get(&self, name: &str) -> Option<&str> {
-        self.0.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
-    }
-
-    pub(super) fn require(&self, name: &str) -> Outcome<&str> {
-        self.get(name).ok_or_else(|| {
-            Failure::input(
-                ErrorCode::InvalidInput,
-                format!("no {name} was given"),
-                "go back, and fill it in",
-            )
-        })
-    }
-
-    pub(super) fn parse<T: std::str::FromStr>(&self, name: &str) -> Outcome<T> {
-        self.require(name)?.parse().map_err(|_| {
-            Failure::input(
-                ErrorCode::InvalidInput,
-                format!("that is no {name}"),
-                "go back to the inbox, and follow its links",
-            )
-        })
-    }
-
-    pub(super) fn with(&self, name: &str, value: impl ToString) -> Self {
-        let mut params = self.clone();
-        params.0.insert(name.into(), value.to_string());
-        params
-    }
-
-    /// Returns the address of `page` with these parameters as its query.
-    pub(super) fn at(&self, page: &str) -> String {
-        let pairs = self.0.iter().filter(|(_, value)| !value.is_empty());
-        let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
-        if query.is_empty() { page.to_owned() } else { format!("{page}?{query}") }
-    }
-}
-
-/// The address of a page with one parameter.
-pub(super) fn link(page: &str, name: &str, value: impl ToString) -> String {
-    Params::default().with(name, value).at(page)
-}
 
 type Route = MethodRouter<Arc<Site>>;
 
@@ -104,7 +56,7 @@ fn asset(kind: &'static str, text: &'static str) -> Route {
     get(move || async move { ([(header::CONTENT_TYPE, kind)], text) })
 }
 
-pub(super) fn router(site: Arc<Site>) -> Router {
+pub(super) fn router(site: Arc<Site>, secrets: Arc<Secrets>) -> Router {
     let nowhere = |_: &Site, _: &Params| {
         Err(Failure::input(ErrorCode::NotFound, "there is no such page", "go back to the inbox"))
     };
@@ -120,6 +72,10 @@ pub(super) fn router(site: Arc<Site>) -> Router {
         .route("/sessions", page(pages::sessions::render))
         .route("/compare", page(pages::compare::render))
         .route("/audit", page(pages::audit::render))
+        .route("/commit", page(pages::compare::commit))
+        .route("/rollback", page(pages::rollback::render))
+        .route("/exception", page(pages::exception::render))
+        .route("/stats", page(pages::stats::render))
         .route("/export", download(pages::audit::export))
         .route("/evidence", download(pages::candidate::evidence))
         .route("/decide", action(actions::decide))
@@ -133,17 +89,7 @@ pub(super) fn router(site: Arc<Site>) -> Router {
         .route("/icon.svg", asset("image/svg+xml", include_str!("assets/icon.svg")))
         .fallback(page(nowhere));
     Router::new()
-        .nest(&site.secrets.prefix, pages)
-        .layer(middleware::from_fn_with_state(Arc::clone(&site), guard::admit))
+        .nest(&secrets.prefix, pages)
+        .layer(middleware::from_fn_with_state(Arc::clone(&secrets), guard::admit))
         .with_state(site)
-}
-
-/// Returns a response that a browser saves as a file and never displays.
-pub(super) fn attachment(name: &str, bytes: Vec<u8>) -> Response {
-    let name = name.replace(|c: char| !c.is_ascii_alphanumeric() && !".-".contains(c), "_");
-    let headers = [
-        (header::CONTENT_TYPE, "application/octet-stream".into()),
-        (header::CONTENT_DISPOSITION, format!("attachment; filename=\"{name}\"")),
-    ];
-    (headers, bytes).into_response()
 }

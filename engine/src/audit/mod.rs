@@ -1,12 +1,13 @@
 //! The layer for auditors and admins, who check a ledger or correct what it holds.
 //!
 //! `proof` verifies a ledger, and makes and checks checkpoints, receipts and bundles. `export`
-//! writes the audit view to a file. `erase` destroys stored content, and `void` withdraws a
+//! writes the audit view to a file, and `sign_off` records the review of an exception. `erase` destroys stored content, and `void` withdraws a
 //! scorecard or acknowledges a forbidden record.
 
 mod erase;
 mod export;
 mod proof;
+mod sign_off;
 mod void;
 
 pub use self::erase::{BlobEntry, Erasure};

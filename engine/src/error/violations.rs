@@ -3,37 +3,101 @@
 use evoledger_formats::message::quoted;
 use evoledger_projections::violation::{MemberFault, MotionFault};
 use evoledger_projections::{Misstep, Phase, Unmet, Violation};
-use evoledger_schemas::{EpisodeId, Name};
+use evoledger_schemas::{EpisodeId, MotionId, Name};
 
 use super::code::ErrorCode;
 
 const CORRECT_IT: &str = "correct that, and run the command again";
+/// For faults in how a record is put together, which no input should be able to cause.
+const REPORT_IT: &str = "nothing was recorded; please report this as a bug in evoledger";
 
 /// The code and the hint for a violation. Its message comes from the rule itself.
 pub(super) fn explain_violation(violation: &Violation) -> (ErrorCode, String) {
     use ErrorCode as Code;
-    match violation {
-        Violation::Unmet(unmet) => explain_unmet(unmet),
-        Violation::Episode(id, misstep) => explain_misstep(*id, misstep),
-        Violation::NotPermitted { .. } => (Code::NotPermitted, "ask someone whose role allows it; `evoledger member` lists them".into()),
-        Violation::NotAMember(_) => (Code::NotPermitted, "ask an admin, or sign with another of your keys using --as NAME".into()),
-        Violation::Member(_, MemberFault::NameTaken | MemberFault::NameReserved) => (Code::AlreadyExists, "see the members with `evoledger member`, and choose another name".into()),
-        Violation::Member(_, MemberFault::KeyUsed(_)) => (Code::AlreadyExists, "a key is used once on a ledger; make another with `ssh-keygen -t ed25519`, and give it with --key".into()),
-        Violation::Member(..) => (Code::NotPermitted, "see each member's roles and owner with `evoledger member --all`".into()),
-        Violation::LastAdmin => (Code::WouldLockOut, "make someone else an admin first; if the key is the trouble, rotate it first".into()),
-        Violation::TooFewPeople { .. } => (Code::WouldLockOut, "first add more people, with `evoledger member add NAME --role reviewer --key KEY`; if a key \
-             was stolen, rotate it before you report it".into()),
-        Violation::Motion(_, MotionFault::CannotHold(_)) => (Code::NotPermitted, "run the command without --motion".into()),
-        Violation::Motion(_, MotionFault::Closed) => (Code::AlreadyDecided, "see those that wait with `evoledger motion`".into()),
-        Violation::Motion(id, MotionFault::MoverGone | MotionFault::SkillIdTaken | MotionFault::Overtaken(_)) => (Code::Stale, format!("turn it down with `evoledger reject {id}`, and have it moved again")),
-        Violation::PlaceTaken { holder, .. } => (Code::PlaceTaken, format!("choose another name, or first run `evoledger archive {}`", quoted(holder))),
-        Violation::RootNotTracked(place) => (Code::NotLive, track_again(&place.root)),
-        Violation::LockedSetUsed { .. } => (Code::AuditUsed, "lock fresh cases under another name".into()),
-        Violation::VoidedAlready { .. } => (Code::NoChange, "to count it after all, score its file again".into()),
-        Violation::NoSuch(_) | Violation::NotNextId(_) | Violation::EmptyList(_) | Violation::Case(..) => (Code::Invalid, CORRECT_IT.into()),
-        Violation::Policy(..) | Violation::Label(..) | Violation::Uncitable { .. } | Violation::RetiredAlready { .. } | Violation::RootNameTaken(_) | Violation::CorrectionRange { .. } | Violation::CorrectionBackwards(_) | Violation::ErasedAlready { .. } | Violation::LostAlready { .. } | Violation::NotForbidden(_) | Violation::Candidate(..) | Violation::Skill(..) | Violation::Scorecard(..) | Violation::Merge(..) => (Code::NotPermitted, CORRECT_IT.into()),
-        // These are faults in how a record is put together, which no input should be able to cause.
-        Violation::Empty | Violation::UnknownFormat(_) | Violation::Downgrade { .. } | Violation::EventVersion { .. } | Violation::Backdated { .. } | Violation::NotAlone(_) | Violation::Misplaced(_) | Violation::Unsorted(_) | Violation::Motion(_, MotionFault::OtherEvents) | Violation::MixedMerge | Violation::ForeignLineElsewhere { .. } | Violation::Fact(_) => (Code::NotPermitted, "nothing was recorded; please report this as a bug in evoledger".into()),
+    use Violation::*;
+    let (code, hint) = match violation {
+        Unmet(unmet) => return explain_unmet(unmet),
+        Episode(id, misstep) => return explain_misstep(*id, misstep),
+        RootNotTracked(place) => return (Code::NotLive, track_again(&place.root)),
+        Motion(id, fault) => return explain_motion_fault(*id, fault),
+        PlaceTaken { holder, .. } => {
+            let archive = format!("evoledger archive {}", quoted(holder));
+            return (Code::PlaceTaken, format!("choose another name, or first run `{archive}`"));
+        }
+        NotPermitted { .. } => {
+            (Code::NotPermitted, "ask someone whose role allows it; `evoledger member` lists them")
+        }
+        NotAMember(_) => {
+            (Code::NotPermitted, "ask an admin, or sign with another of your keys using --as NAME")
+        }
+        OwnException { .. } => (Code::NotPermitted, "ask another reviewer to do it"),
+        Member(_, MemberFault::NameTaken | MemberFault::NameReserved) => (
+            Code::AlreadyExists,
+            "see the members with `evoledger member`, and choose another name",
+        ),
+        Member(_, MemberFault::KeyUsed(_)) => (
+            Code::AlreadyExists,
+            "a key is used once on a ledger; make another with `ssh-keygen -t ed25519`, and \
+             give it with --key",
+        ),
+        Member(..) => {
+            (Code::NotPermitted, "see each member's roles and owner with `evoledger member --all`")
+        }
+        LastAdmin => (
+            Code::WouldLockOut,
+            "make someone else an admin first; if the key is the trouble, rotate it first",
+        ),
+        TooFewPeople { .. } => (
+            Code::WouldLockOut,
+            "first add more people, with `evoledger member add NAME --role reviewer --key \
+             KEY`; if a key was stolen, rotate it before you report it",
+        ),
+        LockedSetUsed { .. } => (Code::AuditUsed, "lock fresh cases under another name"),
+        VoidedAlready { .. } => (Code::NoChange, "to count it after all, score its file again"),
+        NoSuch(_) | NotNextId(_) | EmptyList(_) | Case(..) => (Code::Invalid, CORRECT_IT),
+        Policy(..)
+        | Label(..)
+        | Uncitable { .. }
+        | RetiredAlready { .. }
+        | RootNameTaken(_)
+        | CorrectionRange { .. }
+        | CorrectionBackwards(_)
+        | ErasedAlready { .. }
+        | LostAlready { .. }
+        | NotForbidden(_)
+        | Candidate(..)
+        | Skill(..)
+        | Scorecard(..)
+        | Merge(..) => (Code::NotPermitted, CORRECT_IT),
+        Empty
+        | UnknownFormat(_)
+        | Downgrade { .. }
+        | EventVersion { .. }
+        | Backdated { .. }
+        | NotAlone(_)
+        | Misplaced(_)
+        | Unsorted(_)
+        | MixedMerge
+        | ForeignLineElsewhere { .. }
+        | Fact(_) => (Code::NotPermitted, REPORT_IT),
+    };
+    (code, hint.into())
+}
+
+fn explain_motion_fault(id: MotionId, fault: &MotionFault) -> (ErrorCode, String) {
+    use ErrorCode as Code;
+    match fault {
+        MotionFault::CannotHold(_) => {
+            (Code::NotPermitted, "run the command without --motion".into())
+        }
+        MotionFault::Closed => {
+            (Code::AlreadyDecided, "see those that wait with `evoledger motion`".into())
+        }
+        MotionFault::MoverGone | MotionFault::SkillIdTaken | MotionFault::Overtaken(_) => (
+            Code::Stale,
+            format!("turn it down with `evoledger reject {id}`, and have it moved again"),
+        ),
+        MotionFault::OtherEvents => (Code::NotPermitted, REPORT_IT.into()),
     }
 }
 

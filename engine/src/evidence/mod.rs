@@ -27,6 +27,7 @@ pub(crate) use self::pooling::{read_runs, submission_for};
 pub use self::replay::Replayed;
 pub(crate) use self::replay::bench::{Bench, DEFAULT_CAP, journal_for};
 pub(crate) use self::replay::copy::{SkillCopy, put_cases_back, write_out};
+pub(crate) use self::replay::endpoint::{http_agent, is_local};
 pub use self::replay::forecast::Forecast;
 pub(crate) use self::replay::harvest::agents;
 pub(crate) use self::replay::journal::{Attempt, Entry, Journal};

@@ -6,18 +6,21 @@
 //! measures how the changes went.
 
 mod capsule;
+mod digest;
 mod episode;
 mod evolve;
 mod genes;
 mod nightly;
 mod stats;
+mod webhook;
 mod wiki;
 
 pub use self::capsule::CapsuleEntry;
+pub use self::digest::Need;
 pub use self::episode::next::{Party, Wanted, WorkRequest};
 pub use self::evolve::Evolve;
 pub use self::evolve::report::{Evolved, LoopEntry};
-pub use self::nightly::{Need, Night};
+pub use self::nightly::Night;
 pub use self::stats::label::Label;
 pub use self::stats::measures::Measure;
 pub use self::stats::{Stats, StatsQuery};

@@ -4,15 +4,13 @@
 //! policy promotes on a scorecard. One candidate's failure does not stop the others' turns.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
 
-use evoledger_formats::message::quoted;
 use evoledger_projections::Status;
 use evoledger_schemas::evidence::{Finding, Verdict};
-use evoledger_schemas::{CandidateId, Duty, Rule, SkillId};
+use evoledger_schemas::{CandidateId, Duty, Rule};
 use serde::Serialize;
 
-use super::episode::next::{Party, parties_due};
+use super::digest::{Need, draft_file, is_unfrozen, needs};
 use crate::error::{Error, ErrorCode, ErrorKind, Result};
 use crate::evidence::{
     Allowance, DEFAULT_CAP, Drafted, Drafting, Replay, Replayed, require_trust, run_replay,
@@ -45,18 +43,6 @@ pub struct Night {
     pub failed: Vec<String>,
     /// What else the user should know.
     pub warnings: Vec<String>,
-}
-
-/// Something that waits for a person.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct Need {
-    /// The candidate, the episode, or the skill whose cases were drafted.
-    pub about: String,
-    /// Why it waits.
-    pub why: String,
-    /// The command to begin with.
-    pub command: String,
 }
 
 struct Pass<'a> {
@@ -106,7 +92,10 @@ impl Project {
                 Err(error) => pass.fail("replaying", error)?,
             }
         }
-        let needs_person = pass.needs()?;
+        let needs_person = needs(project, &pass.obstacles)?;
+        if let Err(error) = project.send_digest(&needs_person) {
+            pass.night.warnings.push(format!("{error}; {}", error.hint()));
+        }
         Ok(Night { needs_person, spent: budget - allowance.left(), ..pass.night })
     }
 }
@@ -189,23 +178,6 @@ impl Pass<'_> {
         Ok(())
     }
 
-    /// Where the cases that are drafted for a skill wait for a person. No agent under test can read there.
-    fn draft_file(&self, skill: SkillId) -> PathBuf {
-        self.project.machine_file("drafts").join(format!("{skill}.yaml"))
-    }
-
-    /// Whether the cases in a drafted file have yet to be frozen. One that cannot be read is being edited.
-    fn is_unfrozen(&self, skill: SkillId) -> Result<bool> {
-        let file = self.draft_file(skill);
-        let frozen = self.project.cases(&skill.to_string())?;
-        let is_frozen = |id: &String| frozen.iter().any(|case| case.case == *id);
-        Ok(file.exists()
-            && !self
-                .project
-                .read_cases(&file)
-                .is_ok_and(|it| it.cases.iter().all(|case| is_frozen(&case.id))))
-    }
-
     /// Drafts cases for each skill on which a candidate waits for want of them.
     fn draft_cases(&mut self, settings: &Replay, allowance: &Allowance) -> Result<()> {
         let wants_cases = |candidate: &CandidateSummary| {
@@ -220,10 +192,10 @@ impl Pass<'_> {
         let skills: BTreeSet<_> =
             self.project.inbox()?.into_iter().filter(wants_cases).map(|it| it.skill_id).collect();
         for skill in skills {
-            if self.is_unfrozen(skill)? || allowance.left() <= 0.0 {
+            if is_unfrozen(self.project, skill)? || allowance.left() <= 0.0 {
                 continue;
             }
-            let file = self.draft_file(skill);
+            let file = draft_file(self.project, skill);
             // Any earlier draft is in the ledger by now.
             let _ = std::fs::remove_file(&file);
             let how = Drafting { file: Some(file), model: settings.clone(), ..Drafting::default() };
@@ -234,73 +206,5 @@ impl Pass<'_> {
             }
         }
         Ok(())
-    }
-
-    fn needs(&self) -> Result<Vec<Need>> {
-        let waiting = self.project.inbox()?;
-        let mut needs: Vec<_> =
-            waiting.iter().map(|it| need_of(it, self.obstacles.get(&it.id))).collect();
-        let skills: BTreeMap<_, _> = waiting.iter().map(|it| (it.skill_id, &it.skill)).collect();
-        for (skill, name) in skills {
-            if self.is_unfrozen(skill)? {
-                let file = quoted(self.project.display_path(&self.draft_file(skill)));
-                needs.push(Need {
-                    about: name.clone(),
-                    why: "drafted cases wait to be read and corrected".into(),
-                    command: format!("evoledger cases freeze {skill} {file}"),
-                });
-            }
-        }
-        self.project.read(|snapshot| {
-            let due = snapshot
-                .state
-                .open_episodes()
-                .filter(|it| parties_due(snapshot, it).iter().any(|who| *who != Party::Agent));
-            let episodes = due.map(|episode| Need {
-                about: episode.id.to_string(),
-                why: "the episode's next step is a person's".into(),
-                command: format!("evoledger next {}", episode.id),
-            });
-            Ok(needs.iter().cloned().chain(episodes).collect())
-        })
-    }
-}
-
-fn need_of(candidate: &CandidateSummary, obstacle: Option<&Error>) -> Need {
-    let id = candidate.id;
-    let high = candidate.findings.iter().find(|finding| finding.is_high());
-    let (why, command) = match (high, candidate.verdict.zip(candidate.verdict_reason), obstacle) {
-        (.., Some(error)) if error.is(ErrorCode::NoChange) && candidate.status == Status::Stale => {
-            (error.to_string(), format!("reject {id}"))
-        }
-        (.., Some(error)) if candidate.status == Status::Stale => {
-            (error.to_string(), format!("rebase {id} --to DIR"))
-        }
-        _ if candidate.status == Status::Stale => {
-            ("the skill has just changed".into(), format!("rebase {id}"))
-        }
-        (Some(finding), ..) => (format!("it has a high finding: {finding}"), format!("show {id}")),
-        _ if candidate.rule == Rule::Review => {
-            ("its rule wants a review".into(), format!("show {id}"))
-        }
-        (_, Some((verdict, _)), _) if candidate.reported => {
-            (format!("an agent reports {verdict}"), format!("replay {id}"))
-        }
-        (_, Some((Verdict::Accept, _)), _) => {
-            ("the gate accepts it".into(), format!("approve {id}"))
-        }
-        (_, Some((Verdict::Reject, why)), _) => {
-            (format!("the gate rejects it ({why})"), format!("reject {id}"))
-        }
-        (_, Some((_, why)), _) => {
-            (format!("the evidence is not enough ({why})"), format!("show {id}"))
-        }
-        (.., Some(error)) => (format!("{error}; {}", error.hint()), format!("show {id}")),
-        _ => ("it has no evidence".into(), format!("replay {id}")),
-    };
-    Need {
-        about: format!("{id} ({})", candidate.skill),
-        why,
-        command: format!("evoledger {command}"),
     }
 }

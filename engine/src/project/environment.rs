@@ -8,8 +8,11 @@ use evoledger_schemas::{Channel, Timestamp};
 
 use crate::error::{Error, ErrorCode, Result};
 
+/// The variable that holds the address to which digests are sent.
+pub(crate) const WEBHOOK_VARIABLE: &str = "EVOLEDGER_WEBHOOK";
+
 /// How far a long piece of work has come.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Progress {
     /// What is being done, such as "checking blobs".
@@ -18,6 +21,8 @@ pub struct Progress {
     pub done: u64,
     /// How many there are, if that is known.
     pub total: Option<u64>,
+    /// How many of the items have failed, and why the last of them did.
+    pub failed: Option<(u64, String)>,
 }
 
 type Lookup = dyn Fn(&str) -> Option<String> + Send + Sync;
@@ -50,6 +55,8 @@ pub struct Environment {
     pub clock: Arc<dyn Fn() -> Timestamp + Send + Sync>,
     /// Receives progress reports during long work, from any thread.
     pub progress: Arc<dyn Fn(Progress) + Send + Sync>,
+    /// Says whether the user wants a running replay to stop. Its answers so far are kept.
+    pub should_stop: Arc<dyn Fn() -> bool + Send + Sync>,
     /// Looks up the variable that holds an endpoint's key, those for its proxy and certificates,
     /// such as `HTTPS_PROXY` and `SSL_CERT_FILE`, libpq's, such as `PGPASSWORD`, and those that move an
     /// agent's home, such as `CODEX_HOME`.
@@ -89,6 +96,7 @@ impl Environment {
             channel: Channel::Script,
             clock: Arc::new(|| Timestamp::from_millis(chrono::Utc::now().timestamp_millis())),
             progress: Arc::new(|_| ()),
+            should_stop: Arc::new(|| false),
             secret: Arc::new(|_| None),
             durable: true,
             #[cfg(feature = "test-seams")]
@@ -117,7 +125,12 @@ impl Environment {
     }
 
     pub(crate) fn report(&self, task: &'static str, done: usize, total: Option<usize>) {
-        (self.progress)(Progress { task, done: done as u64, total: total.map(|n| n as u64) });
+        (self.progress)(Progress {
+            task,
+            done: done as u64,
+            total: total.map(|n| n as u64),
+            failed: None,
+        });
     }
 
     /// Bytes from the operating system's generator.

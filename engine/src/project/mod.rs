@@ -12,6 +12,7 @@ mod environment;
 mod erased;
 mod keys;
 mod location;
+mod memo;
 mod outbox;
 mod paths;
 mod seen_head;
@@ -22,14 +23,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use evoledger_formats::findings::Finding;
 use evoledger_ledger::{Address, FileStore, Lock, Store};
-use evoledger_schemas::{RecordHash, Timestamp};
+use evoledger_schemas::{RecordHash, SkillId, Timestamp, VersionHash};
 
 pub(crate) use self::catch_up::{
     Access, OpenState, RECORDS_IN_MEMORY, later_format, require_cache_intact, seq_ranges,
 };
 pub(crate) use self::censor::{Censor, WITHHELD};
 pub(crate) use self::content::{Content, UNKNOWN, Unstored};
+pub(crate) use self::environment::WEBHOOK_VARIABLE;
 pub use self::environment::{Environment, Progress};
 pub(crate) use self::erased::LAST_ERASURE;
 pub(crate) use self::keys::file::{KeyFile, parse_public};
@@ -42,6 +45,7 @@ pub(crate) use self::location::pointer::{POINTER, Pointer, Remote, hide_from_git
 pub(crate) use self::location::remotes::{Remotes, require_remote};
 pub(crate) use self::location::work_tree::GitWorkTree;
 pub(crate) use self::location::{COPIED, Location, ledger_in, ledger_in_folder, set_aside_at};
+use self::memo::Memo;
 pub use self::outbox::HookSettings;
 pub(crate) use self::outbox::{Observation, OpenSession, Outbox, Unsent};
 pub(crate) use self::paths::{check_size, read_file, read_text, real_path, scratch_dir};
@@ -76,7 +80,12 @@ pub struct Project {
     pub(crate) by_motion: bool,
     /// The directory that holds `.evoledger/`.
     pub(crate) dir: PathBuf,
+    /// Which past changes a draft undoes. Finding out reads many old versions.
+    pub(crate) undone: Memo<Undoing, Vec<Finding>>,
 }
+
+/// The record that last changed a skill, the skill, and a draft's base and version.
+type Undoing = (Option<RecordHash>, SkillId, Option<VersionHash>, Option<VersionHash>);
 
 impl Project {
     /// Finds the ledger that `env` names, or the nearest one upwards.
@@ -154,6 +163,7 @@ impl Project {
             folder,
             request: None,
             by_motion: false,
+            undone: Memo::new(),
             dir,
         }
     }

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use evoledger_projections::{Candidate, Episode, Member, RecordInfo, Skill, State};
-use evoledger_schemas::{CandidateId, EpisodeId, Name, RecordHash, Seq, SkillId};
+use evoledger_projections::{Candidate, Episode, Member, Motion, RecordInfo, Skill, State};
+use evoledger_schemas::{CandidateId, EpisodeId, MotionId, Name, RecordHash, Seq, SkillId};
 
 use super::Project;
 use super::content::Content;
@@ -59,6 +59,13 @@ impl<'a> Snapshot<'a> {
             let hint = "see them all with `evoledger list --all`";
             Error::input(ErrorCode::NotFound, format!("there is no candidate {id}"), hint)
         })
+    }
+
+    pub(crate) fn motion(&self, id: MotionId) -> Result<&'a Motion> {
+        let hint = "see them with `evoledger motion`";
+        let missing =
+            || Error::input(ErrorCode::NotFound, format!("there is no motion {id}"), hint);
+        self.state.motion(id).ok_or_else(missing)
     }
 
     pub(crate) fn episode(&self, id: EpisodeId) -> Result<&'a Episode> {

@@ -15,7 +15,7 @@ use crate::project::{Project, Snapshot, skill_label};
 use crate::transaction::{Plan, Receipt, Request, Transaction, subject};
 use crate::views::{
     bypassed_episodes, candidate_fingerprint, findings_event, findings_of,
-    limit_broken_on_remeasure, proposed_with,
+    limit_broken_on_remeasure, proposed_with, rivals_of,
 };
 use crate::worktree::{Sightings, Tolerance, Worktree, find_conflict};
 
@@ -124,6 +124,14 @@ pub(crate) fn plan_approval(snapshot: &Snapshot<'_>, approval: &Approval) -> Res
     let events = promote_or_wait(state, approver, promotions, shown)?;
     let mut warnings: Vec<_> =
         candidates.iter().flat_map(|candidate| bypassed_episodes(snapshot, candidate)).collect();
+    for candidate in
+        candidates.iter().filter(|_| matches!(events.first(), Some(Event::CandidatePromoted(_))))
+    {
+        let rivals = listed(rivals_of(state, candidate));
+        if !rivals.is_empty() {
+            warnings.push(format!("this makes {rivals} stale; reject or rebase what is left"));
+        }
+    }
     let parts = candidates.iter().flat_map(|candidate| proposed_with(snapshot, candidate));
     let left: BTreeSet<_> =
         parts.map(|part| part.id).filter(|id| !approval.candidates.contains(id)).collect();

@@ -3,6 +3,7 @@
 use evoledger_schemas::CandidateId;
 
 use super::approve::{Approval, plan_approval};
+use super::rebase::plan_rebase;
 use super::reject::plan_rejection;
 use super::rollback::plan_rollback;
 use crate::error::Result;
@@ -17,6 +18,8 @@ pub enum Decision<'a> {
     Approve(&'a Approval),
     /// What [`Project::reject`] would do with one candidate.
     Reject(CandidateId),
+    /// What [`Project::rebase`] would do with one candidate.
+    Rebase(CandidateId),
     /// What [`Project::rollback`] would do with this skill or candidate.
     Rollback(&'a str),
 }
@@ -27,6 +30,7 @@ impl Project {
         check_plan(self, |snapshot| match decision {
             Decision::Approve(approval) => plan_approval(snapshot, approval),
             Decision::Reject(id) => plan_rejection(snapshot, &[id], None),
+            Decision::Rebase(id) => plan_rebase(snapshot, &[id]),
             Decision::Rollback(target) => plan_rollback(snapshot, target, None),
         })
     }

@@ -49,7 +49,7 @@ pub(crate) fn rebase_unattended(project: &Project, id: CandidateId) -> Result<Re
     })
 }
 
-fn plan_rebase(snapshot: &Snapshot<'_>, ids: &[CandidateId]) -> Result<Plan> {
+pub(super) fn plan_rebase(snapshot: &Snapshot<'_>, ids: &[CandidateId]) -> Result<Plan> {
     let state = snapshot.state;
     let candidates = match ids {
         [] => state.undecided().filter(|it| state.status(it) == Status::Stale).collect(),

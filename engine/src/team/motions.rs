@@ -2,11 +2,11 @@
 //! have agreed.
 
 use evoledger_projections::violation::MotionFault;
-use evoledger_projections::{Member, Motion, State, Violation};
+use evoledger_projections::{Member, Motion, Violation};
 use evoledger_schemas::payload::{MotionRejected, MotionSeconded};
 use evoledger_schemas::{Event, MotionId};
 
-use crate::error::{Error, ErrorCode, Result};
+use crate::error::Result;
 use crate::project::{Project, Snapshot};
 use crate::transaction::{Plan, Receipt, check_plan, subject, write_one};
 use crate::worktree::{Tolerance, Worktree, require_unedited};
@@ -25,7 +25,7 @@ impl Project {
     /// Turns a motion down, or withdraws it. Any one person may.
     pub fn reject_motion(&self, id: MotionId, reason: Option<&str>) -> Result<Receipt> {
         write_one(self, &subject("reject", [id]), |snapshot| {
-            let motion = open_motion(snapshot.state, id)?.id;
+            let motion = open_motion(snapshot, id)?.id;
             Ok(Plan::of(MotionRejected { motion, reason: snapshot.content.add_reason(reason)? }))
         })
     }
@@ -35,7 +35,7 @@ impl Project {
 /// enough people.
 fn plan_agreement(snapshot: &Snapshot<'_>, id: MotionId, reason: Option<&str>) -> Result<Plan> {
     let state = snapshot.state;
-    let motion = open_motion(state, id)?;
+    let motion = open_motion(snapshot, id)?;
     let moved = motion.events();
     for event in &moved {
         if let Event::ContentErased(erased) = event {
@@ -73,14 +73,7 @@ fn plan_agreement(snapshot: &Snapshot<'_>, id: MotionId, reason: Option<&str>) -
     Ok(plan)
 }
 
-fn open_motion(state: &State, id: MotionId) -> Result<&Motion> {
-    match state.motion(id) {
-        Some(motion) if motion.is_open => Ok(motion),
-        Some(_) => Err(Violation::Motion(id, MotionFault::Closed).into()),
-        None => Err(Error::input(
-            ErrorCode::NotFound,
-            format!("there is no motion {id}"),
-            "see them with `evoledger motion`",
-        )),
-    }
+fn open_motion<'a>(snapshot: &Snapshot<'a>, id: MotionId) -> Result<&'a Motion> {
+    let motion = snapshot.motion(id)?;
+    if motion.is_open { Ok(motion) } else { Err(Violation::Motion(id, MotionFault::Closed).into()) }
 }

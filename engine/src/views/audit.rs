@@ -1,12 +1,12 @@
 //! The audit view: one row for each decision, saying who made it, when and why. This file filters
-//! the rows, and flags those that an auditor would look at first.
+//! the rows, and expands them for display.
 //!
 //! The doc comments of the types that derive `JsonSchema` are published in `schemas/export`.
 
 use std::collections::BTreeSet;
 
 use evoledger_formats::message::listed;
-use evoledger_projections::{Action, AuditRow, Member, SYSTEM, Skill};
+use evoledger_projections::{Action, AuditRow, Member, SYSTEM, Skill, State};
 use evoledger_schemas::evidence::Verdict;
 use evoledger_schemas::{
     CandidateId, Channel, EpisodeId, MotionId, Place, PublicKey, RecordHash, Seq, SkillId,
@@ -16,6 +16,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::claims::{Claim, with_claim};
+use super::exceptions::{Exception, SignOff, exceptions_of, has_failed_control, sign_off_of};
 use super::past::resolve_git_revision;
 use super::when::{When, seq_range};
 use crate::error::{Error, ErrorCode, Result};
@@ -35,6 +36,8 @@ pub struct AuditFilter {
     pub skill: Option<String>,
     /// Only rows with one of these actions. An empty list means all.
     pub actions: Vec<Action>,
+    /// Only rows that report a failed control.
+    pub only_exceptions: bool,
     /// For an export: whether it tells which versions the agents' sessions loaded.
     pub with_use: bool,
 }
@@ -93,41 +96,30 @@ pub struct AuditEntry {
     pub exceptions: Vec<Exception>,
     /// For a merge or an import. `author` and `approvers` are then claims too, and name no members.
     pub claim: Option<Claim>,
+    /// For a failed control, its review by a second person.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub signed_off: Option<SignOff>,
 }
 
-/// Something out of the ordinary.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Exception {
-    /// A record behind it was signed with a key that has been reported as compromised.
-    CompromisedKey,
-    /// A candidate went live against its rule.
-    Override,
-    /// An approver wrote the candidate, or owns the agent that did.
-    SelfApproval,
-    /// A skill changed without passing the gate.
-    Bypass,
-    /// Policy, roots or the ignore list changed.
-    PolicyChange,
-    /// Members, their roles or their keys changed.
-    MemberChange,
-    /// Evidence or a forbidden record was voided.
-    Void,
-    /// Cases were set aside or changed, or a contract was amended.
-    TermsChange,
-    /// Content was erased.
-    Erasure,
-    /// Content was written off as lost.
-    Loss,
-    /// The time of records was corrected.
-    TimeCorrection,
-    /// One side of a fork was given up.
-    Fork,
-    /// A candidate went live on an agent's own report of its scores.
-    AgentReport,
-    /// A person approved a candidate despite a high finding.
-    RiskAccepted,
+impl AuditEntry {
+    /// Those of its exceptions that are failed controls.
+    pub fn failed_controls(&self) -> impl Iterator<Item = Exception> {
+        self.exceptions.iter().copied().filter(|it| it.is_failed_control())
+    }
+
+    /// Its skill's name, or for an import of several skills, their names or their number.
+    pub fn skills_in_words(&self) -> String {
+        match self.claim.as_ref().map_or(&[][..], |claim| &claim.skills) {
+            [first, second] => format!("{}, {}", first.name, second.name),
+            many @ [_, _, ..] => format!("{} skills", many.len()),
+            _ => self.skill.clone().unwrap_or_default(),
+        }
+    }
+
+    /// When it happened: for an import, by its source's date.
+    pub fn happened_at(&self) -> Timestamp {
+        self.claim.as_ref().and_then(|claim| claim.at).map_or(self.at, |at| at.min(self.at))
+    }
 }
 
 /// An [`AuditFilter`] that means the same anywhere, at any time.
@@ -152,6 +144,12 @@ pub struct ResolvedFilter {
     /// Whether the export tells which versions the agents' sessions loaded.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub with_use: bool,
+    /// Whether only rows that report a failed control are selected.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub only_exceptions: bool,
+    /// Whether an import is in the period by its source's date, and not by that of its record.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub imports_by_own_date: bool,
 }
 
 impl std::fmt::Display for ResolvedFilter {
@@ -165,6 +163,7 @@ impl std::fmt::Display for ResolvedFilter {
             self.actor.as_ref().map(|actor| format!("by {actor}")),
             self.skill.as_ref().map(|skill| format!("about {skill}")),
             (!actions.is_empty()).then(|| format!("only {actions}")),
+            self.only_exceptions.then(|| "only exceptions".into()),
         ];
         let parts: Vec<_> = parts.into_iter().flatten().collect();
         f.write_str(&if parts.is_empty() {
@@ -193,12 +192,51 @@ impl Project {
         take: usize,
     ) -> Result<(Vec<AuditEntry>, usize)> {
         self.read(|snapshot| {
-            let rows: Vec<_> = audit_rows(snapshot, &resolve_filter(snapshot, filter)?).collect();
-            let page =
-                rows.iter().rev().skip(skip).take(take).map(|row| audit_entry(snapshot, row));
-            Ok((page.collect::<Result<_>>()?, rows.len()))
+            let state = snapshot.state;
+            let filter = resolve_filter(snapshot, filter)?;
+            let rows = || audit_rows(snapshot, &filter);
+            // What was imported is older than what the ledger saw itself.
+            let imported = std::iter::once_with(|| {
+                let mut imported: Vec<_> = rows().filter(|row| row.fact.is_some()).collect();
+                imported.sort_by_key(|row| date_of(state, row));
+                imported.into_iter().rev()
+            });
+            let own = rows().rev().filter(|row| row.fact.is_none());
+            let page = own.chain(imported.flatten()).skip(skip).take(take);
+            let entries = page.map(|row| audit_entry(snapshot, row)).collect::<Result<_>>()?;
+            let (first, last) = filter.records(state);
+            let is_whole = !filter.picks_rows() && !filter.imports_by_own_date;
+            Ok((
+                entries,
+                if is_whole { state.audit_between(first, last).1 } else { rows().count() },
+            ))
         })
     }
+}
+
+impl ResolvedFilter {
+    /// The first and the last record of the period.
+    pub(crate) fn records(&self, state: &State) -> (Seq, Seq) {
+        let first =
+            self.since.map(|at| state.seq_at(Timestamp::from_millis(at.millis() - 1)).next());
+        let ends = self.until.map(|at| state.seq_at(at)).into_iter().chain(self.until_seq);
+        (first.max(self.since_seq).unwrap_or(Seq::FIRST), ends.fold(state.seq(), Seq::min))
+    }
+
+    /// Whether it leaves out some of its period's rows.
+    pub(crate) fn picks_rows(&self) -> bool {
+        self.actor.is_some()
+            || self.skill.is_some()
+            || !self.actions.is_empty()
+            || self.only_exceptions
+    }
+}
+
+/// When a row happened, as [`AuditEntry::happened_at`] says.
+fn date_of(state: &State, row: &AuditRow) -> Option<Timestamp> {
+    let recorded = state.time(row.seq)?;
+    let claimed = row.fact.and_then(|index| state.fact(index)?.claim.at);
+    Some(claimed.map_or(recorded, |at| at.min(recorded)))
 }
 
 /// Returns who an action is attributed to: its signer, or `system` for an automatic promotion.
@@ -256,6 +294,8 @@ pub(crate) fn resolve_filter(
         skill: skill.transpose()?,
         actions: filter.actions.clone(),
         with_use: filter.with_use,
+        only_exceptions: filter.only_exceptions,
+        imports_by_own_date: since.or(until).is_some() && snapshot.state.fact(0).is_some(),
     })
 }
 
@@ -264,21 +304,18 @@ pub(crate) fn resolve_filter(
 pub(crate) fn audit_rows<'a>(
     snapshot: &Snapshot<'a>,
     filter: &ResolvedFilter,
-) -> impl Iterator<Item = &'a AuditRow> + use<'a> {
+) -> impl DoubleEndedIterator<Item = &'a AuditRow> + use<'a> {
     let state = snapshot.state;
     let filter = filter.clone();
-    let first = filter.since.map(|at| state.seq_at(Timestamp::from_millis(at.millis() - 1)).next());
-    let last = filter
-        .until
-        .map(|at| state.seq_at(at))
-        .into_iter()
-        .chain(filter.until_seq)
-        .min()
-        .unwrap_or(state.seq());
+    let (first, mut last) = filter.records(state);
+    if filter.imports_by_own_date {
+        // What happened in the period may have been imported after it.
+        let last_import = state.facts().next_back().map(|fact| fact.seq);
+        last =
+            last_import.into_iter().chain(filter.until_seq).min().map_or(last, |it| it.max(last));
+    }
     let skills = filter.skill.as_ref().map(|selector| skills_ever_called(state, selector));
-    let rows = state
-        .audit_from(first.max(filter.since_seq).unwrap_or(Seq::FIRST))
-        .take_while(move |row| row.seq <= last);
+    let (rows, _) = state.audit_between(first, last);
     rows.filter(move |row| {
         let about = |skills: &Vec<&Skill>| {
             row.change.as_ref().is_some_and(|change| skills.iter().any(|s| s.id == change.skill))
@@ -297,7 +334,11 @@ pub(crate) fn audit_rows<'a>(
                 member.name.as_str() == name || actor(row.action, member) == *name
             })
         };
-        (filter.actions.is_empty() || filter.actions.contains(&row.action))
+        let is_timely =
+            |at| filter.since <= Some(at) && filter.until.is_none_or(|until| at <= until);
+        (!filter.imports_by_own_date || date_of(state, row).is_some_and(is_timely))
+            && (!filter.only_exceptions || has_failed_control(state, row))
+            && (filter.actions.is_empty() || filter.actions.contains(&row.action))
             && skills.as_ref().is_none_or(about)
             && filter.actor.as_ref().is_none_or(by)
     })
@@ -340,65 +381,10 @@ pub(crate) fn audit_entry(snapshot: &Snapshot<'_>, row: &AuditRow) -> Result<Aud
             .iter()
             .map(|seq| snapshot.signer_of(*seq))
             .collect::<Result<_>>()?,
-        exceptions: exceptions_of(snapshot, row),
+        exceptions: exceptions_of(snapshot.state, row),
+        signed_off: sign_off_of(snapshot, row)?,
         verdict: row.standing.map(|standing| standing.reason.verdict()),
         scorecard: row.standing.and_then(|standing| standing.scorecard),
     };
     with_claim(snapshot, row, entry)
-}
-
-/// Returns the reasons for an auditor to look at this row first, sorted and without repeats.
-fn exceptions_of(snapshot: &Snapshot<'_>, row: &AuditRow) -> Vec<Exception> {
-    let changes = row.change.as_ref().is_some_and(|change| change.base != change.version);
-    let own = match row.action {
-        // What a ledger starts with is no change.
-        _ if row.seq == Seq::FIRST => None,
-        Action::Override => Some(Exception::Override),
-        Action::Record | Action::Drift | Action::Adopt => Some(Exception::Bypass),
-        Action::Rollback if row.change.as_ref().is_some_and(|change| change.base.is_none()) => {
-            Some(Exception::Bypass)
-        }
-        Action::Archive | Action::Restore if changes => Some(Exception::Bypass),
-        Action::Policy | Action::Ignore | Action::RootAdd | Action::RootRemove => {
-            Some(Exception::PolicyChange)
-        }
-        Action::MemberAdd
-        | Action::MemberRoles
-        | Action::KeyRotate
-        | Action::MemberRevoke
-        | Action::KeyCompromise => Some(Exception::MemberChange),
-        Action::Void => Some(Exception::Void),
-        Action::Exclude | Action::Cases | Action::Amend => Some(Exception::TermsChange),
-        Action::Erase => Some(Exception::Erasure),
-        Action::WriteOff => Some(Exception::Loss),
-        Action::AcceptRisk => Some(Exception::RiskAccepted),
-        Action::Fork => Some(Exception::Fork),
-        Action::CorrectTime => Some(Exception::TimeCorrection),
-        _ => None,
-    };
-    let proposed = row
-        .candidate
-        .and_then(|id| snapshot.state.candidate(id))
-        .map(|candidate| candidate.proposed);
-    let mut records = row
-        .approvals
-        .iter()
-        .copied()
-        .chain([row.seq])
-        .chain(proposed)
-        .chain(row.standing.and_then(|s| s.scorecard));
-    let mut exceptions: BTreeSet<Exception> = own.into_iter().collect();
-    if records.any(|seq| snapshot.state.is_compromised(seq)) {
-        exceptions.insert(Exception::CompromisedKey);
-    }
-    let is_promotion = matches!(row.action, Action::Approve | Action::Merge);
-    if is_promotion
-        && row.standing.is_some_and(|it| it.is_reported && it.reason.verdict() == Verdict::Accept)
-    {
-        exceptions.insert(Exception::AgentReport);
-    }
-    if row.self_approved {
-        exceptions.insert(Exception::SelfApproval);
-    }
-    exceptions.into_iter().collect()
 }

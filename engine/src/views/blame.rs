@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::files::file_named;
 use super::history::{Cause, Provenance, Step, imported_steps, renamed_from, steps_of, text_in};
-use super::past::past_at;
+use super::past::{names, past_at};
 use super::when::When;
 use super::why::original_period;
 use crate::error::{Error, ErrorCode, Refusal, Result};
@@ -84,7 +84,7 @@ impl<'a> Walk<'a, '_> {
     fn start(&self, selector: &str, at: Option<When>) -> Result<Step<'a>> {
         let snapshot = self.snapshot;
         let past = past_at(snapshot, at)?;
-        let named = past.skills().into_iter().filter(|(place, _)| snapshot.means(selector, place));
+        let named = past.skills().into_iter().filter(|(place, _)| names(snapshot, selector, place));
         if let Some((place, (_, fact))) = at_most_one(selector, named.collect(), |it| it.0)? {
             let is_it = |step: &&Step<'_>| {
                 step.place == place && step.cause.is_same_as(Cause::Commit(fact))

@@ -8,6 +8,7 @@ use evoledger_schemas::{Timestamp, limits};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::SkillRef;
 use super::audit::AuditEntry;
 use crate::error::Result;
 use crate::project::Snapshot;
@@ -45,6 +46,9 @@ pub struct Claim {
     pub verdict: Option<String>,
     /// Why a merge was refused, or what is uncertain about a fact.
     pub note: Option<String>,
+    /// The skills that an imported fact is about. They are in the log, and so are no field of a row.
+    #[serde(skip)]
+    pub skills: Vec<SkillRef>,
 }
 
 impl std::fmt::Display for Claim {
@@ -109,6 +113,7 @@ pub(super) fn with_claim(
     entry.author = author.or(erased.clone());
     entry.approvers = reviewers;
     entry.reason = entry.reason.or(message).or(erased);
+    let versions = fact_of(snapshot, row).into_iter().flat_map(|fact| &fact.claim.versions);
     entry.claim = Some(Claim {
         source,
         kind,
@@ -118,6 +123,7 @@ pub(super) fn with_claim(
         id,
         verdict,
         note,
+        skills: versions.map(|it| SkillRef::new(None, &it.place)).collect(),
     });
     Ok(entry)
 }

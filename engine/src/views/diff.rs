@@ -5,14 +5,16 @@ use std::collections::BTreeSet;
 
 use evoledger_formats::skill::FileDiff;
 use evoledger_projections::Skill;
-use evoledger_schemas::{CandidateId, Place, SkillId, VersionHash};
+use evoledger_schemas::{CandidateId, Place, Seq, SkillId, VersionHash};
 use serde::Serialize;
 
 use super::SkillRef;
-use super::past::{Past, past_at, versions_at};
+use super::audit::AuditEntry;
+use super::history::{Cause, imported_steps};
+use super::past::{Past, fact_entry, names, past_at, versions_at};
 use super::version::diff_files;
 use super::when::{Moment, When};
-use crate::error::Result;
+use crate::error::{Error, ErrorCode, Refusal, Result};
 use crate::project::{Project, Snapshot};
 use crate::worktree::{DiskState, Worktree};
 
@@ -53,6 +55,37 @@ impl Project {
                 (old, change.base),
                 (&change.place, change.version),
             )
+        })
+    }
+
+    /// Returns an imported commit, and what it did to each skill.
+    pub fn diff_commit(&self, commit: &str) -> Result<(AuditEntry, Vec<SkillDiff>)> {
+        self.read(|snapshot| {
+            let state = snapshot.state;
+            let is_it = |cause: Cause<'_>| cause.commit().is_some_and(|id| id.as_str() == commit);
+            let fact = state.facts().rfind(|fact| is_it(Cause::Commit(fact))).ok_or_else(|| {
+                let hint = "see those that were with `evoledger audit --action import`";
+                Error::input(ErrorCode::NotFound, format!("no commit {commit} was imported"), hint)
+            })?;
+            let steps = imported_steps(state).into_iter().filter(|step| is_it(step.cause));
+            let diffs = steps
+                .map(|it| skill_diff(snapshot, None, (it.place, it.before), (it.place, it.after)));
+            Ok((fact_entry(snapshot, fact)?, diffs.collect::<Result<_>>()?))
+        })
+    }
+
+    /// Returns the record that last changed a skill, and what a rollback would now do to that skill.
+    pub fn diff_rollback(&self, skill: &str) -> Result<(Seq, SkillDiff)> {
+        self.read(|snapshot| {
+            let (state, found) = (snapshot.state, snapshot.find_skill(skill)?);
+            let nothing = || Refusal::NothingToRollBack(found.place.name().to_owned());
+            let (period, target) =
+                state.period(found.id).zip(state.rollback_target(found.id)).ok_or_else(nothing)?;
+            let back = (&target.change.place, target.change.version);
+            Ok((
+                period.seq,
+                skill_diff(snapshot, Some(found.id), (&found.place, found.version), back)?,
+            ))
         })
     }
 
@@ -142,14 +175,14 @@ fn diff_by_place<'a>(
     let places: BTreeSet<_> = old.keys().chain(new.keys()).copied().collect();
     if let Some(unknown) = selectors
         .iter()
-        .find(|selector| !places.iter().any(|place| snapshot.means(selector, place)))
+        .find(|selector| !places.iter().any(|place| names(snapshot, selector, place)))
     {
         return Err(snapshot.no_such_skill(unknown));
     }
     let is_wanted = |place: &&Place| {
         old.get(place) != new.get(place)
             && (selectors.is_empty()
-                || selectors.iter().any(|selector| snapshot.means(selector, place)))
+                || selectors.iter().any(|selector| names(snapshot, selector, place)))
     };
     let diff = |place| {
         skill_diff(

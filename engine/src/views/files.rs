@@ -5,10 +5,11 @@ use evoledger_formats::skill::{shown_path, text_of};
 use evoledger_schemas::{Manifest, Node, Place, RelPath, is_main_file};
 use serde::Serialize;
 
+use super::past::{imported_entries, names, past_at};
 use super::skills::{SkillEntry, skill_entry};
-use super::when::{When, moment_at};
+use super::when::When;
 use crate::error::{Error, ErrorCode, Result};
-use crate::project::Project;
+use crate::project::{Project, Snapshot, at_most_one};
 
 /// One file of a skill, as it is on record.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -35,21 +36,8 @@ impl Project {
     ) -> Result<SkillFile> {
         self.read(|snapshot| {
             let content = &snapshot.content;
-            let seq = moment_at(snapshot, at)?.seq;
-            let found = snapshot.find_skill_at(skill, seq)?;
-            let live =
-                skill_entry(snapshot, found, seq)?.zip(snapshot.state.period_at(found.id, seq));
-            let (entry, period) = live.ok_or_else(|| {
-                let hint =
-                    format!("see its history with `evoledger audit --skill {}`", quoted(skill));
-                Error::input(
-                    ErrorCode::NotFound,
-                    format!("{skill} was not live at seq {seq}"),
-                    hint,
-                )
-            })?;
+            let (place, entry) = live_at(snapshot, skill, at)?;
             let manifest = content.manifest(entry.hash)?;
-            let place = &period.place;
             let files: Vec<_> =
                 manifest.entries().keys().map(|path| shown_path(place, path).to_owned()).collect();
             let (path, node) = file_named(&manifest, place, skill, file)?;
@@ -62,6 +50,27 @@ impl Project {
             Ok(SkillFile { skill: entry, files, file: shown_path(place, path).to_owned(), text })
         })
     }
+}
+
+/// Returns a skill as it was at a moment, by the record or by imported history.
+fn live_at<'a>(
+    snapshot: &Snapshot<'a>,
+    skill: &str,
+    at: Option<When>,
+) -> Result<(&'a Place, SkillEntry)> {
+    let past = past_at(snapshot, at)?;
+    let mut imported = imported_entries(snapshot, &past)?;
+    imported.retain(|(place, _)| names(snapshot, skill, place));
+    if let Some(found) = at_most_one(skill, imported, |(place, _)| place)? {
+        return Ok(found);
+    }
+    let seq = past.moment.seq;
+    let found = snapshot.find_skill_at(skill, seq)?;
+    let place = snapshot.state.period_at(found.id, seq).map(|period| &period.place);
+    place.zip(skill_entry(snapshot, found, seq)?).ok_or_else(|| {
+        let hint = format!("see its history with `evoledger audit --skill {}`", quoted(skill));
+        Error::input(ErrorCode::NotFound, format!("{skill} was not live at seq {seq}"), hint)
+    })
 }
 
 /// Returns the file called `file` in a version of `skill`, or by default its `SKILL.md`.

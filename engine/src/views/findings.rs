@@ -37,7 +37,14 @@ pub(crate) fn findings_of(snapshot: &Snapshot<'_>, candidate: &Candidate) -> Res
     let (old, new) = (content.manifest(change.base)?, content.manifest(change.version)?);
     let mut all = findings::in_change(&old, &new, |blob| content.blob_or_nothing(blob))?;
     all.extend(taken_names(snapshot, &change, &old, &new)?);
-    all.extend(undone_changes(snapshot, &change, &old, &new)?);
+    let latest = snapshot.state.period(change.skill).and_then(|it| snapshot.state.hash(it.seq));
+    let undone = || undone_changes(snapshot, &change, &old, &new);
+    all.extend(
+        snapshot
+            .project
+            .undone
+            .get_or_find((latest, change.skill, change.base, change.version), undone)?,
+    );
     all.extend(turned_down_before(snapshot, &change));
     if change.place.form == Form::File {
         all.iter_mut().for_each(|finding| finding.file = change.place.path.to_string());

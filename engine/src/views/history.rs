@@ -92,7 +92,7 @@ impl<'a> Cause<'a> {
         let candidate = entry.candidate.and_then(|id| snapshot.state.candidate(id));
         Ok(Provenance {
             seq: entry.seq,
-            at: entry.claim.as_ref().and_then(|claim| claim.at).unwrap_or(entry.at),
+            at: entry.happened_at(),
             actor: entry.actor,
             action: entry.action,
             candidate: entry.candidate,

@@ -14,6 +14,7 @@ mod checkout;
 mod claims;
 mod diff;
 mod episodes;
+mod exceptions;
 mod files;
 mod findings;
 mod genes;
@@ -38,6 +39,7 @@ mod sessions;
 mod settings;
 mod skills;
 mod status;
+mod triage;
 mod usage;
 mod version;
 mod when;
@@ -49,7 +51,7 @@ use serde::Serialize;
 pub(crate) use self::advice::{SMALL_SUITE, rule_for_small_suite};
 pub use self::attachments::EvidenceItem;
 pub(crate) use self::attachments::evidence_items;
-pub use self::audit::{AuditEntry, AuditFilter, Exception, ResolvedFilter};
+pub use self::audit::{AuditEntry, AuditFilter, ResolvedFilter};
 pub(crate) use self::audit::{audit_entry, audit_rows, resolve_filter};
 pub use self::blame::{Blame, BlamedLine};
 pub use self::cases::CaseEntry;
@@ -65,6 +67,8 @@ pub use self::episodes::{
     StoryEntry,
 };
 pub(crate) use self::episodes::{episode_detail, episode_summary};
+pub(crate) use self::exceptions::{Bypasses, has_failed_control, sign_off_of};
+pub use self::exceptions::{Exception, SignOff};
 pub use self::files::SkillFile;
 pub(crate) use self::findings::{
     ScanResult, count_high, findings_event, findings_if_readable, findings_of, references_to,
@@ -87,6 +91,7 @@ pub use self::members::MemberEntry;
 pub(crate) use self::members::member_entries;
 pub(crate) use self::motions::motion_entry;
 pub use self::motions::{MotionEntry, MovedChange};
+pub use self::past::ImportedCommit;
 pub(crate) use self::pools::{
     Notes, broken_limits, pool_scorecard, pool_scorecards, scorecard_notes, scorecard_with,
 };
@@ -106,6 +111,8 @@ pub(crate) use self::skills::skill_entry;
 pub use self::skills::{DriftReport, LiveSet, SkillEntry};
 pub use self::status::{SkillStatus, Survey};
 pub(crate) use self::status::{shown_state, skill_status};
+pub use self::triage::Waiting;
+pub(crate) use self::triage::rivals_of;
 pub use self::usage::UseRow;
 pub(crate) use self::usage::{Uses, use_rows};
 pub(crate) use self::version::{defect_of, diff_files, lint_version, lint_warnings};

@@ -6,6 +6,7 @@ use evoledger_projections::{Action, Motion};
 use evoledger_schemas::{Event, MotionId, Seq, Timestamp};
 use serde::Serialize;
 
+use super::audit::{AuditEntry, audit_entry};
 use super::version::diff_files;
 use crate::error::{Error, Result};
 use crate::project::{Project, Snapshot};
@@ -53,6 +54,16 @@ impl Project {
     pub fn motions(&self) -> Result<Vec<MotionEntry>> {
         self.read(|snapshot| {
             snapshot.state.open_motions().map(|motion| motion_entry(snapshot, motion)).collect()
+        })
+    }
+
+    /// One motion, with the audit rows from its making to whatever became of it.
+    pub fn motion(&self, id: MotionId) -> Result<(MotionEntry, Vec<AuditEntry>)> {
+        self.read(|snapshot| {
+            let entry = motion_entry(snapshot, snapshot.motion(id)?)?;
+            let rows =
+                snapshot.state.audit_from(entry.moved_seq).filter(|row| row.motion == Some(id));
+            Ok((entry, rows.map(|row| audit_entry(snapshot, row)).collect::<Result<_>>()?))
         })
     }
 }

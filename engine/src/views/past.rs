@@ -4,7 +4,7 @@
 //! (a tracked directory) had before the ledger adopted it, from *facts*: the commits and other
 //! tools' decisions that `import` recorded.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use evoledger_projections::{Action, Fact, Root};
 use evoledger_schemas::outside::CommitId;
@@ -12,12 +12,12 @@ use evoledger_schemas::{Place, Timestamp, VersionHash};
 
 use super::SkillRef;
 use super::audit::{AuditEntry, audit_entry};
-use super::claims::fact_of;
+use super::claims::{Words, fact_of};
 use super::skills::SkillEntry;
 use super::when::{Moment, When, moment_at};
 use super::why::Why;
 use crate::error::{Error, ErrorCode, Result};
-use crate::project::{Snapshot, at_most_one};
+use crate::project::{Project, Snapshot, at_most_one};
 use crate::worktree::Repo;
 
 /// A moment, with the roots that were not tracked yet and are known only from imported commits.
@@ -25,6 +25,34 @@ pub(super) struct Past<'a> {
     pub(super) moment: Moment,
     /// Each such root, with its imported commits up to the moment.
     pub(super) roots: Vec<(&'a Root, Vec<&'a Fact>)>,
+}
+
+/// A commit of the imported history.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub struct ImportedCommit {
+    /// When it was made.
+    pub at: Timestamp,
+    /// Its id.
+    pub id: String,
+}
+
+impl Project {
+    /// The commits of every root's imported history, oldest first.
+    pub fn imported_commits(&self) -> Result<Vec<ImportedCommit>> {
+        self.read(|snapshot| {
+            let state = snapshot.state;
+            let mut seen = BTreeSet::new();
+            let facts = state.all_roots().iter().flat_map(|root| state.commits(root));
+            let commits = facts.filter_map(|fact| {
+                let id = commit_of(fact).filter(|id| seen.insert(*id))?;
+                Some(ImportedCommit { at: fact.claim.at?, id: id.to_string() })
+            });
+            let mut commits: Vec<_> = commits.collect();
+            commits.sort_by_key(|commit| commit.at);
+            Ok(commits)
+        })
+    }
 }
 
 /// What a git revision resolves to: an imported commit, or else a record or a time.
@@ -111,10 +139,10 @@ pub(super) fn past_at<'a>(snapshot: &Snapshot<'a>, when: Option<When>) -> Result
 pub(super) fn imported_entries<'a>(
     snapshot: &Snapshot<'a>,
     past: &Past<'a>,
-) -> Result<Vec<SkillEntry>> {
+) -> Result<Vec<(&'a Place, SkillEntry)>> {
     let entries = past.skills().into_iter().map(|(place, (hash, fact))| {
         let root = past.roots.iter().find(|(root, _)| root.name == place.root);
-        Ok(SkillEntry {
+        let entry = SkillEntry {
             skill: SkillRef::new(snapshot.state.skill_for(place).map(|skill| skill.id), place),
             personality: root.and_then(|(root, _)| Some(root.personality.as_ref()?.to_string())),
             hash,
@@ -124,8 +152,10 @@ pub(super) fn imported_entries<'a>(
             action: Action::Import,
             can_roll_back: false,
             rollback_to: None,
+            author: snapshot.content.document::<Words>(fact.claim.words)?.author,
             used: None,
-        })
+        };
+        Ok((place, entry))
     });
     entries.collect()
 }
@@ -164,7 +194,7 @@ pub(super) fn imported_why(
             .claim
             .versions
             .iter()
-            .filter(|v| snapshot.means(selector, &v.place) && is_untracked(&v.place))
+            .filter(|v| names(snapshot, selector, &v.place) && is_untracked(&v.place))
         {
             let known = latest.entry(&claimed.place).or_insert((claimed.version, fact));
             if fact.claim.lineage.is_some() || fact.claim.at >= known.1.claim.at {
@@ -208,6 +238,12 @@ pub(super) fn imported_why(
         differs_on_disk: false,
         locked_source: None,
     }))
+}
+
+/// Whether `selector` means an imported skill: by its name or path, or by the id that it has had since.
+pub(super) fn names(snapshot: &Snapshot<'_>, selector: &str, place: &Place) -> bool {
+    snapshot.means(selector, place)
+        || snapshot.state.skill_for(place).is_some_and(|skill| skill.id.to_string() == selector)
 }
 
 /// Returns the audit entry of the import of `fact`.

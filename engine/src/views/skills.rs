@@ -41,6 +41,9 @@ pub struct SkillEntry {
     pub at: Timestamp,
     /// Who made it live.
     pub actor: String,
+    /// For an imported version, who is said to have written its commit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub author: Option<String>,
     /// How it was made live, such as by a promotion or a rollback.
     pub action: Action,
     /// Whether it has a change to roll back.
@@ -76,7 +79,8 @@ impl Project {
 pub(super) fn live_set_at(snapshot: &Snapshot<'_>, at: Option<When>) -> Result<LiveSet> {
     let past = past_at(snapshot, at)?;
     let moment = past.moment;
-    let mut skills = imported_entries(snapshot, &past)?;
+    let mut skills =
+        Vec::from_iter(imported_entries(snapshot, &past)?.into_iter().map(|(_, it)| it));
     let mut drift = Vec::new();
     let uses = at.is_none().then(|| Uses::of(snapshot)).transpose()?;
     for skill in snapshot.state.skills() {
@@ -116,6 +120,7 @@ pub(crate) fn skill_entry(
         seq: period.seq,
         at: mark.at,
         actor: actor(period.action, member),
+        author: None,
         action: period.action,
         can_roll_back: rollback.is_some(),
         rollback_to: rollback.and_then(|target| target.change.version),

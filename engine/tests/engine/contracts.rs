@@ -253,7 +253,10 @@ fn leaving_a_contract_does_not_hide_its_verdict() {
     let card = world.score(quick, "b", "++++++++").scorecard;
     assert_eq!(
         world.approve(quick).unwrap().warnings,
-        ["c-2 is no part of e-1, which has a contract for this skill"]
+        [
+            "c-2 is no part of e-1, which has a contract for this skill",
+            "this makes c-1 stale; reject or rebase what is left"
+        ]
     );
     assert!(card.caveats.iter().any(|caveat| caveat.contains("judged reject")));
 }

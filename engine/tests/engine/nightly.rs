@@ -204,7 +204,7 @@ fn a_night_captures_rebases_replays_and_drafts_and_decides_nothing() {
     assert_eq!((first.replayed.len(), first.drafted[0].skill.as_str()), (1, "docx"));
     assert!((first.spent - 0.01 * server.requests().len() as f64).abs() < 1e-9);
     let commands = Vec::from_iter(first.needs_person.iter().map(|need| need.command.as_str()));
-    assert_eq!(commands[..2], ["evoledger show c-2", "evoledger approve c-3"]);
+    assert_eq!(commands[..2], ["evoledger approve c-3", "evoledger show c-2"]);
     assert!(commands[2].starts_with("evoledger cases freeze") && commands.len() == 3);
     assert_eq!(world.body("skills/pdf").as_deref(), Some("one"));
 

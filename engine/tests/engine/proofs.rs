@@ -333,7 +333,7 @@ fn a_bundle_has_only_its_selections_blobs_and_its_bounds_in_utc() {
 }
 
 #[test]
-fn policy_that_was_loosened_and_restored_is_among_the_reports_exceptions() {
+fn policy_that_was_loosened_and_restored_is_on_the_reports_first_sheet() {
     let world = World::new();
     let project = world.project();
     project.set_policy("*", Rule::Review, Some("<script>alert(1)</script>\u{202e}")).unwrap();
@@ -344,12 +344,8 @@ fn policy_that_was_loosened_and_restored_is_among_the_reports_exceptions() {
     let mut page = Vec::new();
     project.export_to(&AuditFilter::default(), ExportFormat::Html, &mut page).unwrap();
     let page = String::from_utf8(page).unwrap();
-    let exceptions = page.split("<h2>").nth(1).unwrap();
-    assert!(
-        exceptions.starts_with("Exceptions (3)")
-            && exceptions.contains("review (was unset)")
-            && exceptions.contains("unset (was review)")
-    );
+    let sheet = page.split("</section>").next().unwrap();
+    assert!(sheet.contains("review (was unset)") && sheet.contains("unset (was review)"));
     assert!(
         !page.contains("<script")
             && !page.contains("<img")

@@ -1,5 +1,6 @@
 //! Whether a draft takes back an earlier change.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::text::with_line_feeds;
@@ -15,7 +16,6 @@ const SIGNIFICANT_CHARS: usize = 8;
 pub fn undoes(before: &str, after: &str, live: &str, draft: &str) -> Option<usize> {
     let last_line = with_line_feeds(draft).lines().count().max(1);
     let [before, after, live, draft] = [before, after, live, draft].map(Lines::of);
-    let fresh = Fresh::of(&draft, &live, &before);
 
     // Only what is still in force can be taken back.
     let is_added = |line: &str| after.has(line) && !before.has(line) && live.has(line);
@@ -23,6 +23,7 @@ pub fn undoes(before: &str, after: &str, live: &str, draft: &str) -> Option<usiz
     let in_force = after.numbers.keys().filter(|line| is_added(line)).count()
         + before.numbers.keys().filter(|line| is_removed(line)).count();
 
+    let fresh = LazyCell::new(|| Fresh::of(&draft, &live, &before));
     let restored = draft.numbers.iter().filter(|(line, _)| is_removed(line));
     let restored: Vec<_> = restored.map(|(_, number)| *number).collect();
     let mut dropped = BTreeMap::new();
@@ -52,7 +53,9 @@ impl Lines {
         let text = with_line_feeds(text);
         let in_order: Vec<_> = (1..)
             .zip(text.trim_start_matches('\u{feff}').lines())
-            .filter(|(_, line)| line.matches(char::is_alphanumeric).count() >= SIGNIFICANT_CHARS)
+            .filter(|(_, line)| {
+                line.matches(char::is_alphanumeric).nth(SIGNIFICANT_CHARS - 1).is_some()
+            })
             .map(|(number, line)| (number, line.split_whitespace().collect::<Vec<_>>().join(" ")))
             .collect();
         let numbers = in_order.iter().rev().map(|(number, line)| (line.clone(), *number)).collect();

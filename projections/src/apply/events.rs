@@ -25,7 +25,7 @@ impl Record<'_> {
             Event::RootAdded(added) => state.add_root(seq, self.rules.format, added),
             Event::RootRemoved(removed) => state.remove_root(seq, &removed.root),
             Event::IgnoreSet(set) => state.ignore.clone_from(&set.patterns),
-            Event::PolicySet(set) => state.set_policy(set),
+            Event::PolicySet(set) => state.set_policy(seq, set),
             Event::TimeCorrected(fix) => return Some(correct_time(state, fix)),
             Event::ContentErased(erased) => {
                 state.erased.extend(erased.blobs.iter().map(|blob| (*blob, seq)));
@@ -35,6 +35,12 @@ impl Record<'_> {
             }
             Event::RecordVoided(voided) => return Some(self.void_record(state, voided)),
             Event::ForkResolved(fork) => return Some(Remarks::detail(describe::fork(fork))),
+
+            Event::ExceptionSignedOff(signed) => {
+                state.records.get_mut(signed.record.previous().0 as usize)?.signed_off =
+                    Some((seq, signed.reason));
+                return Some(Remarks::detail(format!("seq {}", signed.record)));
+            }
 
             Event::MergeRecorded(claim) => state.merges.push(Merge { seq, claim: claim.clone() }),
             Event::FactImported(claim) => {

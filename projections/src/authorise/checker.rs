@@ -103,6 +103,7 @@ impl<'a> Checker<'a> {
             Event::ForkResolved(fork) => {
                 require(position == 0, misplaced).and_then(|()| self.check_fork_resolved(fork))
             }
+            Event::ExceptionSignedOff(signed) => self.check_sign_off(signed.record),
             Event::FactImported(fact) => self.check_fact_imported(fact),
             Event::SessionsReported(report) => self.check_sessions_reported(report),
 

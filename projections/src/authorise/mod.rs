@@ -98,6 +98,7 @@ impl Record<'_> {
                     | Event::FindingsShown(_)
                     | Event::CandidateReplaced(_)
                     | Event::SessionsReported(_)
+                    | Event::ExceptionSignedOff(_)
             );
             require(!is_newer && stored.v == if is_from_a_ledger { 2 } else { 1 }, || {
                 Violation::EventVersion { format, event: event.kind(), version: stored.v }

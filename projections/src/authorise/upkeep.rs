@@ -1,4 +1,4 @@
-//! Whether events about the ledger itself fit: roots, voids, erasures, time, forks, imports and
+//! Whether events about the ledger itself fit: roots, voids, erasures, time, forks, sign-offs, imports and
 //! machines' reports.
 
 use evoledger_schemas::Seq;
@@ -62,6 +62,18 @@ impl<'a> Checker<'a> {
     pub(super) fn check_fork_resolved(&self, fork: &ForkResolved) -> Check {
         require(fork.after < self.body.seq, || Violation::NoSuch(Object::Record(fork.after)))?;
         require_some(&fork.records, List::ForkedRecords)
+    }
+
+    pub(super) fn check_sign_off(&self, record: Seq) -> Check {
+        let state = self.state;
+        require(state.record_info(record).is_some(), || Violation::NoSuch(Object::Record(record)))?;
+        let approvals = state.rows_of(record).flat_map(|row| row.approvals.iter().copied());
+        let mut involved = approvals.chain([record]).filter_map(|seq| state.record_info(seq));
+        let person = self.member.person();
+        require(involved.all(|(_, member)| member.person() != person), || Violation::OwnException {
+            record,
+            person: person.clone(),
+        })
     }
 
     pub(super) fn check_sessions_reported(&self, report: &SessionsReported) -> Check {

@@ -30,7 +30,7 @@ use self::shelf::{PageKey, Slot};
 use crate::State;
 
 /// Raise this with any change to what `State` holds or to how it is folded.
-const PROJECTION_VERSION: u32 = 12;
+const PROJECTION_VERSION: u32 = 13;
 /// How many pages are found without the index, not counting a few more for each skill.
 const RECENT_PAGES: usize = if cfg!(test) { 8 } else { 2048 };
 const RECENT_PAGES_PER_SKILL: usize = 12;

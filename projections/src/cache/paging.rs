@@ -49,7 +49,7 @@ impl State {
     }
 
     fn series_mut(&mut self) -> impl Iterator<Item = &mut dyn Paged> {
-        let shared: [&mut dyn Paged; 14] = [
+        let shared: [&mut dyn Paged; 15] = [
             &mut self.motions,
             &mut self.records,
             &mut self.audit,
@@ -64,6 +64,7 @@ impl State {
             &mut self.reports,
             &mut self.machines,
             &mut self.replacements,
+            &mut self.policy_changes,
         ];
         let own = self.files.iter_mut().flat_map(|file| -> [&mut dyn Paged; 10] {
             // No field is left out of this pattern, so a new series cannot be forgotten.

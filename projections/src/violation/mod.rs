@@ -95,6 +95,8 @@ pub enum Violation {
     CorrectionRange { from: Seq, through: Seq, head: Seq },
     #[error("time would still run backwards if the corrected records counted as made at {0}")]
     CorrectionBackwards(Timestamp),
+    #[error("{person} had a part in seq {record}, and so cannot sign it off")]
+    OwnException { record: Seq, person: Name },
 
     // Skills and candidates.
     #[error("{} {}", .0.name(), .1)]

@@ -1,4 +1,4 @@
-//! Machines' reports, and the replacing of stale candidates. Both need format 2.
+//! Machines' reports, the replacing of stale candidates, and sign-offs. All need format 2.
 
 use crate::events::*;
 use crate::ledger::Ledger;
@@ -29,7 +29,13 @@ fn stale(ledger: &mut Ledger) -> &mut Ledger {
 const NO_SUCCESSOR: &str =
     "c-1 cannot be replaced by c-2, which is not a pending candidate for the same skill";
 
+fn sign_off(record: u64) -> Sample {
+    event("exception_signed_off", json!({"record": record, "reason": BLOB}))
+}
+
 rows! {
+    "NoSuch Record", "there is no record at seq 3", |l| l.offer("bob", [sign_off(3)]);
+    "OwnException", "ada had a part in seq 2, and so cannot sign it off", |l| l.offer("ada", [sign_off(2)]);
     "NoSuch Record", "there is no record at seq 3",
         |l| l.offer("bot", [report().with("holdings.as_of", 3)]);
     "NoSuch Skill", "there is no skill s-3",
@@ -48,9 +54,10 @@ rows! {
 }
 
 #[test]
-fn only_format_2_holds_reports_and_replacements() {
+fn only_format_2_holds_reports_replacements_and_sign_offs() {
     for format in [1, 2] {
         assert_eq!(Ledger::new(format).offer("bot", [report()]).is_ok(), format == 2);
+        assert_eq!(Ledger::new(format).offer("bob", [sign_off(2)]).is_ok(), format == 2);
         let replaced = stale(&mut Ledger::new(format)).offer("bot", [successor(), replacement()]);
         assert_eq!(replaced.is_ok(), format == 2);
     }

@@ -77,6 +77,11 @@ events! {
         effect: Nothing, action: Some(Action::Fork), citable: false,
         change: None, reason: e.reason, episode: None, turn: None, evidence: &[], blobs: [e.lines];
 
+    ExceptionSignedOff(e) = "exception_signed_off" v 1, older: [],
+        stage: Admin, work: "signing an exception off", duty: Duty::Decide,
+        effect: Nothing, action: Some(Action::SignOff), citable: false,
+        change: None, reason: Some(e.reason), episode: None, turn: None, evidence: &[], blobs: [];
+
     RootAdded(e) = "root_added" v 1, older: [],
         stage: Admin, work: "adding a root", duty: Duty::Administer,
         effect: Settings, action: Some(Action::RootAdd), citable: false,

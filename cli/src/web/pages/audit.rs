@@ -1,43 +1,41 @@
-//! Who decided what, in rows and in figures, and whether the record holds.
+//! Who decided what, and whether the record holds.
 
 use axum::response::Response;
 use evoledger_engine::ErrorCode;
 use evoledger_engine::audit::{ExportFormat, Verified};
-use evoledger_engine::learning::{Measure, Stats, StatsQuery};
-use evoledger_engine::types::Phase;
 use evoledger_engine::views::AuditFilter;
 use maud::{Markup, html};
 
-use super::skills::WHEN;
 use crate::app::when;
 use crate::failure::{Failure, Outcome};
 use crate::output::Tone;
-use crate::output::stats::duration;
-use crate::output::words::{count, status_tone};
+use crate::output::words::count;
+use crate::web::forms::hidden;
 use crate::web::layout::View;
 use crate::web::parts::{
-    PAGE_ROWS, badge, decisions, failure, input, label, notice, pager, select, sentence, skipped,
-    time,
+    PAGE_ROWS, WHEN, badge, failure, input, notice, pager, select, sentence, skipped, time,
 };
-use crate::web::routes::{Params, attachment};
-use crate::web::{Site, charts};
+use crate::web::request::{Params, attachment};
+use crate::web::rows::decisions;
+use crate::web::site::Site;
 
-/// Each export's key, label, format and file.
+/// Each export's key, label, format and file's extension.
 const EXPORTS: [(&str, &str, ExportFormat, &str); 5] = [
-    ("csv", "CSV", ExportFormat::Csv, "audit.csv"),
-    ("jsonl", "JSON Lines", ExportFormat::Jsonl, "audit.jsonl"),
-    ("ocsf", "OCSF", ExportFormat::Ocsf, "audit.ocsf.jsonl"),
-    ("html", "Report", ExportFormat::Html, "audit.html"),
-    ("bundle", "Signed bundle", ExportFormat::Bundle, "audit.zip"),
+    ("csv", "CSV", ExportFormat::Csv, "csv"),
+    ("jsonl", "JSON Lines", ExportFormat::Jsonl, "jsonl"),
+    ("ocsf", "OCSF", ExportFormat::Ocsf, "ocsf.jsonl"),
+    ("html", "Report", ExportFormat::Html, "html"),
+    ("bundle", "Signed bundle", ExportFormat::Bundle, "zip"),
 ];
 
 /// The actions to choose among, and their labels.
-const ACTIONS: [(&str, &str); 10] = [
+const ACTIONS: [(&str, &str); 11] = [
     ("approve,auto_promote,merge,override", "Promotions"),
     ("override", "Overrides"),
     ("reject", "Rejections"),
     ("rollback", "Rollbacks"),
     ("record,drift", "Outside edits"),
+    ("sign_off", "Sign-offs"),
     ("import", "Imports"),
     ("clarify,revise,repair,retain,repaired,contract,amend,close", "Diagnoses"),
     ("policy,root_add,root_remove,ignore", "Policy and roots"),
@@ -51,6 +49,7 @@ fn filter(site: &Site, params: &Params) -> Outcome<AuditFilter> {
     filter.until = when(&site.env, params.get("until"))?;
     filter.actor = params.get("actor").map(Into::into);
     filter.skill = params.get("skill").map(Into::into);
+    filter.only_exceptions = params.get("exceptions").is_some();
     for action in params.get("action").into_iter().flat_map(|actions| actions.split(',')) {
         let unknown = |_| {
             Failure::input(
@@ -68,30 +67,27 @@ pub(in crate::web) fn render(site: &Site, params: &Params) -> Outcome<View> {
     let names: std::collections::BTreeSet<_> =
         site.project.member_history()?.into_iter().map(|member| member.name).collect();
     let found = filter(site, params).and_then(|filter| {
-        let mut query = StatsQuery::default();
-        query.since = filter.since;
-        query.until = filter.until;
-        Ok((
-            site.project.stats(&query)?,
-            site.project.audit_page(&filter, skipped(params, PAGE_ROWS), PAGE_ROWS)?,
-        ))
+        Ok(site.project.audit_page(&filter, skipped(params, PAGE_ROWS), PAGE_ROWS)?)
     });
     let body = html! {
-        h1 { "Audit" }
-        (verification(site))
+        div.heading.spread {
+            h1 { "Audit" }
+            a href=(params.only(&["since", "until"]).at("stats")) { "Statistics of this period" }
+        }
+        (verification(site, params))
         form.filters action="audit" {
             (input(params, "since", "Since", WHEN))
             (input(params, "until", "Until", "Now"))
             (select(params, "actor", "Who", names.into_iter().map(|name| (name.clone(), name))))
             (input(params, "skill", "Skill", "Any"))
             (select(params, "action", "Action", ACTIONS.map(|(value, label)| (value.into(), label.into()))))
+            (select(params, "exceptions", "Controls", [("yes".into(), "Only exceptions".into())]))
             button { "Filter" }
             @if params.at("audit") != "audit" { a href="audit" { "Clear" } }
         }
         @match &found {
             Err(error) => (failure(error)),
-            Ok((stats, (entries, total))) => {
-                @if skipped(params, PAGE_ROWS) == 0 { (figures(stats)) }
+            Ok((entries, total)) => {
                 div.heading.spread {
                     h2 { "Decisions " span.count { (total) } }
                     p.links { span.faint { "Export:" }
@@ -100,6 +96,9 @@ pub(in crate::web) fn render(site: &Site, params: &Params) -> Outcome<View> {
                                 (label)
                             }
                         } }
+                        @if site.person.is_none() {
+                            span.faint #no-bundle { "A bundle must be signed, so ask a member for one." }
+                        }
                     }
                 }
                 @if entries.is_empty() {
@@ -114,11 +113,12 @@ pub(in crate::web) fn render(site: &Site, params: &Params) -> Outcome<View> {
     Ok(View::new("audit", "Audit", body))
 }
 
-fn verification(site: &Site) -> Markup {
-    let (last, is_running) = site.verification(false);
+fn verification(site: &Site, params: &Params) -> Markup {
+    let (last, is_running) = site.jobs.verification(&site.project, (site.env.clock)(), false);
     html! {
         section.card #verification {
             form.heading.spread method="post" action="verify" {
+                (hidden(params))
                 p role="status" { @match last.as_ref().filter(|_| !is_running).map(|last| (last.at, &last.result)) {
                     None => {
                         (badge(Tone::Accent, "Checking")) " Every signature and blob is being checked."
@@ -163,49 +163,6 @@ fn flagged(verified: &Verified) -> [(usize, &'static str); 4] {
     ]
 }
 
-fn figures(stats: &Stats) -> Markup {
-    let candidates: Vec<_> = stats
-        .candidates
-        .iter()
-        .map(|(status, count)| (label(status), status_tone(*status), *count))
-        .collect();
-    let tone = |phase: Phase| if phase.is_end() { Tone::Good } else { Tone::Accent };
-    let episodes: Vec<_> =
-        stats.episodes.iter().map(|(phase, count)| (label(phase), tone(*phase), *count)).collect();
-    let rates = [
-        ("Overrides", &stats.override_rate, Tone::Notice),
-        ("Rollbacks", &stats.rollback_rate, Tone::Notice),
-        ("Harmful", &stats.harmful_rate, Tone::Bad),
-        ("Unnecessary", &stats.unnecessary_rate, Tone::Bad),
-        ("Right action (F1)", &stats.decision_accuracy, Tone::Good),
-    ];
-    let figure = |measure: &Measure, show: fn(f64) -> String| {
-        html! {
-            @match measure.value {
-                Some(value) => b title=(measure.note) { (show(value)) },
-                None => span.faint title=(measure.note) { "no data" }
-            }
-        }
-    };
-    html! {
-        div.figures {
-            section.card { h3 { "Candidates" } (charts::counts(&candidates)) }
-            section.card { h3 { "Episodes" } (charts::counts(&episodes)) }
-            section.card { h3 { "Rates" } div.bars { @for (name, measure, tone) in rates {
-                span { (name) }
-                (charts::bar(tone, measure.value.unwrap_or_default()))
-                (figure(measure, |share| format!("{:.0}%", share * 100.0)))
-            } } }
-        }
-        p.lede {
-            "For all skills and people in this period. Changes that bypassed the gate: " b { (stats.bypassed) }
-            ". Median time to a decision: " (figure(&stats.time_to_decision, duration)) ". Its 90th percentile: "
-            (figure(&stats.time_to_decision_p90, duration))
-            ". Net utility: " (figure(&stats.net_utility, |utility| format!("{utility:+.3}"))) "."
-        }
-    }
-}
-
 pub(in crate::web) fn export(site: &Site, params: &Params) -> Outcome<Response> {
     let unknown = || {
         Failure::input(
@@ -214,7 +171,7 @@ pub(in crate::web) fn export(site: &Site, params: &Params) -> Outcome<Response> 
             "follow a link on the audit page",
         )
     };
-    let (.., format, name) = EXPORTS
+    let (.., format, extension) = EXPORTS
         .into_iter()
         .find(|export| params.get("format") == Some(export.0))
         .ok_or_else(unknown)?;
@@ -223,6 +180,9 @@ pub(in crate::web) fn export(site: &Site, params: &Params) -> Outcome<Response> 
         site.require_person()?;
     }
     let mut bytes = Vec::new();
-    site.project.export_to(&filter(site, params)?, format, &mut bytes)?;
-    Ok(attachment(name, bytes))
+    let export = site.project.export_to(&filter(site, params)?, format, &mut bytes)?;
+    Ok(attachment(
+        &format!("audit-{}-rows-{}.{extension}", export.rows, export.head.short()),
+        bytes,
+    ))
 }

@@ -8,10 +8,10 @@ use crate::app::when;
 use crate::failure::Outcome;
 use crate::output::Tone;
 use crate::output::provenance::{change_id, person, reason};
-use crate::web::Site;
 use crate::web::layout::View;
 use crate::web::parts::{notice, text, time};
-use crate::web::routes::{Params, link};
+use crate::web::request::{Params, link};
+use crate::web::site::Site;
 
 pub(in crate::web) fn render(site: &Site, params: &Params) -> Outcome<View> {
     let id = params.require("id")?;
@@ -45,6 +45,8 @@ fn change(change: &Provenance) -> Markup {
     html! {
         @match change.candidate {
             Some(id) => a href=(link("candidate", "id", id)) { (change_id(change)) },
+            None if change.action == Action::Import && change.commit.is_some() =>
+                a href=(link("commit", "id", change.commit.as_deref().unwrap_or_default())) { (change_id(change)) },
             None => b { (change_id(change)) },
         }
         " " (text(&person(change))) @if change.action == Action::Import { " (imported)" }

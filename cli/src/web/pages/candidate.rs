@@ -1,7 +1,10 @@
 //! One candidate: all that a reviewer needs, and the buttons.
 
+mod buttons;
+
 use axum::response::Response;
 use evoledger_engine::CandidateId;
+use evoledger_engine::types::Status;
 use evoledger_engine::views::{CandidateDetail, EpisodeDetail, Scorecard};
 use maud::{Markup, html};
 
@@ -13,8 +16,10 @@ use crate::output::{Tone, candidate, story};
 use crate::web::jobs::ReplayState;
 use crate::web::layout::View;
 use crate::web::parts::{badge, class, failure, label, notice, text, time};
-use crate::web::routes::{Params, attachment, link};
-use crate::web::{Site, blocks, charts, diff};
+use crate::web::queue::{self, FILTERS};
+use crate::web::request::{Params, attachment, link};
+use crate::web::site::Site;
+use crate::web::{blocks, charts, diff};
 
 pub(in crate::web) fn render(site: &Site, params: &Params) -> Outcome<View> {
     let id = args::candidate(params.require("id")?)?;
@@ -24,7 +29,24 @@ pub(in crate::web) fn render(site: &Site, params: &Params) -> Outcome<View> {
     let detail = site.project.show(id)?;
     let summary = &detail.summary;
     let episode = summary.episode.map(|id| site.project.episode(id)).transpose()?;
+    let replay = replay.filter(|job| match job {
+        ReplayState::Ended(_, seen) => {
+            *seen == Some(detail.fingerprint) && summary.status != Status::Rejected
+        }
+        _ => true,
+    });
+    let inbox = site.project.triage()?;
+    let waiting = inbox.iter().find(|it| it.summary.id == id);
+    let others = queue::after(&inbox, id, params);
     let body = html! {
+        nav.steps aria-label="Inbox" {
+            a href=(params.only(&FILTERS).with("queue", "").at("inbox")) data-key="u" { "Inbox" kbd { "u" } }
+            @if let Some((next, previous)) = others.first().zip(others.last()) {
+                span.faint { (others.len()) " more" }
+                a href=(queue::address(*previous, params)) data-key="k" { "Previous" kbd { "k" } }
+                a #next href=(queue::address(*next, params)) data-key="j" { "Next" kbd { "j" } }
+            }
+        }
         div.heading {
             h1 { (text(&summary.skill)) " " span.faint { (id.to_string()) } }
             (badge(status_tone(summary.status), label(summary.status)))
@@ -35,6 +57,7 @@ pub(in crate::web) fn render(site: &Site, params: &Params) -> Outcome<View> {
             " by " (summary.author) " · " (time(summary.proposed_at)) " · "
             a href=(link("skill", "id", summary.skill_id)) { "the skill's history" }
         }
+        @for (tone, remark) in waiting.into_iter().flat_map(candidate::remarks) { (notice(tone, &remark)) }
         @if let Some(replay) = &replay { (progress(replay)) }
         div.columns {
             div {
@@ -64,7 +87,7 @@ pub(in crate::web) fn render(site: &Site, params: &Params) -> Outcome<View> {
                 }
             }
             aside {
-                (site.candidate_form(&detail, params))
+                (buttons::decision_form(site, params, &detail, waiting, episode.as_ref()))
                 section.card {
                     h2 { "About" }
                     (blocks::of(|page| candidate::facts(page, &detail))) (downloads(id, &detail))
@@ -73,7 +96,7 @@ pub(in crate::web) fn render(site: &Site, params: &Params) -> Outcome<View> {
         }
     };
     let seen = Some(format!("{} {:?}", detail.fingerprint, summary.status));
-    let follows = matches!(replay, Some(ReplayState::Running(_)));
+    let follows = replay.is_some_and(|job| job.is_active());
     Ok(View { seen, follows, ..View::new("inbox", format!("{} {id}", summary.skill), body) })
 }
 
@@ -99,18 +122,21 @@ fn risks(detail: &CandidateDetail) -> Markup {
 fn progress(replay: &ReplayState) -> Markup {
     html! {
         @match replay {
-            ReplayState::Running(progress) => p.notice.accent role="status" {
-                "A replay is running. "
-                @match progress.and_then(|progress| Some((progress.done, progress.total?))) {
-                    Some((done, total)) => {
-                        progress value=(done) max=(total) {} " " (done) " of " (total)
-                    },
-                    None => progress {},
+            ReplayState::Queued => p.notice.accent role="status" { "A replay waits for its turn." },
+            ReplayState::Running(progress) => {
+                p.notice.accent role="status" {
+                    "A replay is running. "
+                    @match progress.as_ref().and_then(|progress| Some((progress.done, progress.total?))) {
+                        Some((done, total)) => { progress value=(done) max=(total) {} " " (done) " of " (total) },
+                        None => progress {},
+                    }
+                }
+                @if let Some((failed, why)) = progress.as_ref().and_then(|it| it.failed.as_ref()) {
+                    p.notice.warn #errors { b { (count(*failed as usize, "call")) " failed. " } "The last: " (text(why)) }
                 }
             },
-            ReplayState::Ended(Ok(warnings)) =>
-            @for warning in warnings { (notice(Tone::Notice, warning)) },
-            ReplayState::Ended(Err(error)) => (failure(&error.clone().within("the replay failed"))),
+            ReplayState::Ended(Ok(warnings), _) => @for warning in warnings { (notice(Tone::Notice, warning)) },
+            ReplayState::Ended(Err(error), _) => (failure(&error.clone().within("no scorecard"))),
         }
     }
 }

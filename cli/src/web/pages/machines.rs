@@ -4,10 +4,10 @@ use maud::html;
 
 use crate::failure::Outcome;
 use crate::output::sessions::{CLAIMS, held, standing};
-use crate::web::Site;
 use crate::web::layout::View;
 use crate::web::parts::{badge, label, sentence, text, time};
-use crate::web::routes::{Params, link};
+use crate::web::request::{Params, link};
+use crate::web::site::Site;
 
 pub(in crate::web) fn render(site: &Site, _: &Params) -> Outcome<View> {
     let machines = site.project.machines(None)?;

@@ -4,14 +4,13 @@ use evoledger_engine::types::Told;
 use evoledger_engine::views::{SessionEntry, SessionFilter};
 use maud::{Markup, html};
 
-use super::skills::WHEN;
 use crate::app::when;
 use crate::failure::Outcome;
 use crate::output::sessions::{CLAIMS, UNREAD, held};
-use crate::web::Site;
 use crate::web::layout::View;
-use crate::web::parts::{PAGE_ROWS, failure, input, text, time};
-use crate::web::routes::Params;
+use crate::web::parts::{PAGE_ROWS, WHEN, failure, input, text, time};
+use crate::web::request::Params;
+use crate::web::site::Site;
 
 pub(in crate::web) fn render(site: &Site, params: &Params) -> Outcome<View> {
     let find = || -> Outcome<_> {

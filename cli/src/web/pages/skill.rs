@@ -1,7 +1,7 @@
 //! One skill: what is live and why, any hand edit, and its history.
 
-use evoledger_engine::types::Action;
-use evoledger_engine::views::AuditFilter;
+use evoledger_engine::skills::Decision;
+use evoledger_engine::views::{AuditFilter, SkillStatus};
 use evoledger_engine::worktree::DiskState;
 use evoledger_engine::{ErrorCode, When, Why};
 use maud::{Markup, html};
@@ -10,15 +10,29 @@ use crate::app::when;
 use crate::failure::Outcome;
 use crate::output::words;
 use crate::output::{Tone, decision};
-use crate::web::actions::form;
+use crate::web::forms::{Button, form, reason};
 use crate::web::layout::View;
-use crate::web::parts::{PAGE_ROWS, badge, decisions, drift, pager, skipped, text, time, version};
-use crate::web::routes::{Params, link};
-use crate::web::{Site, blocks, diff};
+use crate::web::parts::{
+    PAGE_ROWS, badge, drift, notice, on_disk, pager, skipped, text, time, version,
+};
+use crate::web::request::{Params, link};
+use crate::web::rows::{decisions, place};
+use crate::web::site::Site;
+use crate::web::{blocks, diff};
 
 pub(in crate::web) fn render(site: &Site, params: &Params) -> Outcome<View> {
     let id = params.require("id")?;
     let at = when(&site.env, params.get("at"))?;
+    let survey = at.is_none().then(|| site.project.status(&[id.to_owned()]).ok()).flatten();
+    let untracked =
+        survey.and_then(|it| it.skills.into_iter().find(|it| it.state == DiskState::Untracked));
+    if let Some(status) = untracked.as_ref().filter(|it| it.skill.id.is_none()) {
+        return Ok(View::new(
+            "skills",
+            &status.skill.name,
+            html! { h1 { (text(&status.skill.name)) } (not_on_record(site, status)?) },
+        ));
+    }
     let mut filter = AuditFilter::default();
     filter.skill = Some(id.to_owned());
     let (history, total) =
@@ -41,6 +55,7 @@ pub(in crate::web) fn render(site: &Site, params: &Params) -> Outcome<View> {
                 Some(hash) => (version(Some(hash))), None => (badge(Tone::Plain, "Not live"))
             }
         }
+        @if let Some(status) = &untracked { (not_on_record(site, status)?) }
         @if let Some(why) = &why { (in_force(site, params, why, at)?) }
         h2 { "History " span.count { (total) } }
         @if history.is_empty() {
@@ -48,21 +63,29 @@ pub(in crate::web) fn render(site: &Site, params: &Params) -> Outcome<View> {
         } @else {
             (decisions(&history, false))
         }
-        (pager(&params.with("reason", ""), "skill", total))
+        (pager(&params.only(&["id", "at", "page"]), "skill", total))
     };
     let seen = why.filter(|_| at.is_none()).map(|why| why.decision.seq.to_string());
     Ok(View { seen, ..View::new("skills", name, body) })
 }
 
+/// Renders a skill that agents load, though no decision has made it live.
+fn not_on_record(site: &Site, status: &SkillStatus) -> Outcome<Markup> {
+    let found = site.project.diff_disk(&[place(&status.skill)])?;
+    Ok(html! {
+        (notice(Tone::Notice, "Agents load this, but no one has let it go live. Put it up for review with `evoledger propose --all`"))
+        @for skill in &found { (diff::files(&skill.files)) }
+    })
+}
+
 fn in_force(site: &Site, params: &Params, why: &Why, at: Option<When>) -> Outcome<Markup> {
-    let id = why.decision.skill_id.map(|id| id.to_string()).unwrap_or_default();
+    let id = why.decision.skill_id.map_or(params.require("id")?.to_owned(), |id| id.to_string());
     let disk = if why.differs_on_disk {
         site.project.status(std::slice::from_ref(&id))?.skills
     } else {
         Vec::new()
     };
     let file = match site.project.skill_file(&id, at, params.get("file")) {
-        _ if why.decision.action == Action::Import => None,
         Err(error) if error.is(ErrorCode::NotFound) => None,
         file => Some(file?),
     };
@@ -74,7 +97,7 @@ fn in_force(site: &Site, params: &Params, why: &Why, at: Option<When>) -> Outcom
                 }
             }
         }
-        div.columns {
+        div.columns[at.is_none()] {
             div {
                 section.card {
                     h2 { @if at.is_some() { "Why it was so" } @else { "Why it is so" } }
@@ -85,9 +108,9 @@ fn in_force(site: &Site, params: &Params, why: &Why, at: Option<When>) -> Outcom
                             decision::fields(page, earlier);
                         }
                     }))
-                    @if file.as_ref().map_or(why.decision.action == Action::Import, |it| it.text.is_some()) {
+                    @if file.as_ref().is_some_and(|it| it.text.is_some()) {
                         p {
-                            a href=(params.with("notice", "").with("reason", "").at("blame")) {
+                            a href=(params.only(&["id", "at", "file"]).at("blame")) {
                                 "See the change behind each line"
                             }
                         }
@@ -104,18 +127,18 @@ fn in_force(site: &Site, params: &Params, why: &Why, at: Option<When>) -> Outcom
                 (drift(&why.drift))
                 @for status in disk.iter().filter(|status| status.state != DiskState::Clean) {
                     section #edit {
-                        h2 { "On disk now " (super::skills::on_disk(status)) }
+                        h2 { "On disk now " (on_disk(status)) }
                         (diff::files(&status.files))
                     }
                 }
                 @if let Some(file) = &file {
-                    details.file #content open[params.get("file").is_some()] {
+                    details.file #content open[params.get("file").is_some() || at.is_some()] {
                         summary { code { (text(&file.file)) } span.counts.faint { "as on record" } }
                         @if file.files.len() > 1 {
                             p.links {
                                 @for path in &file.files {
                                     a
-                                        href=(params.with("notice", "").with("reason", "").with("file", path).at("skill")) {
+                                        href=(params.only(&["id", "at", "file"]).with("file", path).at("skill")) {
                                         (text(path))
                                     }
                                 }
@@ -129,7 +152,8 @@ fn in_force(site: &Site, params: &Params, why: &Why, at: Option<When>) -> Outcom
             }
             @if at.is_none() {
                 aside {
-                    (form(&[("id", id.clone()), ("seen", why.decision.seq.to_string())], &[site.rollback_button(&id)], params))
+                    @let buttons = [Button::new("ask_rollback", "Roll back…", site.allows(Decision::Rollback(&id)))];
+                    (form("Decide", &Params::default().with("id", &id), reason(params, &buttons), &buttons))
                 }
             }
         }

@@ -1,92 +1,97 @@
 //! The live set, now or at a past moment.
 
-use evoledger_engine::types::Action;
-use evoledger_engine::views::{LiveSet, Moment, SkillEntry, SkillStatus};
+use evoledger_engine::views::{ImportedCommit, LiveSet, Moment, SkillRef, SkillStatus};
 use evoledger_engine::worktree::DiskState;
+use evoledger_formats::message::without_address;
 use maud::{Markup, html};
 
 use crate::app::when;
 use crate::failure::Outcome;
 use crate::output::Tone;
 use crate::output::words::{self, count};
-use crate::web::Site;
 use crate::web::layout::View;
-use crate::web::parts::{badge, drift, failure, input, label, notice, text, time, version};
-use crate::web::routes::{Params, link};
-
-pub(super) const WHEN: &str = "2026-03-31, 7d or a seq";
+use crate::web::parts::{
+    WHEN, badge, drift, failure, input, label, notice, on_disk, text, time, version,
+};
+use crate::web::request::{Params, link};
+use crate::web::rows::place;
+use crate::web::site::Site;
 
 pub(in crate::web) fn render(site: &Site, params: &Params) -> Outcome<View> {
     let now = site.project.skills(None)?;
-    let past = when(&site.env, params.get("at"))
+    let commits = site.project.imported_commits()?;
+    // The slider's steps are the imported commits, up to 0, and then the records.
+    let at = match params.parse::<i64>("step") {
+        Ok(step @ ..=0) => commits
+            .iter()
+            .rev()
+            .nth(step.unsigned_abs() as usize)
+            .map(|it| format!("git:{}", &it.id[..12])),
+        Ok(seq) => Some(seq.to_string()),
+        Err(_) => params.get("at").map(Into::into),
+    };
+    let params = &Params::default().with("at", at.as_deref().unwrap_or_default());
+    let past = when(&site.env, at.as_deref())
         .and_then(|at| Ok(at.map(|at| site.project.skills(Some(at))).transpose()?));
     let moment = past.as_ref().ok().and_then(Option::as_ref).map_or(now.moment, |past| past.moment);
     let body = html! {
         h1 { "Skills" }
-        (time_control(params, moment, now.moment))
+        (time_control(params, &commits, moment, now.moment))
         @match &past {
             Err(error) => (failure(error)),
             Ok(Some(past)) => {
                 p.notice.accent #past {
-                    (count(past.skills.len(), "skill")) " as of " (words::moment(past.moment)) ". " a
-                        href=(link("compare", "from", past.moment.seq)) {
-                        "Compare with now"
-                    }
+                    (count(past.skills.len(), "skill")) " as of " (words::moment(past.moment)) ". "
+                    a href=(link("compare", "from", at.as_deref().unwrap_or_default())) { "Compare with now" }
                 }
                 (drift(&past.drift))
-                (table(past, &[], Some(past.moment)))
+                (table(past, &[], params))
             }
             Ok(None) => {
                 @let survey = site.project.status(&[])?;
                 @for warning in &survey.warnings { (notice(Tone::Notice, warning)) }
-                (table(&now, &survey.skills, None))
+                (table(&now, &survey.skills, params))
             }
         }
     };
     Ok(View::new("skills", "Skills", body))
 }
 
-fn time_control(params: &Params, shown: Moment, now: Moment) -> Markup {
+fn time_control(params: &Params, commits: &[ImportedCommit], shown: Moment, now: Moment) -> Markup {
+    let named = |commit: &ImportedCommit| {
+        params
+            .get("at")
+            .and_then(|at| at.strip_prefix("git:"))
+            .is_some_and(|start| commit.id.starts_with(start))
+    };
+    let later = commits.iter().rev().position(named).or_else(|| {
+        (shown.seq.0 == 0).then(|| commits.iter().filter(|commit| commit.at > shown.at).count())
+    });
+    let step = later.map_or(shown.seq.0.cast_signed(), |later| -(later as i64));
+    let earlier = now.seq.previous().0.max(1).to_string();
     html! {
         div.card.travel {
             form.filters action="skills" {
                 (input(params, "at", "Go to a moment", WHEN))
                 button { "Go" }
                 @if params.get("at").is_some() { a href="skills" { "Back to now" } }
-                a
-                    href=(link("compare", "from", if shown.seq == now.seq { now.seq.previous().0.max(1) } else { shown.seq.0 })) {
-                    "Compare two moments"
-                }
+                a href=(link("compare", "from", params.get("at").unwrap_or(&earlier))) { "Compare two moments" }
             }
-            label { "Or move through the record: seq " output for="slider" { (shown.seq.0) } " of " (now.seq.0)
-                input #slider type="range" min="1" max=(now.seq.0) value=(shown.seq.0);
+            label {
+                "Or move through " @if !commits.is_empty() { (count(commits.len(), "imported commit")) " and " }
+                (count(now.seq.0 as usize, "record")) ": "
+                output for="slider" { @if step > 0 { "seq " (step) } @else { "commit " (commits.len() as i64 + step) } }
+                input #slider type="range" min=(1 - commits.len() as i64) max=(now.seq.0) value=(step);
             }
         }
     }
 }
 
-pub(super) fn on_disk(status: &SkillStatus) -> Markup {
-    match status.state {
-        DiskState::Clean => html! {},
-        DiskState::LiveEdited => badge(Tone::Notice, "Edited by hand"),
-        DiskState::Missing => badge(Tone::Bad, "Missing from disk"),
-        other => badge(Tone::Notice, label(other)),
-    }
-}
-
-fn table(snapshot: &LiveSet, disk: &[SkillStatus], at: Option<Moment>) -> Markup {
+fn table(snapshot: &LiveSet, disk: &[SkillStatus], at: &Params) -> Markup {
     let untracked: Vec<_> =
         disk.iter().filter(|status| status.state == DiskState::Untracked).collect();
-    let address = |entry: &SkillEntry| {
-        if let Some(at) = at.filter(|_| entry.action == Action::Import) {
-            return Params::default()
-                .with("id", format!("{}/{}", entry.skill.root, entry.skill.path))
-                .with("at", at.at)
-                .at("skill");
-        }
-        let params = Params::default()
-            .with("id", entry.skill.id.map(|id| id.to_string()).unwrap_or_default());
-        at.map_or(params.clone(), |at| params.with("at", at.seq)).at("skill")
+    let address = |skill: &SkillRef| {
+        at.with("id", skill.id.map_or_else(|| place(skill), |id| id.to_string())).at("skill")
     };
     if snapshot.skills.is_empty() && untracked.is_empty() {
         return html! { p.empty { "No skill is live." } };
@@ -99,7 +104,7 @@ fn table(snapshot: &LiveSet, disk: &[SkillStatus], at: Option<Moment>) -> Markup
             tbody {
                 @for entry in &snapshot.skills { tr {
                     td.wide {
-                        a.title href=(address(entry)) { (text(&entry.skill.name)) } " "
+                        a.title href=(address(&entry.skill)) { (text(&entry.skill.name)) } " "
                         @for status in disk.iter().filter(|status| status.skill == entry.skill) {
                             (on_disk(status))
                         }
@@ -113,12 +118,12 @@ fn table(snapshot: &LiveSet, disk: &[SkillStatus], at: Option<Moment>) -> Markup
                     }
                     td { (version(Some(entry.hash))) }
                     td { (badge(words::action(entry.action).tone, label(entry.action))) }
-                    td.tight { (entry.actor) }
+                    td.tight { (text(entry.author.as_deref().map_or(&entry.actor, without_address))) }
                     td.tight { (time(entry.at)) }
                 } }
                 @for status in untracked { tr {
                     td.wide {
-                        b { (text(&status.skill.name)) }
+                        a.title href=(address(&status.skill)) { (text(&status.skill.name)) }
                         " " (on_disk(status)) small {
                             (status.skill.root) "/" (text(&status.skill.path))
                         }

@@ -27,12 +27,17 @@ pub(crate) const ROWS: &str = "rows.jsonl";
 pub(crate) const USE: &str = "use.jsonl";
 pub(crate) const REPORT: &str = "report.html";
 
-/// Raise this when a row gains a field, so that an older release says to upgrade. Version 2 adds
-/// the rows of use, and a bundle without those still says 1.
+/// Raise this when a row or the filter gains a field, so that an older release says to upgrade. A
+/// bundle whose filter needs nothing of version 2 still says 1.
 const ROWS_VERSION: u32 = 2;
 
 fn rows_version(export: &Export) -> u32 {
-    if export.filter.with_use { ROWS_VERSION } else { 1 }
+    let filter = &export.filter;
+    if filter.with_use || filter.only_exceptions || filter.imports_by_own_date {
+        ROWS_VERSION
+    } else {
+        1
+    }
 }
 
 /// What a bundle says of itself. A verifier takes only the filter from it.
@@ -132,6 +137,7 @@ fn selected_blobs(snapshot: &Snapshot<'_>, export: &Export) -> Result<BTreeSet<B
     let mut blobs = BTreeSet::new();
     for row in audit_rows(snapshot, &export.filter) {
         records.insert(row.seq);
+        blobs.extend(snapshot.record_info(row.seq)?.0.signed_off.map(|(_, it)| BlobRef::Prose(it)));
         records.extend(
             row.motion
                 .and_then(|id| state.motion(id))

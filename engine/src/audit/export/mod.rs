@@ -45,7 +45,7 @@ pub enum ExportFormat {
     Jsonl,
     /// For a security team's tools: one OCSF event a line.
     Ocsf,
-    /// For people: one page, with the exceptions first.
+    /// For people: one page, whose first sheet stands alone.
     Html,
     /// For an auditor: the whole chain, a checkpoint, the report, and the blobs behind its rows.
     Bundle,
@@ -272,12 +272,14 @@ fn write_export(snapshot: &Snapshot<'_>, export: &Export, file: &mut File) -> Re
     let mut out = BufWriter::new(file);
     match export.format {
         ExportFormat::Csv if export.filter.with_use => {
-            write_use_csv(&use_rows(snapshot, &export.filter)?, &mut out)?;
+            write_use_csv(export, &use_rows(snapshot, &export.filter)?, &mut out)?;
         }
         ExportFormat::Jsonl if export.filter.with_use => {
             write_use_lines(snapshot, export, &mut out)?
         }
-        ExportFormat::Csv => write_csv(|visit| each_entry(snapshot, export, visit), &mut out)?,
+        ExportFormat::Csv => {
+            write_csv(export, |visit| each_entry(snapshot, export, visit), &mut out)?
+        }
         ExportFormat::Jsonl | ExportFormat::Ocsf => write_lines(snapshot, export, &mut out)?,
         ExportFormat::Html => write_report(snapshot, export, &mut out)?,
         ExportFormat::Bundle => write_bundle(snapshot, export, &mut out)?,

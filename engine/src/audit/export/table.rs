@@ -6,9 +6,12 @@ use evoledger_formats::document::json_text;
 use evoledger_formats::text::inert;
 use serde_json::Value;
 
-use super::unwritten;
+use super::{Export, unwritten};
 use crate::error::Result;
 use crate::views::{AuditEntry, UseRow};
+
+/// The column that says what export a row is of, since a file gets parted from its manifest.
+const EXPORT: &str = "export";
 
 /// The fields of [`AuditEntry`], in order. Programs read these by position, so new ones go last.
 const COLUMNS: &[&str] = &[
@@ -37,6 +40,8 @@ const COLUMNS: &[&str] = &[
     "approvers",
     "exceptions",
     "claim",
+    "signed_off",
+    EXPORT,
 ];
 
 /// The fields of [`UseRow`], in order.
@@ -51,6 +56,7 @@ const USE_COLUMNS: &[&str] = &[
     "sessions",
     "first",
     "last",
+    EXPORT,
 ];
 
 /// Excel spills a cell of more than 32,767 UTF-16 units into the next row.
@@ -58,6 +64,7 @@ const CELL_UNITS: usize = 32_000;
 
 /// Writes a header, and then a row for each entry that `each_entry` passes to its visitor.
 pub(super) fn write_csv(
+    export: &Export,
     each_entry: impl FnOnce(&mut dyn FnMut(AuditEntry) -> Result<()>) -> Result<()>,
     out: &mut dyn Write,
 ) -> Result<()> {
@@ -65,20 +72,28 @@ pub(super) fn write_csv(
     each_entry(&mut |entry| {
         let mut fields = serde_json::to_value(&entry).map_err(unwritten)?;
         fields["claim"] = entry.claim.map(|claim| claim.to_string()).into();
+        fields["signed_off"] = entry.signed_off.map(|review| review.to_string()).into();
+        fields[EXPORT] = describe(export);
         table.write_record(COLUMNS.iter().map(|column| cell(&fields[column]))).map_err(unwritten)
     })?;
     table.flush().map_err(unwritten)
 }
 
-pub(super) fn write_use_csv(rows: &[UseRow], out: &mut dyn Write) -> Result<()> {
+pub(super) fn write_use_csv(export: &Export, rows: &[UseRow], out: &mut dyn Write) -> Result<()> {
     let mut table = start_table(USE_COLUMNS, out)?;
     for row in rows {
-        let fields = serde_json::to_value(row).map_err(unwritten)?;
+        let mut fields = serde_json::to_value(row).map_err(unwritten)?;
+        fields[EXPORT] = describe(export);
         table
             .write_record(USE_COLUMNS.iter().map(|column| cell(&fields[column])))
             .map_err(unwritten)?;
     }
     table.flush().map_err(unwritten)
+}
+
+fn describe(export: &Export) -> Value {
+    let Export { filter, rows, records, head, .. } = export;
+    format!("filter: {filter}; rows: {rows}; head: {head} at seq {records}").into()
 }
 
 fn start_table<'a>(

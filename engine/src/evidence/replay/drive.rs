@@ -5,8 +5,9 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Duration;
 
-use tokio::task::JoinSet;
+use tokio::task::{JoinError, JoinSet};
 
 use super::bench::Bench;
 use super::journal::{Attempt, Journal, RunnerAnswer};
@@ -14,11 +15,12 @@ use super::process::block_on;
 use super::purse::{Purse, RUNNER, SCORER};
 use super::runner::Question;
 use super::scorer::Marking;
-use crate::error::{Error, Result};
-use crate::project::Environment;
+use crate::error::{Error, ErrorCode, Result};
+use crate::project::{Environment, Progress};
 
 /// How often a scorer is tried on one answer before the replay goes on without it.
 const SCORER_ATTEMPTS: usize = 2;
+const STOP_POLL: Duration = Duration::from_millis(100);
 
 /// Why attempts were left undone.
 #[derive(Default)]
@@ -90,6 +92,11 @@ impl Bench {
         let mut shortfall = Shortfall::default();
         let mut failure = None;
         let mut tries = BTreeMap::new();
+        let errors = attempts.iter().filter_map(|it| journal.get(*it)?.answer.output.clone().err());
+        let mut failed = errors.zip(1..).last().map(|(why, count)| (count, why));
+        let note_failure = |failed: &mut Option<(u64, String)>, why: &String| {
+            *failed = Some((failed.as_ref().map_or(1, |(count, _)| count + 1), why.clone()));
+        };
         let mut purse = Purse::new(self.budget - journal.spent(), self.allowance.as_ref());
         if !self.cases.values().any(|(_, task)| self.scorer.may_charge_for(task)) {
             purse.pay(SCORER, None);
@@ -127,15 +134,20 @@ impl Bench {
                 }
                 queue.pop_front();
             }
-            env.report("replaying", part.end - queue.len() - calls.len(), Some(attempts.len()));
+            let done = (part.end - queue.len() - calls.len()) as u64;
+            let total = Some(attempts.len() as u64);
+            (env.progress)(Progress { task: "replaying", done, total, failed: failed.clone() });
             // Calls that are under way have been paid for, so even after a failure they are awaited.
-            let Some(ended) = calls.join_next().await else {
+            let Some(ended) = next_unless_stopped(&mut calls, env).await? else {
                 return failure.map_or(Ok(shortfall), Err);
             };
             match ended.map_err(|_| Error::inconsistent())? {
                 (attempt, Done::Ran(Ok(answer))) => {
                     if answer.output.is_ok() || answer.cost.is_some() {
                         purse.pay(RUNNER, answer.cost);
+                    }
+                    if let Err(why) = &answer.output {
+                        note_failure(&mut failed, why);
                     }
                     journal.answered(attempt, answer)?;
                     queue.push_front(attempt);
@@ -153,11 +165,25 @@ impl Bench {
                     match score {
                         Ok(_) => {}
                         Err(_) if *tried < SCORER_ATTEMPTS => queue.push_front(attempt),
-                        Err(why) => shortfall.scorer_failure = Some(why),
+                        Err(why) => note_failure(&mut failed, shortfall.scorer_failure.insert(why)),
                     }
                 }
                 (_, Done::Ran(Err(error)) | Done::Scored(Err(error))) => failure = Some(error),
             }
         }
     }
+}
+
+/// Waits for the next call to end. Fails as soon as the user wants to stop, which drops the calls.
+async fn next_unless_stopped<T: 'static>(
+    calls: &mut JoinSet<T>,
+    env: &Environment,
+) -> Result<Option<Result<T, JoinError>>> {
+    while !(env.should_stop)() {
+        if let Ok(ended) = tokio::time::timeout(STOP_POLL, calls.join_next()).await {
+            return Ok(ended);
+        }
+    }
+    let hint = "its answers are kept, and the next replay goes on from there";
+    Err(Error::input(ErrorCode::RunnerFailed, "the replay was stopped", hint))
 }

@@ -28,7 +28,7 @@ pub(super) mod trust;
 use std::sync::Arc;
 
 use evoledger_formats::evals::Paired;
-use evoledger_projections::{Evidence, Gate};
+use evoledger_projections::{Evidence, Gate, Status};
 use evoledger_schemas::CandidateId;
 use evoledger_schemas::evidence::{Addition, Finding, PoolKey, Run};
 
@@ -45,7 +45,7 @@ use self::trust::{Trust, require_trust};
 use super::own_cases::brought_cases;
 use super::pooling::{same_tasks, submission_for};
 use super::score::{Scored, submit_evidence};
-use crate::error::{Error, Result};
+use crate::error::{Error, Refusal, Result};
 use crate::project::{Project, Snapshot, scratch_dir};
 use crate::transaction::{Plan, subject, write_one};
 
@@ -170,6 +170,18 @@ fn run_once(
     require_trust(project, settings)?;
     planned.tidy(&mut journal, settings.rescore)?;
 
+    let outcome = project.read(|snapshot| Ok(snapshot.candidate(id)?.outcome))?;
+    let require_still_wanted = |snapshot: &Snapshot<'_>| -> Result<()> {
+        let candidate = snapshot.candidate(id)?;
+        let status = snapshot.state.status(candidate);
+        let is_closed = matches!(status, Status::Rejected | Status::Replaced);
+        if is_closed && candidate.outcome != outcome {
+            Err(Refusal::Decided { id, status }.into())
+        } else {
+            Ok(())
+        }
+    };
+
     let Planned { bench, schedule, pool, at_the_cap, risk } = planned;
     let bench = Arc::new(bench);
     let mut attempts = &schedule.attempts[..];
@@ -189,8 +201,10 @@ fn run_once(
         let may_stop = shortfall.scorer_failure.is_none() && end < attempts.len();
         is_settled = may_stop
             && !shortfall.capped
-            && project
-                .read(|snapshot| would_settle(snapshot, id, &pool, so_far.scores(), &bench))?;
+            && project.read(|snapshot| {
+                require_still_wanted(snapshot)?;
+                would_settle(snapshot, id, &pool, so_far.scores(), &bench)
+            })?;
         if shortfall.capped || is_settled || (may_stop && !so_far.has_scores()) {
             attempts = &attempts[..end];
             break;
@@ -215,6 +229,7 @@ fn run_once(
     run.caveats.extend(settings.caveats.iter().cloned().chain(risk).chain(agreement));
 
     let mut scored = submit_evidence(project, id, SUBJECT, |snapshot, candidate| {
+        require_still_wanted(snapshot)?;
         let pools = snapshot.state.pools_by(Gate::CURRENT, candidate);
         let known = pools.iter().find(|known| known.key == pool);
         match known.and_then(|pool| snapshot.state.scorecards(pool).last()) {

@@ -16,7 +16,7 @@ use tokio::process::Command;
 use super::leftovers::ProcessGroup;
 use super::settings::Replay;
 use crate::error::{Error, ErrorCode, Result};
-use crate::project::Project;
+use crate::project::{Project, WEBHOOK_VARIABLE};
 
 /// A command line to run in the project's directory, with a timeout. Secrets are removed from its
 /// output. At the timeout it is killed, with every process that it has started.
@@ -40,7 +40,8 @@ impl Program {
         let name = self.words.first().map_or("", String::as_str);
         let mut command =
             Command::new(if name.contains('/') { self.dir.join(name) } else { name.into() });
-        command.args(self.words.iter().skip(1)).current_dir(&self.dir).env_remove("EVOLEDGER_KEY");
+        command.args(self.words.iter().skip(1)).current_dir(&self.dir);
+        command.env_remove("EVOLEDGER_KEY").env_remove(WEBHOOK_VARIABLE);
         let question = format!("{question}\n");
         let ended = run_to_end(&mut command, &question, self.timeout, limits::OUTPUT_BYTES).await;
         let ended = ended.map_err(|error| {
@@ -141,7 +142,10 @@ pub(crate) fn block_on<T: Send, F: Future<Output = Result<T>>>(
         let runtime = runtime.map_err(|error| {
             Error::input(ErrorCode::Io, format!("cannot start the work: {error}"), "try again")
         })?;
-        runtime.block_on(work())
+        let result = runtime.block_on(work());
+        // A request that was given up must not hold the caller until its server answers.
+        runtime.shutdown_background();
+        result
     };
     std::thread::scope(|scope| scope.spawn(run).join())
         .unwrap_or_else(|panic| std::panic::resume_unwind(panic))

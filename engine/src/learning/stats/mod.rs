@@ -21,7 +21,7 @@ use serde::Serialize;
 use self::measures::{Handling, Measure};
 use crate::error::{Error, ErrorCode, Result};
 use crate::project::Project;
-use crate::views::{When, seq_range};
+use crate::views::{Bypasses, When, seq_range};
 
 /// Which statistics to return. `docs/stats.md` defines each measure. The default weights are this
 /// project's choice.
@@ -72,7 +72,7 @@ pub struct Stats {
     pub override_rate: Measure,
     /// The share of promotions that have been rolled back since.
     pub rollback_rate: Measure,
-    /// Edits that were recorded, or seen on disk, without having passed the gate.
+    /// Changes to skills that did not pass the gate, such as hand edits and archivings.
     pub bypassed: usize,
     /// Seconds from proposal to promotion or rejection: the median.
     pub time_to_decision: Measure,
@@ -210,15 +210,8 @@ impl<'a> Sample<'a> {
         waits.sort_by(f64::total_cmp);
         let wait =
             |share| Measure::new(measures::quantile(&waits, share), waits.len(), "decisions");
-        // An edit that was first seen as drift and then recorded is one edit. So edits are told
-        // apart by their skill, the decision in force before them, and their version.
-        let bypasses =
-            self.rows.iter().filter(|row| matches!(row.action, Action::Record | Action::Drift));
-        let bypasses = bypasses.filter_map(|row| {
-            row.change.as_ref().map(|c| {
-                (c.skill, state.period_at(c.skill, row.seq.previous()).map(|p| p.seq), c.version)
-            })
-        });
+        let mut bypasses = Bypasses::default();
+        self.rows.iter().for_each(|row| bypasses.add(state, row));
         let handlings = self.handlings();
         let rewritten = |it: &Handling| Handling {
             action: it.action.and(Some(Intervention::Revise)),
@@ -236,7 +229,7 @@ impl<'a> Sample<'a> {
                 promotions.map(|(_, c)| state.status(c) == Status::RolledBack),
                 "promotions",
             ),
-            bypassed: bypasses.collect::<BTreeSet<_>>().len(),
+            bypassed: bypasses.count(),
             time_to_decision: wait(0.5),
             time_to_decision_p90: wait(0.9),
             decision_accuracy: measures::decision_accuracy(&handlings),

@@ -62,22 +62,9 @@ impl Client {
             let message = format!("the endpoint is not a URL: {error}");
             Error::input(ErrorCode::InvalidInput, message, "give one such as https://HOST/v1")
         })?;
-        let (proxy_variable, proxy) = proxy_for(&uri, env)?.unzip();
-        let mut tls = TlsConfig::builder();
-        let is_https = |uri: &Uri| uri.scheme_str() == Some("https");
-        if is_https(&uri) || proxy.as_ref().is_some_and(|proxy| is_https(proxy.uri())) {
-            tls = tls.root_certs(trusted_roots(env)?);
-        }
-        let config = ureq::Agent::config_builder()
-            // A redirect would send the skill to a place that the user has not trusted.
-            .max_redirects(0)
-            .http_status_as_error(false)
-            .proxy(proxy)
-            .tls_config(tls.build())
-            .timeout_connect(Some(CONNECT_TIMEOUT))
-            .timeout_global(Some(settings.patience()));
+        let (agent, proxy_variable) = http_agent(&uri, settings.patience(), env)?;
         Ok(Self {
-            agent: config.build().new_agent(),
+            agent,
             redactor: Redactor::for_server(key.as_deref(), &url),
             url,
             key,
@@ -137,6 +124,29 @@ impl Client {
         };
         NoResponse::Unreachable { why, hint }
     }
+}
+
+/// Returns a client for `uri`, with the variable that names its proxy if it has one.
+pub(crate) fn http_agent(
+    uri: &Uri,
+    timeout: Duration,
+    env: &Environment,
+) -> Result<(ureq::Agent, Option<&'static str>)> {
+    let (proxy_variable, proxy) = proxy_for(uri, env)?.unzip();
+    let mut tls = TlsConfig::builder();
+    let is_https = |uri: &Uri| uri.scheme_str() == Some("https");
+    if is_https(uri) || proxy.as_ref().is_some_and(|proxy| is_https(proxy.uri())) {
+        tls = tls.root_certs(trusted_roots(env)?);
+    }
+    let config = ureq::Agent::config_builder()
+        // A redirect would send the request to a place that the user has not trusted.
+        .max_redirects(0)
+        .http_status_as_error(false)
+        .proxy(proxy)
+        .tls_config(tls.build())
+        .timeout_connect(Some(CONNECT_TIMEOUT))
+        .timeout_global(Some(timeout));
+    Ok((config.build().new_agent(), proxy_variable))
 }
 
 /// Returns the key in the variable `name`. The errors do not quote `name`, because a user may have

@@ -19,8 +19,10 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+pub(crate) use self::client::http_agent;
 use self::client::{Client, NoResponse, Response};
 use self::fault::{Cause, Fault};
+pub(crate) use self::proxy::is_local;
 use self::reply::answer_in;
 use self::request::{Dialect, Question};
 use self::usage::cost_of;

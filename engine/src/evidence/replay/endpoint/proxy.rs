@@ -48,7 +48,7 @@ pub(super) fn proxy_for(uri: &Uri, env: &Environment) -> Result<Option<(&'static
 }
 
 /// Whether a URL is of a server on this machine.
-pub(super) fn is_local(uri: &Uri) -> bool {
+pub(crate) fn is_local(uri: &Uri) -> bool {
     is_this_machine(&normalised(uri.host().unwrap_or_default()))
 }
 
