@@ -73,6 +73,7 @@ class ReviewPage(PageCase):
         cases = "".join(f"q{n},Question {n},all\n" for n in range(10))
         self.project.write("cases.csv", "id,input,equals\n" + cases)
         self.project.run("cases freeze pdf cases.csv")
+        page.get_by_role("button", name="Show the latest").click()
         expect(page.locator("#replay-why")).to_contain_text("python3 run.py")
         page.get_by_role("button", name="Trust and run replay").click()
         expect(page.locator(".verdict b")).to_have_text("Accept")
@@ -212,6 +213,13 @@ class ReviewPage(PageCase):
         expect(page.get_by_label("Action")).to_have_value("record,drift")
         page.get_by_role("link", name="Machines").click()
         expect(page.locator("#damage")).to_be_visible()
+
+    def test_enter_on_a_ticked_row_opens_it_and_decides_nothing(self):
+        self.project.propose("Read every page.")
+        page = self.serve()
+        page.get_by_label("Tick c-1").check()
+        self.press(page, "Enter")
+        expect(page.locator(".heading .badge")).to_have_text("Pending replay")
 
     def test_back_leaves_a_button_on_if_its_reason_is_still_there(self):
         page = self.open(self.project.propose("Read every page."))

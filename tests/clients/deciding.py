@@ -1,12 +1,12 @@
 """The page's tests that run on every store: double clicks, imported history and replays."""
 
 import json
+import re
 import threading
 import time
 import unittest
 from html import unescape
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-import re
 
 from page_case import PageCase
 from playwright.sync_api import expect
@@ -20,7 +20,7 @@ class Model(BaseHTTPRequestHandler):
 
     def do_POST(self):
         asked = self.rfile.read(int(self.headers["Content-Length"])).decode()
-        status = 200
+        status = 404 if self.server.is_broken else 200
         if "Question 0" in asked and not self.server.is_open.is_set():
             status = 400
         else:
@@ -76,6 +76,7 @@ class Deciding(PageCase):
     def endpoint(self):
         server = ThreadingHTTPServer(("127.0.0.1", 0), Model)
         server.is_open = threading.Event()
+        server.is_broken = False
         server.handle_error = lambda *_: None
         threading.Thread(target=server.serve_forever, daemon=True).start()
         self.addCleanup(server.server_close)
@@ -123,6 +124,8 @@ class Deciding(PageCase):
 
     def test_double_clicks_on_an_episode_a_motion_and_an_exception(self):
         run = self.project.run
+        self.project.write("skills/tips/SKILL.md", skill("tips", "By hand."))
+        run("record --reason Urgent.")
         run("policy set * --rule review")
         run("episode open --skill pdf --objective 'All pages.' --problem 'It stops.'")
         page = self.serve("--as", "example")
@@ -190,9 +193,7 @@ class Deciding(PageCase):
         page.locator("#replay").click()
         expect(page.locator("#errors")).to_contain_text("Too long.")
         page.locator("#stop").click()
-        expect(page.locator("main [role=alert]")).to_contain_text(
-            "the replay was stopped"
-        )
+        expect(page.locator("main")).to_contain_text("The replay was stopped")
 
         page.locator("#next").click()
         page.locator("#replay").click()
@@ -203,8 +204,13 @@ class Deciding(PageCase):
             time.sleep(0.1)
         self.assertEqual(self.project.run(f"show {second}")["scorecards"], [])
 
-        self.project.run(f"replay {first}")
         page.goto(page.url.replace(second, first))
+        server.is_broken = True
+        page.locator("#replay").click()
+        expect(page.locator("main [role=alert]")).to_contain_text("No scorecard")
+        server.is_broken = False
+        self.project.run(f"replay {first}")
+        page.reload()
         expect(page.locator(".scorecard")).to_be_visible()
         expect(page.locator("main [role=alert]")).to_have_count(0)
 

@@ -32,6 +32,10 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
             &address.unwrap_or_else(|| app.read("-".as_ref(), evoledger_formats::text::decode))?,
         )?;
         let is_set = project.has_webhook()?;
+        if (app.env.secret)("EVOLEDGER_WEBHOOK").is_some() {
+            app.ui
+                .warn(&["EVOLEDGER_WEBHOOK is set, and is used in place of what you gave".into()]);
+        }
         return app.ui.report(&json!({ "webhook": is_set }), |page| {
             page.line([if is_set {
                 "Saved. Try it with `evoledger digest --send`."

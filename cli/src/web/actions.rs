@@ -168,6 +168,11 @@ fn on_candidate(site: &Site, params: &Params) -> Outcome<Done> {
             project.approve(&approval)?.into()
         }
         "attest" => {
+            // An invariant is named by its number, which an amended contract may give to another.
+            if project.show(id)?.fingerprint != params.parse("seen")? {
+                let message = format!("{id} has changed since you looked");
+                return Err(Failure::refused(ErrorCode::Stale, message, "read it again"));
+            }
             let found =
                 fields_under(params, "holds.").map(|(id, value)| (id.to_owned(), value == "yes"));
             return Ok(project

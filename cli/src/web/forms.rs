@@ -93,7 +93,8 @@ pub(super) fn form(title: &str, fields: &Params, inputs: Markup, buttons: &[Butt
 pub(super) fn choices(buttons: &[Button]) -> Markup {
     let why_not =
         |index: usize| buttons.get(index)?.allowed.as_ref().err().map(|refusal| &refusal.message);
-    html! { @for (index, button) in buttons.iter().enumerate() {
+    // Enter in a field presses a form's first button, and must decide nothing.
+    html! { button type="submit" disabled hidden {} @for (index, button) in buttons.iter().enumerate() {
         @let (action, waits) = (button.action, button.needs_reason && button.allowed.is_ok());
         div.choice {
             button id=(action) class=(button.style) name="action" value=(action) aria-describedby={ (action) "-why" }

@@ -132,6 +132,9 @@ impl Jobs {
             Replayed::Scored(scored) => scored.receipt.warnings,
             _ => vec!["the answers wait on the rating sheet; rate them, then replay again".into()],
         });
+        let was_stopped = warnings.is_err() && self.held().stopping.contains(&id);
+        let stopped = || vec!["the replay was stopped, and its answers are kept".into()];
+        let warnings = if was_stopped { Ok(stopped()) } else { warnings };
         let shown = project.and_then(|project| project.show(id));
         set(ReplayState::Ended(warnings, shown.ok().map(|it| it.fingerprint)));
     }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use evoledger_engine::evidence::Replay;
 use evoledger_engine::skills::Decision;
 use evoledger_engine::{Environment, ErrorCode, Project};
 
@@ -28,6 +29,11 @@ impl Site {
         self.person.as_ref().map(drop).ok_or_else(|| {
             Failure::refused(ErrorCode::NotPermitted, "this page is read-only", hint)
         })
+    }
+
+    /// Stands for what a replay would run, which a page must not change under its reader.
+    pub(super) fn replay_fingerprint(&self) -> String {
+        self.project.replay_trust(&Replay::default()).map(|it| it.fingerprint).unwrap_or_default()
     }
 
     /// Fails as the decision would if it were made now.

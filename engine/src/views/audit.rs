@@ -104,7 +104,7 @@ pub struct AuditEntry {
 impl AuditEntry {
     /// Those of its exceptions that are failed controls.
     pub fn failed_controls(&self) -> impl Iterator<Item = Exception> {
-        self.exceptions.iter().copied().filter(|it| it.is_failed_control())
+        self.exceptions.iter().copied().filter(|it| it.is_failed_control(self.action))
     }
 
     /// Its skill's name, or for an import of several skills, their names or their number.

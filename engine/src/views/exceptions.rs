@@ -62,12 +62,14 @@ pub struct SignOff {
 }
 
 impl Exception {
-    /// Whether a control did not hold. The others are what policy allows, or administration.
-    pub fn is_failed_control(self) -> bool {
+    /// Whether a control did not hold in a row with this action. The others are what policy allows,
+    /// or administration.
+    pub fn is_failed_control(self, action: Action) -> bool {
         match self {
+            // Archiving, restoring and adopting skip the gate too, but put no new edit live.
+            Self::Bypass => matches!(action, Action::Record | Action::Drift),
             Self::CompromisedKey
             | Self::Override
-            | Self::Bypass
             | Self::Void
             | Self::Loss
             | Self::Fork
@@ -91,10 +93,10 @@ impl std::fmt::Display for SignOff {
 
 /// Whether a row reports a failed control.
 pub(crate) fn has_failed_control(state: &State, row: &AuditRow) -> bool {
-    exceptions_of(state, row).into_iter().any(Exception::is_failed_control)
+    exceptions_of(state, row).into_iter().any(|it| it.is_failed_control(row.action))
 }
 
-/// Counts the changes that bypassed the gate. An edit that was seen as drift and then recorded has two
+/// Counts the edits that bypassed the gate. One that was seen as drift and then recorded has two
 /// rows, and counts once.
 #[derive(Default)]
 pub(crate) struct Bypasses(BTreeSet<(SkillId, Option<Seq>, Option<VersionHash>)>);
@@ -102,7 +104,7 @@ pub(crate) struct Bypasses(BTreeSet<(SkillId, Option<Seq>, Option<VersionHash>)>
 impl Bypasses {
     pub(crate) fn add(&mut self, state: &State, row: &AuditRow) {
         if let Some(change) =
-            row.change.as_ref().filter(|_| own_exception(row) == Some(Exception::Bypass))
+            row.change.as_ref().filter(|_| Exception::Bypass.is_failed_control(row.action))
         {
             let before = state.period_at(change.skill, row.seq.previous()).map(|it| it.seq);
             self.0.insert((change.skill, before, change.version));
@@ -131,35 +133,8 @@ pub(crate) fn sign_off_of(snapshot: &Snapshot<'_>, row: &AuditRow) -> Result<Opt
 
 /// Returns the reasons for an auditor to look at this row first, sorted and without repeats.
 pub(super) fn exceptions_of(state: &State, row: &AuditRow) -> Vec<Exception> {
-    let proposed =
-        row.candidate.and_then(|id| state.candidate(id)).map(|candidate| candidate.proposed);
-    let mut records = row
-        .approvals
-        .iter()
-        .copied()
-        .chain([row.seq])
-        .chain(proposed)
-        .chain(row.standing.and_then(|s| s.scorecard));
-    let mut exceptions: BTreeSet<Exception> = own_exception(row).into_iter().collect();
-    if records.any(|seq| state.is_compromised(seq)) {
-        exceptions.insert(Exception::CompromisedKey);
-    }
-    let is_promotion = matches!(row.action, Action::Approve | Action::Merge);
-    if is_promotion
-        && row.standing.is_some_and(|it| it.is_reported && it.reason.verdict() == Verdict::Accept)
-    {
-        exceptions.insert(Exception::AgentReport);
-    }
-    if row.self_approved {
-        exceptions.insert(Exception::SelfApproval);
-    }
-    exceptions.into_iter().collect()
-}
-
-/// The exception that a row is by its action alone.
-fn own_exception(row: &AuditRow) -> Option<Exception> {
     let changes = row.change.as_ref().is_some_and(|change| change.base != change.version);
-    match row.action {
+    let own = match row.action {
         // What a ledger starts with is no change.
         _ if row.seq == Seq::FIRST => None,
         Action::Override => Some(Exception::Override),
@@ -184,5 +159,28 @@ fn own_exception(row: &AuditRow) -> Option<Exception> {
         Action::Fork => Some(Exception::Fork),
         Action::CorrectTime => Some(Exception::TimeCorrection),
         _ => None,
+    };
+    let proposed =
+        row.candidate.and_then(|id| state.candidate(id)).map(|candidate| candidate.proposed);
+    let mut records = row
+        .approvals
+        .iter()
+        .copied()
+        .chain([row.seq])
+        .chain(proposed)
+        .chain(row.standing.and_then(|s| s.scorecard));
+    let mut exceptions: BTreeSet<Exception> = own.into_iter().collect();
+    if records.any(|seq| state.is_compromised(seq)) {
+        exceptions.insert(Exception::CompromisedKey);
     }
+    let is_promotion = matches!(row.action, Action::Approve | Action::Merge);
+    if is_promotion
+        && row.standing.is_some_and(|it| it.is_reported && it.reason.verdict() == Verdict::Accept)
+    {
+        exceptions.insert(Exception::AgentReport);
+    }
+    if row.self_approved {
+        exceptions.insert(Exception::SelfApproval);
+    }
+    exceptions.into_iter().collect()
 }

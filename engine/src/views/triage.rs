@@ -137,7 +137,7 @@ fn waiting(
     let conflict =
         disk.flatten().and_then(|disk| find_conflict(state, &disk, &change, Tolerance::Done));
     let steps =
-        (summary.status == Status::Stale).then(|| state.timeline(candidate)).unwrap_or_default();
+        if summary.status == Status::Stale { state.timeline(candidate) } else { Vec::new() };
     Ok(Waiting {
         rationale,
         lines_added: files.iter().map(|file| file.lines_added).sum(),

@@ -6,9 +6,9 @@ use std::path::Path;
 use evoledger_engine::audit::{Anchors, ExportFormat, verify_bundle};
 use evoledger_engine::learning::StatsQuery;
 use evoledger_engine::skills::Restoration;
-use evoledger_engine::types::{Action, Role};
+use evoledger_engine::types::{Action, Role, Timestamp};
 use evoledger_engine::views::{AuditEntry, AuditFilter};
-use evoledger_engine::{Project, Seq};
+use evoledger_engine::{Approval, Project, Proposal, Seq};
 use regex::Regex;
 
 use crate::world::{World, refusal, strings};
@@ -43,12 +43,37 @@ fn the_statistics_and_the_report_count_the_same_bypasses() {
     world.write_skill("skills/pdf", "second edit");
     world.record();
 
-    assert_eq!(world.project().stats(&StatsQuery::default()).unwrap().bypassed, 4);
+    assert_eq!(world.project().stats(&StatsQuery::default()).unwrap().bypassed, 2);
     let sheet = first_sheet(&world, &AuditFilter::default());
     assert!(
-        sheet.contains("Changes outside the gate 5 5") && sheet.contains("bypassed the gate: 4."),
+        sheet.contains("recorded 3 3 Archived, restored or adopted 2 0")
+            && sheet.contains("bypassed the gate: 2."),
         "{sheet}"
     );
+}
+
+#[test]
+fn the_first_sheet_names_an_earlier_hand_edit_that_was_live_and_time_that_is_not_covered() {
+    let world = World::new();
+    world.write_skill("skills/pdf", "edited");
+    let mut filter = AuditFilter::default();
+    filter.since = Some(world.record().seq.next().into());
+    assert!(first_sheet(&world, &filter).contains("still live at the start: 1. pdf (seq 2)"));
+
+    filter.since = None;
+    filter.until = Some(Timestamp::from_millis(0).into());
+    let sheet = first_sheet(&world, &filter);
+    assert!(sheet.contains("began after this period") && !sheet.contains("What was in force"));
+}
+
+#[test]
+fn a_changes_author_cannot_sign_its_override_off() {
+    let world = World::new();
+    let second = world.member("second", Role::Reviewer);
+    world.write_skill("drafts/pdf", "two");
+    let id = second.propose(&Proposal::of("drafts/pdf")).unwrap().candidates[0].id;
+    let seq = world.acting("example").approve(&Approval::of([id]).overriding("Now.")).unwrap().seq;
+    refusal(second.sign_off(&[seq], "Mine is fine."), "not_permitted");
 }
 
 #[test]

@@ -68,12 +68,13 @@ impl<'a> Checker<'a> {
         let state = self.state;
         require(state.record_info(record).is_some(), || Violation::NoSuch(Object::Record(record)))?;
         let approvals = state.rows_of(record).flat_map(|row| row.approvals.iter().copied());
-        let mut involved = approvals.chain([record]).filter_map(|seq| state.record_info(seq));
+        let mut signers = approvals.chain([record]).filter_map(|seq| state.record_info(seq));
+        let mut candidates =
+            state.rows_of(record).filter_map(|row| state.candidate(row.candidate?));
         let person = self.member.person();
-        require(involved.all(|(_, member)| member.person() != person), || Violation::OwnException {
-            record,
-            person: person.clone(),
-        })
+        let had_a_part = signers.any(|(_, member)| member.person() == person)
+            || candidates.any(|candidate| state.is_author(candidate, person));
+        require(!had_a_part, || Violation::OwnException { record, person: person.clone() })
     }
 
     pub(super) fn check_sessions_reported(&self, report: &SessionsReported) -> Check {

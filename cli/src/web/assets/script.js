@@ -140,6 +140,8 @@ document.addEventListener("keydown", (event) => {
     else element.click();
   } else if (event.key === "j" || event.key === "k") {
     moveThroughRows(event.key === "j" ? 1 : -1);
+  } else if (event.key === "Enter" && event.target.matches(".list [type=checkbox]")) {
+    event.target.closest("li").querySelector("a").click();
   } else if (event.key === "x") {
     document.activeElement.closest(".list li")?.querySelector("[type=checkbox]")?.click();
   } else {

@@ -95,7 +95,8 @@ pub(in crate::web) fn render(site: &Site, params: &Params) -> Outcome<View> {
             }
         }
     };
-    let seen = Some(format!("{} {:?}", detail.fingerprint, summary.status));
+    let seen =
+        Some(format!("{} {:?} {}", detail.fingerprint, summary.status, site.replay_fingerprint()));
     let follows = replay.is_some_and(|job| job.is_active());
     Ok(View { seen, follows, ..View::new("inbox", format!("{} {id}", summary.skill), body) })
 }

@@ -70,7 +70,8 @@ pub(in crate::web) fn render(site: &Site, params: &Params) -> Outcome<View> {
             }
         }
     };
-    Ok(View::new("inbox", format!("Inbox ({})", all.len() + motions.len() + episodes.len()), body))
+    let title = format!("Inbox ({})", all.len() + motions.len() + episodes.len());
+    Ok(View { seen: Some(site.replay_fingerprint()), ..View::new("inbox", title, body) })
 }
 
 fn decided(site: &Site, params: &Params) -> Outcome<View> {

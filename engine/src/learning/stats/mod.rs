@@ -72,7 +72,7 @@ pub struct Stats {
     pub override_rate: Measure,
     /// The share of promotions that have been rolled back since.
     pub rollback_rate: Measure,
-    /// Changes to skills that did not pass the gate, such as hand edits and archivings.
+    /// Edits that were recorded, or seen on disk, without having passed the gate.
     pub bypassed: usize,
     /// Seconds from proposal to promotion or rejection: the median.
     pub time_to_decision: Measure,

@@ -1,7 +1,7 @@
 //! The report's first sheet, which stands alone. Every list on it is cut to fit, and says where the
 //! rest is.
 
-use evoledger_projections::{Member, State};
+use evoledger_projections::{Action, Member, State};
 use evoledger_schemas::Seq;
 use evoledger_schemas::payload::Role;
 use maud::{Markup, html};
@@ -14,6 +14,9 @@ use crate::project::Snapshot;
 use crate::views::AuditEntry;
 
 const LINE_CHARS: usize = 110;
+
+/// Whether a member is of some kind.
+type Belongs = fn(&Member) -> bool;
 
 /// The records after which the period starts and ends. A ledger that began in the period starts
 /// with what it adopted.
@@ -33,9 +36,10 @@ pub(super) fn first_sheet(
         section.sheet {
             h1 { "Changes to agent skills" }
             (scope(snapshot, export)?)
-            div.pair { div { (counts(export, summary)) } div { (in_force(state, start, end)) } }
+            div.pair { div { (counts(export, summary)) } div { @if end >= Seq::FIRST { (in_force(state, start, end)) } } }
             h2 { "Exceptions: " (summary.exception_rows()) ", of which " (summary.signed_off) " signed off" }
             (exceptions(summary))
+            (ungated_at(state, export.filter.records(state).0.previous()))
             @let (changes, count) = &summary.governance;
             h2 { "Changes to policy and people: " (count) }
             table.brief { @for entry in changes {
@@ -65,7 +69,11 @@ fn scope(snapshot: &Snapshot<'_>, export: &Export) -> Result<Markup> {
                 ", on a ledger that " (user_text(founder.name.as_str())) " began on " (time(began.at))
             }
             dt { "Period" }
-            dd { (time(from)) " to " (time(to)) " UTC" @if first <= last { ", which is seq " (first) " to " (last) } }
+            dd { (time(from)) " to " (time(to)) " UTC" @if first <= last { ", which is seq " (first) " to " (last) }
+                @if to < began.at { b { ". The ledger began after this period, and knows nothing of it but imports" } }
+                @else if from < began.at { b { ". The ledger covers it only from " (time(began.at)) } }
+                @if to > as_of { b { ". The records end at " (time(as_of)) } }
+            }
             dt { "Filter" }
             dd {
                 (user_text(&filter.to_string()))
@@ -94,7 +102,7 @@ fn counts(export: &Export, summary: &Summary) -> Markup {
             tfoot { tr { td { "All rows" } td { (export.rows) } td { (summary.exception_rows()) } } }
         }
         p.soft {
-            "Changes that bypassed the gate: " (summary.bypasses.count())
+            "Distinct edits that bypassed the gate: " (summary.bypasses.count())
             ". Approved by their author or the agent's owner: " (summary.self_approved) "."
         }
     }
@@ -109,7 +117,7 @@ fn in_force(state: &State, start: Seq, end: Seq) -> Markup {
     let count = |is: fn(bool, bool, bool) -> bool| {
         versions.iter().filter(|(old, new)| is(old.is_some(), new.is_some(), old != new)).count()
     };
-    let members = |seq: Seq, role: fn(&Member) -> bool| {
+    let members = |seq: Seq, role: Belongs| {
         let current = state
             .all_members()
             .iter()
@@ -132,7 +140,7 @@ fn in_force(state: &State, start: Seq, end: Seq) -> Markup {
         );
         lines.join("\n")
     };
-    let roles: [(_, fn(&Member) -> bool); 3] = [
+    let roles: [(_, Belongs); 3] = [
         ("Admins", |it| it.roles.contains(&Role::Admin)),
         ("Reviewers", |it| it.is_person() && !it.roles.contains(&Role::Admin)),
         ("Agents, jobs", |it| !it.is_person()),
@@ -168,7 +176,7 @@ fn in_force(state: &State, start: Seq, end: Seq) -> Markup {
 fn exceptions(summary: &Summary) -> Markup {
     html! {
         @if summary.exceptions.is_empty() { p { "No control failed in these rows." } }
-        p { @for (kind, count) in &summary.failed { span.flag { (enum_label(kind)) ": " (count) } } }
+        p { @for (kind, count) in &summary.failed { span.flag { (enum_label(kind)) ": " (count) @if *count == 1 { " row" } @else { " rows" } } } }
         table.brief { @for entry in &summary.exceptions {
             @let what = html! {
                 (enum_label(entry.action)) " " b { (user_text(entry.skill.as_deref().unwrap_or_default())) }
@@ -180,6 +188,22 @@ fn exceptions(summary: &Summary) -> Markup {
             p.soft { "The rest are under " a href="#exceptions" { "Exceptions" } "." }
         }
     }
+}
+
+/// Renders the hand edits that were live after the record `seq`. Their own rows are before the period.
+fn ungated_at(state: &State, seq: Seq) -> Markup {
+    let edits = state.skills().iter().filter_map(|skill| {
+        let period = state.in_force(skill.id, state.period_at(skill.id, seq)?)?;
+        let is_ungated = period.action == Action::Record && period.version.is_some();
+        is_ungated.then(|| format!("{} (seq {})", period.place.name(), period.seq))
+    });
+    let edits = Vec::from_iter(edits);
+    html! { @if !edits.is_empty() {
+        p {
+            b { "Earlier hand edits that were still live at the start: " (edits.len()) ". " }
+            (user_text(&clipped(&edits.join(", "), LINE_CHARS)))
+        }
+    } }
 }
 
 fn line(entry: &AuditEntry, what: Markup, why: Option<&str>) -> Markup {

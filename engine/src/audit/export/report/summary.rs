@@ -13,13 +13,14 @@ use crate::project::Snapshot;
 use crate::views::{AuditEntry, Bypasses, Exception, audit_entry};
 
 /// How many exceptions, and how many changes to policy and people, fit on the first sheet.
-pub(super) const LISTED: usize = 8;
+pub(super) const LISTED: usize = 6;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Class {
     ByRule,
     Overridden,
-    Ungated,
+    HandEdit,
+    Housekeeping,
     RolledBack,
     Rejected,
     Review,
@@ -33,8 +34,9 @@ impl Class {
         match row.action {
             Approve | AutoPromote | Merge => Self::ByRule,
             Override => Self::Overridden,
-            Record | Drift | Archive | Restore => Self::Ungated,
-            Adopt if row.seq > Seq::FIRST => Self::Ungated,
+            Record | Drift => Self::HandEdit,
+            Archive | Restore => Self::Housekeeping,
+            Adopt if row.seq > Seq::FIRST => Self::Housekeeping,
             Rollback => Self::RolledBack,
             Reject if row.candidate.is_some() => Self::Rejected,
             Import => Self::Imported,
@@ -49,7 +51,8 @@ impl Class {
         match self {
             Self::ByRule => "Went live as their rule allows",
             Self::Overridden => "Went live by override",
-            Self::Ungated => "Changes outside the gate",
+            Self::HandEdit => "Hand edits, seen or recorded",
+            Self::Housekeeping => "Archived, restored or adopted",
             Self::RolledBack => "Rollbacks",
             Self::Rejected => "Rejections",
             Self::Review => "Steps of review",

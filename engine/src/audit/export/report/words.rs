@@ -6,7 +6,7 @@ use evoledger_schemas::{Timestamp, VersionHash};
 use maud::{Markup, html};
 use serde::Serialize;
 
-use crate::views::AuditEntry;
+use crate::views::{AuditEntry, Exception};
 
 /// Renders the author and approvers that a merge or an import claims. No member has signed for
 /// those.
@@ -18,9 +18,12 @@ pub(super) fn claimed(entry: &AuditEntry) -> Option<Markup> {
     Some(user_text(&format!("by {author}{}; {claim}", approvers.unwrap_or_default())))
 }
 
-/// Renders a row's exceptions. Only failed controls stand out.
+/// Renders a row's failed controls, and more faintly its self-approval. Its action says the rest.
 pub(super) fn flags(entry: &AuditEntry) -> Markup {
-    html! { @for it in &entry.exceptions { span.flag.mild[!it.is_failed_control()] { (enum_label(it)) } } }
+    html! {
+        @for failed in entry.failed_controls() { span.flag { (enum_label(failed)) } }
+        @if entry.exceptions.contains(&Exception::SelfApproval) { span.flag.mild { "self-approved" } }
+    }
 }
 
 pub(super) fn short(version: Option<VersionHash>) -> Markup {
