@@ -4,6 +4,7 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::process::{Child, Stdio};
 
+use crate::postgres::{PASSWORD, Server};
 use crate::shell::Shell;
 
 struct Served {
@@ -135,18 +136,19 @@ fn double_clicks_replays_and_imported_history_on_a_file_ledger() {
 
 #[test]
 fn double_clicks_replays_and_imported_history_on_a_shared_ledger() {
-    deciding_with("EVOLEDGER_TEST_SHARED", "yes");
+    deciding_with(&[("EVOLEDGER_TEST_SHARED", "yes")]);
 }
 
 #[test]
 fn double_clicks_replays_and_imported_history_on_postgresql() {
-    let server = crate::postgres::Server::start();
-    deciding_with("EVOLEDGER_TEST_DATABASE", &server.url("owner"));
+    let server = Server::start();
+    deciding_with(&[("EVOLEDGER_TEST_DATABASE", &server.url("owner")), ("PGPASSWORD", PASSWORD)]);
 }
 
-fn deciding_with(variable: &str, value: &str) {
+fn deciding_with(variables: &[(&str, &str)]) {
     let shell = Shell::empty();
-    let output = shell.python("clients/deciding.py").env(variable, value).output().unwrap();
+    let output =
+        shell.python("clients/deciding.py").envs(variables.iter().copied()).output().unwrap();
     assert!(output.status.success(), "{}", crate::shell::text(&output.stderr));
 }
 
