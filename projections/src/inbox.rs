@@ -269,8 +269,8 @@ impl State {
             (is_beside_top || other.form.may_hold_skills() == change.place.form.may_hold_skills())
                 && personalities.is_none_or(|(theirs, own)| theirs == own)
         };
-        let others = self.live().filter(|skill| skill.id != change.skill);
-        others.filter(|skill| skill.place.name() == name && can_meet(&skill.place)).collect()
+        let others = self.live_called(name).filter(|skill| skill.id != change.skill);
+        others.filter(|skill| can_meet(&skill.place)).collect()
     }
 
     /// The latest candidate with the version of `change` that was rejected or rolled back.

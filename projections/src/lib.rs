@@ -30,6 +30,7 @@ mod motions;
 mod need;
 mod outside;
 mod own_agents;
+mod places;
 mod rules;
 mod safeguards;
 mod scans;

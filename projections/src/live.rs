@@ -102,12 +102,6 @@ impl State {
         self.skills.iter().filter(|skill| skill.version.is_some())
     }
 
-    /// The skill that is live at `place`, or else the newest that would return there.
-    pub fn skill_for(&self, place: &Place) -> Option<&Skill> {
-        let here = self.skills.iter().filter(|skill| skill.place == *place);
-        here.max_by_key(|skill| skill.version.is_some())
-    }
-
     /// A skill's periods that began after `seq`, oldest first.
     pub fn periods_after(&self, id: SkillId, seq: Seq) -> impl DoubleEndedIterator<Item = &Period> {
         self.history(id).into_iter().flat_map(move |history| {

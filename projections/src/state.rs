@@ -1,5 +1,6 @@
 //! Everything that the log has said up to some record.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::cache::{Series, Shelf};
 use crate::evidence::Attempts;
+use crate::places::PlaceIndex;
 use crate::sessions::Machine;
 use crate::{
     AuditRow, Candidate, Capsule, Case, Comparison, Episode, Fact, Loop, Member, Merge, Motion,
@@ -84,6 +86,8 @@ pub struct State {
     pub(crate) policies: Vec<(SkillPattern, Policy)>,
     pub(crate) policy_changes: Series<(Seq, PolicySet)>,
     pub(crate) skills: Vec<Skill>,
+    #[serde(skip)]
+    pub(crate) places: OnceCell<PlaceIndex>,
     pub(crate) undecided: BTreeSet<CandidateId>,
     pub(crate) records: Series<RecordInfo>,
     pub(crate) audit: Series<AuditRow, 32>,
@@ -170,6 +174,7 @@ impl Default for State {
             policies: Vec::new(),
             policy_changes: Series::new(14),
             skills: Vec::new(),
+            places: OnceCell::new(),
             undecided: BTreeSet::new(),
             records: Series::new(0),
             audit: Series::new(1),

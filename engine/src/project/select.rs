@@ -15,9 +15,7 @@ use crate::error::{Error, ErrorCode, Result};
 pub(crate) fn skill_label(state: &State, place: &Place) -> String {
     // A bare name means a skill before a plugin.
     let is_rival = |other: &Place| place.form.may_hold_skills() || !other.form.may_hold_skills();
-    let namesake = state
-        .live()
-        .any(|s| s.place.name() == place.name() && s.place != *place && is_rival(&s.place));
+    let namesake = state.live_called(place.name()).any(|s| s.place != *place && is_rival(&s.place));
     if namesake { place.to_string() } else { place.name().to_owned() }
 }
 

@@ -1,6 +1,8 @@
 //! The `record` command, which accepts changes that were made directly on disk as the live
 //! versions, without evidence or approval.
 
+use std::collections::BTreeSet;
+
 use evoledger_formats::message::quoted;
 use evoledger_schemas::payload::{Change, EditRecorded};
 
@@ -25,12 +27,13 @@ impl Project {
             let skill_id_of = |s: &SurveyEntry<'_>| {
                 s.skill.map(|skill| skill.id).or(moves.get(&s.place).copied())
             };
+            let chosen_places: BTreeSet<_> = surveyed.iter().map(|entry| &entry.place).collect();
+            let chosen_ids: BTreeSet<_> = surveyed.iter().filter_map(skill_id_of).collect();
             let chosen = |entry: &&SurveyEntry<'_>| {
-                surveyed.iter().any(|s| {
-                    s.place == entry.place
-                        || skill_id_of(s).is_some_and(|id| Some(id) == skill_id_of(entry))
-                })
+                chosen_places.contains(&entry.place)
+                    || skill_id_of(entry).is_some_and(|id| chosen_ids.contains(&id))
             };
+            let moved: BTreeSet<_> = moves.values().collect();
 
             let mut edits = Vec::new();
             let mut new_ids = NewSkillIds::after(snapshot.state);
@@ -47,7 +50,7 @@ impl Project {
                     ));
                     continue;
                 } else if entry.state == DiskState::Missing
-                    && moves.values().any(|moved| Some(*moved) == id)
+                    && id.is_some_and(|id| moved.contains(&id))
                 {
                     continue;
                 }

@@ -1,6 +1,6 @@
 //! Recognising a skill that was moved or renamed by hand.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use evoledger_formats::skill::with_name;
 use evoledger_schemas::{Node, Place, SkillId, VersionHash};
@@ -29,11 +29,10 @@ pub(crate) fn find_moves(
     };
     for likeness in [Likeness::Version, Likeness::Name, Likeness::AllButTheName] {
         let mut alike: BTreeMap<String, (Vec<SkillId>, Vec<&Place>)> = BTreeMap::new();
+        let paired: BTreeSet<_> = moves.values().copied().collect();
         for SurveyEntry { skill, place, state, seen, .. } in surveyed {
             match (state, skill.and_then(|skill| Some((skill.id, skill.version?))), seen) {
-                (DiskState::Missing, Some((id, version)), _)
-                    if !moves.values().any(|m| *m == id) =>
-                {
+                (DiskState::Missing, Some((id, version)), _) if !paired.contains(&id) => {
                     alike
                         .entry(likeness_key(snapshot, likeness, place, version)?)
                         .or_default()

@@ -11,6 +11,9 @@ impl State {
     pub(super) fn add_skill_if_new(&mut self, change: &Change) {
         if change.skill.index() == self.skills.len() {
             self.files.push(SkillFile::new(change.skill));
+            if let Some(places) = self.places.get_mut() {
+                places.insert(change.skill, &change.place);
+            }
             self.skills.push(Skill {
                 id: change.skill,
                 place: change.place.clone(),
@@ -30,6 +33,10 @@ impl State {
         };
         if skill.place != change.place {
             let former = std::mem::replace(&mut skill.place, change.place.clone());
+            if let Some(places) = self.places.get_mut() {
+                places.remove(change.skill, &former);
+                places.insert(change.skill, &change.place);
+            }
             row.detail = Some(match &row.detail {
                 Some(detail) => format!("{detail}; moved from {former}"),
                 None => format!("moved from {former}"),

@@ -1,9 +1,9 @@
 //! Whether a change to a skill fits the live set.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use evoledger_schemas::payload::{Change, ChangeRolledBack, SkillRestored};
-use evoledger_schemas::{Form, Name, Place};
+use evoledger_schemas::{Form, Name, Place, SkillId};
 
 use super::{Check, Checker, require};
 use crate::Violation;
@@ -93,6 +93,16 @@ impl<'a> Checker<'a> {
         require_of_skill(&change.place, !lacks_reason, SkillFault::RestoreNeedsReason)
     }
 
+    /// The skills whose places this record could take or leave without a root. The places of the
+    /// others were checked when they were taken.
+    fn skills_within_reach(&self) -> BTreeSet<SkillId> {
+        let places = || self.live_changes.values().map(|change| &change.place);
+        if !self.removed_roots.is_empty() || places().any(|place| place.form == Form::Top) {
+            return self.state.live().map(|skill| skill.id).collect();
+        }
+        places().flat_map(|place| self.state.overlapping(place)).collect()
+    }
+
     /// Afterwards every live skill is in a tracked root, and none is at or inside another,
     /// unless that one's form allows it.
     pub(super) fn check_places(&self) -> Check {
@@ -104,7 +114,9 @@ impl<'a> Checker<'a> {
         }
 
         let unchanged =
-            self.state.live().filter(|skill| !self.live_changes.contains_key(&skill.id));
+            self.skills_within_reach().into_iter().filter_map(|id| self.state.skill(id));
+        let unchanged = unchanged
+            .filter(|skill| skill.version.is_some() && !self.live_changes.contains_key(&skill.id));
         let changed = self.live_changes.values().filter(|change| change.version.is_some());
         // Both maps go from a root and a path to the skill that is at that path, or inside it.
         let mut skill_at: BTreeMap<(&Name, &str), &Place> = BTreeMap::new();
