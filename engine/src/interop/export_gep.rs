@@ -9,6 +9,7 @@ use std::path::Path;
 use evoledger_formats::gene::{Asset, Gene};
 use evoledger_ledger::IoContext;
 use evoledger_projections::{Action, Skill};
+use evoledger_schemas::Manifest;
 use evoledger_schemas::outside::{ClaimKind, Source};
 use serde::Serialize;
 use serde_json::json;
@@ -16,7 +17,7 @@ use serde_json::json;
 use crate::audit::write_atomically;
 use crate::error::{Error, ErrorCode, Result};
 use crate::project::{Access, Project, Snapshot};
-use crate::views::gene_entry;
+use crate::views::{diff_files, gene_entry};
 
 /// What an export as GEP holds.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -125,8 +126,10 @@ fn capsule_assets(
             "trigger": then.as_ref().unwrap_or(gene).keywords,
             "summary": snapshot.content.prose(run.task)?,
             "confidence": run.score,
+            // A capsule records a run of the gene, and no change to it.
+            "blast_radius": {"files": 0, "lines": 0},
             "outcome": {"status": "success", "score": run.score},
-            "created_at": mark.at,
+            "content": {"created_at": mark.at},
         });
         Ok(Asset::new("Capsule", &format!("capsule_{}", mark.hash.short()), fields).sealed())
     });
@@ -138,16 +141,28 @@ fn capsule_assets(
 fn event_assets(snapshot: &Snapshot<'_>, skill: &Skill, id: &str) -> Result<Vec<Asset>> {
     let mut events = Vec::new();
     let mut parent = None;
-    for period in snapshot.state.periods(skill.id).filter(|period| period.action != Action::Adopt) {
+    let mut before = Manifest::default();
+    for period in snapshot.state.periods(skill.id) {
+        let after = snapshot.content.manifest(period.version)?;
+        let files = diff_files(&snapshot.content, &period.place, &before, &after)?;
+        before = after;
+        if period.action == Action::Adopt {
+            continue;
+        }
+        let lines: usize = files.iter().map(|file| file.lines_added + file.lines_removed).sum();
         let mark = snapshot.record_info(period.seq)?.0;
         let own = format!("evt_{}_{}", mark.hash.short(), skill.id);
         let undoes = period.action == Action::Rollback;
+        let (status, score) = if undoes { ("failed", 0) } else { ("success", 1) };
         let fields = json!({
             "intent": if undoes { "repair" } else if parent.is_none() { "innovate" } else { "optimize" },
             "parent": parent.replace(own.clone()),
             "signals": [],
             "genes_used": [id],
-            "outcome": {"status": if undoes { "failed" } else { "success" }},
+            "mutation_id": format!("mut_{}_{}", mark.hash.short(), skill.id),
+            "blast_radius": {"files": files.len(), "lines": lines},
+            "source_type": if undoes { "reused" } else { "generated" },
+            "outcome": {"status": status, "score": score},
             "meta": {"at": mark.at, "action": period.action, "record": mark.hash, "version": period.version},
         });
         events.push(Asset::new("EvolutionEvent", &own, fields).sealed());

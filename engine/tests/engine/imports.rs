@@ -283,7 +283,7 @@ fn genes_keep_their_asset_ids_there_and_back_and_a_changed_asset_is_reported() {
     );
     let genes: Value = serde_json::from_str(&second.read("later/genes.json")).unwrap();
     assert_eq!(
-        (&genes["genes"][0]["avoid"], &genes["genes"][0]["validation"]),
-        (&json!(["Haste."]), &json!(["touch ran"]))
+        (&genes["genes"][0]["strategy"], &genes["genes"][0]["validation"]),
+        (&json!(["Read the log", "AVOID: Haste."]), &json!(["touch ran"]))
     );
 }

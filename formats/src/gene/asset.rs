@@ -6,6 +6,11 @@ use sha2::{Digest, Sha256};
 
 use super::Gene;
 
+/// The protocol has no field for AVOID items, so each is a step of the strategy that starts with this.
+const AVOID: &str = "AVOID: ";
+/// How many files a gene of ours may change. It is the protocol's own cap for a distilled gene.
+const MAX_FILES: u32 = 12;
+
 /// A gene, a capsule or an evolution event, as the JSON object that the protocol exchanges.
 #[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
 pub struct Asset(Map<String, Value>);
@@ -80,24 +85,41 @@ impl Asset {
             .text("summary")
             .filter(|text| !text.trim().is_empty())
             .map_or_else(stand_in, Into::into);
-        Gene { summary, keywords, strategy: self.texts("strategy"), avoid: self.texts("avoid") }
-            .canonical()
+        let mut strategy = Vec::new();
+        // The protocol's schema has no such field, but evoledger 0.1 and other tools write one.
+        let mut avoid = self.texts("avoid");
+        for step in self.texts("strategy") {
+            match step.strip_prefix(AVOID) {
+                Some(item) => avoid.push(item.to_owned()),
+                None => strategy.push(step),
+            }
+        }
+        Gene { summary, keywords, strategy, avoid }.canonical()
     }
 
     /// Returns `gene` as a sealed asset. If the gene was `imported`, that asset is kept, and its
     /// fields are replaced only if the gene has changed since.
     pub fn of_gene(name: &str, gene: &Gene, imported: Option<Self>) -> Self {
         let own = || {
-            Self::new(
-                "Gene",
-                name,
-                json!({"category": "optimize", "preconditions": [], "constraints": {}, "validation": []}),
-            )
+            // The protocol requires these, and a gene of ours has none of its own.
+            let required = json!({
+                "category": "optimize",
+                "constraints": {"max_files": MAX_FILES, "forbidden_paths": [".git", ".evoledger"]},
+                "validation": ["evoledger status --check"],
+            });
+            Self::new("Gene", name, required)
         };
         let Gene { keywords, summary, strategy, avoid } = gene;
         match imported {
             Some(asset) if asset.gene() == *gene => asset,
-            other => other.unwrap_or_else(own).with(json!({"signals_match": keywords, "summary": summary, "strategy": strategy, "avoid": avoid})),
+            other => {
+                let mut asset = other.unwrap_or_else(own);
+                asset.0.remove("avoid");
+                let avoid = avoid.iter().map(|item| format!("{AVOID}{item}"));
+                let steps: Vec<_> = strategy.iter().cloned().chain(avoid).collect();
+                asset
+                    .with(json!({"signals_match": keywords, "summary": summary, "strategy": steps}))
+            }
         }
         .sealed()
     }

@@ -128,7 +128,7 @@ fn parse_asset(spot: SourcePosition, text: &str) -> Result<Item<'static>, Skippe
     let locate = (kind == ClaimKind::Gene)
         .then(|| gene_locator(&asset).map_err(|why| spot.skip(why)))
         .transpose()?;
-    let at = ["meta/at", "created_at", "env_fingerprint/captured_at"]
+    let at = ["meta/at", "created_at", "content/created_at", "env_fingerprint/captured_at"]
         .into_iter()
         .find_map(|path| timestamp(asset.text(path)?));
     Ok(Item { spot, kind, key, at, words, file: Some(text.into()), locate })
