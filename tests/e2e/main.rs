@@ -12,6 +12,7 @@ mod fleet;
 mod forge;
 mod frozen;
 mod keys;
+mod line_ends;
 mod loading;
 mod lost;
 mod page;

@@ -21,7 +21,7 @@ use ignore::gitignore::Gitignore;
 
 use super::Worktree;
 use super::ignore::{Ignore, compile_gitignore};
-use super::scan::{ScannedSkill, scan_path};
+use super::scan::ScannedSkill;
 use crate::error::{Error, ErrorCode, Result};
 use crate::project::{GitWorkTree, read_file, real_path};
 
@@ -217,7 +217,7 @@ impl Worktree<'_> {
     /// Reads `path`, which may be a draft, as the skill at `place` would be read.
     pub(crate) fn scan(&self, path: &Path, place: &Place) -> Result<Option<ScannedSkill>> {
         let real = self.real_path_of(place).unwrap_or_else(|| real_path(path));
-        scan_path(path, path, &self.filter(path, place, &real)?)
+        self.scan_path(path, path, &real, &self.filter(path, place, &real)?)
     }
 
     /// Reads the skill at `place`, which is at `path` or has been moved there by an install.
@@ -236,7 +236,7 @@ impl Worktree<'_> {
         place: &Place,
         real: &Path,
     ) -> Result<Option<ScannedSkill>> {
-        scan_path(path, real, &self.filter(path, place, real)?)
+        self.scan_path(path, real, real, &self.filter(path, place, real)?)
     }
 
     /// The live skill that writing to `file` would change. `file` is a real path, and need not exist.

@@ -31,6 +31,7 @@ use evoledger_projections::{Root, State};
 use evoledger_schemas::{Name, Place};
 
 use self::git::checked_out::CheckedOut;
+use self::git::line_ends::LineEnds;
 pub use self::git::remote::RemoteDraft;
 pub(crate) use self::git::remote::fetch_draft;
 pub(crate) use self::git::repo::{Commit, Repo};
@@ -68,6 +69,7 @@ pub(crate) struct Worktree<'a> {
     layouts: OnceCell<BTreeMap<Name, Layout>>,
     installed: OnceCell<Installed>,
     gitignores: PatternsByFolder,
+    line_ends: LineEnds,
     checked_out: OnceCell<Option<CheckedOut>>,
 }
 
@@ -82,6 +84,7 @@ impl<'a> Worktree<'a> {
             layouts: OnceCell::new(),
             installed: OnceCell::new(),
             gitignores: PatternsByFolder::default(),
+            line_ends: LineEnds::default(),
             checked_out: OnceCell::new(),
         }
     }

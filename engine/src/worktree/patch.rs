@@ -37,7 +37,28 @@ impl<'a> Patch<'a> {
     /// Whether the file or link at `path` under `top` is as one of the two versions has it.
     fn is_known(&self, top: &Path, path: &RelPath) -> bool {
         let mut nodes = [&self.old, &self.new].into_iter().filter_map(|it| it.entries().get(path));
-        entry_at(top, path).is_none_or(|entry| nodes.any(|node| is_node(&entry, node)))
+        entry_at(top, path).is_none_or(|entry| nodes.any(|node| self.is_node(&entry, path, node)))
+    }
+
+    /// Whether `entry` is what `node` describes for `path`. A link to a file with the right bytes counts as
+    /// that file, and so does one whose line ends git has converted.
+    fn is_node(&self, entry: &Path, path: &RelPath, node: &Node) -> bool {
+        let Stage { worktree, target, .. } = &self.at;
+        match node {
+            Node::Link(to) => fs::read_link(entry).is_ok_and(|found| found == Path::new(to)),
+            Node::File { blob, exec } => {
+                let is_blob = |bytes: Vec<u8>| {
+                    let converted =
+                        || worktree.line_ends.convert(target, &target.join(path.as_str()), &bytes);
+                    BlobHash::of(&bytes) == *blob
+                        || converted().is_some_and(|it| BlobHash::of(&it.stored) == *blob)
+                };
+                entry
+                    .metadata()
+                    .is_ok_and(|found| (found.permissions().mode() & 0o100 != 0) == *exec)
+                    && read_file(entry).is_ok_and(is_blob)
+            }
+        }
     }
 
     /// Returns an entry that no version has, such as an ignored file, and that is in the way of `path`.
@@ -81,7 +102,7 @@ impl<'a> Patch<'a> {
         create_folders(target, parent(path.as_str().as_ref()), *durability)
             .while_trying("create", &entry)?;
         match entry_at(target, path) {
-            Some(_) if is_node(&entry, node) => Ok(()),
+            Some(_) if self.is_node(&entry, path, node) => Ok(()),
             Some(_) => self.at.exchange(&staged, &entry, &self.place_for_old(path)?),
             None => {
                 // Any folder that is still here holds only empty ones.
@@ -188,15 +209,4 @@ fn entry_at(top: &Path, path: &RelPath) -> Option<PathBuf> {
     let is_folder = |inner: &str| top.join(inner).symlink_metadata().is_ok_and(|it| it.is_dir());
     let entry = top.join(path.as_str());
     (path.folders().all(is_folder) && present(&entry) && !is_folder(path.as_str())).then_some(entry)
-}
-
-/// Whether `entry` is what `node` describes. A link to a file with the right bytes counts as that file.
-fn is_node(entry: &Path, node: &Node) -> bool {
-    match node {
-        Node::Link(target) => fs::read_link(entry).is_ok_and(|found| found == Path::new(target)),
-        Node::File { blob, exec } => {
-            entry.metadata().is_ok_and(|found| (found.permissions().mode() & 0o100 != 0) == *exec)
-                && read_file(entry).is_ok_and(|bytes| BlobHash::of(&bytes) == *blob)
-        }
-    }
 }

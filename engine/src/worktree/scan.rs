@@ -1,8 +1,5 @@
 //! Reads one skill from disk into a manifest of its files, within the limits on size.
 
-use super::layout::Mark;
-use evoledger_formats::skill::leads_outside;
-
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::{self, Metadata};
@@ -11,11 +8,15 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use evoledger_formats::message::quoted;
+use evoledger_formats::skill::leads_outside;
 use evoledger_ledger::IoContext;
 use evoledger_schemas::{
     BlobHash, Form, MAIN_FILE, Manifest, Node, RelPath, VersionHash, is_main_file, limits,
 };
 
+use super::Worktree;
+use super::git::line_ends::Converted;
+use super::layout::Mark;
 use super::left_out::{Filter, LeftOut};
 use crate::error::{Error, ErrorCode, Result};
 use crate::project::{Content, check_size, read_file, real_path};
@@ -31,6 +32,10 @@ pub(crate) struct ScannedSkill {
     pub(crate) empty_folders: Vec<PathBuf>,
     /// Its `SKILL.md`, if that is a link. The manifest has the file behind it.
     pub(super) main_link: Option<MainLink>,
+    /// The bytes of the files that are in the manifest as git stores them, and not as they are on disk.
+    converted: Vec<Vec<u8>>,
+    /// For each file whose line ends git converts, its hash with those that the manifest does not have.
+    other_line_ends: BTreeMap<RelPath, BlobHash>,
     path: PathBuf,
     form: Form,
 }
@@ -45,14 +50,48 @@ pub(super) struct MainLink {
 impl ScannedSkill {
     /// Lets the command read and store this version. Returns its hash.
     pub(crate) fn add_to(&self, content: &Content<'_>) -> VersionHash {
+        for bytes in &self.converted {
+            content.add_bytes(bytes.clone());
+        }
         for (path, blob) in self.manifest.blobs() {
             content.add_hashed_file(blob, self.path_of(path));
         }
         content.add_manifest(&self.manifest)
     }
 
+    /// Whether `other` has these files, allowing for the line ends that git converts.
+    pub(super) fn has_files_of(&self, other: &Manifest) -> bool {
+        self.manifest.differences(other).into_iter().all(|path| {
+            match (self.manifest.entries().get(path), self.other_line_ends.get(path)) {
+                (Some(&Node::File { exec, .. }), Some(&blob)) => {
+                    other.entries().get(path) == Some(&Node::File { blob, exec })
+                }
+                _ => false,
+            }
+        })
+    }
+
+    /// Returns the blob that the manifest is to have for a file with these `bytes` on disk.
+    fn take_file(
+        &mut self,
+        entry: &RelPath,
+        bytes: &[u8],
+        converted: Option<Converted>,
+    ) -> BlobHash {
+        let on_disk = BlobHash::of(bytes);
+        let Some(Converted { stored, is_crlf_everywhere }) = converted else { return on_disk };
+        let in_git = BlobHash::of(&stored);
+        if is_crlf_everywhere {
+            self.other_line_ends.insert(entry.clone(), in_git);
+            return on_disk;
+        }
+        self.other_line_ends.insert(entry.clone(), on_disk);
+        self.converted.push(stored);
+        in_git
+    }
+
     /// Where an entry of the manifest was read from.
-    pub(crate) fn path_of(&self, entry: &RelPath) -> PathBuf {
+    fn path_of(&self, entry: &RelPath) -> PathBuf {
         match &self.main_link {
             Some(link) if link.name == *entry => link.file.clone(),
             _ if self.form == Form::File => self.path.clone(),
@@ -84,75 +123,89 @@ pub(crate) fn main_file_in(dir: &Path) -> Option<PathBuf> {
         .min()
 }
 
-/// Reads `path` as the skill at the filter's place would be read. `None` means that there is nothing
-/// of the place's form.
-///
-/// `path` may be a link. Links inside it are recorded and not followed, except for `SKILL.md`, since
-/// the text behind that is what an agent loads. If it leads out of the skill, it is followed from `home`.
-pub(super) fn scan_path(
-    path: &Path,
-    home: &Path,
-    filter: &Filter<'_>,
-) -> Result<Option<ScannedSkill>> {
-    let place = filter.place;
-    let metadata = match path.metadata() {
-        Err(e) if matches!(e.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
-            return Ok(None);
-        }
-        metadata => metadata.while_trying("read", path)?,
-    };
-    let mut listing = Listing::new(path, filter);
-    match place.form {
-        Form::Folder | Form::Plugin | Form::Top if metadata.is_dir() => {
-            listing.add_folder(Path::new(""))?
-        }
-        Form::File if metadata.is_file() => listing.entries.push((MAIN_FILE.parse()?, metadata)),
-        _ => return Ok(None),
-    }
-
-    // Nothing is opened until the whole listing is known to be within the limits.
-    let Listing { entries, loose, left_out, empty_folders, .. } = listing;
-    let manifest = Manifest::default();
-    let path = path.to_owned();
-    let mut tree = ScannedSkill {
-        manifest,
-        loose,
-        left_out,
-        empty_folders,
-        main_link: None,
-        path,
-        form: place.form,
-    };
-    let mut nodes = BTreeMap::new();
-    for (entry, mut metadata) in entries {
-        let mut path = tree.path_of(&entry);
-        let inner = PathBuf::from(entry.as_str());
-        if metadata.is_symlink() {
-            let target = fs::read_link(&path).while_trying("read", &path)?.into_os_string();
-            let target = target.into_string().map_err(|_| not_utf8(&path))?;
-            if !is_main_file(entry.as_str()) {
-                nodes.insert(entry, Node::Link(target));
-                continue;
+impl Worktree<'_> {
+    /// Reads `path` as the skill at the filter's place, whose real path is `real`, would be read. `None`
+    /// means that there is nothing of the place's form.
+    ///
+    /// `path` may be a link. Links inside it are recorded and not followed, except for `SKILL.md`, since
+    /// the text behind that is what an agent loads. If it leads out of the skill, it is followed from `home`.
+    pub(super) fn scan_path(
+        &self,
+        path: &Path,
+        home: &Path,
+        real: &Path,
+        filter: &Filter<'_>,
+    ) -> Result<Option<ScannedSkill>> {
+        let place = filter.place;
+        let metadata = match path.metadata() {
+            Err(e)
+                if matches!(e.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) =>
+            {
+                return Ok(None);
             }
-            let from = if leads_outside(entry.as_str(), &target) { home } else { &tree.path };
-            path = real_path(&from.join(&target));
-            tree.main_link = Some(MainLink { name: entry.clone(), target, file: path.clone() });
-            let Some(behind) = path.metadata().ok().filter(Metadata::is_file) else { continue };
-            metadata = behind;
+            metadata => metadata.while_trying("read", path)?,
+        };
+        let mut listing = Listing::new(path, filter);
+        match place.form {
+            Form::Folder | Form::Plugin | Form::Top if metadata.is_dir() => {
+                listing.add_folder(Path::new(""))?
+            }
+            Form::File if metadata.is_file() => {
+                listing.entries.push((MAIN_FILE.parse()?, metadata))
+            }
+            _ => return Ok(None),
         }
-        let bytes = read_file(&path)?;
-        let exec = metadata.permissions().mode() & 0o100 != 0;
-        if let Some(why) = filter.by_content(&inner, &bytes) {
-            tree.loose.push(inner.clone());
-            tree.left_out.push((inner, why));
-        } else {
-            nodes.insert(entry, Node::File { blob: BlobHash::of(&bytes), exec });
+
+        // Nothing is opened until the whole listing is known to be within the limits.
+        let Listing { entries, loose, left_out, empty_folders, .. } = listing;
+        let manifest = Manifest::default();
+        let path = path.to_owned();
+        let mut tree = ScannedSkill {
+            manifest,
+            loose,
+            left_out,
+            empty_folders,
+            main_link: None,
+            converted: Vec::new(),
+            other_line_ends: BTreeMap::new(),
+            path,
+            form: place.form,
+        };
+        let mut nodes = BTreeMap::new();
+        for (entry, mut metadata) in entries {
+            let mut path = tree.path_of(&entry);
+            let inner = PathBuf::from(entry.as_str());
+            if metadata.is_symlink() {
+                let target = fs::read_link(&path).while_trying("read", &path)?.into_os_string();
+                let target = target.into_string().map_err(|_| not_utf8(&path))?;
+                if !is_main_file(entry.as_str()) {
+                    nodes.insert(entry, Node::Link(target));
+                    continue;
+                }
+                let from = if leads_outside(entry.as_str(), &target) { home } else { &tree.path };
+                path = real_path(&from.join(&target));
+                tree.main_link = Some(MainLink { name: entry.clone(), target, file: path.clone() });
+                let Some(behind) = path.metadata().ok().filter(Metadata::is_file) else { continue };
+                metadata = behind;
+            }
+            let bytes = read_file(&path)?;
+            let exec = metadata.permissions().mode() & 0o100 != 0;
+            if let Some(why) = filter.by_content(&inner, &bytes) {
+                tree.loose.push(inner.clone());
+                tree.left_out.push((inner, why));
+            } else {
+                let file =
+                    if place.form == Form::File { real.to_owned() } else { real.join(&inner) };
+                let blob =
+                    tree.take_file(&entry, &bytes, self.line_ends.convert(real, &file, &bytes));
+                nodes.insert(entry, Node::File { blob, exec });
+            }
         }
+        tree.loose.sort();
+        tree.left_out.sort();
+        tree.manifest = Manifest::new(nodes)?;
+        Ok(Some(tree))
     }
-    tree.loose.sort();
-    tree.left_out.sort();
-    tree.manifest = Manifest::new(nodes)?;
-    Ok(Some(tree))
 }
 
 /// The entries of a skill's folder, gathered before any file is opened.

@@ -17,7 +17,8 @@ use crate::error::Result;
 
 impl Worktree<'_> {
     /// Returns the version of a scanned skill, or `None` if it has no files. If it differs from one
-    /// of the `known` versions only in ignored files, that version is returned.
+    /// of the `known` versions only in ignored files, or in line ends that git converts, that version
+    /// is returned.
     pub(crate) fn version_of(
         &self,
         tree: &ScannedSkill,
@@ -30,7 +31,7 @@ impl Worktree<'_> {
         let version = Some(tree.add_to(self.content));
         if !known.contains(&version) {
             for other in known.iter().flatten() {
-                if self.visible(self.content.manifest(*other)?, place)? == tree.manifest {
+                if tree.has_files_of(&self.visible(self.content.manifest(*other)?, place)?) {
                     return Ok(Some(*other));
                 }
             }
