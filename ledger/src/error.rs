@@ -119,6 +119,8 @@ pub enum DatabaseFault {
     Busy,
     /// The database has no evoledger tables.
     NoLedger,
+    /// The search path leaves it unclear which schema's ledger is meant.
+    Schema,
     /// The server reported some other error.
     Other,
 }

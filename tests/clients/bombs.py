@@ -30,6 +30,10 @@ pack("log.zip", bundle, "log.jsonl", b" ", 200)
 pack("rows.zip", bundle, "rows.jsonl", b'{"a":0},', 60)
 
 Path("rows.csv").write_text("case,incumbent,candidate\n" + "a,0,1\n" * 10_000_000)
+Path("commas.csv").write_text("case,incumbent,candidate\na,0,1" + "," * 30_000_000)
+Path("quoted.csv").write_text('"\n"' + "," * 30_000_000)
+levels = [f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]" for n in range(1, 12)]
+Path("aliases.yaml").write_text("\n".join(["a0: &a0 [x]", *levels]))
 wide = [{"case": n, "incumbent": 0, "candidate": 1, f"x{n}": 0} for n in range(20_000)]
 Path("wide.json").write_text(json.dumps(wide))
 Path("nodes.xml").write_text("<testsuite>" + "<a/>" * 15_000_000 + "</testsuite>")

@@ -189,6 +189,9 @@ fn input_past_a_limit_is_refused_within_a_memory_cap() {
         ("gate spaces.eval", 1, "unpacks to more"),
         ("gate objects.eval", 1, "past the limit"),
         ("gate rows.csv", 1, "past the limit"),
+        ("gate commas.csv", 1, "past the limit"),
+        ("gate quoted.csv", 1, "quoted.csv"),
+        ("cases freeze pdf aliases.yaml", 1, "aliases expand past"),
         ("gate wide.json", 1, "past the limit"),
         ("gate nodes.xml", 1, "limit"),
         ("gate deep.json", 1, "recursion limit"),
@@ -205,4 +208,29 @@ fn input_past_a_limit_is_refused_within_a_memory_cap() {
             "{line}: {output:?}"
         );
     }
+}
+
+#[test]
+fn a_root_that_is_a_mount_of_its_own_takes_an_install() {
+    let shell = Shell::new();
+    shell.write("skills/pdf/.DS_Store", "Ignored, and to be kept.");
+    shell.json("propose drafts/pdf");
+    let script = "mount --bind skills skills; evoledger approve c-1 --override Read.; evoledger status --check";
+    shell.sh(&format!("unshare --mount --map-root-user sh -ec '{script}'"));
+    assert_eq!(shell.read("skills/pdf/SKILL.md"), shell.read("drafts/pdf/SKILL.md"));
+    assert_eq!(shell.sh("ls -A skills; ls -A skills/pdf"), "pdf\n.DS_Store\nSKILL.md");
+}
+
+#[test]
+fn a_command_says_that_it_waits_for_another_writer_and_then_goes_on() {
+    let shell = Shell::new();
+    let lock = std::fs::File::create(shell.path(".evoledger/local/lock")).unwrap();
+    lock.lock().unwrap();
+    let mut waiting = shell.command("propose drafts/pdf");
+    let mut waiting = waiting.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut said = BufReader::new(waiting.stderr.take().unwrap()).lines();
+    let first = said.next().unwrap().unwrap();
+    assert_eq!(first, "warning: waiting for another command that is writing to .evoledger");
+    drop(lock);
+    assert!(waiting.wait().unwrap().success());
 }

@@ -300,3 +300,55 @@ fn sixteen_writers_lose_and_repeat_nothing_while_the_server_restarts() {
     };
     assert!(writers.iter().all(|writer| synced(writer) == synced(&admin)));
 }
+
+#[test]
+fn more_writers_than_a_pooler_has_connections_take_turns_and_leave_no_lock() {
+    let server = Server::start();
+    let url = server.start_pooler();
+    let admin = with_password(Shell::new());
+    admin.json(&format!("copy {url} --switch"));
+    std::thread::scope(|scope| {
+        for writer in 0..4 {
+            let admin = &admin;
+            scope.spawn(move || {
+                // Each has a folder of its own, so that only the server's lock keeps them apart.
+                admin.sh(&format!(
+                    "mkdir -p ../{writer}/.evoledger; cp .evoledger/remote.json ../{writer}/.evoledger
+                    cd ../{writer}; evoledger sync
+                    for n in 1 2 3; do evoledger policy set skill-{writer}-$n --rule review; done"
+                ))
+            });
+        }
+    });
+    assert_eq!(admin.json("verify")["records"], 13);
+    assert_eq!(server.sql("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'"), "0");
+}
+
+#[test]
+fn a_search_path_never_leads_to_another_schema_s_ledger_unasked() {
+    let server = Server::start();
+    let through = |path| format!("--ledger {}?options=-csearch_path%3D{path}", server.url("owner"));
+    server.sql("CREATE SCHEMA staging; CREATE SCHEMA live; CREATE SCHEMA owner");
+    let [live, staging] = [Shell::empty(), Shell::empty()].map(with_password);
+    for shell in [&live, &staging] {
+        shell.write_skill("skills/pdf", "one");
+    }
+    live.json(&format!("init {}", through("live,staging")));
+    for command in ["init", "skills"] {
+        let line = format!("{command} {}", through("staging,live"));
+        assert_eq!(staging.failure(&line).1, "ambiguous");
+    }
+    assert_eq!(live.json(&format!("verify {}", through("owner,live"))), live.json("verify"));
+    staging.json(&format!("init {}", through("staging")));
+    assert_ne!(staging.json("verify")["ledger"], live.json("verify")["ledger"]);
+}
+
+#[test]
+fn an_address_takes_what_it_lacks_from_the_variables_of_libpq_once() {
+    let server = Server::start();
+    let admin = with_password(Shell::new());
+    let variables = format!("PGHOST=127.0.0.1 PGPORT={} PGDATABASE=postgres", server.port);
+    admin.sh(&format!("{variables} evoledger copy postgres://owner@ --switch"));
+    admin.sh("PGDATABASE=other evoledger propose drafts/pdf");
+    assert_eq!(server.sql("SELECT count(*) FROM evoledger_records"), "2");
+}

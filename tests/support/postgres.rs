@@ -16,9 +16,13 @@ pub(crate) struct Server {
     pub(crate) port: u16,
 }
 
+fn free_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
 impl Server {
     pub(crate) fn start() -> Self {
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let port = free_port();
         let server = Self { dir: TempDir::new().unwrap(), port };
         fs::set_permissions(server.dir.path(), fs::Permissions::from_mode(0o777)).unwrap();
         server.sh(&format!(
@@ -53,6 +57,25 @@ impl Server {
         self.sh(&format!("pg_ctl -D data -l log -w {action}"));
     }
 
+    /// Starts PgBouncer in transaction mode, and returns the owner's address through it.
+    pub(crate) fn start_pooler(&self) -> String {
+        let port = free_port();
+        let settings = format!(
+            "[databases]\n* = host=127.0.0.1 port={}\n[pgbouncer]\nlisten_addr = 127.0.0.1\n\
+             listen_port = {port}\nunix_socket_dir =\nauth_type = scram-sha-256\nauth_file = users\n\
+             pool_mode = transaction\ndefault_pool_size = 2\nserver_round_robin = 1\n\
+             pidfile = pooler.pid\nlogfile = pooler.log\n",
+            self.port
+        );
+        fs::write(self.path("pooler.ini"), settings).unwrap();
+        fs::write(self.path("users"), format!("\"owner\" \"{PASSWORD}\"\n")).unwrap();
+        self.sh(&format!(
+            "PATH=$PATH:/usr/sbin pgbouncer --daemon --quiet pooler.ini
+            timeout 30 bash -c 'until pg_isready -q -h 127.0.0.1 -p {port}; do sleep 0.1; done'"
+        ));
+        self.url("owner").replace(&format!(":{}/", self.port), &format!(":{port}/"))
+    }
+
     pub(crate) fn url(&self, user: &str) -> String {
         format!(
             "postgres://{user}:{}@127.0.0.1:{}/postgres",
@@ -79,6 +102,7 @@ impl Server {
 
 impl Drop for Server {
     fn drop(&mut self) {
+        self.try_sh("[ ! -e pooler.pid ] || kill $(cat pooler.pid)");
         self.try_sh("pg_ctl -D data -m immediate stop");
     }
 }

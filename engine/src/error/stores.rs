@@ -146,6 +146,10 @@ fn explain_database(fault: ledger::DatabaseFault) -> (ErrorCode, &'static str) {
             "start one there with `evoledger init --ledger URL`, or move one with `evoledger copy \
              URL`",
         ),
+        Schema => (
+            ErrorCode::Ambiguous,
+            "name the one that you mean, by adding ?options=-csearch_path%3DSCHEMA to the address",
+        ),
         Other => (ErrorCode::Database, "see the server's log, then run the command again"),
     }
 }

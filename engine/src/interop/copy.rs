@@ -53,7 +53,7 @@ pub fn copy(env: &Environment, from: Option<&Path>, to: &Path, switch: bool) -> 
         ..env.clone()
     })?;
     let here = if switch { Project::find(env.clone())? } else { source.clone() };
-    let target = match address_in(Some(to))? {
+    let target = match address_in(Some(to), env)? {
         Some(address) => {
             let mut database = here.on_database(address, true);
             database.expected = None;

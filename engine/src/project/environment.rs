@@ -1,7 +1,9 @@
 //! What the engine needs to know about its surroundings.
 
 use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use evoledger_ledger::{Durability, Signer};
 use evoledger_schemas::{Channel, Timestamp};
@@ -10,6 +12,9 @@ use crate::error::{Error, ErrorCode, Result};
 
 /// The variable that holds the address to which digests are sent.
 pub(crate) const WEBHOOK_VARIABLE: &str = "EVOLEDGER_WEBHOOK";
+
+/// How long a command waits for a lock before it says so.
+const SILENT_WAIT: Duration = Duration::from_secs(2);
 
 /// How far a long piece of work has come.
 #[derive(Debug, Clone)]
@@ -131,6 +136,23 @@ impl Environment {
             total: total.map(|n| n as u64),
             failed: None,
         });
+    }
+
+    /// Runs `lock`. If that takes long, it warns that another command is writing to `ledger`.
+    pub(crate) fn wait_for_writer<T>(&self, ledger: &str, lock: impl FnOnce() -> T) -> T {
+        let (done, waiting) = mpsc::channel::<()>();
+        std::thread::scope(|scope| {
+            scope.spawn(move || {
+                if waiting.recv_timeout(SILENT_WAIT) == Err(RecvTimeoutError::Timeout) {
+                    (self.warn)(&format!(
+                        "waiting for another command that is writing to {ledger}"
+                    ));
+                }
+            });
+            let held = lock();
+            drop(done);
+            held
+        })
     }
 
     /// Bytes from the operating system's generator.

@@ -100,7 +100,7 @@ impl Project {
 
     /// Finds the ledger, and changes nothing on disk.
     pub(crate) fn find(env: Environment) -> Result<Self> {
-        let address = address_in(env.ledger.as_deref())?;
+        let address = address_in(env.ledger.as_deref(), &env)?;
         let (found, searched) = if env.ledger.is_some() && address.is_none() {
             let folder = named_ledger_dir(&env);
             let exists = folder.is_dir() || folder.parent().is_some_and(is_project);
@@ -212,12 +212,23 @@ impl Project {
     pub(crate) fn lock(&self) -> Result<Lock> {
         match &self.location {
             Location::Branch(shared) => self.lock_branch(shared),
-            Location::Database(_) => {
-                let own = self.files().lock()?;
-                Ok(Box::new((self.store.lock()?, own)))
+            Location::Database(address) => {
+                let own = self.lock_files()?;
+                let shared =
+                    self.env.wait_for_writer(&address.to_string(), || self.store.lock())?;
+                Ok(Box::new((shared, own)))
             }
-            _ => Ok(self.files().lock()?),
+            _ => self.lock_files(),
         }
+    }
+
+    /// Waits until no one else on this machine is writing.
+    pub(crate) fn lock_files(&self) -> Result<Lock> {
+        let files = self.files();
+        if !files.is_locked() {
+            return Ok(files.lock()?);
+        }
+        Ok(self.env.wait_for_writer(&self.display_path(&self.ledger_dir), || files.lock())?)
     }
 
     /// The same project, over another store.

@@ -1,8 +1,6 @@
 //! The `sync` command, which updates this machine's skill folders to the versions that the ledger
 //! says are live.
 
-use evoledger_ledger::Store;
-
 use crate::error::{Error, ErrorCode, Result};
 use crate::project::{Access, Project, Snapshot};
 use crate::views::{Survey, shown_state, skill_status};
@@ -16,7 +14,7 @@ impl Project {
     pub fn sync(&self) -> Result<Survey> {
         let mut warnings = Vec::new();
         self.fetch_to_read()?;
-        let _lock = self.files().lock()?;
+        let _lock = self.lock_files()?;
         let skills = self.with_state(Access::Write, |state| {
             self.require_valid_log(state)?;
             if let Some(head) = state.head() {

@@ -37,7 +37,7 @@ impl Project {
     /// Starts a ledger, makes a key if the user has none, and adopts the skills where they are.
     pub fn init(env: Environment, init: &Init) -> Result<(Self, Receipt)> {
         let ledger_dir = named_ledger_dir(&env);
-        let address = address_in(env.ledger.as_deref())?;
+        let address = address_in(env.ledger.as_deref(), &env)?;
         let here = Self::at(env, &ledger_dir);
         let project = here.clone().located(&here.folder, address)?;
         require_no_ledger(&project)?;

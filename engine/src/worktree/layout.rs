@@ -17,6 +17,9 @@ use super::ignore::Ignore;
 use super::scan::main_file_in;
 use crate::project::{LEDGER_DIR, read_file};
 
+/// The folder in a root where an install that was staged there keeps files that are not on record.
+pub(super) const KEPT: &str = ".evoledger-kept";
+
 /// What in a folder tells whether it is a skill or a plugin.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Mark {
@@ -236,10 +239,10 @@ impl Layout {
     }
 }
 
-/// Whether a folder of this name is the ledger's, or one in which it stages an install.
+/// Whether a folder of this name is the ledger's, or one that an install makes.
 fn is_own_folder(name: &OsStr) -> bool {
     let rest = name.to_str().and_then(|name| name.strip_prefix(LEDGER_DIR));
-    rest.is_some_and(|rest| rest.is_empty() || rest.starts_with("-stage-"))
+    name == KEPT || rest.is_some_and(|rest| rest.is_empty() || rest.starts_with("-stage-"))
 }
 
 fn is_markdown(name: &str) -> bool {

@@ -12,6 +12,7 @@ use rustix::io::Errno;
 
 use super::Worktree;
 use super::install::InstallStep;
+use super::layout::KEPT;
 use crate::error::{Error, ErrorCode, Result};
 use crate::project::real_path;
 
@@ -45,6 +46,8 @@ pub(super) struct Stage<'a> {
     pub(super) target: PathBuf,
     /// The temporary folder.
     pub(super) dir: PathBuf,
+    /// Where displaced files go if the ledger does not have them.
+    kept_in: PathBuf,
     id: String,
 }
 
@@ -67,10 +70,15 @@ impl<'a> Stage<'a> {
             // The folder above a repository may be someone else's. No scan reads a stage.
             Form::Top => &target,
             _ if outside => parent(&target),
+            // Nothing can be renamed into a root that is a mount of its own, as with `docker -v`.
+            _ if target.starts_with(&root) && !same_mount(parent(&root), &root) => &root,
             _ => parent(&root),
         };
         let dir = beside.join(format!(".evoledger-stage-{id}"));
-        Ok(Self { worktree, step, durability: worktree.project.env.durability(), target, dir, id })
+        // An agent would load what is kept in a root, unless it lies in a hidden folder.
+        let kept_in = if beside == root { root.join(KEPT) } else { beside.to_owned() };
+        let durability = worktree.project.env.durability();
+        Ok(Self { worktree, step, durability, target, dir, kept_in, id })
     }
 
     /// Makes the stage's folder, once it is clear that its contents can be moved into place.
@@ -87,7 +95,7 @@ impl<'a> Stage<'a> {
             return Err(Error::input(
                 ErrorCode::Io,
                 message,
-                "mount the folder that holds the root instead",
+                "mount the root or a folder above it, and nothing inside it",
             ));
         }
         // Moving a folder writes to the folder as well as to its parent.
@@ -122,9 +130,10 @@ impl<'a> Stage<'a> {
         Ok(())
     }
 
-    /// Moves an entry of the stage to beside it, as it has files that the ledger does not.
+    /// Moves an entry out of the stage, as it has files that the ledger does not.
     pub(super) fn keep(&self, name: &str, warnings: &mut Vec<String>) -> Result<()> {
-        let kept = parent(&self.dir).join(format!("evoledger-kept-{}-{name}", self.id));
+        let kept = self.kept_in.join(format!("evoledger-kept-{}-{name}", self.id));
+        self.durability.create_dirs(&self.kept_in)?;
         self.rename(&self.dir.join(name), &kept)?;
         self.durability.sync_dir(parent(&kept))?;
         let (place, kept) = (&self.step.place, kept.display());

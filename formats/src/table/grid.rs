@@ -1,5 +1,6 @@
 //! Rows and columns, whatever separates them and whatever stands above the header.
 
+use csv_core::ReadFieldResult;
 use evoledger_schemas::limits;
 use serde_json::Value;
 
@@ -54,10 +55,12 @@ impl Grid {
         // A title is passed over as a line, since a stray quote in it would swallow the table.
         for (above, line) in text.split_inclusive('\n').take(TITLE_ROWS).enumerate() {
             for separator in b",;\t|".iter().copied().filter(|_| line.len() <= HEADER_BYTES) {
-                let header = rows(&text[start..], separator, above).next().map(|row| row.cells);
+                let top = &text[start..text.floor_char_boundary(start + HEADER_BYTES)];
+                let header = rows(top, separator, above).next().map(|row| row.cells);
                 if let Some(header) =
                     header.filter(|header| !line.trim().is_empty() && is_header(header))
                 {
+                    require_room(1, widest_row(&text[start..], separator))?;
                     return Self::under(header, rows(&text[start..], separator, above).skip(1))
                         .map(Some);
                 }
@@ -72,7 +75,7 @@ impl Grid {
             header.iter().rposition(|name| !name.trim().is_empty()).map_or(0, |last| last + 1);
         let names: Vec<_> = header.iter().map(|name| bare_name(name)).collect();
         let mut lines = Vec::new();
-        for line in rows {
+        for mut line in rows {
             // Skip empty rows, a Markdown table's rule, and a header that is repeated because files
             // were joined.
             let is_rule =
@@ -87,6 +90,8 @@ impl Grid {
                     hint,
                 ));
             }
+            line.cells.truncate(header.len());
+            line.cells.shrink_to_fit();
             lines.push(line);
             require_room(lines.len(), header.len())?;
         }
@@ -123,6 +128,29 @@ fn require_room(rows: usize, columns: usize) -> Result<()> {
         )
     };
     (rows * columns <= limits::TABLE_CELLS).then_some(()).ok_or_else(too_large)
+}
+
+/// The most cells that any row has, up to one past the limit. Counting them takes no memory, whereas
+/// reading a row takes some for each cell, however empty.
+fn widest_row(text: &str, separator: u8) -> usize {
+    let mut reader = csv_core::ReaderBuilder::new().delimiter(separator).build();
+    let mut rest = text.as_bytes();
+    let mut discarded = [0; 1024];
+    let mut cells = 0;
+    let mut widest = 0;
+    while widest <= limits::TABLE_CELLS {
+        let (result, read, _) = reader.read_field(rest, &mut discarded);
+        rest = &rest[read..];
+        match result {
+            ReadFieldResult::Field { record_end } => {
+                widest = widest.max(cells + 1);
+                cells = if record_end { 0 } else { cells + 1 };
+            }
+            ReadFieldResult::InputEmpty | ReadFieldResult::OutputFull => {}
+            ReadFieldResult::End => break,
+        }
+    }
+    widest
 }
 
 fn rows(text: &str, separator: u8, above: usize) -> impl Iterator<Item = Line> {

@@ -14,6 +14,8 @@ use crate::{DatabaseFault, Error};
 const SCHEMES: [&str; 2] = ["postgres://", "postgresql://"];
 /// The characters that are percent-encoded when an address is written out.
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'/');
+/// A host may be the folder of a socket, whose slashes must not end it.
+const IN_HOST: &AsciiSet = &RESERVED.add(b'/');
 /// tokio-postgres leaves certificates to its caller, so these parameters are read by
 /// [`super::tls`].
 const TLS_PARAMETERS: [&str; 2] = ["sslmode", "sslrootcert"];
@@ -126,7 +128,43 @@ impl Address {
         }
     }
 
-    /// Fills in what the address lacks from libpq's environment variables and password file.
+    /// Fills in a host, a port and a database that the address lacks from `PGHOST`, `PGPORT` and
+    /// `PGDATABASE`. They become part of the address, so a pointer that is saved from it has them.
+    pub fn located(mut self, variable: &dyn Fn(&str) -> Option<String>) -> Result<Self, Error> {
+        let fallback = |name, parameter| {
+            let value = variable(name).filter(|_| !self.parameters.contains_key(parameter));
+            value.filter(|value| !value.is_empty())
+        };
+        let (hosts, database) = self.location.split_once('/').unwrap_or((&self.location, ""));
+        let mut database = database.to_owned();
+        let mut hosts = hosts.to_owned();
+        let [own_host, own_port, own_database] =
+            [("PGHOST", "host"), ("PGPORT", "port"), ("PGDATABASE", "dbname")]
+                .map(|(name, parameter)| fallback(name, parameter));
+        if let Some(name) = own_database.filter(|_| database.is_empty()) {
+            database = utf8_percent_encode(&name, RESERVED).to_string();
+        }
+        if let Some(names) = own_host.filter(|_| hosts.is_empty() || hosts.starts_with(':')) {
+            let encode = |name| utf8_percent_encode(name, IN_HOST).to_string();
+            hosts.insert_str(0, &names.split(',').map(encode).collect::<Vec<_>>().join(","));
+        }
+        if let Some(port) = own_port {
+            let port: u16 = port.parse().map_err(|_| bad_address("PGPORT is not a port number"))?;
+            if hosts.is_empty() {
+                self.parameters.insert("port".into(), port.to_string());
+            } else {
+                hosts = hosts
+                    .split(',')
+                    .map(|host| with_port(host, port))
+                    .collect::<Vec<_>>()
+                    .join(",");
+            }
+        }
+        self.location = if database.is_empty() { hosts } else { format!("{hosts}/{database}") };
+        self.validate().map(|()| self)
+    }
+
+    /// Fills in how to log in, where the address does not say, from libpq's environment variables and password file.
     ///
     /// An address that a team shares names the user who first typed it. So if `is_shared` is set,
     /// `PGUSER` takes that user's place.
@@ -197,6 +235,12 @@ impl Address {
         }
         Ok(config)
     }
+}
+
+/// Adds `port` to a host that has none. An IPv6 address has colons of its own, in brackets.
+fn with_port(host: &str, port: u16) -> String {
+    let has_port = host.rsplit(']').next().is_some_and(|end| end.contains(':'));
+    if has_port { host.to_owned() } else { format!("{host}:{port}") }
 }
 
 /// Splits a line of a password file into its five fields, in which `\:` is a colon and `\\` a
@@ -298,6 +342,25 @@ mod tests {
     #[test]
     fn an_unsupported_parameter_of_libpq_is_refused_by_name() {
         assert!(refusal("postgres://app:s3cr3t@db?gssencmode=disable").contains("gssencmode"));
+    }
+
+    #[test]
+    fn the_variables_of_libpq_give_what_the_address_leaves_out() {
+        let variable = |name: &str| match name {
+            "PGHOST" => Some("/run/pg".into()),
+            "PGPORT" => Some("6432".into()),
+            "PGDATABASE" => Some("my skills".into()),
+            _ => None,
+        };
+        for (written, meant) in [
+            ("postgres://", "postgres://%2Frun%2Fpg:6432/my%20skills"),
+            ("postgres://app@:5433/skills", "postgres://app@%2Frun%2Fpg:5433/skills"),
+            ("postgres://[::1],two:5433/skills", "postgres://[::1]:6432,two:5433/skills"),
+            ("postgres://?dbname=skills&host=db", "postgres://?dbname=skills&host=db&port=6432"),
+        ] {
+            let address = Address::parse(written).unwrap().located(&variable).unwrap();
+            assert_eq!(address.to_string(), meant);
+        }
     }
 
     #[test]

@@ -1,4 +1,8 @@
 //! One connection that blocking code can use from any thread, and that outlives a server's restart.
+//!
+//! A pooler in transaction mode, such as PgBouncer, lends a server's session for one transaction only.
+//! So nothing is left in a session outside one: settings are local to the transaction, and a session
+//! that holds the lock goes straight from each transaction into the next, with `AND CHAIN`.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::{Duration, Instant};
@@ -19,9 +23,23 @@ const RESTART_TIMEOUT: Duration = Duration::from_secs(10);
 const QUERY_TIMEOUT: Duration = Duration::from_secs(90);
 /// Nothing is acknowledged before it is on the server's disk, and a writer that has stalled with
 /// the lock is cut off.
-const SETTINGS: &str = "SELECT set_config(name, value, false) FROM (VALUES ('lock_timeout', \
-                        '75s'), ('idle_session_timeout', '60s'), ('synchronous_commit', 'on')) AS \
-                        wanted (name, value) WHERE current_setting(name, true) IN ('0', 'off')";
+const SETTINGS: &str = "SELECT set_config(name, value, true) FROM (VALUES ('lock_timeout', \
+                        '75s'), ('idle_in_transaction_session_timeout', '60s'), \
+                        ('synchronous_commit', 'on')) AS wanted (name, value) WHERE \
+                        current_setting(name, true) IN ('0', 'off')";
+/// Whatever the server's default, each statement must see what other writers have committed.
+const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED";
+const UNLOCK: &str = "SELECT pg_advisory_unlock_all(); COMMIT";
+
+/// What a statement does, which decides the transaction that it runs in.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Effect {
+    Reads,
+    /// It is committed before the call returns.
+    Writes,
+    /// It takes an advisory lock, which is held until [`Connection::unlock`].
+    Locks,
+}
 
 /// A value for a statement's placeholder.
 pub(super) struct Parameter {
@@ -51,7 +69,50 @@ struct RuntimeThread {
 #[derive(Clone)]
 struct Session {
     runtime: Handle,
-    client: Arc<Client>,
+    link: Arc<tokio::sync::Mutex<Link>>,
+}
+
+/// The client of a session. One statement and its transaction use it at a time.
+struct Link {
+    client: Client,
+    /// Whether the session holds the lock, and so is in a transaction between statements.
+    holds_lock: bool,
+}
+
+impl Link {
+    async fn run(
+        &mut self,
+        effect: Effect,
+        sql: &str,
+        parameters: &[Parameter],
+    ) -> Result<Vec<Row>, tokio_postgres::Error> {
+        let typed: Vec<_> = parameters
+            .iter()
+            .map(|each| (&*each.value as &(dyn ToSql + Sync), each.sql_type.clone()))
+            .collect();
+        let begins = !self.holds_lock && effect != Effect::Reads;
+        if begins {
+            self.client.batch_execute(&format!("{BEGIN}; {SETTINGS}")).await?;
+        }
+        let rows = self.client.query_typed(sql, &typed).await;
+        self.holds_lock |= effect == Effect::Locks && rows.is_ok();
+        // After a statement that failed, COMMIT rolls back.
+        let ended = if self.holds_lock && (effect == Effect::Writes || rows.is_err()) {
+            self.client.batch_execute(&format!("COMMIT AND CHAIN; {SETTINGS}")).await
+        } else if begins && !self.holds_lock {
+            self.client.batch_execute("COMMIT").await
+        } else {
+            Ok(())
+        };
+        ended.and(rows)
+    }
+
+    async fn unlock(&mut self) -> Result<(), tokio_postgres::Error> {
+        if std::mem::take(&mut self.holds_lock) {
+            self.client.batch_execute(UNLOCK).await?;
+        }
+        Ok(())
+    }
 }
 
 /// Why a call to the server failed.
@@ -70,7 +131,11 @@ fn classify(error: &tokio_postgres::Error) -> Failure {
             (&SqlState::UNDEFINED_TABLE, _) => DatabaseFault::NoLedger,
             (&SqlState::LOCK_NOT_AVAILABLE, _) => DatabaseFault::Busy,
             (&SqlState::INVALID_CATALOG_NAME, _) | (_, "28") => DatabaseFault::Login,
-            (&SqlState::TOO_MANY_CONNECTIONS, _) | (_, "08" | "57") => DatabaseFault::Unreachable,
+            (
+                &SqlState::TOO_MANY_CONNECTIONS | &SqlState::IDLE_IN_TRANSACTION_SESSION_TIMEOUT,
+                _,
+            )
+            | (_, "08" | "57") => DatabaseFault::Unreachable,
             _ => DatabaseFault::Other,
         };
         return Failure { fault, reason: error.message().to_owned() };
@@ -149,8 +214,8 @@ impl Connection {
                 state.runtime.insert(thread).handle.clone()
             }
         };
-        let client = Arc::new(self.connect(&runtime)?);
-        Ok(state.session.insert(Session { runtime, client }).clone())
+        let link = Arc::new(Link { client: self.connect(&runtime)?, holds_lock: false }.into());
+        Ok(state.session.insert(Session { runtime, link }).clone())
     }
 
     fn connect(&self, runtime: &Handle) -> Result<Client, Error> {
@@ -165,7 +230,6 @@ impl Connection {
         let client = wait(runtime, limit * hosts, async move {
             let (client, connection) = config.connect(tls).await?;
             tokio::spawn(connection);
-            client.batch_execute(SETTINGS).await?;
             Ok(client)
         });
         client.map_err(|failure| self.error(failure.fault, &failure.reason))
@@ -176,15 +240,17 @@ impl Connection {
     /// at once.
     pub(super) fn query(
         &self,
+        effect: Effect,
         sql: &'static str,
         parameters: Vec<Parameter>,
     ) -> Result<Vec<Row>, Error> {
         let parameters = Arc::new(parameters);
-        let mut result = self.query_in(&self.session()?, sql, &parameters);
+        let send = |session: Session| self.query_in(&session, effect, sql, &parameters);
+        let mut result = send(self.session()?);
         let first_tried = Instant::now();
         while is_unreachable(&result) && first_tried.elapsed() < RESTART_TIMEOUT {
             std::thread::sleep(Duration::from_millis(100));
-            result = self.session().and_then(|session| self.query_in(&session, sql, &parameters));
+            result = self.session().and_then(send);
         }
         result
     }
@@ -193,31 +259,27 @@ impl Connection {
     fn query_in(
         &self,
         session: &Session,
+        effect: Effect,
         sql: &'static str,
         parameters: &Arc<Vec<Parameter>>,
     ) -> Result<Vec<Row>, Error> {
-        let client = Arc::clone(&session.client);
+        let link = Arc::clone(&session.link);
         let parameters = Arc::clone(parameters);
         let rows = wait(&session.runtime, QUERY_TIMEOUT, async move {
-            let typed: Vec<_> = parameters
-                .iter()
-                .map(|each| (&*each.value as &(dyn ToSql + Sync), each.sql_type.clone()))
-                .collect();
-            client.query_typed(sql, &typed).await
+            link.lock().await.run(effect, sql, &parameters).await
         });
         let rows = rows.map_err(|failure| self.error(failure.fault, &failure.reason));
         if is_unreachable(&rows) {
             // Another thread may have connected again already, and its session must stay.
-            self.state().session.take_if(|current| Arc::ptr_eq(&current.client, &session.client));
+            self.state().session.take_if(|current| Arc::ptr_eq(&current.link, &session.link));
         }
         rows
     }
 
-    /// Runs a statement only if a session is open. This suits releasing a lock, because a session
-    /// that was lost has released its locks already.
-    pub(super) fn execute_if_connected(&self, sql: &'static str) {
-        let Some(Session { runtime, client }) = self.state().session.clone() else { return };
-        if wait(&runtime, CONNECT_TIMEOUT, async move { client.batch_execute(sql).await }).is_err()
+    /// Releases the lock. It does not connect, because a session that was lost has released it already.
+    pub(super) fn unlock(&self) {
+        let Some(Session { runtime, link }) = self.state().session.clone() else { return };
+        if wait(&runtime, CONNECT_TIMEOUT, async move { link.lock().await.unlock().await }).is_err()
         {
             self.state().session = None;
         }

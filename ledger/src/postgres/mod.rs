@@ -13,7 +13,7 @@ use evoledger_schemas::{BlobHash, Seq, limits};
 use tokio_postgres::Row;
 use tokio_postgres::types::{FromSql, Type};
 
-use self::connection::{Connection, Parameter};
+use self::connection::{Connection, Effect, Parameter};
 use crate::{
     Appended, BlobFault, Cursor, DatabaseFault, Error, Fault, Line, Lock, Offset, Signed, Store,
     holds, layout,
@@ -32,6 +32,11 @@ const CREATE: &str = "DO $$ BEGIN
         INSERT INTO evoledger_head VALUES (true, 1, 0);
     END IF;
 END $$";
+/// Reads the layout's version, and which schema the tables were found in.
+const LAYOUT: &str = "SELECT version, nspname::text AS found, current_schema()::text AS current,
+        current_user::text AS user
+    FROM evoledger_head, pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace
+    WHERE pg_class.oid = 'evoledger_head'::regclass";
 /// Makes writers queue. This only saves them from signing in vain: an append is safe without it.
 const LOCK: &str = "SELECT pg_advisory_lock(1702260588, 'evoledger_head'::regclass::oid::integer)";
 /// Appends lines in one statement, so that all are stored or none. It locks the head's row, and
@@ -73,7 +78,7 @@ struct AdvisoryLock(Arc<Connection>);
 
 impl Drop for AdvisoryLock {
     fn drop(&mut self) {
-        self.0.execute_if_connected("SELECT pg_advisory_unlock_all()");
+        self.0.unlock();
     }
 }
 
@@ -84,17 +89,31 @@ impl PostgresStore {
     }
 
     /// Runs a statement, once the tables are known to have a supported layout.
-    fn query(&self, sql: &'static str, parameters: Vec<Parameter>) -> Result<Vec<Row>, Error> {
+    fn run(
+        &self,
+        effect: Effect,
+        sql: &'static str,
+        parameters: Vec<Parameter>,
+    ) -> Result<Vec<Row>, Error> {
         if !self.is_layout_checked.load(Ordering::Relaxed) {
             self.recheck_layout()?;
         }
-        self.connection.query(sql, parameters)
+        self.connection.query(effect, sql, parameters)
+    }
+
+    fn query(&self, sql: &'static str, parameters: Vec<Parameter>) -> Result<Vec<Row>, Error> {
+        self.run(Effect::Reads, sql, parameters)
+    }
+
+    fn write(&self, sql: &'static str, parameters: Vec<Parameter>) -> Result<Vec<Row>, Error> {
+        self.run(Effect::Writes, sql, parameters)
     }
 
     /// Reads the layout afresh, since a later release may have changed it while this store was
     /// open.
     fn recheck_layout(&self) -> Result<(), Error> {
-        let rows = self.connection.query("SELECT version FROM evoledger_head", Vec::new())?;
+        let rows = self.connection.query(Effect::Reads, LAYOUT, Vec::new())?;
+        rows.first().map_or(Ok(()), |row| self.require_current_schema(row))?;
         let checked = match self.column::<i32>(&rows)?[..] {
             [version] if version >= 1 => {
                 layout::require_supported(version.unsigned_abs().into(), self.connection.address())
@@ -103,6 +122,21 @@ impl PostgresStore {
         };
         self.is_layout_checked.store(checked.is_ok(), Ordering::Relaxed);
         checked
+    }
+
+    /// Fails if the search path has led past its first schema, which is where a new ledger would go,
+    /// to a ledger in another. The default path is meant to lead past a user's own schema.
+    fn require_current_schema(&self, layout: &Row) -> Result<(), Error> {
+        let name = |column| layout.try_get::<_, &str>(column).unwrap_or_default();
+        let [found, current, user] = ["found", "current", "user"].map(name);
+        if found == current || current == user {
+            return Ok(());
+        }
+        let reason = format!(
+            "its search_path starts with the schema {current}, which has no ledger, and goes on to \
+             {found}, which has one"
+        );
+        Err(self.connection.error(DatabaseFault::Schema, &reason))
     }
 
     fn altered_tables_error(&self) -> Error {
@@ -147,14 +181,14 @@ impl Store for PostgresStore {
     fn create(&self) -> Result<(), Error> {
         match self.recheck_layout() {
             Err(Error::Database(DatabaseFault::NoLedger, _)) => {
-                self.connection.query(CREATE, Vec::new()).map(drop)
+                self.connection.query(Effect::Writes, CREATE, Vec::new()).map(drop)
             }
             checked => checked,
         }
     }
 
     fn lock(&self) -> Result<Lock, Error> {
-        self.query(LOCK, Vec::new())?;
+        self.run(Effect::Locks, LOCK, Vec::new())?;
         let lock = AdvisoryLock(Arc::clone(&self.connection));
         // The writer that held the lock may have been a later release, changing the layout.
         self.recheck_layout()?;
@@ -199,7 +233,7 @@ impl Store for PostgresStore {
         }
         let first = Offset(head.map_or(0, |head| head.offset.0 + 1));
         let appended = self
-            .query(APPEND, vec![number(first.0), byte_strings(records.iter().map(Signed::line))]);
+            .write(APPEND, vec![number(first.0), byte_strings(records.iter().map(Signed::line))]);
         match appended {
             Ok(_) => {}
             Err(error @ Error::Database(DatabaseFault::Other, _)) => {
@@ -221,13 +255,13 @@ impl Store for PostgresStore {
 
     fn displace(&self, head: &Cursor, line: &[u8]) -> Result<(), Error> {
         let sql = "DELETE FROM evoledger_records WHERE seq > $1 AND line = ANY($2)";
-        self.query(sql, vec![number(head.offset.0 + 1), byte_strings([line])]).map(drop)
+        self.write(sql, vec![number(head.offset.0 + 1), byte_strings([line])]).map(drop)
     }
 
     fn put_blobs(&self, blobs: &[Vec<u8>]) -> Result<(), Error> {
         let put = || {
             let hashes = byte_strings(blobs.iter().map(|bytes| *BlobHash::of(bytes).as_bytes()));
-            self.hashes(&self.query(PUT, vec![hashes, byte_strings(blobs)])?)
+            self.hashes(&self.write(PUT, vec![hashes, byte_strings(blobs)])?)
         };
         let damaged = put()?;
         let Some(&hash) = damaged.first() else { return Ok(()) };
@@ -246,7 +280,7 @@ impl Store for PostgresStore {
                 .query("SELECT FROM evoledger_blobs WHERE hash = ANY($1) LIMIT 1", hashes())?
                 .is_empty()
         {
-            self.query(DELETE, hashes())?;
+            self.write(DELETE, hashes())?;
         }
         Ok(())
     }

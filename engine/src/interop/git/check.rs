@@ -57,7 +57,7 @@ impl Project {
                 folder = of_base;
             }
         }
-        project = project.located(&folder, address_in(self.env.ledger.as_deref())?)?;
+        project = project.located(&folder, address_in(self.env.ledger.as_deref(), &self.env)?)?;
         if !project.is_shared() && project.is_empty() {
             project = project.on_fetched_branch().unwrap_or(project);
         }
@@ -169,7 +169,7 @@ fn unpack_folder(repo: &Repo, commit: &CommitId, path: &str, to: &Path) -> Resul
     let mut waiting = vec![(to.to_owned(), tree.id)];
     while let Some((dir, tree)) = waiting.pop() {
         fs::create_dir_all(&dir).while_trying("create", &dir)?;
-        for NamedEntry { name, entry } in repo.entries(&tree)? {
+        for NamedEntry { name, entry } in repo.entries(&tree)?.iter().cloned() {
             let Some(name) = name.ok().filter(|name| !name.starts_with('.') && !name.contains('/'))
             else {
                 continue;

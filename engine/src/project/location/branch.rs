@@ -205,6 +205,10 @@ impl Project {
         // After a move the old branch is gone. The pointer is checked first, as its error explains
         // more than a failed fetch would.
         shared.require_agreed()?;
+        // The store takes this same lock, but could not tell the wait for it from a slow fetch.
+        if self.files().is_locked() {
+            drop(self.lock_files()?);
+        }
         self.run_fetch(shared, || shared.store.lock()).or_else(|error| match error {
             ledger::Error::Unreplayable => {
                 self.with_state(Access::DuringFetch, |_| Ok(())).and(Err(error.into()))

@@ -9,14 +9,14 @@ use evoledger_schemas::RecordHash;
 use super::pointer::Pointer;
 use super::{Location, ledger_in};
 use crate::error::Result;
-use crate::project::Project;
+use crate::project::{Environment, Project};
 
 /// Parses the value of `--ledger` as a database address. Returns `None` if it is absent or a path.
-pub(crate) fn address_in(named: Option<&Path>) -> Result<Option<Address>> {
+pub(crate) fn address_in(named: Option<&Path>, env: &Environment) -> Result<Option<Address>> {
     Ok(named
         .map(Path::to_string_lossy)
         .filter(|text| !Address::is_path(text))
-        .map(|text| Address::parse(&text))
+        .map(|text| Address::parse(&text)?.located(&*env.secret))
         .transpose()?)
 }
 

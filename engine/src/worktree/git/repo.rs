@@ -1,10 +1,13 @@
 //! A repository, read through git's plumbing, which runs no hook, filter or pager and fetches nothing.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 use std::process::Command;
+use std::rc::Rc;
 
 use evoledger_ledger::git::{self, NamedEntry, Object, Objects};
 use evoledger_schemas::outside::CommitId;
@@ -18,9 +21,21 @@ pub(crate) struct Repo {
     /// The top of its work tree, or the repository itself if it has none.
     top: PathBuf,
     objects: Objects,
+    /// The trees that were read lately. One commit shares most of its trees with the next.
+    trees: RefCell<Trees>,
     /// Where a bundle was unpacked.
     _unpacked: Option<TempDir>,
 }
+
+/// Trees by their ids, and how many entries they have in all.
+#[derive(Default)]
+struct Trees {
+    by_id: HashMap<String, Rc<[NamedEntry]>>,
+    entries: usize,
+}
+
+/// How many entries of trees are remembered before all are forgotten.
+const REMEMBERED_ENTRIES: usize = 200_000;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Commit {
@@ -55,7 +70,12 @@ impl Repo {
             error.within(path.display()).with_hint("this needs git, and a git repository")
         })?;
         let top = real_path(Path::new(OsStr::from_bytes(top.strip_suffix(b"\n").unwrap_or(&top))));
-        Ok(Self { objects: Objects::open(git(&top))?, top, _unpacked: unpacked })
+        Ok(Self {
+            objects: Objects::open(git(&top))?,
+            trees: RefCell::default(),
+            top,
+            _unpacked: unpacked,
+        })
     }
 
     pub(crate) fn run(&self, args: &[&str]) -> Result<String> {
@@ -162,8 +182,17 @@ impl Repo {
 
     /// Returns the entries of a tree object. An entry whose name is not UTF-8 has an `Err` as its
     /// name.
-    pub(crate) fn entries(&self, tree: &str) -> Result<Vec<NamedEntry>> {
-        Ok(git::entries(tree, &self.read(tree)?))
+    pub(crate) fn entries(&self, tree: &str) -> Result<Rc<[NamedEntry]>> {
+        let mut trees = self.trees.borrow_mut();
+        if let Some(entries) = trees.by_id.get(tree) {
+            return Ok(Rc::clone(entries));
+        } else if trees.entries > REMEMBERED_ENTRIES {
+            *trees = Trees::default();
+        }
+        let entries: Rc<[_]> = git::entries(tree, &self.read(tree)?).into();
+        trees.entries += entries.len();
+        trees.by_id.insert(tree.to_owned(), Rc::clone(&entries));
+        Ok(entries)
     }
 
     /// Looks up the object at `path` in a commit, without reading its bytes.

@@ -34,7 +34,7 @@ impl Search<'_> {
     pub(super) fn enter(
         &mut self,
         folder: &str,
-        entries: Vec<NamedEntry>,
+        entries: &[NamedEntry],
         trail: &mut Vec<String>,
         way: Way,
     ) -> Result<()> {
@@ -42,7 +42,7 @@ impl Search<'_> {
         if self.found.folders > limits::ROOT_FOLDERS {
             return Err(too_large(format!("{} folders", limits::ROOT_FOLDERS)).within(self.top));
         }
-        for NamedEntry { name, mut entry } in entries {
+        for NamedEntry { name, mut entry } in entries.iter().cloned() {
             let inner = join(folder, name.as_ref().unwrap_or_else(|shown| shown));
             let path = Path::new(&inner);
             let way = Way { through_link: way.through_link || entry.kind == Kind::Link, ..way };
@@ -94,7 +94,7 @@ impl Search<'_> {
             trail.push(tree);
             self.enter(
                 inner,
-                entries,
+                &entries,
                 trail,
                 Way { in_plugin: way.in_plugin || form.is_some(), ..way },
             )?;

@@ -130,7 +130,7 @@ impl<'a> Worktree<'a> {
                     let listed = listed_folder(repo, commit, top, &tree.id, &entries)?;
                     search.found.skills.insert(place.clone(), listed);
                 }
-                search.enter("", entries, &mut vec![tree.id], Way::default())?;
+                search.enter("", &entries, &mut vec![tree.id], Way::default())?;
             }
         }
         // A skill that links make reachable by several paths is listed once: at its place on
@@ -194,7 +194,7 @@ impl<'a> Worktree<'a> {
                     if is_inner && filter.is_inner_skill(path.as_ref(), || mark) {
                         continue;
                     }
-                    for NamedEntry { name, entry } in entries {
+                    for NamedEntry { name, entry } in entries.iter().cloned() {
                         let name = name.map_err(|shown| {
                             Error::input(
                                 ErrorCode::InvalidInput,

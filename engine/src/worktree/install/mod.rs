@@ -162,7 +162,7 @@ impl Install {
         }
         let install: Self = serde_json::from_slice(&fs::read(&path).while_trying("read", &path)?)
             .map_err(|error| {
-            let hint = "save what you need from any .evoledger-stage-* folder beside a root, \
+            let hint = "save what you need from any .evoledger-stage-* folder in or beside a root, \
                         delete that file, and run `evoledger sync`";
             Error::input(ErrorCode::Io, format!("cannot read {}: {error}", path.display()), hint)
         })?;
