@@ -4,7 +4,7 @@
 use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 #[cfg(feature = "simulator")]
 use crate::simulator::{Call, Simulator};
@@ -121,15 +121,28 @@ impl Durability {
     /// Gives `path` these bytes in one step, by way of a file in `scratch`. The caller syncs the
     /// directory, since one sync can serve many files.
     pub fn place(self, path: &Path, bytes: &[u8], scratch: &Path) -> Result<(), Error> {
+        let write = |mut file: &File| file.write_all(bytes).map(|()| path.to_owned());
+        self.place_with(path, scratch, write).map(drop)
+    }
+
+    /// Like [`Self::place`], for a file that `write` fills and then names. Errors are about `shown`.
+    pub(crate) fn place_with(
+        self,
+        shown: &Path,
+        scratch: &Path,
+        write: impl FnOnce(&File) -> io::Result<PathBuf>,
+    ) -> Result<PathBuf, Error> {
         let made = tempfile::Builder::new()
             .permissions(Permissions::from_mode(0o666))
             .tempfile_in(scratch);
-        let (file, draft) = made.and_then(|file| Ok(file.keep()?)).while_trying("write", path)?;
+        let (file, draft) = made.and_then(|file| Ok(file.keep()?)).while_trying("write", shown)?;
         let placed = self
-            .write(&file, &draft, bytes)
-            .while_trying("write", path)
-            .and_then(|()| self.sync_file(&file, &draft))
-            .and_then(|()| self.rename(&draft, path).while_trying("write", path));
+            .write_with(&draft, || write(&file))
+            .while_trying("write", shown)
+            .and_then(|path| {
+                self.sync_file(&file, &draft)?;
+                self.rename(&draft, &path).while_trying("write", shown).map(|()| path)
+            });
         if placed.is_err() {
             let _ = self.remove(&draft);
         }

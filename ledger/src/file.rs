@@ -1,34 +1,29 @@
 //! A ledger in a directory: `layout`, `log.jsonl` and `blobs/`.
 
-use std::collections::BTreeSet;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use evoledger_schemas::{BlobHash, limits};
-use rustix::fs::{Mode, OFlags, openat};
 
+use crate::blobs::{Blobs, is_absent};
 use crate::chain::is_at;
-use crate::store::PEEK_BYTES;
 use crate::{
     Appended, Cursor, Durability, Error, IoContext, LAYOUT, Line, Lock, Offset, Signed, Store,
-    in_parallel, layout,
+    layout,
 };
 
 const LOCK: &str = "local/lock";
 const LOG: &str = "log.jsonl";
-/// Most blobs are smaller than this, so a buffer of this size saves asking for the file's length.
-const USUAL_BLOB_BYTES: usize = 8192;
-/// Writing fewer blobs than this is quicker than starting a thread pool.
-const PARALLEL_BLOBS: usize = 16;
 
 /// A ledger in a folder.
 #[derive(Debug)]
 pub struct FileStore {
     dir: PathBuf,
     durability: Durability,
+    blobs: Blobs,
     /// Whether the layout was a supported one when it was last read.
     is_layout_checked: AtomicBool,
 }
@@ -36,7 +31,8 @@ pub struct FileStore {
 impl FileStore {
     /// The ledger in `dir`. Nothing is read or written yet.
     pub fn new(dir: &Path, durability: Durability) -> Self {
-        Self { dir: dir.to_owned(), durability, is_layout_checked: false.into() }
+        let blobs = Blobs::new(dir.join("blobs"), dir.join("local/scratch"), durability);
+        Self { dir: dir.to_owned(), durability, blobs, is_layout_checked: false.into() }
     }
 
     /// Whether a writer holds the lock at this moment.
@@ -73,13 +69,15 @@ impl FileStore {
             let path = self.dir.join(name);
             self.durability.rename(&path, &kept.join(name)).while_trying("move", &path)?;
         }
+        self.blobs.close_packs();
         self.durability.sync_dir(&kept)?;
         self.create().map(|()| kept)
     }
 
-    fn blob_path(&self, hash: BlobHash) -> PathBuf {
-        let digits = hash.to_string();
-        self.dir.join(["blobs", &digits[..2], &digits[2..]].join("/"))
+    /// Moves loose blobs into a pack, whether or not that is due. The caller holds the lock.
+    pub fn pack(&self) -> Result<(), Error> {
+        self.check_layout()?;
+        self.blobs.pack()
     }
 
     /// Moves the last line out of the log, and says where it went.
@@ -153,8 +151,9 @@ impl Store for FileStore {
 
     fn stamp(&self) -> Result<String, Error> {
         // A server that stays open asks for the stamp before each read, and so notices a new
-        // layout.
+        // layout, and new packs.
         self.recheck_layout()?;
+        self.blobs.close_packs();
         let path = self.dir.join(LOG);
         let log = path.metadata().while_trying("read", &path)?;
         Ok(format!("{} {} {}.{}", log.ino(), log.len(), log.ctime(), log.ctime_nsec()))
@@ -219,96 +218,26 @@ impl Store for FileStore {
 
     fn destroy(&self, blobs: &[BlobHash]) -> Result<(), Error> {
         self.check_layout()?;
-        let folders = ["local/scratch", "local/interrupted"].map(|name| self.dir.join(name));
-        let mut dirs = BTreeSet::new();
-        for path in blobs.iter().map(|hash| self.blob_path(*hash)).chain(folders) {
-            match self.durability.remove(&path) {
-                Err(error) if is_absent(&error) => {}
-                removed => removed.while_trying("remove", &path)?,
-            }
-            // The folder is synced even if the blob was gone: whoever removed it may have died
-            // before syncing.
-            dirs.extend(path.parent().filter(|dir| dir.is_dir()).map(Path::to_owned));
-        }
-        dirs.iter().try_for_each(|dir| self.durability.sync_dir(dir))
+        self.blobs.destroy(blobs, &[self.dir.join("local/interrupted")])
     }
 
     fn put_blobs(&self, blobs: &[Vec<u8>]) -> Result<(), Error> {
         self.check_layout()?;
-        // A process killed here leaves its part-written files apart from the blobs.
-        let scratch = self.dir.join("local/scratch");
-        self.durability.make_dirs(&scratch)?;
-        let put = |bytes: &Vec<u8>| {
-            let hash = BlobHash::of(bytes);
-            let path = self.blob_path(hash);
-            let dir = path.parent().unwrap_or(&path).to_owned();
-            // Comparing bytes, not just names, lets the right content mend a damaged blob.
-            if self.get_blob(hash)?.as_ref() != Some(bytes) {
-                self.durability.make_dirs(&dir)?;
-                self.durability.place(&path, bytes, &scratch)?;
-            }
-            Ok(dir)
-        };
-        // Folders are synced even when nothing was new: the writer before may have died first.
-        let is_many = blobs.len() >= PARALLEL_BLOBS;
-        let mut dirs: BTreeSet<_> = if is_many {
-            in_parallel(blobs, put).into_iter().collect::<Result<_, Error>>()
-        } else {
-            blobs.iter().map(put).collect()
-        }?;
-        if !dirs.is_empty() {
-            dirs.extend([self.dir.join("blobs"), self.dir.clone()]);
-        }
-        let sync = |dir: &PathBuf| self.durability.sync_dir(dir);
-        if is_many {
-            in_parallel(&Vec::from_iter(dirs), sync).into_iter().collect()
-        } else {
-            dirs.iter().try_for_each(sync)
-        }
+        self.blobs.put(blobs)
+    }
+
+    fn pack_if_due(&self) -> Result<(), Error> {
+        if self.blobs.is_packing_due() { self.pack() } else { Ok(()) }
     }
 
     fn get_blob(&self, hash: BlobHash) -> Result<Option<Vec<u8>>, Error> {
         self.check_layout()?;
-        let path = self.blob_path(hash);
-        let read = File::open(&path).and_then(|file| {
-            // No valid blob is over the limit, so one byte more is enough to show that it was
-            // altered.
-            let mut bytes = Vec::with_capacity(USUAL_BLOB_BYTES);
-            file.take(limits::FILE_BYTES + 1).read_to_end(&mut bytes).map(|_| {
-                bytes.shrink_to_fit();
-                bytes
-            })
-        });
-        match read {
-            Err(error) if is_absent(&error) => Ok(None),
-            read => read.map(Some).while_trying("read", &path),
-        }
-    }
-
-    fn peek_blobs(&self, hashes: &[BlobHash], visit: &mut dyn FnMut(usize, &[u8])) {
-        if self.check_layout().is_err() {
-            return;
-        }
-        let Ok(dir) = File::open(self.dir.join("blobs")) else { return };
-        // A blob's path is two digits of its hash, a slash, and the other 62 digits.
-        let mut name = [b'/'; 65];
-        let mut buffer = vec![0; PEEK_BYTES];
-        for (index, hash) in hashes.iter().enumerate() {
-            let digits: hex::Buffer<32> = hex::Buffer::new().const_format(hash.as_bytes());
-            name[..2].copy_from_slice(&digits.as_bytes()[..2]);
-            name[3..].copy_from_slice(&digits.as_bytes()[2..]);
-            let file = openat(&dir, &name[..], OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty());
-            if let Ok(length) = file.and_then(|file| rustix::io::read(file, &mut buffer)) {
-                visit(index, &buffer[..length]);
-            }
-        }
+        self.blobs.get(hash)
     }
 
     fn blobs_starting(&self, first: u8) -> Result<Vec<BlobHash>, Error> {
         self.check_layout()?;
-        let folder = hex::encode([first]);
-        let names = names_in(&self.dir.join("blobs").join(&folder))?;
-        Ok(names.iter().flat_map(|name| [folder.as_str(), name].concat().parse()).collect())
+        self.blobs.starting(first)
     }
 }
 
@@ -336,17 +265,4 @@ fn read_line(reader: &mut BufReader<File>, bytes: &mut Vec<u8>) -> io::Result<us
     bytes.extend_from_slice(&reader.buffer()[..=end]);
     reader.consume(end + 1);
     Ok(end + 1)
-}
-
-fn is_absent(error: &io::Error) -> bool {
-    use io::ErrorKind::{IsADirectory, NotADirectory, NotFound};
-    matches!(error.kind(), NotFound | NotADirectory | IsADirectory)
-}
-
-fn names_in(dir: &Path) -> Result<Vec<String>, Error> {
-    let name = |entry: fs::DirEntry| entry.file_name().to_string_lossy().into_owned();
-    match fs::read_dir(dir).and_then(|entries| entries.map(|entry| entry.map(name)).collect()) {
-        Err(error) if is_absent(&error) => Ok(Vec::new()),
-        names => names.while_trying("list", dir),
-    }
 }

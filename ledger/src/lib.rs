@@ -5,6 +5,7 @@
 //! [`git::GitStore`] for a branch, and [`PostgresStore`] for a database. Each refuses a layout
 //! later than [`LAYOUT`] with [`Error::LaterLayout`].
 
+mod blobs;
 mod chain;
 mod checkpoint;
 mod durable;

@@ -79,6 +79,13 @@ pub trait Store: Send + Sync {
     /// A call with no blobs still fails if the user may not destroy any, so it tests that right.
     fn destroy(&self, blobs: &[BlobHash]) -> Result<(), Error>;
 
+    /// Makes the blobs take less room, if enough have been added to be worth it. The caller holds the
+    /// lock. evoledger 0.1 would take a packed blob for a missing one, so the log must have a record that
+    /// tells it to upgrade.
+    fn pack_if_due(&self) -> Result<(), Error> {
+        Ok(())
+    }
+
     /// Returns the bytes stored under `hash`, unchecked. [`read_blob`] checks them.
     fn get_blob(&self, hash: BlobHash) -> Result<Option<Vec<u8>>, Error>;
 
@@ -86,7 +93,7 @@ pub trait Store: Send + Sync {
     /// each.
     /// Most blobs are small enough to be passed whole. The store may skip any blob, even because of
     /// an error, and the caller then uses [`Self::get_blob`] for it.
-    fn peek_blobs(&self, hashes: &[BlobHash], visit: &mut dyn FnMut(usize, &[u8]));
+    fn peek_blobs(&self, _hashes: &[BlobHash], _visit: &mut dyn FnMut(usize, &[u8])) {}
 
     /// Lists the stored blobs whose hashes start with this byte.
     fn blobs_starting(&self, first: u8) -> Result<Vec<BlobHash>, Error>;

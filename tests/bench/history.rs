@@ -19,9 +19,9 @@ use serde_json::Value;
 
 use crate::measure::{output, sh};
 
-/// How many candidates wait at any time.
 /// A gain that the gate accepts on this few cases.
 const CLEAR_GAIN: f64 = 0.7;
+/// How many candidates wait at any time.
 const INBOX: usize = 20;
 const CASES: usize = 20;
 const WORDS: [&str; 12] = [

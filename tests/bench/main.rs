@@ -13,6 +13,7 @@ mod history;
 mod incident;
 mod measure;
 mod page;
+mod scale;
 
 use std::path::{Path, PathBuf};
 
@@ -36,7 +37,7 @@ fn main() {
     let top = std::env::var_os("EVOLEDGER_BENCH_DIR")
         .map_or(Path::new(env!("CARGO_TARGET_TMPDIR")).join("speed"), PathBuf::from);
     let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let parts: [(&str, Part); 11] = [
+    let parts: [(&str, Part); 13] = [
         ("approve", approve),
         ("share", share),
         ("verify", verify),
@@ -44,6 +45,8 @@ fn main() {
         ("growth", growth),
         ("replay", replay),
         ("size", size),
+        ("disk", scale::disk),
+        ("skills", scale::skills),
         ("page", page::page),
         ("hooks", incident::hooks),
         ("blame", incident::blame),
@@ -124,7 +127,7 @@ fn approve(top: &Path, random: &mut StdRng) {
         "`approve` at 100k",
         side_by_side(ROUNDS, || (approval(&history, random), git.commit(random))),
         "signed `git commit`",
-        1.0,
+        0.5,
     );
 }
 
@@ -212,27 +215,12 @@ fn replay(top: &Path, _: &mut StdRng) {
     }
 }
 
-fn size(top: &Path, random: &mut StdRng) {
+fn size(top: &Path, _: &mut StdRng) {
     let history = settled(top, 10_000, SKILLS);
-    let bytes = || {
-        let script = r#"find .git/evoledger/log.jsonl .git/evoledger/blobs -type f -printf '%s %b\n' | awk '{ own += $1; used += $2 * 512 } END { printf "%.0f %.0f", own, used }'"#;
-        output(&mut sh(&history.dir, script))
-            .split(' ')
-            .map(|number| number.parse().unwrap())
-            .collect::<Vec<f64>>()
-    };
-    let (id, before) = (history.accepted(random), bytes());
-    history.json(&format!("approve {id} --reason Reviewed."));
-    let (after, decisions) = (
-        bytes(),
-        history.json("audit --action approve,override,reject,rollback").as_array().unwrap().len()
-            as f64,
-    );
-    println!("| One approval with its reason | {:.0} bytes | | | | |", after[0] - before[0]);
-    println!(
-        "| The ledger, for each decision with its draft and evidence | {:.0} bytes, in {:.0} of \
-         blocks | | | | |",
-        after[0] / decisions,
-        after[1] / decisions
-    );
+    let script = "du -cB1 .git/evoledger/{log.jsonl,blobs} | tail -n 1 | cut -f 1";
+    let used: f64 = output(&mut sh(&history.dir, script)).trim().parse().unwrap();
+    let decisions = history.json("audit --action approve,override,reject,rollback");
+    let each = used / decisions.as_array().unwrap().len() as f64;
+    let work = "Disk for a decision with its draft and evidence";
+    row([work, &format!("{:.1} kB", each / 1e3), "", "", "at most 5 kB"], each <= 5e3);
 }

@@ -2,6 +2,8 @@
 
 use std::process::Output;
 
+use evoledger_ledger::{Durability, FileStore};
+
 use crate::shell::{Shell, repository, text};
 
 const LOG: &str = ".evoledger/log.jsonl";
@@ -49,6 +51,15 @@ fn both(shell: &Shell, target: &str, passes: bool) {
         [Some(if passes { 0 } else { 4 }); 2],
         "{theirs:?} {own:?}"
     );
+}
+
+#[test]
+fn a_second_verifier_reads_packs() {
+    let shell = ledger();
+    FileStore::new(&shell.path(".evoledger"), Durability::Unsynced).pack().unwrap();
+    both(&shell, ".evoledger", true);
+    shell.sh("truncate -s -1 .evoledger/blobs/packs/*");
+    both(&shell, ".evoledger", false);
 }
 
 #[test]

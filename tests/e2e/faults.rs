@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
+use evoledger_ledger::{Durability, FileStore};
 use serde_json::Value;
 
 use crate::shell::{Shell, binary, text};
@@ -26,8 +27,7 @@ fn busy_project() -> Shell {
 }
 
 /// Kills a command at each of its calls on files in turn. `pdf` is `three` before it, and `after` after.
-fn kill_at_every_call(command: &str, after: &str) {
-    let shell = busy_project();
+fn kill_at_every_call(shell: Shell, command: &str, after: &str) {
     // A copy's cache is not believed, so each run starts by making its own.
     shell.sh("cp -a . ../start; cp -a ../home ../start-home");
     let traced = |inject: &str| {
@@ -105,14 +105,16 @@ fn kill_at_every_call(command: &str, after: &str) {
             (&9.into(), after, &["live_edited".into(), "clean".into()][..]),
             "{inject}"
         );
-        let left = shell.sh("ls -A; cat skills/pdf/.env; tail -n 1 skills/docx/SKILL.md; grep \
-                             -rl TOKEN-1 .evoledger | wc -l");
-        let secrets = if command.starts_with("erase") { 0 } else { 2 };
-        assert_eq!(
-            left,
-            format!(".evoledger\ndrafts\nskills\nan ignored filetyped by hand\n{secrets}"),
-            "{inject}"
-        );
+        let left = shell.sh("ls -A; cat skills/pdf/.env; tail -n 1 skills/docx/SKILL.md");
+        assert_eq!(left, ".evoledger\ndrafts\nskills\nan ignored filetyped by hand", "{inject}");
+        // A search of the files would miss what is packed, and `erase` what is no blob.
+        let in_files = shell.sh("grep -rl TOKEN-1 .evoledger | wc -l");
+        let in_blobs = shell.json("erase TOKEN-1 --dry-run")["blobs"].as_array().unwrap().len();
+        if command.starts_with("erase") {
+            assert_eq!((in_files.as_str(), in_blobs), ("0", 0), "{inject}");
+        } else {
+            assert_eq!((in_files.as_str(), in_blobs), ("2", 2), "{inject}");
+        }
     }
     let report = format!(
         "{command}: killed {} times before its record, and {} after\n",
@@ -124,17 +126,25 @@ fn kill_at_every_call(command: &str, after: &str) {
 
 #[test]
 fn approve_can_be_killed_at_any_call() {
-    kill_at_every_call("approve c-4 --override Needed.", "four");
+    kill_at_every_call(busy_project(), "approve c-4 --override Needed.", "four");
 }
 
 #[test]
 fn rollback_can_be_killed_at_any_call() {
-    kill_at_every_call("rollback pdf", "two");
+    kill_at_every_call(busy_project(), "rollback pdf", "two");
 }
 
 #[test]
 fn erase_can_be_killed_at_any_call() {
-    kill_at_every_call("erase TOKEN-1 --reason Leaked. --yes", "three");
+    kill_at_every_call(busy_project(), "erase TOKEN-1 --reason Leaked. --yes", "three");
+}
+
+#[test]
+fn erase_can_be_killed_at_any_call_while_it_rewrites_a_pack() {
+    let shell = busy_project();
+    FileStore::new(&shell.path(".evoledger"), Durability::Unsynced).pack().unwrap();
+    assert_eq!(shell.sh("ls .evoledger/blobs"), "packs");
+    kill_at_every_call(shell, "erase TOKEN-1 --reason Leaked. --yes", "three");
 }
 
 #[test]

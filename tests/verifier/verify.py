@@ -2,6 +2,7 @@
 
 import json
 import re
+import struct
 import sys
 from base64 import b64decode, b64encode
 from contextlib import suppress
@@ -12,6 +13,7 @@ from zipfile import ZipFile
 
 from blake3 import blake3
 from nacl.signing import VerifyKey
+from zstandard import decompress
 
 Json = dict[str, Any]
 DOMAIN = b"evoledger record v1\n"
@@ -156,6 +158,15 @@ def bundle(log: list[Json], files: dict[str, bytes]) -> None:
             need(sum(x["seq"] == r["seq"] for x in rows) >= due, "a row is missing")
 
 
+def unpack(pack: bytes) -> dict[str, bytes]:
+    count, magic = struct.unpack("<Q8s", pack[-16:])
+    need(magic == b"evopack1", "a pack is damaged")
+    entries = list(struct.iter_unpack("<32sQIII", pack[-16 - 52 * count : -16]))
+    blocks = {at: pack[at : at + size] for _, at, size, _, _ in entries}
+    joined = {at: decompress(block) for at, block in blocks.items()}
+    return {h.hex(): joined[at][start : start + n] for h, at, _, start, n in entries}
+
+
 try:
     target, *notes = map(Path, sys.argv[1:])
     if target.is_dir():
@@ -165,6 +176,8 @@ try:
         with ZipFile(target) as z:
             files = {n: z.read(n) for n in z.namelist() if not n.endswith("/")}
     blobs = {n[6:8] + n[9:]: b for n, b in files.items() if n.startswith("blobs/")}
+    for pack in target.glob("blobs/packs/*.pack"):
+        blobs = unpack(pack.read_bytes()) | blobs
     for name, content in blobs.items():
         need(blake3(content).hexdigest() == name, f"blob {name} has another hash")
     replay(log := chain(files["log.jsonl"]))

@@ -112,6 +112,7 @@ pub fn copy(env: &Environment, from: Option<&Path>, to: &Path, switch: bool) -> 
     copy_records(&source, &target, &state, head)?;
     destroy_erased(&target, &state)
         .map_err(|error| error.within("all is copied, but erased content is still there"))?;
+    target.pack_if_due(&state);
     drop(lock);
     if switch {
         switch_to(&here, &target, verified.ledger)?;

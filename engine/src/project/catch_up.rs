@@ -95,7 +95,7 @@ impl Project {
                 offline = self.with_store(Arc::new(self.files()));
             } else {
                 self.cache_matches_log(&state, &self.store.stamp().ok()?).ok()?.then_some(())?;
-                self.catch_up(&mut state, None, |_, _| ()).ok()?;
+                self.catch_up(&mut state, None, &mut |_, _| ()).ok()?;
             }
             let answer = ask(&Snapshot::new(&offline, &state));
             (!state.is_damaged()).then_some(answer)
@@ -109,9 +109,9 @@ impl Project {
     }
 
     /// Folds the whole log without the cache. `visit` sees each record once it has been authorised.
-    pub(crate) fn fold_log(&self, visit: impl FnMut(Seq, &[Event])) -> Result<State> {
+    pub(crate) fn fold_log(&self, mut visit: impl FnMut(Seq, &[Event])) -> Result<State> {
         let mut state = State::default();
-        self.catch_up(&mut state, None, visit)?;
+        self.catch_up(&mut state, None, &mut visit)?;
         state.put_away();
         Ok(state)
     }
@@ -141,7 +141,7 @@ impl Project {
         &self,
         state: &mut State,
         access: Access,
-        visit: impl FnMut(Seq, &[Event]),
+        mut visit: impl FnMut(Seq, &[Event]),
     ) -> Result<Option<SeenHead>> {
         if access == Access::DuringFetch {
             return Ok(None);
@@ -149,7 +149,7 @@ impl Project {
         let memory = self.recall(state);
         if memory.loss(state).is_some() {
             // Another process of this user's may have appended just now.
-            self.catch_up(state, None, visit)?;
+            self.catch_up(state, None, &mut visit)?;
         }
         match memory.loss(state).filter(|_| !self.env.accept_head && !state.is_damaged()) {
             None => Ok(Some(memory)),
@@ -230,7 +230,7 @@ impl Project {
                 .unwrap_or_else(|| cache.as_ref().map(Cache::start_afresh).unwrap_or_default());
             let as_loaded = (state.head(), std::mem::replace(&mut state.stamp, stamp));
             let checked = (may_skip_signatures && !agrees).then(|| self.checked_before()).flatten();
-            let caught_up = self.catch_up(&mut state, checked, |_, _| ());
+            let caught_up = self.catch_up(&mut state, checked, &mut |_, _| ());
             if checked.is_some() && !matches!(caught_up, Ok(true)) {
                 // The log is no longer the one whose signatures this user has checked.
                 use_cache = false;
@@ -292,7 +292,7 @@ impl Project {
         &self,
         state: &mut State,
         checked: Option<(Seq, [u8; 32])>,
-        mut visit: impl FnMut(Seq, &[Event]),
+        visit: &mut dyn FnMut(Seq, &[Event]),
     ) -> Result<bool> {
         // Past a record from a later release, the chain can still be checked but not understood.
         let mut too_new = None;

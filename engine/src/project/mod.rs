@@ -25,6 +25,7 @@ use std::time::Duration;
 
 use evoledger_formats::findings::Finding;
 use evoledger_ledger::{Address, FileStore, Lock, Store};
+use evoledger_projections::State;
 use evoledger_schemas::{RecordHash, SkillId, Timestamp, VersionHash};
 
 pub(crate) use self::catch_up::{
@@ -229,6 +230,16 @@ impl Project {
             return Ok(files.lock()?);
         }
         Ok(self.env.wait_for_writer(&self.display_path(&self.ledger_dir), || files.lock())?)
+    }
+
+    /// Packs the blobs if that is due, unless evoledger 0.1 can still read the log that `state` is of. A
+    /// failure loses nothing, so it is only a warning. The caller holds the lock.
+    pub(crate) fn pack_if_due(&self, state: &State) {
+        if state.format() > 1
+            && let Err(error) = self.store.pack_if_due()
+        {
+            (self.env.warn)(&format!("the ledger's files could not be packed: {error}"));
+        }
     }
 
     /// The same project, over another store.

@@ -35,6 +35,9 @@ use crate::error::{Error, ErrorCode, Result};
 use crate::project::{Access, Content, OpenState, Project, RECORDS_IN_MEMORY, Snapshot, Unstored};
 use crate::worktree::{Install, InstallStep, Worktree};
 
+/// A transaction that appends many records does not leave all packing to its end.
+const RECORDS_BETWEEN_PACKS: u64 = 1024;
+
 /// The right to append to a ledger, with the state that its next record will follow.
 pub(crate) struct Transaction<'a> {
     project: &'a Project,
@@ -224,6 +227,9 @@ impl<'a> Transaction<'a> {
         }));
         let installed = install.finish(&Worktree::new(&self.snapshot()), &mut plan.warnings);
         self.request.warnings.append(&mut plan.warnings);
+        if body.seq.0.is_multiple_of(RECORDS_BETWEEN_PACKS) {
+            self.pack_if_due();
+        }
         installed.map_err(|error| {
             let hint = "put that right, then run `evoledger sync` to finish";
             error.within(format!("seq {} is on record but not installed", body.seq)).with_hint(hint)
@@ -264,8 +270,17 @@ impl<'a> Transaction<'a> {
             .map_err(|error| error.within("the erasure is on record, but not carried out"))
     }
 
+    fn pack_if_due(&self) {
+        if self.lock.is_some() {
+            self.project.pack_if_due(&self.open.state);
+        }
+    }
+
     /// Saves the cache and releases the lock. `None` means that the operation must begin again.
     fn end<T>(self, result: Result<T>) -> Result<Option<T>> {
+        if result.is_ok() {
+            self.pack_if_due();
+        }
         let Self { project, request, open, started, lock, .. } = self;
         let was_misled = request.gives_up_cache(&open);
         let result = open.close(project, result);

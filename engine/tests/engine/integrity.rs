@@ -91,12 +91,37 @@ fn a_byte_added_to_a_blob_is_found_at_any_size() {
         let world = World::new();
         world.write("drafts/pdf/data.bin", vec![7; size]);
         world.draft("pdf", "two");
-        let blobs = world.files(".evoledger/blobs");
-        let (name, _) = blobs.iter().find(|(_, (bytes, _))| bytes.len() == size).unwrap();
         world.project().verify().unwrap();
-        world.write(&format!(".evoledger/blobs/{name}"), vec![7; size + 1]);
+        // The largest has been packed, and a loose copy is the one that counts.
+        let hash = evoledger_schemas::BlobHash::of(&vec![7; size]).to_string();
+        world.write(&format!(".evoledger/blobs/{}/{}", &hash[..2], &hash[2..]), vec![7; size + 1]);
         assert_eq!(failing_seq(&world), 2, "{size}");
     }
+}
+
+#[test]
+fn a_packed_ledger_installs_erases_and_names_the_record_that_a_damaged_pack_fails() {
+    let world = World::new();
+    let secret = world.draft("pdf", "with TOKEN-1");
+    world.project().reject(&[secret], None).unwrap();
+    world.write("drafts/pdf/data.bin", vec![7; 1 << 20]);
+    let id = world.draft("pdf", "two");
+    assert!(world.files(".evoledger/blobs").keys().all(|name| name.ends_with(".pack")));
+    world.approve(id).unwrap();
+    assert_eq!(world.body("skills/pdf").unwrap(), "two");
+
+    let project = world.project();
+    let found = || project.plan_erasure(Some("TOKEN-1"), &[]).unwrap();
+    assert_eq!(found().blobs.len(), 1);
+    let stored = project.verify().unwrap().blobs;
+    project.erase(&found(), "Leaked.").unwrap();
+    // The erasure's reason is a blob too.
+    assert_eq!((found().blobs.len(), project.verify().unwrap().blobs), (0, stored));
+
+    for (name, (bytes, _)) in world.files(".evoledger/blobs/packs") {
+        world.write(&format!(".evoledger/blobs/packs/{name}"), &bytes[1..]);
+    }
+    assert_eq!(failing_seq(&world), 1);
 }
 
 #[test]

@@ -27,6 +27,7 @@ mod losses;
 mod machines;
 mod model;
 mod nightly;
+mod packing;
 mod plugins;
 mod proofs;
 mod replay;

@@ -176,6 +176,8 @@ impl<'a> Intake<'a> {
         let Pending { records, blobs, .. } = std::mem::take(&mut self.pending);
         if !blobs.is_empty() {
             self.copy.put_blobs(&blobs)?;
+            // What is not packed now will be at a later write, which also says why it could not be.
+            let _ = self.copy.pack_if_due();
         }
         if !records.is_empty() {
             let offset = self.copy.append(self.last_in_copy.as_ref(), &records)?.offset;

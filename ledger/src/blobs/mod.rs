@@ -1,0 +1,208 @@
+//! The blobs of a ledger in a folder.
+//!
+//! A new blob is *loose*: a file of its own, named by its hash. Once there are many, they are moved into
+//! a *pack* (`packing`), in which those that are alike are compressed together (`grouping`, `pack`).
+//! Readers take no lock. A blob is in its new place before it leaves the old one, so they look for the
+//! loose file first, and list the packs again before they call a blob missing (`packs`).
+
+mod grouping;
+mod pack;
+mod packing;
+mod packs;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use evoledger_schemas::{BlobHash, limits};
+
+use self::packs::OpenPacks;
+use crate::{Durability, Error, IoContext, in_parallel};
+
+/// Most blobs are smaller than this, so a buffer of this size saves asking for the file's length.
+const USUAL_BLOB_BYTES: usize = 8192;
+/// Writing fewer blobs than this is quicker than starting a thread pool.
+const PARALLEL_BLOBS: usize = 16;
+/// Packing is due once this many of the 256 folders are in use, which takes about 180 loose blobs.
+const MANY_FOLDERS: usize = 128;
+/// It is also due once a blob of this size has been written.
+const LARGE_BLOB_BYTES: usize = 256 << 10;
+
+/// The folder `blobs/`.
+#[derive(Debug)]
+pub(crate) struct Blobs {
+    dir: PathBuf,
+    /// Where files are written before they get their names, so that a crash leaves no part-written blob.
+    scratch: PathBuf,
+    durability: Durability,
+    open: Mutex<Option<Arc<OpenPacks>>>,
+    has_written_large: AtomicBool,
+}
+
+impl Blobs {
+    pub(crate) fn new(dir: PathBuf, scratch: PathBuf, durability: Durability) -> Self {
+        Self { dir, scratch, durability, open: Mutex::default(), has_written_large: false.into() }
+    }
+
+    fn loose_path(&self, hash: BlobHash) -> PathBuf {
+        let digits = hash.to_string();
+        self.dir.join([&digits[..2], &digits[2..]].join("/"))
+    }
+
+    fn packs_dir(&self) -> PathBuf {
+        self.dir.join("packs")
+    }
+
+    fn open(&self) -> MutexGuard<'_, Option<Arc<OpenPacks>>> {
+        self.open.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The packs that are on disk now.
+    fn current_packs(&self) -> Result<Arc<OpenPacks>, Error> {
+        let known = self.open().clone();
+        let current = OpenPacks::current(&self.packs_dir(), known)?;
+        Ok(Arc::clone(self.open().insert(current)))
+    }
+
+    /// The packs that were on disk when they were last listed.
+    fn known_packs(&self) -> Result<Arc<OpenPacks>, Error> {
+        let known = self.open().clone();
+        known.map_or_else(|| self.current_packs(), Ok)
+    }
+
+    /// Lets go of the packs, so that none which an erasure has replaced stays open, or in memory.
+    pub(crate) fn close_packs(&self) {
+        *self.open() = None;
+    }
+
+    /// Whether enough is loose to be worth a pack.
+    pub(crate) fn is_packing_due(&self) -> bool {
+        self.has_written_large.swap(false, Ordering::Relaxed)
+            || fs::read_dir(&self.dir).is_ok_and(|folders| folders.count() > MANY_FOLDERS)
+    }
+
+    fn get_loose(&self, hash: BlobHash) -> Result<Option<Vec<u8>>, Error> {
+        let path = self.loose_path(hash);
+        let read = File::open(&path).and_then(|file| {
+            // No valid blob is over the limit, so one byte more is enough to show that it was
+            // altered.
+            let mut bytes = Vec::with_capacity(USUAL_BLOB_BYTES);
+            file.take(limits::FILE_BYTES + 1).read_to_end(&mut bytes).map(|_| {
+                bytes.shrink_to_fit();
+                bytes
+            })
+        });
+        match read {
+            Err(error) if is_absent(&error) => Ok(None),
+            read => read.map(Some).while_trying("read", &path),
+        }
+    }
+
+    /// Returns what is stored under `hash`. Of several packed copies, it is one that is intact.
+    pub(crate) fn get(&self, hash: BlobHash) -> Result<Option<Vec<u8>>, Error> {
+        if let Some(bytes) = self.get_loose(hash)? {
+            return Ok(Some(bytes));
+        }
+        let mut found = None;
+        let mut is_intact = |bytes: &[u8]| BlobHash::of(found.insert(bytes.to_vec())) == hash;
+        let known = self.known_packs()?;
+        if !known.offer(hash, &mut is_intact)? {
+            let current = self.current_packs()?;
+            if !Arc::ptr_eq(&known, &current) {
+                current.offer(hash, &mut is_intact)?;
+            }
+        }
+        Ok(found)
+    }
+
+    fn loose_starting(&self, first: u8) -> Result<Vec<BlobHash>, Error> {
+        let folder = hex::encode([first]);
+        let names = names_in(&self.dir.join(&folder))?;
+        Ok(names.iter().flat_map(|name| [folder.as_str(), name].concat().parse()).collect())
+    }
+
+    /// Lists the blobs whose hashes start with this byte.
+    pub(crate) fn starting(&self, first: u8) -> Result<Vec<BlobHash>, Error> {
+        let mut hashes = self.loose_starting(first)?;
+        for pack in &self.current_packs()?.packs {
+            hashes.extend(pack.hashes_starting(first).while_trying("read", &pack.path)?);
+        }
+        hashes.sort_unstable();
+        hashes.dedup();
+        Ok(hashes)
+    }
+
+    /// Durably stores blobs. The caller holds the lock.
+    pub(crate) fn put(&self, blobs: &[Vec<u8>]) -> Result<(), Error> {
+        self.durability.make_dirs(&self.scratch)?;
+        // A blob must not count as stored because a pack that has since been deleted had it.
+        self.current_packs()?;
+        let put = |bytes: &Vec<u8>| {
+            let hash = BlobHash::of(bytes);
+            let path = self.loose_path(hash);
+            let dir = path.parent().unwrap_or(&path).to_owned();
+            // Comparing bytes, not just names, lets the right content mend a damaged blob.
+            if self.get(hash)?.as_ref() != Some(bytes) {
+                self.durability.make_dirs(&dir)?;
+                self.durability.place(&path, bytes, &self.scratch)?;
+                self.has_written_large.fetch_or(bytes.len() >= LARGE_BLOB_BYTES, Ordering::Relaxed);
+            }
+            Ok(dir)
+        };
+        // Folders are synced even when nothing was new: the writer before may have died first.
+        let is_many = blobs.len() >= PARALLEL_BLOBS;
+        let mut dirs: BTreeSet<_> = if is_many {
+            in_parallel(blobs, put).into_iter().collect::<Result<_, Error>>()
+        } else {
+            blobs.iter().map(put).collect()
+        }?;
+        if !dirs.is_empty() {
+            dirs.extend(self.dir.ancestors().take(2).map(Path::to_owned));
+        }
+        dirs.retain(|dir| dir.is_dir());
+        let sync = |dir: &PathBuf| self.durability.sync_dir(dir);
+        if is_many {
+            in_parallel(&Vec::from_iter(dirs), sync).into_iter().collect()
+        } else {
+            dirs.iter().try_for_each(sync)
+        }
+    }
+
+    /// Durably destroys every copy of these blobs, and the folders `leftovers`. The caller holds the lock.
+    pub(crate) fn destroy(&self, blobs: &[BlobHash], leftovers: &[PathBuf]) -> Result<(), Error> {
+        self.destroy_packed(blobs)?;
+        // A folder is synced even if the blob was gone: whoever removed it may not have synced. Packing
+        // never does.
+        let mut dirs = BTreeSet::new();
+        if self.packs_dir().is_dir() {
+            dirs.extend([self.packs_dir(), self.dir.clone()]);
+        }
+        let loose = blobs.iter().map(|hash| self.loose_path(*hash));
+        for path in loose.chain([self.scratch.clone()]).chain(leftovers.iter().cloned()) {
+            match self.durability.remove(&path) {
+                Err(error) if is_absent(&error) => {}
+                removed => removed.while_trying("remove", &path)?,
+            }
+            dirs.extend(path.parent().filter(|dir| dir.is_dir()).map(Path::to_owned));
+        }
+        dirs.iter().try_for_each(|dir| self.durability.sync_dir(dir))
+    }
+}
+
+pub(crate) fn is_absent(error: &io::Error) -> bool {
+    use io::ErrorKind::{IsADirectory, NotADirectory, NotFound};
+    matches!(error.kind(), NotFound | NotADirectory | IsADirectory)
+}
+
+fn names_in(dir: &Path) -> Result<Vec<String>, Error> {
+    let name = |entry: fs::DirEntry| entry.file_name().to_string_lossy().into_owned();
+    match fs::read_dir(dir).and_then(|entries| entries.map(|entry| entry.map(name)).collect()) {
+        Err(error) if is_absent(&error) => Ok(Vec::new()),
+        names => names.while_trying("list", dir),
+    }
+}
