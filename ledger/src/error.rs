@@ -36,6 +36,9 @@ pub enum Error {
         /// What is wrong with the blob.
         fault: BlobFault,
     },
+    /// A file of many blobs does not have the hash that it is named by.
+    #[error("the pack {} is damaged", .0.display())]
+    DamagedPack(PathBuf),
     /// A later release has arranged the store in a way that this one cannot read. It is not
     /// damaged.
     #[error(

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use evoledger_schemas::{BlobHash, limits};
 
-use crate::blobs::{Blobs, is_absent};
+use crate::blobs::{Blobs, SET_ASIDE, is_absent};
 use crate::chain::is_at;
 use crate::{
     Appended, Cursor, Durability, Error, IoContext, LAYOUT, Line, Lock, Offset, Signed, Store,
@@ -31,7 +31,7 @@ pub struct FileStore {
 impl FileStore {
     /// The ledger in `dir`. Nothing is read or written yet.
     pub fn new(dir: &Path, durability: Durability) -> Self {
-        let blobs = Blobs::new(dir.join("blobs"), dir.join("local/scratch"), durability);
+        let blobs = Blobs::new(dir, durability);
         Self { dir: dir.to_owned(), durability, blobs, is_layout_checked: false.into() }
     }
 
@@ -83,7 +83,7 @@ impl FileStore {
     /// Moves the last line out of the log, and says where it went.
     fn set_aside(&self, log: &File, torn: &Line) -> Result<String, Error> {
         let name = format!("{}-{}", torn.offset.0, BlobHash::of(&torn.bytes).short());
-        let kept = self.dir.join("local/interrupted").join(name);
+        let kept = self.dir.join(SET_ASIDE).join(name);
         let path = self.dir.join(LOG);
         self.durability.replace(&kept, &torn.bytes)?;
         // A reader part-way through that line would take it and the next record for one line.
@@ -218,7 +218,7 @@ impl Store for FileStore {
 
     fn destroy(&self, blobs: &[BlobHash]) -> Result<(), Error> {
         self.check_layout()?;
-        self.blobs.destroy(blobs, &[self.dir.join("local/interrupted")])
+        self.blobs.destroy(blobs)
     }
 
     fn put_blobs(&self, blobs: &[Vec<u8>]) -> Result<(), Error> {
@@ -228,6 +228,16 @@ impl Store for FileStore {
 
     fn pack_if_due(&self) -> Result<(), Error> {
         if self.blobs.is_packing_due() { self.pack() } else { Ok(()) }
+    }
+
+    fn check_packs(&self) -> Result<(), Error> {
+        self.check_layout()?;
+        self.blobs.check_packs()
+    }
+
+    fn salvage_packs(&self) -> Result<(), Error> {
+        self.check_layout()?;
+        self.blobs.salvage_packs()
     }
 
     fn get_blob(&self, hash: BlobHash) -> Result<Option<Vec<u8>>, Error> {

@@ -86,6 +86,16 @@ pub trait Store: Send + Sync {
         Ok(())
     }
 
+    /// Fails with [`Error::DamagedPack`] if a file that holds many blobs is not as it was written.
+    fn check_packs(&self) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// Keeps the intact blobs of each damaged pack, and sets the pack aside. The caller holds the lock.
+    fn salvage_packs(&self) -> Result<(), Error> {
+        Ok(())
+    }
+
     /// Returns the bytes stored under `hash`, unchecked. [`read_blob`] checks them.
     fn get_blob(&self, hash: BlobHash) -> Result<Option<Vec<u8>>, Error>;
 

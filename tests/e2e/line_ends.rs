@@ -85,3 +85,17 @@ fn a_version_that_was_recorded_with_either_line_ends_stays_clean() {
     assert_eq!(shell.read("skills/note.md"), "A note.\r\n");
     assert_eq!(shell.unclean(), json!({}));
 }
+
+#[test]
+fn no_line_end_is_changed_that_git_would_keep() {
+    for (attributes, then) in [
+        ("*.csv -diff", ""),
+        ("*.csv -crlf", "git rm -q --cached skills/pdf/table.csv"),
+        ("", "git rm -q -r --cached skills; echo skills >.gitignore"),
+    ] {
+        let shell = committed(attributes);
+        shell.sh(&format!("git config core.autocrlf input\n{then}\nevoledger init skills"));
+        shell.json("checkout --to ../out");
+        assert_eq!(shell.sh("cat $(find ../out -name table.csv)"), "a,b\r\n1,2", "{attributes}");
+    }
+}

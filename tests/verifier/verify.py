@@ -160,7 +160,7 @@ def bundle(log: list[Json], files: dict[str, bytes]) -> None:
 
 def unpack(pack: bytes) -> dict[str, bytes]:
     count, magic = struct.unpack("<Q8s", pack[-16:])
-    need(magic == b"evopack1", "a pack is damaged")
+    need(magic == b"evopack1", "a pack is of an unknown kind")
     entries = list(struct.iter_unpack("<32sQIII", pack[-16 - 52 * count : -16]))
     blocks = {at: pack[at : at + size] for _, at, size, _, _ in entries}
     joined = {at: decompress(block) for at, block in blocks.items()}
@@ -177,7 +177,9 @@ try:
             files = {n: z.read(n) for n in z.namelist() if not n.endswith("/")}
     blobs = {n[6:8] + n[9:]: b for n, b in files.items() if n.startswith("blobs/")}
     for pack in target.glob("blobs/packs/*.pack"):
-        blobs = unpack(pack.read_bytes()) | blobs
+        packed = pack.read_bytes()
+        need(blake3(packed).hexdigest() == pack.stem, f"{pack.name} is damaged")
+        blobs = unpack(packed) | blobs
     for name, content in blobs.items():
         need(blake3(content).hexdigest() == name, f"blob {name} has another hash")
     replay(log := chain(files["log.jsonl"]))

@@ -163,6 +163,7 @@ impl Project {
             let blobs: Vec<_> =
                 blobs.iter().copied().filter(|blob| !snapshot.content.is_erased(*blob)).collect();
             snapshot.require_not_live(&blobs)?;
+            self.store.check_packs()?;
             if let Location::Database(_) = self.location {
                 self.store.destroy(&[])?;
             }

@@ -43,6 +43,10 @@ impl From<ledger::Error> for Error {
                 Self::integrity(ErrorCode::BadBlob, error).with_hint(MISSING_BLOB)
             }
             ledger::Error::Blob { .. } => Self::integrity(ErrorCode::BadBlob, error),
+            ledger::Error::DamagedPack(_) => Self::integrity(ErrorCode::BadBlob, error).with_hint(
+                "mend it from a backup with `evoledger copy BACKUP .`; with none, `evoledger write-off \
+                 --reason WHY` keeps what is intact in it, and gives up the rest",
+            ),
             ledger::Error::HeadMoved => Self::input(
                 ErrorCode::HeadMoved,
                 error,

@@ -108,6 +108,7 @@ pub fn copy(env: &Environment, from: Option<&Path>, to: &Path, switch: bool) -> 
     target.store.create()?;
     let lock = target.store.lock()?;
     let head = last_shared(&target, &state).map_err(|error| error.within(&shown))?;
+    target.store.salvage_packs()?;
     let (blobs, erased) = copy_blobs(&source, &target, &state)?;
     copy_records(&source, &target, &state, head)?;
     destroy_erased(&target, &state)

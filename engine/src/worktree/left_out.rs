@@ -20,6 +20,7 @@ use ignore::Match;
 use ignore::gitignore::Gitignore;
 
 use super::Worktree;
+use super::git::repo::is_ignored_by_git;
 use super::ignore::{Ignore, compile_gitignore};
 use super::scan::ScannedSkill;
 use crate::error::{Error, ErrorCode, Result};
@@ -348,9 +349,7 @@ impl Worktree<'_> {
         }
         let main = if form == Form::File { skill.to_owned() } else { skill.join(MAIN_FILE) };
         // Here a user's own excludes count too: they are how people keep a skill to themselves.
-        let mut ask = git::command(top);
-        ask.args(["--no-literal-pathspecs", "check-ignore", "--quiet", "--"]);
-        git::output(ask.arg(Path::new(".").join(main))).is_ok().then_some("is ignored by git")
+        is_ignored_by_git(top, &main).then_some("is ignored by git")
     }
 }
 

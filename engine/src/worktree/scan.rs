@@ -34,7 +34,7 @@ pub(crate) struct ScannedSkill {
     pub(super) main_link: Option<MainLink>,
     /// The bytes of the files that are in the manifest as git stores them, and not as they are on disk.
     converted: Vec<Vec<u8>>,
-    /// For each file whose line ends git converts, its hash with those that the manifest does not have.
+    /// For each file whose line ends git converts, its hash with the other kind of line end.
     other_line_ends: BTreeMap<RelPath, BlobHash>,
     path: PathBuf,
     form: Form,
@@ -128,11 +128,11 @@ impl Worktree<'_> {
     /// means that there is nothing of the place's form.
     ///
     /// `path` may be a link. Links inside it are recorded and not followed, except for `SKILL.md`, since
-    /// the text behind that is what an agent loads. If it leads out of the skill, it is followed from `home`.
+    /// the text behind that is what an agent loads. If it leads out of the skill, it is followed from `link_base`.
     pub(super) fn scan_path(
         &self,
         path: &Path,
-        home: &Path,
+        link_base: &Path,
         real: &Path,
         filter: &Filter<'_>,
     ) -> Result<Option<ScannedSkill>> {
@@ -182,7 +182,8 @@ impl Worktree<'_> {
                     nodes.insert(entry, Node::Link(target));
                     continue;
                 }
-                let from = if leads_outside(entry.as_str(), &target) { home } else { &tree.path };
+                let from =
+                    if leads_outside(entry.as_str(), &target) { link_base } else { &tree.path };
                 path = real_path(&from.join(&target));
                 tree.main_link = Some(MainLink { name: entry.clone(), target, file: path.clone() });
                 let Some(behind) = path.metadata().ok().filter(Metadata::is_file) else { continue };

@@ -4,10 +4,11 @@ use std::fs;
 use std::path::Path;
 
 use evoledger_engine::audit::{Anchors, ExportFormat};
+use evoledger_engine::interop::copy;
 use evoledger_engine::types::{Action, Rule, Status};
 use evoledger_engine::views::AuditFilter;
 use evoledger_engine::{ErrorKind, EvalFiles, Init, Project, Proposal, Seq};
-use evoledger_ledger::Signer;
+use evoledger_ledger::{Durability, FileStore, Signer};
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
@@ -100,7 +101,7 @@ fn a_byte_added_to_a_blob_is_found_at_any_size() {
 }
 
 #[test]
-fn a_packed_ledger_installs_erases_and_names_the_record_that_a_damaged_pack_fails() {
+fn a_packed_ledger_installs_erases_and_outlives_damage() {
     let world = World::new();
     let secret = world.draft("pdf", "with TOKEN-1");
     world.project().reject(&[secret], None).unwrap();
@@ -118,10 +119,21 @@ fn a_packed_ledger_installs_erases_and_names_the_record_that_a_damaged_pack_fail
     // The erasure's reason is a blob too.
     assert_eq!((found().blobs.len(), project.verify().unwrap().blobs), (0, stored));
 
-    for (name, (bytes, _)) in world.files(".evoledger/blobs/packs") {
-        world.write(&format!(".evoledger/blobs/packs/{name}"), &bytes[1..]);
-    }
-    assert_eq!(failing_seq(&world), 1);
+    let damage = || {
+        FileStore::new(&world.path(".evoledger"), Durability::Unsynced).pack().unwrap();
+        let (name, (mut bytes, _)) = world.files(".evoledger/blobs/packs").pop_first().unwrap();
+        bytes[0] ^= 1;
+        world.write(&format!(".evoledger/blobs/packs/{name}"), bytes);
+        assert!(refusal(project.verify(), "bad_blob").to_string().contains(&name));
+    };
+    let [here, backup] = [".", "../backup"].map(Path::new);
+    copy(&world.env(), None, backup, false).unwrap();
+    damage();
+    copy(&world.env(), Some(backup), here, false).unwrap();
+    assert_eq!(project.verify().unwrap().blobs, stored);
+    damage();
+    project.write_off("There is no backup.").unwrap();
+    assert!((1..stored).contains(&project.verify().unwrap().lost));
 }
 
 #[test]

@@ -24,6 +24,8 @@ use evoledger_schemas::{BlobHash, limits};
 use self::packs::OpenPacks;
 use crate::{Durability, Error, IoContext, in_parallel};
 
+/// The folder for the remains of damaged packs and interrupted writes. An erasure deletes it.
+pub(crate) const SET_ASIDE: &str = "local/interrupted";
 /// Most blobs are smaller than this, so a buffer of this size saves asking for the file's length.
 const USUAL_BLOB_BYTES: usize = 8192;
 /// Writing fewer blobs than this is quicker than starting a thread pool.
@@ -39,14 +41,23 @@ pub(crate) struct Blobs {
     dir: PathBuf,
     /// Where files are written before they get their names, so that a crash leaves no part-written blob.
     scratch: PathBuf,
+    set_aside: PathBuf,
     durability: Durability,
     open: Mutex<Option<Arc<OpenPacks>>>,
     has_written_large: AtomicBool,
 }
 
 impl Blobs {
-    pub(crate) fn new(dir: PathBuf, scratch: PathBuf, durability: Durability) -> Self {
-        Self { dir, scratch, durability, open: Mutex::default(), has_written_large: false.into() }
+    /// The blobs of the ledger in the folder `ledger`.
+    pub(crate) fn new(ledger: &Path, durability: Durability) -> Self {
+        Self {
+            dir: ledger.join("blobs"),
+            scratch: ledger.join("local/scratch"),
+            set_aside: ledger.join(SET_ASIDE),
+            durability,
+            open: Mutex::default(),
+            has_written_large: false.into(),
+        }
     }
 
     fn loose_path(&self, hash: BlobHash) -> PathBuf {
@@ -58,26 +69,26 @@ impl Blobs {
         self.dir.join("packs")
     }
 
-    fn open(&self) -> MutexGuard<'_, Option<Arc<OpenPacks>>> {
+    fn cached_packs(&self) -> MutexGuard<'_, Option<Arc<OpenPacks>>> {
         self.open.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The packs that are on disk now.
     fn current_packs(&self) -> Result<Arc<OpenPacks>, Error> {
-        let known = self.open().clone();
+        let known = self.cached_packs().clone();
         let current = OpenPacks::current(&self.packs_dir(), known)?;
-        Ok(Arc::clone(self.open().insert(current)))
+        Ok(Arc::clone(self.cached_packs().insert(current)))
     }
 
     /// The packs that were on disk when they were last listed.
     fn known_packs(&self) -> Result<Arc<OpenPacks>, Error> {
-        let known = self.open().clone();
+        let known = self.cached_packs().clone();
         known.map_or_else(|| self.current_packs(), Ok)
     }
 
     /// Lets go of the packs, so that none which an erasure has replaced stays open, or in memory.
     pub(crate) fn close_packs(&self) {
-        *self.open() = None;
+        *self.cached_packs() = None;
     }
 
     /// Whether enough is loose to be worth a pack.
@@ -103,21 +114,17 @@ impl Blobs {
         }
     }
 
-    /// Returns what is stored under `hash`. Of several packed copies, it is one that is intact.
+    /// Returns what is stored under `hash`. A packed copy that is damaged counts as missing.
     pub(crate) fn get(&self, hash: BlobHash) -> Result<Option<Vec<u8>>, Error> {
         if let Some(bytes) = self.get_loose(hash)? {
             return Ok(Some(bytes));
         }
-        let mut found = None;
-        let mut is_intact = |bytes: &[u8]| BlobHash::of(found.insert(bytes.to_vec())) == hash;
         let known = self.known_packs()?;
-        if !known.offer(hash, &mut is_intact)? {
-            let current = self.current_packs()?;
-            if !Arc::ptr_eq(&known, &current) {
-                current.offer(hash, &mut is_intact)?;
-            }
+        if let Some(bytes) = known.get(hash)? {
+            return Ok(Some(bytes));
         }
-        Ok(found)
+        let current = self.current_packs()?;
+        if Arc::ptr_eq(&known, &current) { Ok(None) } else { current.get(hash) }
     }
 
     fn loose_starting(&self, first: u8) -> Result<Vec<BlobHash>, Error> {
@@ -173,17 +180,17 @@ impl Blobs {
         }
     }
 
-    /// Durably destroys every copy of these blobs, and the folders `leftovers`. The caller holds the lock.
-    pub(crate) fn destroy(&self, blobs: &[BlobHash], leftovers: &[PathBuf]) -> Result<(), Error> {
+    /// Durably destroys every copy of these blobs, and whatever has been left or set aside. The caller holds the lock.
+    pub(crate) fn destroy(&self, blobs: &[BlobHash]) -> Result<(), Error> {
         self.destroy_packed(blobs)?;
-        // A folder is synced even if the blob was gone: whoever removed it may not have synced. Packing
-        // never does.
+        // A folder is synced even if the blob was gone: whoever removed it may have died first, and
+        // packing does not sync its removals.
         let mut dirs = BTreeSet::new();
         if self.packs_dir().is_dir() {
             dirs.extend([self.packs_dir(), self.dir.clone()]);
         }
         let loose = blobs.iter().map(|hash| self.loose_path(*hash));
-        for path in loose.chain([self.scratch.clone()]).chain(leftovers.iter().cloned()) {
+        for path in loose.chain([self.scratch.clone(), self.set_aside.clone()]) {
             match self.durability.remove(&path) {
                 Err(error) if is_absent(&error) => {}
                 removed => removed.while_trying("remove", &path)?,

@@ -60,27 +60,26 @@ impl Entry {
         [self.hash.as_bytes(), &self.block.start.to_le_bytes()[..], numbers.as_flattened()].concat()
     }
 
-    /// This blob's part of its unpacked block. It is empty if the block is too short.
-    pub(super) fn bytes_in<'a>(&self, unpacked: &'a [u8]) -> &'a [u8] {
-        let rest = unpacked.get(self.offset as usize..).unwrap_or_default();
-        rest.get(..self.length as usize).unwrap_or_default()
+    /// Takes this blob from its unpacked block, unless what is there has another hash.
+    pub(super) fn blob_in(&self, unpacked: &[u8]) -> Option<Vec<u8>> {
+        let bytes = unpacked.get(self.offset as usize..)?.get(..self.length as usize)?;
+        (BlobHash::of(bytes) == self.hash).then(|| bytes.to_vec())
     }
 }
 
-/// An open pack. Nothing in it is trusted: damage gives wrong bytes or none, which the hash then shows.
+/// An open pack. Nothing in it is trusted.
 #[derive(Debug)]
 pub(super) struct Pack {
     pub(super) path: PathBuf,
     /// The size of the file.
     pub(super) size: u64,
-    /// Whether its trailer makes sense. If not, it has no entries.
-    pub(super) is_whole: bool,
     file: File,
     index_start: u64,
     count: u64,
 }
 
 impl Pack {
+    /// Opens a pack. One whose trailer makes no sense has no entries.
     pub(super) fn open(path: PathBuf) -> io::Result<Self> {
         let file = File::open(&path)?;
         let size = file.metadata()?.len();
@@ -95,11 +94,22 @@ impl Pack {
         Ok(Self {
             path,
             size,
-            is_whole: index_start.is_some(),
             file,
             index_start: index_start.unwrap_or_default(),
             count: index_start.map_or(0, |_| count),
         })
+    }
+
+    /// Whether its bytes have the hash that it is named by. This reads all of them.
+    pub(super) fn is_intact(&self) -> io::Result<bool> {
+        let mut hasher = blake3::Hasher::new();
+        let mut buffer = vec![0; 1 << 18];
+        loop {
+            match self.file.read_at(&mut buffer, hasher.count())? {
+                0 => return Ok(self.path.ends_with(file_name(&hasher))),
+                length => hasher.update(&buffer[..length]),
+            };
+        }
     }
 
     fn entries(&self, start: u64, end: u64) -> io::Result<Vec<Entry>> {
@@ -166,6 +176,10 @@ impl Pack {
     }
 }
 
+fn file_name(bytes: &blake3::Hasher) -> String {
+    format!("{}.pack", bytes.finalize())
+}
+
 /// Unpacks a block. A damaged one gives no bytes.
 pub(super) fn decompress(compressed: &[u8]) -> Vec<u8> {
     let size = get_frame_content_size(compressed).ok().flatten();
@@ -226,6 +240,6 @@ impl<'a> PackWriter<'a> {
         self.write(&(entries.len() as u64).to_le_bytes())?;
         self.write(MAGIC)?;
         self.out.flush()?;
-        Ok(format!("{}.pack", self.hasher.finalize()))
+        Ok(file_name(&self.hasher))
     }
 }

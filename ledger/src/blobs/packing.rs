@@ -1,6 +1,6 @@
-//! Moving loose blobs into packs, merging packs, and rewriting a pack without an erased blob.
+//! Moving loose blobs into packs, merging packs, and rewriting a pack without what is erased or damaged.
 //!
-//! All three write one new pack, make it durable, and only then delete what it replaces. A crash in
+//! All of these write one new pack, make it durable, and only then delete what it replaces. A crash in
 //! between leaves some blobs stored twice, until their packs are next merged. The caller holds the lock.
 
 use std::collections::BTreeSet;
@@ -31,6 +31,18 @@ struct Loose {
     paths: Vec<PathBuf>,
 }
 
+/// Which blobs of the old packs go into the new one.
+#[derive(Clone, Copy)]
+enum Keep<'a> {
+    AllBut(&'a BTreeSet<BlobHash>),
+    /// Those that match their hashes, in a pack that is damaged.
+    Intact,
+}
+
+fn is_intact(pack: &Pack) -> Result<bool, Error> {
+    pack.is_intact().while_trying("read", &pack.path)
+}
+
 impl Blobs {
     /// Packs the loose blobs, together with the packs that are not much larger than they are. So the
     /// sizes of packs grow geometrically, and there are few.
@@ -39,14 +51,15 @@ impl Blobs {
         let open = self.current_packs()?;
         let mut merged = Vec::new();
         let mut size: u64 = loose.blobs.iter().map(|(_, bytes)| bytes.len() as u64).sum();
-        for pack in open.packs.iter().rev().filter(|pack| pack.is_whole) {
-            if pack.size <= FULL_PACK_BYTES.min(size * 2) {
+        for pack in open.packs.iter().rev() {
+            // Damage stays as it is, for `verify` to report.
+            if pack.size <= FULL_PACK_BYTES.min(size * 2) && is_intact(pack)? {
                 size += pack.size;
                 merged.insert(0, pack);
             }
         }
         if !loose.blobs.is_empty() {
-            self.replace_packs(&merged, loose.blobs, &BTreeSet::new())?;
+            self.replace_packs(&merged, loose.blobs, Keep::AllBut(&BTreeSet::new()))?;
         }
         // If a power cut brings one back, it is only a second copy.
         for path in loose.paths {
@@ -57,16 +70,39 @@ impl Blobs {
 
     /// Rewrites each pack that has any of these blobs without them.
     pub(super) fn destroy_packed(&self, erased: &[BlobHash]) -> Result<(), Error> {
+        if erased.is_empty() {
+            return Ok(());
+        }
+        // A damaged pack may hold a blob that its index does not list.
+        self.salvage_packs()?;
         let erased = BTreeSet::from_iter(erased.iter().copied());
-        for pack in self.current_packs()?.packs.iter().filter(|_| !erased.is_empty()) {
-            if !pack.is_whole {
-                let why = "it is damaged, and may hold erased content; delete it";
-                return Err(io::Error::other(why)).while_trying("read", &pack.path);
-            }
-            // A search could be misled by a damaged index.
+        for pack in &self.current_packs()?.packs {
             let entries = pack.all_entries().while_trying("read", &pack.path)?;
             if entries.iter().any(|entry| erased.contains(&entry.hash)) {
-                self.replace_packs(&[pack], Vec::new(), &erased)?;
+                self.replace_packs(&[pack], Vec::new(), Keep::AllBut(&erased))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Fails if any pack is damaged. It needs no lock.
+    pub(crate) fn check_packs(&self) -> Result<(), Error> {
+        for pack in &self.current_packs()?.packs {
+            if !is_intact(pack)? {
+                return Err(Error::DamagedPack(pack.path.clone()));
+            }
+        }
+        Ok(())
+    }
+
+    /// Replaces each damaged pack with one of the blobs in it that are intact, and sets it aside.
+    pub(crate) fn salvage_packs(&self) -> Result<(), Error> {
+        for pack in &self.current_packs()?.packs {
+            if !is_intact(pack)? {
+                let bytes = fs::read(&pack.path).while_trying("read", &pack.path)?;
+                let name = pack.path.file_name().unwrap_or_default();
+                self.durability.replace(&self.set_aside.join(name), &bytes)?;
+                self.replace_packs(&[pack], Vec::new(), Keep::Intact)?;
             }
         }
         Ok(())
@@ -84,9 +120,9 @@ impl Blobs {
                 if dated.len() >= LOOSE_AT_ONCE || size >= UNPACKED_AT_ONCE {
                     break;
                 }
-                let is_intact =
+                let matches =
                     |bytes: &Vec<u8>| bytes.len() <= BLOCK_BYTES && BlobHash::of(bytes) == hash;
-                let Some(bytes) = self.get_loose(hash)?.filter(is_intact) else { continue };
+                let Some(bytes) = self.get_loose(hash)?.filter(matches) else { continue };
                 let path = self.loose_path(hash);
                 size += bytes.len();
                 dated.push((fs::metadata(&path).and_then(|it| it.modified()).ok(), (hash, bytes)));
@@ -105,19 +141,14 @@ impl Blobs {
         Ok(Loose { blobs: dated.into_iter().map(|(_, blob)| blob).collect(), paths })
     }
 
-    /// Puts one pack in place of `old`. It has their blobs and `added`, but none that is `erased`.
-    fn replace_packs(
-        &self,
-        old: &[&Pack],
-        added: Vec<Blob>,
-        erased: &BTreeSet<BlobHash>,
-    ) -> Result<(), Error> {
+    /// Puts one pack in place of `old`. It has the blobs that are to be kept, and those that are `added`.
+    fn replace_packs(&self, old: &[&Pack], added: Vec<Blob>, keep: Keep<'_>) -> Result<(), Error> {
         let dir = self.packs_dir();
         self.durability.make_dirs(&self.scratch)?;
         self.durability.make_dirs(&dir)?;
         let new = self.durability.place_with(&dir, &self.scratch, |file| {
             let mut writer = PackWriter::new(file);
-            write_blocks(&mut writer, old, added, erased)?;
+            write_blocks(&mut writer, old, added, keep)?;
             Ok(dir.join(writer.finish()?))
         })?;
         self.durability.sync_dir(&dir)?;
@@ -136,7 +167,7 @@ fn write_blocks(
     writer: &mut PackWriter<'_>,
     old: &[&Pack],
     added: Vec<Blob>,
-    erased: &BTreeSet<BlobHash>,
+    keep: Keep<'_>,
 ) -> io::Result<()> {
     let mut indexes = old.iter().map(|pack| pack.all_entries()).collect::<io::Result<Vec<_>>>()?;
     let packed = || indexes.iter().flatten();
@@ -152,21 +183,15 @@ fn write_blocks(
         entries.sort_by_key(|entry| (entry.block, entry.offset));
         for entries in entries.chunk_by(|a, b| a.block == b.block) {
             let compressed = pack.compressed(entries[0].block)?;
-            let must_open =
-                entries.iter().any(|it| erased.contains(&it.hash) || repeated.contains(&it.hash));
-            let intact = (must_open || is_small).then(|| intact_blobs(entries, &compressed));
-            // A damaged block is kept if it may be, so that the damage stays as it was found.
-            match intact.filter(|intact| must_open || intact.len() == entries.len()) {
-                Some(mut intact) => {
-                    intact.retain(|(hash, _)| !erased.contains(hash));
-                    unpacked.add(writer, intact)?;
-                }
-                None => {
-                    writer.add(
-                        &compressed,
-                        entries.iter().map(|it| (it.hash, it.offset, it.length)),
-                    )?;
-                }
+            let is_erased = |hash| matches!(keep, Keep::AllBut(erased) if erased.contains(&hash));
+            let must_go = |entry: &Entry| is_erased(entry.hash) || repeated.contains(&entry.hash);
+            if is_small || matches!(keep, Keep::Intact) || entries.iter().any(must_go) {
+                let mut blobs = intact_blobs(entries, &compressed);
+                blobs.retain(|(hash, _)| !is_erased(*hash));
+                unpacked.add(writer, blobs)?;
+            } else {
+                writer
+                    .add(&compressed, entries.iter().map(|it| (it.hash, it.offset, it.length)))?;
             }
         }
     }
@@ -176,8 +201,7 @@ fn write_blocks(
 
 fn intact_blobs(entries: &[Entry], compressed: &[u8]) -> Vec<Blob> {
     let joined = decompress(compressed);
-    let blobs = entries.iter().map(|entry| (entry.hash, entry.bytes_in(&joined).to_vec()));
-    blobs.filter(|(hash, bytes)| BlobHash::of(bytes) == *hash).collect()
+    entries.iter().filter_map(|entry| Some((entry.hash, entry.blob_in(&joined)?))).collect()
 }
 
 /// Blobs that wait to be grouped into new blocks.

@@ -65,20 +65,16 @@ impl OpenPacks {
         }
     }
 
-    /// Gives each stored copy of a blob to `accept`, unchecked, until it returns true.
-    pub(super) fn offer(
-        &self,
-        hash: BlobHash,
-        mut accept: impl FnMut(&[u8]) -> bool,
-    ) -> Result<bool, Error> {
+    /// Returns a blob, if any pack has it intact.
+    pub(super) fn get(&self, hash: BlobHash) -> Result<Option<Vec<u8>>, Error> {
         for (position, pack) in self.packs.iter().enumerate() {
             let Some(entry) = pack.find(hash).while_trying("read", &pack.path)? else { continue };
             let unpacked = self.unpacked(position, entry.block).while_trying("read", &pack.path)?;
-            if accept(entry.bytes_in(&unpacked)) {
-                return Ok(true);
+            if let Some(bytes) = entry.blob_in(&unpacked) {
+                return Ok(Some(bytes));
             }
         }
-        Ok(false)
+        Ok(None)
     }
 
     fn unpacked(&self, position: usize, block: Block) -> io::Result<Arc<Vec<u8>>> {

@@ -6,7 +6,7 @@ use super::pack::{Pack, decompress};
 use super::*;
 
 fn open(dir: &TempDir) -> Blobs {
-    Blobs::new(dir.path().join("blobs"), dir.path().join("scratch"), Durability::Unsynced)
+    Blobs::new(dir.path(), Durability::Unsynced)
 }
 
 fn line(random: &mut StdRng) -> String {
@@ -88,8 +88,13 @@ fn an_erased_blob_is_in_no_block_and_its_relatives_stay() {
     blobs.put(&all).unwrap();
     blobs.pack().unwrap();
     // As a crash would leave it: a pack, and a second that was to replace it.
-    let first = fs::read(&pack_paths(&blobs)[0]).unwrap();
-    fs::write(blobs.packs_dir().join("twin.pack"), first).unwrap();
+    let path = pack_paths(&blobs).remove(0);
+    let first = fs::read(&path).unwrap();
+    all.extend(versions(&mut random, 100, 1));
+    blobs.put(&all).unwrap();
+    blobs.pack().unwrap();
+    assert!(!path.exists());
+    fs::write(path, first).unwrap();
     let has_token = || {
         pack_paths(&blobs).into_iter().any(|path| {
             let pack = Pack::open(path).unwrap();
@@ -99,20 +104,19 @@ fn an_erased_blob_is_in_no_block_and_its_relatives_stay() {
         })
     };
     assert!(has_token());
-    blobs.destroy(&[BlobHash::of(&all.remove(0))], &[]).unwrap();
+    blobs.destroy(&[BlobHash::of(&all.remove(0))]).unwrap();
     assert!(!has_token());
     assert_holds(&blobs, &all);
 }
 
 #[test]
-fn no_damage_to_a_pack_passes_for_a_blob_and_the_right_bytes_mend_it() {
+fn any_damage_to_a_pack_is_noticed_and_can_be_mended() {
     let (dir, mut random) = (TempDir::new().unwrap(), StdRng::seed_from_u64(4));
     let all = versions(&mut random, 3, 3);
     open(&dir).put(&all).unwrap();
     open(&dir).pack().unwrap();
     let path = pack_paths(&open(&dir)).remove(0);
     let whole = fs::read(&path).unwrap();
-    let mut noticed = 0;
     for position in 0..whole.len() {
         let blobs = open(&dir);
         fs::remove_dir_all(&blobs.dir).unwrap();
@@ -123,18 +127,20 @@ fn no_damage_to_a_pack_passes_for_a_blob_and_the_right_bytes_mend_it() {
             bit => damaged[position] ^= 1 << bit,
         }
         fs::write(&path, damaged).unwrap();
-        let is_read = |it: &Vec<u8>| blobs.get(BlobHash::of(it)).unwrap().as_ref() == Some(it);
-        noticed += usize::from(!all.iter().all(is_read));
-        assert!(listed(&blobs).len() <= 2 * all.len());
+        let is_right =
+            |it: &Vec<u8>| blobs.get(BlobHash::of(it)).unwrap().is_none_or(|got| got == *it);
+        assert!(all.iter().all(is_right) && blobs.check_packs().is_err(), "byte {position}");
+        blobs.salvage_packs().unwrap();
+        assert!(listed(&blobs).iter().all(|hash| blobs.get(*hash).unwrap().is_some()));
         blobs.put(&all).unwrap();
         blobs.pack().unwrap();
-        assert!(all.iter().all(is_read), "byte {position}");
+        blobs.check_packs().unwrap();
+        assert_holds(&blobs, &all);
     }
-    assert!(noticed > whole.len() * 9 / 10, "{noticed} of {}", whole.len());
 }
 
 #[test]
-fn what_is_damaged_is_not_tidied_away_and_stops_an_erasure_that_it_could_defeat() {
+fn what_is_damaged_is_not_tidied_away_by_packing_and_does_not_outlast_an_erasure() {
     let dir = TempDir::new().unwrap();
     let blobs = open(&dir);
     blobs.put(&[b"one".to_vec(), b"two".to_vec()]).unwrap();
@@ -143,6 +149,7 @@ fn what_is_damaged_is_not_tidied_away_and_stops_an_erasure_that_it_could_defeat(
     fs::write(blobs.packs_dir().join("cut.pack"), "cut").unwrap();
     blobs.pack().unwrap();
     assert_eq!(blobs.get(BlobHash::of(b"one")).unwrap().unwrap(), b"altered");
-    let error = blobs.destroy(&[BlobHash::of(b"two")], &[]).unwrap_err();
-    assert!(error.to_string().contains("cut.pack: it is damaged"), "{error}");
+    assert!(blobs.check_packs().unwrap_err().to_string().ends_with("cut.pack is damaged"));
+    blobs.destroy(&[BlobHash::of(b"two")]).unwrap();
+    assert!(blobs.check_packs().is_ok() && !blobs.set_aside.exists());
 }

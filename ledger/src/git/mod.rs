@@ -437,6 +437,14 @@ impl Store for GitStore {
         self.copy.pack_if_due()
     }
 
+    fn check_packs(&self) -> Result<(), Error> {
+        self.copy.check_packs()
+    }
+
+    fn salvage_packs(&self) -> Result<(), Error> {
+        self.copy.salvage_packs()
+    }
+
     fn blobs_starting(&self, first: u8) -> Result<Vec<BlobHash>, Error> {
         let both = [self.copy.blobs_starting(first)?, self.outgoing.blobs_starting(first)?];
         Ok(BTreeSet::from_iter(both.concat()).into_iter().collect())

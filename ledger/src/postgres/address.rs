@@ -148,20 +148,19 @@ impl Address {
             let encode = |name| utf8_percent_encode(name, IN_HOST).to_string();
             hosts.insert_str(0, &names.split(',').map(encode).collect::<Vec<_>>().join(","));
         }
-        if let Some(port) = own_port {
-            let port: u16 = port.parse().map_err(|_| bad_address("PGPORT is not a port number"))?;
+        if let Some(ports) = own_port {
             if hosts.is_empty() {
-                self.parameters.insert("port".into(), port.to_string());
+                self.parameters.insert("port".into(), ports);
             } else {
-                hosts = hosts
-                    .split(',')
-                    .map(|host| with_port(host, port))
-                    .collect::<Vec<_>>()
-                    .join(",");
+                // One port serves every host, and a list has one for each.
+                let each = hosts.split(',').zip(ports.split(',').cycle());
+                hosts =
+                    each.map(|(host, port)| with_port(host, port)).collect::<Vec<_>>().join(",");
             }
         }
         self.location = if database.is_empty() { hosts } else { format!("{hosts}/{database}") };
-        self.validate().map(|()| self)
+        let unusable = |_| bad_address("check PGHOST and PGPORT, which fill in what it leaves out");
+        self.validate().map_err(unusable).map(|()| self)
     }
 
     /// Fills in how to log in, where the address does not say, from libpq's environment variables and password file.
@@ -238,7 +237,7 @@ impl Address {
 }
 
 /// Adds `port` to a host that has none. An IPv6 address has colons of its own, in brackets.
-fn with_port(host: &str, port: u16) -> String {
+fn with_port(host: &str, port: &str) -> String {
     let has_port = host.rsplit(']').next().is_some_and(|end| end.contains(':'));
     if has_port { host.to_owned() } else { format!("{host}:{port}") }
 }
@@ -348,15 +347,21 @@ mod tests {
     fn the_variables_of_libpq_give_what_the_address_leaves_out() {
         let variable = |name: &str| match name {
             "PGHOST" => Some("/run/pg".into()),
-            "PGPORT" => Some("6432".into()),
+            "PGPORT" => Some("6432,7432".into()),
             "PGDATABASE" => Some("my skills".into()),
             _ => None,
         };
         for (written, meant) in [
             ("postgres://", "postgres://%2Frun%2Fpg:6432/my%20skills"),
             ("postgres://app@:5433/skills", "postgres://app@%2Frun%2Fpg:5433/skills"),
-            ("postgres://[::1],two:5433/skills", "postgres://[::1]:6432,two:5433/skills"),
-            ("postgres://?dbname=skills&host=db", "postgres://?dbname=skills&host=db&port=6432"),
+            (
+                "postgres://[::1],two,three:1/skills",
+                "postgres://[::1]:6432,two:7432,three:1/skills",
+            ),
+            (
+                "postgres://?dbname=skills&host=db&port=1",
+                "postgres://?dbname=skills&host=db&port=1",
+            ),
         ] {
             let address = Address::parse(written).unwrap().located(&variable).unwrap();
             assert_eq!(address.to_string(), meant);

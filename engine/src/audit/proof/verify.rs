@@ -132,6 +132,7 @@ impl Project {
 /// Does the work of [`Project::verify_against`], and also returns the replayed state.
 pub(crate) fn verify_state(project: &Project, anchors: &Anchors) -> Result<(Verified, State)> {
     let checkpoints = anchors.read(&project.env)?;
+    project.store.check_packs()?;
     if let Some(error) = project.fetch()? {
         return Err(error);
     }

@@ -16,6 +16,7 @@ impl Project {
     /// The write-off is an exception in the audit view. A blob that is found later counts again.
     pub fn write_off(&self, reason: &str) -> Result<Receipt> {
         write_one(self, "write-off", |snapshot| {
+            self.store.salvage_packs()?;
             // The branch may have what this machine's copy has lost.
             let branch = self.shared_branch().map(|shared| &shared.store);
             let found = branch.map(|store| store.compare()).transpose()?;

@@ -5,13 +5,14 @@
 //! gitattributes(5). Git is asked only once a file with CRLF has been seen.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Stdio};
 
 use evoledger_ledger::git;
 
+use super::repo::is_ignored_by_git;
 use crate::project::GitWorkTree;
 
 /// What has been learnt about each working tree, by its top. It is `None` where git cannot be run.
@@ -32,8 +33,9 @@ struct Settings {
     /// A running `git check-attr --stdin`.
     attributes: Child,
     answers: BufReader<ChildStdout>,
-    /// The files that are committed with CRLF, under each folder that has been searched.
-    committed_with_crlf: BTreeMap<PathBuf, BTreeSet<PathBuf>>,
+    /// For each folder that has been listed, the files that git tracks under it, and whether it has each
+    /// with CRLF.
+    tracked: BTreeMap<PathBuf, BTreeMap<PathBuf, bool>>,
 }
 
 impl LineEnds {
@@ -45,16 +47,18 @@ impl LineEnds {
         let mut known = self.0.borrow_mut();
         let settings = known.entry(top).or_insert_with_key(|top| Settings::read(top)).as_mut()?;
         let file = file.strip_prefix(&settings.top).ok()?;
-        // One search serves all the skills of a root.
-        let beside = skill.strip_prefix(&settings.top).ok()?.parent().unwrap_or(Path::new(""));
-        let [text, eol] = settings.attributes_of(file)?;
+        let skill = skill.strip_prefix(&settings.top).ok()?;
+        let [text, crlf, eol] = settings.attributes_of(file)?;
+        // `crlf` is an older name for `text`.
+        let text = if text == "unspecified" { crlf } else { text };
         let is_text = match (text.as_str(), eol.as_str()) {
             ("unset", _) => false,
-            ("auto", _) => settings.is_taken_for_text(beside, file, bytes),
-            ("set", _) | (_, "lf" | "crlf") => true,
-            _ => settings.has_autocrlf && settings.is_taken_for_text(beside, file, bytes),
+            ("auto", _) => settings.is_taken_for_text(skill, file, bytes),
+            ("set" | "input", _) | (_, "lf" | "crlf") => true,
+            _ => settings.has_autocrlf && settings.is_taken_for_text(skill, file, bytes),
         };
-        is_text.then(|| Converted { stored: with_lf(bytes), is_crlf_everywhere: eol == "crlf" })
+        (is_text && !settings.is_ignored(skill, file))
+            .then(|| Converted { stored: with_lf(bytes), is_crlf_everywhere: eol == "crlf" })
     }
 }
 
@@ -63,7 +67,7 @@ impl Settings {
         let setting = ["config", "--type=bool-or-str", "core.autocrlf"];
         let autocrlf = git::output(git::command(top).args(setting)).unwrap_or_default();
         let mut ask = git::command(top);
-        ask.args(["check-attr", "--stdin", "-z", "text", "eol"]).env("GIT_FLUSH", "1");
+        ask.args(["check-attr", "--stdin", "-z", "text", "crlf", "eol"]).env("GIT_FLUSH", "1");
         ask.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
         let mut attributes = ask.spawn().ok()?;
         Some(Self {
@@ -74,36 +78,45 @@ impl Settings {
             ),
             answers: BufReader::new(attributes.stdout.take()?),
             attributes,
-            committed_with_crlf: BTreeMap::new(),
+            tracked: BTreeMap::new(),
         })
     }
 
-    /// The attributes `text` and `eol` of a path from the top.
-    fn attributes_of(&mut self, file: &Path) -> Option<[String; 2]> {
+    /// The attributes `text`, `crlf` and `eol` of a path from the top.
+    fn attributes_of(&mut self, file: &Path) -> Option<[String; 3]> {
         let question = [file.as_os_str().as_encoded_bytes(), b"\0"].concat();
         self.attributes.stdin.as_mut()?.write_all(&question).ok()?;
         // Each answer is three fields: the path, the attribute and its value.
-        let fields = self.answers.by_ref().split(0).take(6).collect::<Result<Vec<_>, _>>().ok()?;
-        let [_, _, text, _, _, eol] = &fields[..] else { return None };
-        Some([text, eol].map(|value| String::from_utf8_lossy(value).into_owned()))
+        let fields = self.answers.by_ref().split(0).take(9).collect::<Result<Vec<_>, _>>().ok()?;
+        let [_, _, text, _, _, crlf, _, _, eol] = &fields[..] else { return None };
+        Some([text, crlf, eol].map(|value| String::from_utf8_lossy(value).into_owned()))
     }
 
-    /// Whether git converts a file under `folder` when it is left to decide. It does not if the file
-    /// looks binary, or is committed with CRLF already.
-    fn is_taken_for_text(&mut self, folder: &Path, file: &Path, bytes: &[u8]) -> bool {
-        let search = || {
-            let mut grep = git::command(&self.top);
-            grep.args(["grep", "--cached", "--no-color", "-IlzG", "-e", "\r$", "--"]);
-            // Git fails if it finds nothing.
-            let found = git::output(grep.arg(Path::new(".").join(folder))).unwrap_or_default();
-            String::from_utf8_lossy(&found).split('\0').map(PathBuf::from).collect()
+    /// Whether git has a file of `skill` with CRLF. It is `None` if git does not track the file.
+    fn is_committed_with_crlf(&mut self, skill: &Path, file: &Path) -> Option<bool> {
+        // One listing serves all the skills of a root.
+        let folder = skill.parent().unwrap_or(skill);
+        let list = || {
+            let mut git = git::command(&self.top);
+            git.args(["ls-files", "--eol", "-z", "--"]).arg(Path::new(".").join(folder));
+            let listed = git::output(&mut git).unwrap_or_default();
+            let listed = String::from_utf8_lossy(&listed);
+            let has_crlf = |ends: &str| ends.starts_with("i/crlf") || ends.starts_with("i/mixed");
+            let entries = listed.split('\0').filter_map(|entry| entry.split_once('\t'));
+            entries.map(|(ends, path)| (path.into(), has_crlf(ends))).collect()
         };
-        !looks_binary(bytes)
-            && !self
-                .committed_with_crlf
-                .entry(folder.to_owned())
-                .or_insert_with(search)
-                .contains(file)
+        self.tracked.entry(folder.to_owned()).or_insert_with(list).get(file).copied()
+    }
+
+    /// Whether git converts a file when it is left to decide. It does not if the file looks binary, or is
+    /// committed with CRLF already.
+    fn is_taken_for_text(&mut self, skill: &Path, file: &Path, bytes: &[u8]) -> bool {
+        !looks_binary(bytes) && self.is_committed_with_crlf(skill, file) != Some(true)
+    }
+
+    /// Whether git would never commit a file, and so never convert it.
+    fn is_ignored(&mut self, skill: &Path, file: &Path) -> bool {
+        self.is_committed_with_crlf(skill, file).is_none() && is_ignored_by_git(&self.top, file)
     }
 }
 

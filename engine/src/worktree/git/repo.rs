@@ -219,6 +219,13 @@ impl Repo {
     }
 }
 
+/// Whether git ignores a path from `top`, by any of its rules, and does not track it.
+pub(crate) fn is_ignored_by_git(top: &Path, path: &Path) -> bool {
+    let mut ask = git::command(top);
+    ask.args(["--no-literal-pathspecs", "check-ignore", "--quiet", "--"]);
+    git::output(ask.arg(Path::new(".").join(path))).is_ok()
+}
+
 /// Returns a git command that cannot fetch anything.
 fn git(dir: &Path) -> Command {
     let mut git = git::command(dir);
