@@ -169,23 +169,28 @@ impl<'a> Worktree<'a> {
             None if place.form == Form::File && !layout.is_page(path) => {
                 "such a file is not a skill there".into()
             }
-            None => return Ok(blocking_folder(&layout.dir, place)),
+            None => return Ok(self.blocking_folder(&layout.dir, place)),
         };
         Ok(Some(why))
     }
-}
 
-/// Returns what is in the way of `place` among the folders that lead to it from `top`, if anything is.
-fn blocking_folder(top: &Path, place: &Place) -> Option<String> {
-    place.path.folders().find_map(|folder| {
-        let dir = top.join(folder);
-        let what = match main_file_in(&dir) {
-            Some(_) => "a skill, and owns all that is in it",
-            None if dir.is_file() => "a file",
-            None => return None,
-        };
-        Some(format!("{folder} is {what}"))
-    })
+    /// Returns what is in the way of `place` among the folders that lead to it from `top`, if anything is.
+    fn blocking_folder(&self, top: &Path, place: &Place) -> Option<String> {
+        let mut plain = self.plain_folders.borrow_mut();
+        place.path.folders().find_map(|folder| {
+            let dir = top.join(folder);
+            if plain.contains(&dir) {
+                None
+            } else if main_file_in(&dir).is_some() {
+                Some(format!("{folder} is a skill, and owns all that is in it"))
+            } else if dir.is_file() {
+                Some(format!("{folder} is a file"))
+            } else {
+                plain.insert(dir);
+                None
+            }
+        })
+    }
 }
 
 impl Ignore {

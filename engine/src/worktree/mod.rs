@@ -23,9 +23,9 @@ mod stage;
 mod survey;
 mod swap;
 
-use std::cell::OnceCell;
-
-use std::collections::BTreeMap;
+use std::cell::{OnceCell, RefCell};
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
 use evoledger_projections::{Root, State};
 use evoledger_schemas::{Name, Place};
@@ -70,6 +70,8 @@ pub(crate) struct Worktree<'a> {
     installed: OnceCell<Installed>,
     gitignores: PatternsByFolder,
     line_ends: LineEnds,
+    /// The folders that have been found to be no skill. One may hold thousands, and is listed only once.
+    plain_folders: RefCell<BTreeSet<PathBuf>>,
     checked_out: OnceCell<Option<CheckedOut>>,
 }
 
@@ -85,6 +87,7 @@ impl<'a> Worktree<'a> {
             installed: OnceCell::new(),
             gitignores: PatternsByFolder::default(),
             line_ends: LineEnds::default(),
+            plain_folders: RefCell::default(),
             checked_out: OnceCell::new(),
         }
     }

@@ -112,14 +112,15 @@ impl Pack {
         }
     }
 
-    fn entries(&self, start: u64, end: u64) -> io::Result<Vec<Entry>> {
-        let mut bytes = vec![0; (end - start) as usize * ENTRY_BYTES];
-        self.file.read_exact_at(&mut bytes, self.index_start + start * ENTRY_BYTES as u64)?;
-        Ok(bytes.as_chunks().0.iter().map(Entry::from_bytes).collect())
+    /// Reads the entries at these positions, as they are stored.
+    fn index(&self, start: u64, end: u64) -> io::Result<Vec<[u8; ENTRY_BYTES]>> {
+        let mut entries = vec![[0; ENTRY_BYTES]; (end - start) as usize];
+        let offset = self.index_start + start * ENTRY_BYTES as u64;
+        self.file.read_exact_at(entries.as_flattened_mut(), offset).map(|()| entries)
     }
 
     pub(super) fn all_entries(&self) -> io::Result<Vec<Entry>> {
-        self.entries(0, self.count)
+        Ok(self.index(0, self.count)?.iter().map(Entry::from_bytes).collect())
     }
 
     /// Returns the position of the first entry whose hash is not below `hash`, and that entry if it has
@@ -135,15 +136,17 @@ impl Pack {
             let guess = low + (share * (high - low) as f64) as u64;
             let start = guess.saturating_sub(ENTRIES_AT_ONCE / 2).max(low);
             let end = high.min(start + ENTRIES_AT_ONCE);
-            let entries = self.entries(start, end)?;
-            let below = entries.partition_point(|entry| entry.hash < hash);
-            match entries.get(below) {
-                None => (low, low_value) = (end, value(entries[below - 1].hash)),
+            let entries = self.index(start, end)?;
+            let below = entries.partition_point(|entry| entry[..32] < hash.as_bytes()[..]);
+            match entries.get(below).map(Entry::from_bytes) {
+                None => {
+                    (low, low_value) = (end, value(Entry::from_bytes(&entries[below - 1]).hash))
+                }
                 Some(first) if below == 0 && first.hash != hash => {
                     (high, high_value) = (start, value(first.hash));
                 }
                 Some(entry) => {
-                    return Ok((start + below as u64, Some(*entry).filter(|it| it.hash == hash)));
+                    return Ok((start + below as u64, Some(entry).filter(|it| it.hash == hash)));
                 }
             }
         }
@@ -162,7 +165,10 @@ impl Pack {
         };
         let start = position(first)?;
         let end = first.checked_add(1).map_or(Ok(self.count), position)?;
-        Ok(self.entries(start, end.max(start))?.into_iter().map(|entry| entry.hash))
+        Ok(self
+            .index(start, end.max(start))?
+            .into_iter()
+            .map(|entry| Entry::from_bytes(&entry).hash))
     }
 
     /// A block as it is stored. It is empty if the index puts it where no block can be.
