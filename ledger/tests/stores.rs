@@ -146,10 +146,6 @@ fn blobs_are_kept_once_until_they_are_destroyed(open: Open<'_>) {
     );
     assert_eq!(store.list_blobs().unwrap().len(), 3);
     let absent = BlobHash::of(b"absent");
-    let mut peeked = Vec::new();
-    store
-        .peek_blobs(&[absent, hashes[1]], &mut |index, bytes| peeked.push((index, bytes.to_vec())));
-    assert_eq!(peeked, [(1, blobs[1].clone())]);
     let many: Vec<_> =
         hashes[..2].iter().cycle().take(300).chain([&hashes[2], &absent]).copied().collect();
     let fits = read_blobs(&*store, &many, |index, bytes| BlobHash::of(bytes) == many[index]);
@@ -414,6 +410,18 @@ fn postgres_passes_the_suite() {
     suite(&|| database(&server.url("owner")), &|version| {
         server.sql(&format!("UPDATE evoledger_head SET version = {version}"));
     });
+}
+
+#[test]
+fn postgres_gives_many_blobs_in_one_query() {
+    let server = Server::start();
+    let store = database(&server.url("owner"));
+    store.create().unwrap();
+    store.put_blobs(&[b"stored".to_vec()]).unwrap();
+    let mut peeked = Vec::new();
+    let hashes = [BlobHash::of(b"absent"), BlobHash::of(b"stored")];
+    store.peek_blobs(&hashes, &mut |index, bytes| peeked.push((index, bytes.to_vec())));
+    assert_eq!(peeked, [(1, b"stored".to_vec())]);
 }
 
 /// Passes everything on, but hangs up in place of the reply to the first append.

@@ -37,6 +37,7 @@ fn sample(schema: &Value, root: &Value, prose: &mut Vec<ProseHash>) -> Value {
         }
         "string" => match schema["pattern"].as_str() {
             Some(hash) if hash.ends_with("{64}$") => json!("f".repeat(64)),
+            Some(nonce) if nonce.ends_with("{32}$") => json!("f".repeat(32)),
             Some(id) => json!(format!("{}1", &id[1..3])),
             // This is a name, a path and a commit id alike.
             None => json!("f".repeat(40)),
