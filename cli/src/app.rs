@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use evoledger_engine::evidence::Trust;
 use evoledger_engine::types::Channel;
-use evoledger_engine::{Environment, ErrorCode, Project, When};
+use evoledger_engine::{Environment, ErrorCode, Project, When, platform};
 
 use crate::args::Global;
 use crate::failure::{Failure, Outcome};
@@ -55,7 +55,7 @@ impl App {
         env.agent_only = agent.is_some();
         env.key = text_variable("EVOLEDGER_KEY");
         env.actor = global.signer.clone().or(agent).or_else(|| text_variable("EVOLEDGER_ACTOR"));
-        env.login = ["USER", "LOGNAME"].into_iter().find_map(text_variable);
+        env.login = ["USER", "LOGNAME", "USERNAME"].into_iter().find_map(text_variable);
         env.login =
             env.login.or_else(|| Some(env.home.as_ref()?.file_name()?.to_str()?.to_owned()));
         env.channel = match text_variable("CI").as_deref() {
@@ -66,7 +66,7 @@ impl App {
         env.not_secret = global.not_secret;
         env.progress = ui.progress();
         env.secret = std::sync::Arc::new(text_variable);
-        env.ssh_agent = variable("SSH_AUTH_SOCK");
+        env.ssh_agent = variable("SSH_AUTH_SOCK").or(platform::USUAL_SSH_AGENT.map(PathBuf::from));
         env.accept_head = global.accept_head;
         env.warn = ui.warner();
         let asker = ui.clone();

@@ -16,6 +16,7 @@ mod web;
 use std::process::ExitCode;
 
 use clap::FromArgMatches;
+use evoledger_engine::platform;
 
 use crate::app::App;
 use crate::args::Cli;
@@ -28,6 +29,10 @@ use crate::output::Ui;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
+    platform::with_full_stack(run)
+}
+
+fn run() -> ExitCode {
     let matches = help::parser().try_get_matches();
     let cli = match matches.and_then(|mut matches| Cli::from_arg_matches_mut(&mut matches)) {
         Ok(cli) => cli,

@@ -48,6 +48,8 @@ pub mod worktree;
 
 pub use error::{Error, ErrorCode, ErrorKind, Result};
 pub use evoledger_formats::evals::EvalFiles;
+#[doc(hidden)]
+pub use evoledger_ledger::platform;
 pub use evoledger_schemas::{CandidateId, Seq};
 pub use project::{Environment, Project};
 pub use skills::{Approval, Proposal};

@@ -1,14 +1,13 @@
 //! File operations that can be made to survive a power cut. Every change to a ledger or to a folder
 //! of skills goes through here, and so does every fsync.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 #[cfg(feature = "simulator")]
 use crate::simulator::{Call, Simulator};
-use crate::{Error, IoContext};
+use crate::{Error, IoContext, platform};
 
 /// Runs the closure `$real`, which does what `$call` describes. A simulator may intercept it.
 #[cfg(feature = "simulator")]
@@ -60,15 +59,10 @@ impl Durability {
         carry_out!(self, Call::Write(path), write)
     }
 
-    /// Runs `exchange`, which swaps what is at the two paths.
-    #[cfg_attr(not(feature = "simulator"), expect(unused_variables))]
-    pub fn exchange_with<T>(
-        self,
-        first: &Path,
-        second: &Path,
-        exchange: impl FnOnce() -> io::Result<T>,
-    ) -> io::Result<T> {
-        carry_out!(self, Call::Exchange(first, second), exchange)
+    /// Swaps what is at two paths. See [`platform::exchange`].
+    pub fn exchange(self, first: &Path, second: &Path) -> io::Result<()> {
+        let real = || platform::exchange(first, second);
+        carry_out!(self, Call::Exchange(first, second), real)
     }
 
     /// Waits until an open file's bytes are on disk.
@@ -77,12 +71,10 @@ impl Durability {
         carry_out!(self, Call::Sync(path), real).while_trying("sync", path)
     }
 
-    /// Waits until a directory's entries are on disk.
-    pub fn sync_dir(self, dir: &Path) -> Result<(), Error> {
-        match self {
-            Self::Unsynced => Ok(()),
-            _ => self.sync_file(&File::open(dir).while_trying("open", dir)?, dir),
-        }
+    /// Waits until a directory's entries are on disk, or the bytes of a file that is not open.
+    pub fn sync(self, dir: &Path) -> Result<(), Error> {
+        let real = || if matches!(self, Self::Synced) { platform::sync_path(dir) } else { Ok(()) };
+        carry_out!(self, Call::Sync(dir), real).while_trying("sync", dir)
     }
 
     /// Makes a directory and any that lead to it. The caller syncs them, if they matter.
@@ -97,7 +89,7 @@ impl Durability {
     pub fn create_dirs(self, dir: &Path) -> Result<(), Error> {
         let missing: Vec<_> = dir.ancestors().take_while(|dir| !dir.is_dir()).collect();
         self.make_dirs(dir)?;
-        missing.iter().filter_map(|dir| dir.parent()).try_for_each(|parent| self.sync_dir(parent))
+        missing.iter().filter_map(|dir| dir.parent()).try_for_each(|parent| self.sync(parent))
     }
 
     /// Writes to an open file.
@@ -107,7 +99,7 @@ impl Durability {
 
     /// Moves a file or a directory. The caller syncs the directories.
     pub fn rename(self, from: &Path, to: &Path) -> io::Result<()> {
-        let real = || fs::rename(from, to);
+        let real = || platform::rename(from, to);
         carry_out!(self, Call::Rename(from, to), real)
     }
 
@@ -132,9 +124,7 @@ impl Durability {
         scratch: &Path,
         write: impl FnOnce(&File) -> io::Result<PathBuf>,
     ) -> Result<PathBuf, Error> {
-        let made = tempfile::Builder::new()
-            .permissions(Permissions::from_mode(0o666))
-            .tempfile_in(scratch);
+        let made = platform::temporary_file_in(scratch);
         let (file, draft) = made.and_then(|file| Ok(file.keep()?)).while_trying("write", shown)?;
         let placed = self
             .write_with(&draft, || write(&file))
@@ -154,6 +144,6 @@ impl Durability {
         let dir = path.parent().unwrap_or(path);
         self.create_dirs(dir)?;
         self.place(path, bytes, dir)?;
-        self.sync_dir(dir)
+        self.sync(dir)
     }
 }

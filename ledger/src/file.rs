@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -12,10 +11,11 @@ use crate::blobs::{Blobs, SET_ASIDE, is_absent};
 use crate::chain::is_at;
 use crate::{
     Appended, Cursor, Durability, Error, IoContext, LAYOUT, Line, Lock, Offset, Signed, Store,
-    layout,
+    layout, platform,
 };
 
 const LOCK: &str = "local/lock";
+const READERS_LOCK: &str = "local/readers.lock";
 const LOG: &str = "log.jsonl";
 
 /// A ledger in a folder.
@@ -65,12 +65,12 @@ impl FileStore {
         let name = format!("given-up-{}", BlobHash::of(&last.unwrap_or_default()).short());
         let kept = self.dir.join(name);
         self.durability.create_dirs(&kept)?;
+        self.blobs.close_packs();
         for name in ["blobs", LOG].into_iter().filter(|name| self.dir.join(name).exists()) {
             let path = self.dir.join(name);
             self.durability.rename(&path, &kept.join(name)).while_trying("move", &path)?;
         }
-        self.blobs.close_packs();
-        self.durability.sync_dir(&kept)?;
+        self.durability.sync(&kept)?;
         self.create().map(|()| kept)
     }
 
@@ -80,18 +80,25 @@ impl FileStore {
         self.blobs.pack()
     }
 
+    /// Opens what readers lock, so that the log is not shortened under them.
+    fn readers_lock(&self) -> io::Result<File> {
+        platform::open_to_lock(&self.dir.join(LOG), &self.dir.join(READERS_LOCK))
+    }
+
     /// Moves the last line out of the log, and says where it went.
-    fn set_aside(&self, log: &File, torn: &Line) -> Result<String, Error> {
+    fn set_aside(&self, torn: &Line) -> Result<String, Error> {
         let name = format!("{}-{}", torn.offset.0, BlobHash::of(&torn.bytes).short());
         let kept = self.dir.join(SET_ASIDE).join(name);
         let path = self.dir.join(LOG);
         self.durability.replace(&kept, &torn.bytes)?;
         // A reader part-way through that line would take it and the next record for one line.
-        log.lock().while_trying("lock", &path)?;
+        let readers = self.readers_lock().and_then(|file| file.lock().map(|()| file));
+        let _readers = readers.while_trying("lock", &path)?;
+        let log = File::options().write(true).open(&path).while_trying("write", &path)?;
         self.durability
             .write_with(&path, || log.set_len(torn.offset.0))
             .while_trying("shorten", &path)?;
-        self.durability.sync_file(log, &path)?;
+        self.durability.sync_file(&log, &path)?;
         Ok(kept.display().to_string())
     }
 }
@@ -110,13 +117,11 @@ impl Store for FileStore {
         self.durability
             .create_with(&log, || File::options().create(true).append(true).open(&log))
             .while_trying("create", &log)?;
-        self.durability.sync_dir(&self.dir)
+        self.durability.sync(&self.dir)
     }
 
     fn lock(&self) -> Result<Lock, Error> {
         self.recheck_layout()?;
-        // Writers do not lock the log itself: readers lock that, so that it is not shortened under
-        // them.
         self.durability.create_dirs(&self.dir.join("local"))?;
         let path = self.dir.join(LOCK);
         let file = File::create(&path).while_trying("create", &path)?;
@@ -134,11 +139,12 @@ impl Store for FileStore {
         let path = self.dir.join(LOG);
         let mut file = File::open(&path).while_trying("read", &path)?;
         // Where locks do not work, no writer gets far enough to shorten the log.
-        let _ = file.lock_shared();
+        let lock = self.readers_lock().ok().filter(|lock| lock.lock_shared().is_ok());
         file.seek(SeekFrom::Start(offset.0)).while_trying("read", &path)?;
         let mut reader = BufReader::with_capacity(64 * 1024, file);
         let mut next = Some(offset);
         Ok(Box::new(std::iter::from_fn(move || {
+            let _held = &lock;
             let offset = next.take()?;
             let mut bytes = Vec::new();
             let read = read_line(&mut reader, &mut bytes);
@@ -155,14 +161,12 @@ impl Store for FileStore {
         self.recheck_layout()?;
         self.blobs.close_packs();
         let path = self.dir.join(LOG);
-        let log = path.metadata().while_trying("read", &path)?;
-        Ok(format!("{} {} {}.{}", log.ino(), log.len(), log.ctime(), log.ctime_nsec()))
+        Ok(platform::fingerprint(&path.metadata().while_trying("read", &path)?))
     }
 
     fn settle(&self) -> Result<(), Error> {
         self.check_layout()?;
-        let path = self.dir.join(LOG);
-        self.durability.sync_file(&File::open(&path).while_trying("read", &path)?, &path)
+        self.durability.sync(&self.dir.join(LOG))
     }
 
     fn size(&self) -> Result<u64, Error> {
@@ -191,7 +195,7 @@ impl Store for FileStore {
 
         let path = self.dir.join(LOG);
         let log = File::options().append(true).open(&path).while_trying("write", &path)?;
-        let set_aside = torn.map(|torn| self.set_aside(&log, &torn)).transpose()?;
+        let set_aside = torn.map(|torn| self.set_aside(&torn)).transpose()?;
         // The offset that is returned is that of the last record.
         for record in &records[..records.len().saturating_sub(1)] {
             offset.0 += record.line.len() as u64 + 1;
@@ -207,13 +211,10 @@ impl Store for FileStore {
 
     fn displace(&self, head: &Cursor, line: &[u8]) -> Result<(), Error> {
         let after = self.read(head.offset)?.skip(1).take(2).collect::<Result<Vec<_>, _>>()?;
-        let path = self.dir.join(LOG);
-        let last = match &after[..] {
-            [last] if last.bytes == line => last,
-            _ => return Err(Error::HeadMoved),
-        };
-        let log = File::options().append(true).open(&path).while_trying("write", &path)?;
-        self.set_aside(&log, last).map(drop)
+        match &after[..] {
+            [last] if last.bytes == line => self.set_aside(last).map(drop),
+            _ => Err(Error::HeadMoved),
+        }
     }
 
     fn destroy(&self, blobs: &[BlobHash]) -> Result<(), Error> {

@@ -17,6 +17,7 @@ mod line;
 pub mod merkle;
 mod parallel;
 mod passwords;
+pub mod platform;
 mod postgres;
 #[cfg(feature = "simulator")]
 mod simulator;

@@ -92,23 +92,29 @@ fn the_format_page_lists_every_event() {
     }
 }
 
-#[test]
-fn the_readmes_walk_through_runs() {
+/// The README's commands, and a project that has the files which they name.
+pub(crate) fn walk_through() -> (String, Shell) {
     let readme = doc("README.md");
     let section = readme.split("## Use it").nth(1).unwrap().split("\n## ").next().unwrap();
     let blocks = section.split("```sh\n").skip(1).filter_map(|rest| rest.split("```").next());
-    // Nobody is at a terminal to answer, and the teammate has a clone and a home of their own.
-    let script = blocks.collect::<String>().replace("evoledger share ", "evoledger share --yes ");
-    let teammate = "teammate() { (cd ../theirs; HOME=$PWD/.git evoledger \"$@\"); }";
-    let script = script.replace("evoledger key", "git clone -q ../remote ../theirs; teammate key");
     // That line needs a model, so `clients/replays.py` runs it.
-    let script = script.replace("evoledger replay c-1 --agent", "# ");
+    let script = blocks.collect::<String>().replace("evoledger replay c-1 --agent", "# ");
     let shell = Shell::empty();
     shell.write_skill(".claude/skills/pdf", "one");
     shell.write_skill("drafts/pdf", "two");
     shell.write("run.log", "an example trace");
     let rows: String = (0..8).map(|case| format!("scan-{case},fail,pass\n")).collect();
     shell.write("results.csv", format!("case,incumbent,candidate\n{rows}"));
+    (script, shell)
+}
+
+#[test]
+fn the_readmes_walk_through_runs() {
+    let (script, shell) = walk_through();
+    // Nobody is at a terminal to answer, and the teammate has a clone and a home of their own.
+    let script = script.replace("evoledger share ", "evoledger share --yes ");
+    let teammate = "teammate() { (cd ../theirs; HOME=$PWD/.git evoledger \"$@\"); }";
+    let script = script.replace("evoledger key", "git clone -q ../remote ../theirs; teammate key");
     shell.sh("git init -q -b main; git add .claude; git commit -q -m Skills
         git clone -q --bare . ../remote; git remote add origin ../remote; git push -q -u origin main");
     let printed = shell.sh(&format!("{teammate}\n{script}teammate archive pdf -m Unused."));

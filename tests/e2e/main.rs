@@ -15,6 +15,7 @@ mod keys;
 mod line_ends;
 mod loading;
 mod lost;
+mod modes;
 mod page;
 #[path = "../support/postgres.rs"]
 mod postgres;
@@ -28,4 +29,5 @@ mod shell;
 mod signals;
 mod team;
 mod terminal;
+mod windows;
 mod working_tree;

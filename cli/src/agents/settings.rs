@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::Path;
 
-use evoledger_engine::ErrorCode;
+use evoledger_engine::{ErrorCode, platform};
 use evoledger_formats::text::{decode, decode_as_saved, has_crlf, with_crlf};
 use serde_json::{Value, json};
 
@@ -33,7 +33,7 @@ impl Edit {
 fn replace(path: &Path, text: &str) -> io::Result<()> {
     let keeps_crlf = fs::read(path).is_ok_and(|old| has_crlf(&decode_as_saved(&old)));
     let text = if keeps_crlf { with_crlf(text) } else { text.to_owned() };
-    let Ok(real) = path.canonicalize() else {
+    let Ok(real) = platform::canonicalize(path) else {
         fs::create_dir_all(path.parent().unwrap_or(path))?;
         return fs::write(path, text);
     };

@@ -1,11 +1,11 @@
 mod story;
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::Parser;
-use evoledger_engine::{Environment, ErrorCode};
+use evoledger_engine::{Environment, ErrorCode, platform};
 use serde_json::json;
 
 use crate::app::App;
@@ -39,9 +39,17 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
     };
     // Built afresh, so that neither --ledger nor --as can point it at anything of the user's.
     if dir.ancestors().any(|above| above.join(".git").exists()) {
+        if !platform::HAS_FILE_MODES {
+            let message = format!("{} is inside a git repository", dir.display());
+            return Err(Failure::input(
+                ErrorCode::InvalidInput,
+                message,
+                "give a directory outside it",
+            ));
+        }
         // A ledger behind a link is left where it is, so the demo adds nothing to that repository.
         fs::create_dir(dir.join("ledger"))
-            .and_then(|()| std::os::unix::fs::symlink("ledger", dir.join(".evoledger")))
+            .and_then(|()| platform::write_link("ledger".as_ref(), &dir.join(".evoledger")))
             .map_err(|error| unwritable(&dir, &error))?;
     }
     let mut env = Environment::new(&dir, dir.join(KEYS));
@@ -53,7 +61,7 @@ pub(crate) fn run(args: Args, app: &App) -> Outcome {
     let result = json!({ "dir": dir.to_string_lossy(), "ledger": verified.ledger, "records": verified.records });
     app.ui.report(&result, |page| {
         page.heading("The ledger is yours to explore");
-        page.line([format!("  cd {}", quoted(dir.to_string_lossy()))]);
+        page.line([format!("  cd {}", quoted(platform::with_slashes(&dir)))]);
         page.line(["  evoledger list --all"]);
         page.line([format!(
             "  EVOLEDGER_HOME={KEYS} evoledger serve    # deciding needs the example's key"
@@ -92,10 +100,10 @@ impl Stage {
 
     fn write(&self, path: &str, text: &str) -> Outcome {
         let path = self.0.env.cwd.join(path);
-        let mode = fs::Permissions::from_mode(if text.starts_with("#!") { 0o755 } else { 0o644 });
+        let _ = fs::remove_file(&path);
         fs::create_dir_all(path.parent().unwrap_or(&path))
-            .and_then(|()| fs::write(&path, text))
-            .and_then(|()| fs::set_permissions(&path, mode))
+            .and_then(|()| platform::create_file(&path, text.starts_with("#!"), None))
+            .and_then(|mut file| file.write_all(text.as_bytes()))
             .map_err(|error| unwritable(&path, &error))
     }
 

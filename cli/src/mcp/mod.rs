@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use evoledger_engine::transaction::Attachments;
-use evoledger_engine::{Environment, ErrorCode, Project};
+use evoledger_engine::{Environment, ErrorCode, Project, platform};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, ListToolsResult,
     PaginatedRequestParams, ServerCapabilities, ServerConfig,
@@ -54,14 +54,14 @@ impl Agent {
     fn path(&self, given: &PathBuf) -> Outcome<PathBuf> {
         let dir = self.project.dir();
         let shown = given.display();
-        let real = dir.join(given).canonicalize().map_err(|error| {
+        let real = platform::canonicalize(&dir.join(given)).map_err(|error| {
             Failure::input(
                 ErrorCode::Io,
                 format!("cannot read {shown}: {error}"),
                 format!("paths start from {}", dir.display()),
             )
         })?;
-        let keys = self.env.cwd.join(&self.env.config_dir).canonicalize();
+        let keys = platform::canonicalize(&self.env.cwd.join(&self.env.config_dir));
         if !real.starts_with(dir)
             || keys.is_ok_and(|keys| real.starts_with(&keys) || keys.starts_with(&real))
         {

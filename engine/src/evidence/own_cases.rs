@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use evoledger_formats::cases::{Files, NewCase, Suite, Task, own_cases, read_cases};
+use evoledger_ledger::platform;
 use evoledger_schemas::evidence::Slice;
 use evoledger_schemas::{BlobHash, CandidateId, Manifest, Node, SkillId, VersionHash, limits};
 use walkdir::WalkDir;
@@ -26,7 +27,7 @@ impl Project {
         let above = || full.ancestors().skip(1);
         let top = above().take(3).find(|dir| Mark::of(dir) != Mark::Nothing);
         let top = top.or(above().find(|dir| !dir.ends_with("evals"))).unwrap_or(&full);
-        let inner = full.strip_prefix(top).unwrap_or(&full).to_string_lossy().into_owned();
+        let inner = platform::with_slashes(full.strip_prefix(top).unwrap_or(&full));
         let files = OnDisk { top: top.to_owned(), given: (inner.clone(), bytes) };
         require_some(read_cases(&files, &inner)?, &path.display().to_string())
     }
@@ -166,7 +167,9 @@ impl Files for OnDisk {
             walk.filter_entry(|it| it.file_name() != ".git" && it.file_name() != "node_modules");
         let files = walk.flatten().take(limits::ROOT_FOLDERS).filter(|it| it.file_type().is_file());
         files
-            .filter_map(|it| Some(it.path().strip_prefix(&self.top).ok()?.to_str()?.to_owned()))
+            .filter_map(|it| {
+                platform::recorded_name(it.path().strip_prefix(&self.top).ok()?).map(String::from)
+            })
             .collect()
     }
 

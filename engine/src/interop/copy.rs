@@ -172,7 +172,7 @@ fn switch_to(project: &Project, target: &Project, ledger: RecordHash) -> Result<
             }
         }
     }
-    Ok(durability.sync_dir(&project.folder)?)
+    Ok(durability.sync(&project.folder)?)
 }
 
 /// Returns the last record in `project`'s store, or `None` if it is empty. Fails unless its records

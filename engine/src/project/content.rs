@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use evoledger_formats::secrets::veiled;
-use evoledger_ledger::{Store, read_blob};
+use evoledger_ledger::{Store, platform, read_blob};
 use evoledger_projections::State;
 use evoledger_schemas::payload::Change;
 use evoledger_schemas::{
@@ -60,6 +60,8 @@ pub(crate) struct Content<'a> {
     unstored: Rc<Unstored>,
     /// What is taken out of all prose that is read from here on.
     pub(crate) censor: OnceCell<Censor>,
+    /// The real path and the manifest of a draft that was fetched, as the disk may not keep its modes.
+    pub(crate) fetched: OnceCell<(PathBuf, Manifest)>,
 }
 
 impl<'a> Content<'a> {
@@ -69,7 +71,7 @@ impl<'a> Content<'a> {
         state: &'a State,
         unstored: Rc<Unstored>,
     ) -> Self {
-        Self { store, env, state, unstored, censor: OnceCell::new() }
+        Self { store, env, state, unstored, censor: OnceCell::new(), fetched: OnceCell::new() }
     }
 
     pub(crate) fn require_not_erased(&self, hash: impl Into<BlobHash>) -> Result<()> {
@@ -230,7 +232,7 @@ impl<'a> Content<'a> {
         match (self.unstored.names.borrow().get(&blob), self.unstored.blobs.borrow().get(&blob)) {
             (Some(name), _) => name.clone(),
             (_, Some(Source::File(path))) => {
-                path.strip_prefix(&self.env.cwd).unwrap_or(path).display().to_string()
+                platform::with_slashes(path.strip_prefix(&self.env.cwd).unwrap_or(path))
             }
             _ => "the input".into(),
         }

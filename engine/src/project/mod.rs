@@ -24,7 +24,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use evoledger_formats::findings::Finding;
-use evoledger_ledger::{Address, FileStore, Lock, Store};
+use evoledger_ledger::{Address, FileStore, Lock, Store, platform};
 use evoledger_projections::State;
 use evoledger_schemas::{RecordHash, SkillId, Timestamp, VersionHash};
 
@@ -49,7 +49,9 @@ pub(crate) use self::location::{COPIED, Location, ledger_in, ledger_in_folder, s
 use self::memo::Memo;
 pub use self::outbox::HookSettings;
 pub(crate) use self::outbox::{Observation, OpenSession, Outbox, Unsent};
-pub(crate) use self::paths::{check_size, read_file, read_text, real_path, scratch_dir};
+pub(crate) use self::paths::{
+    check_path, check_size, read_file, read_text, real_path, scratch_dir,
+};
 pub(crate) use self::select::{at_most_one, is_called, skill_label, skills_ever_called};
 pub(crate) use self::snapshot::Snapshot;
 use crate::error::{Error, ErrorCode, Result};
@@ -258,7 +260,7 @@ impl Project {
     /// A path in the form that is shortest to read from the working directory.
     pub(crate) fn display_path(&self, path: &Path) -> String {
         let inside = path.strip_prefix(real_path(&self.env.cwd)).ok();
-        inside.filter(|path| path.file_name().is_some()).unwrap_or(path).display().to_string()
+        platform::with_slashes(inside.filter(|path| path.file_name().is_some()).unwrap_or(path))
     }
 
     /// Returns the path of a state file that belongs to this machine and is never shared.

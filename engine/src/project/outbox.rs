@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use evoledger_formats::agents::Agent;
 use evoledger_formats::transcript::Bookmark;
-use evoledger_ledger::IoContext;
+use evoledger_ledger::{IoContext, platform};
 use evoledger_schemas::payload::SessionsReported;
 use evoledger_schemas::sessions::{Holdings, Session, SessionId};
 use evoledger_schemas::{
@@ -49,7 +49,7 @@ impl HookSettings {
         Self {
             agent: agent.to_owned(),
             clients: BTreeSet::new(),
-            machine: rustix::system::uname().nodename().to_string_lossy().into_owned(),
+            machine: platform::host_name(),
             sessions: true,
             sync: false,
             guard: true,

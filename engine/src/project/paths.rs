@@ -6,7 +6,7 @@ use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 
 use evoledger_formats::text::decode;
-use evoledger_ledger::IoContext;
+use evoledger_ledger::{IoContext, platform};
 use evoledger_projections::Root;
 use evoledger_schemas::{Place, RootPath, limits};
 
@@ -17,7 +17,7 @@ use crate::error::{Error, ErrorCode, Refusal, Result};
 /// The real path of `path`, with every link followed, even if its end does not exist.
 pub(crate) fn real_path(path: &Path) -> PathBuf {
     fn follow(path: &Path, links_left: u8) -> PathBuf {
-        if let Ok(real) = fs::canonicalize(path) {
+        if let Ok(real) = platform::canonicalize(path) {
             return real;
         }
         let Some((parent, last)) = path.parent().zip(path.components().next_back()) else {
@@ -33,6 +33,14 @@ pub(crate) fn real_path(path: &Path) -> PathBuf {
         }
     }
     follow(path, 8)
+}
+
+/// Fails unless a relative path from the record can be written on this system, and stays in its folder.
+pub(crate) fn check_path(path: &str) -> Result<()> {
+    platform::check_path(path).map_err(|why| {
+        let message = format!("{path} cannot be written on this system: {why}");
+        Error::input(ErrorCode::InvalidInput, message, "have it renamed on a system that can")
+    })
 }
 
 /// Reads a regular file that is within the size limit.
@@ -101,7 +109,7 @@ impl Project {
             (None, Some(path)) => Path::new("~").join(path),
             (None, None) => pathdiff::diff_paths(&real, self.dir()).unwrap_or_default(),
         };
-        let text = path.to_str().ok_or_else(|| {
+        let text = platform::recorded_name(&path).ok_or_else(|| {
             Error::input(
                 ErrorCode::InvalidInput,
                 format!("{} is not UTF-8", dir.display()),
@@ -137,6 +145,7 @@ impl Snapshot<'_> {
 
     /// The entry in its root that is the skill at `place`. That entry may be a link.
     pub(crate) fn path_of(&self, place: &Place) -> Result<PathBuf> {
+        check_path(place.path.as_str())?;
         let mut path = self.root_dir_of(place)?;
         path.extend(place.in_root());
         Ok(path)

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use evoledger_ledger::{Durability, IoContext};
+use evoledger_ledger::{Durability, IoContext, platform};
 use evoledger_schemas::{CandidateId, Form, Place, VersionHash};
 use serde::Serialize;
 
@@ -141,7 +141,7 @@ pub(crate) fn check_out(
             &snapshot.content,
             &manifest,
             place.form,
-            (&dir, &PathBuf::from(&path)),
+            (&dir, &path),
             None,
             Durability::Unsynced,
         )
@@ -188,7 +188,7 @@ fn path_in_checkout(
         is_below.then(|| Path::new(top.root.as_str()).iter().chain(&way).collect::<PathBuf>())
     });
     match inside_top {
-        Some(path) => path.display().to_string(),
+        Some(path) => platform::with_slashes(&path),
         None if several_roots => place.to_string(),
         None => place.path.to_string(),
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use evoledger_ledger::IoContext;
+use evoledger_ledger::{IoContext, platform};
 use evoledger_schemas::{Form, MAIN_FILE, Place, limits};
 
 use super::Worktree;
@@ -124,7 +124,7 @@ impl<'a> Worktree<'a> {
         let inside = self.layouts().ok()?.values().filter_map(|layout| {
             let inner = path.strip_prefix(&layout.dir).ok()?;
             let is_its_own = !inner.ancestors().any(|folder| layout.is_anothers(folder));
-            let path = inner.to_string_lossy().parse().ok().filter(|_| is_its_own)?;
+            let path = platform::recorded_name(inner)?.parse().ok().filter(|_| is_its_own)?;
             Some(Place { root: layout.root.clone(), path, form })
         });
         inside.min_by_key(|place| place.path.as_str().len())
@@ -295,7 +295,7 @@ impl Search<'_> {
     }
 
     fn add(&mut self, reached: &Path, inner: &Path, form: Form) {
-        match inner.to_str().map(str::parse) {
+        match platform::recorded_name(inner).map(|name| name.parse()) {
             Some(Ok(path)) => {
                 let place = Place { root: self.layout.root.clone(), path, form };
                 let real = real_path(reached);

@@ -187,7 +187,8 @@ impl Layout {
     /// Whether `path` serves those who work on a repository that is one skill or plugin, and so is no
     /// part of what an agent gets from it.
     fn is_workshop(&self, path: &Path) -> bool {
-        let name = path.as_os_str();
+        // Most disks of macOS and Windows do not keep case apart.
+        let name = &path.as_os_str().to_ascii_lowercase();
         self.top.is_some()
             && path.iter().count() == 1
             && (is_agents_settings(name) || name == ".github")
@@ -225,7 +226,7 @@ impl Layout {
                 && is_flat_skill(&name.to_string_lossy())
         };
         is_own_folder(name)
-            || name == ".git"
+            || name.eq_ignore_ascii_case(".git")
             || if is_dir {
                 self.is_workshop(path)
             } else {
@@ -241,6 +242,7 @@ impl Layout {
 
 /// Whether a folder of this name is the ledger's, or one that an install makes.
 fn is_own_folder(name: &OsStr) -> bool {
+    let name = name.to_ascii_lowercase();
     let rest = name.to_str().and_then(|name| name.strip_prefix(LEDGER_DIR));
     name == KEPT || rest.is_some_and(|rest| rest.is_empty() || rest.starts_with("-stage-"))
 }

@@ -7,20 +7,18 @@ use evoledger_formats::plugin::PLUGIN_MARKS;
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
 use std::fs;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use evoledger_formats::secrets::{is_credentials_file, is_private_key};
-use evoledger_ledger::git;
+use evoledger_ledger::{git, platform};
 use evoledger_schemas::{Form, MAIN_FILE, Manifest, Node, Place, RelPath, is_main_file};
 use ignore::Match;
 use ignore::gitignore::Gitignore;
 
 use super::Worktree;
-use super::git::repo::is_ignored_by_git;
+use super::git::repo::{is_ignored_by_git, pathspec};
 use super::ignore::{Ignore, compile_gitignore};
 use super::scan::ScannedSkill;
 use crate::error::{Error, ErrorCode, Result};
@@ -125,9 +123,9 @@ impl<'a> GitIgnores<'a> {
         let list = || {
             let mut git = git::command(&self.top);
             git.args(["ls-files", "-z", "--recurse-submodules", "--"]);
-            let listed = git::output(git.arg(Path::new(".").join(&self.skill)));
+            let listed = git::output(git.arg(pathspec(&self.skill)));
             let listed = listed.unwrap_or_default();
-            listed.split(|byte| *byte == 0).map(|name| OsStr::from_bytes(name).into()).collect()
+            listed.split(|byte| *byte == 0).map(platform::path_from_git).collect()
         };
         self.tracked.get_or_init(list).iter().any(|file| file.starts_with(path))
     }
@@ -262,11 +260,13 @@ impl Worktree<'_> {
         manifest: &Manifest,
         place: &Place,
     ) -> Result<BTreeMap<RelPath, LeftOut>> {
-        let read =
-            |file: &Path| match manifest.entries().get(&file.to_str()?.parse::<RelPath>().ok()?)? {
-                Node::File { blob, .. } => self.content.blob(*blob).ok(),
-                Node::Link(_) => None,
-            };
+        let read = |file: &Path| match manifest
+            .entries()
+            .get(&platform::recorded_name(file)?.parse::<RelPath>().ok()?)?
+        {
+            Node::File { blob, .. } => self.content.blob(*blob).ok(),
+            Node::Link(_) => None,
+        };
         let git =
             self.real_path_of(place).and_then(|real| GitIgnores::at(self, &real, Box::new(read)));
         let filter = Filter { git, ..self.filter_of_committed(self.ignore()?, place)? };

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use evoledger_formats::agents::{Agent, Reach, SOURCES, Scope, Source};
 use evoledger_formats::plugin::{AUTOMATION_FILES, PLUGIN_MARKS};
+use evoledger_ledger::platform;
 use evoledger_schemas::{MAIN_FILE, limits};
 
 use super::Worktree;
@@ -67,7 +68,7 @@ impl Worktree<'_> {
         for (rank, source) in SOURCES.iter().enumerate() {
             let mut walk = |dir: &Path, base: Option<&Path>| {
                 let mut walk = Walk { source, rank, base, folders: 0, found: &mut all };
-                if let Ok(dir) = fs::canonicalize(dir) {
+                if let Ok(dir) = platform::canonicalize(dir) {
                     walk.enter(source.reach, &dir, Path::new(""), &mut vec![dir.clone()], "");
                 }
             };

@@ -1,16 +1,15 @@
 //! Writes a stored version of a skill out as files, in a new location.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File, Permissions};
+use std::fs;
 use std::io::{self, Write};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt, symlink};
 use std::path::Path;
 
-use evoledger_ledger::{Durability, IoContext};
-use evoledger_schemas::{Form, Manifest, Node};
+use evoledger_ledger::{Durability, IoContext, platform};
+use evoledger_schemas::{Form, Manifest, Node, RelPath};
 
 use crate::error::{Error, ErrorCode, Result};
-use crate::project::Content;
+use crate::project::{Content, check_path};
 
 /// Makes the folders from `top` down to `inner`, and fails on a link instead of following it.
 pub(super) fn create_folders(top: &Path, inner: &Path, durability: Durability) -> io::Result<()> {
@@ -32,10 +31,12 @@ pub(crate) fn materialise(
     content: &Content<'_>,
     manifest: &Manifest,
     form: Form,
-    (top, inner): (&Path, &Path),
+    (top, inner): (&Path, &str),
     replaced: Option<&Path>,
     durability: Durability,
 ) -> Result<()> {
+    manifest.entries().keys().map(RelPath::as_str).chain([inner]).try_for_each(check_path)?;
+    let inner = Path::new(inner);
     let mut folders = BTreeSet::new();
     let flat = matches!(manifest.entries().values().collect::<Vec<_>>()[..], [Node::File { .. }]);
     if form == Form::File && !flat {
@@ -49,20 +50,25 @@ pub(crate) fn materialise(
         };
         let file = under(inner);
         let path = top.join(under(inner));
+        if let Some(alias) = platform::alias_in(top, &file) {
+            return Err(case_clash(alias.strip_prefix(inner).unwrap_or(alias)));
+        }
         let folder = file.parent().unwrap_or(Path::new(""));
         create_folders(top, folder, durability).while_trying("create", &path)?;
         folders.extend(folder.ancestors().map(Path::to_owned));
         match node {
             Node::Link(target) => durability
-                .create_with(&path, || symlink(target, &path))
+                .create_with(&path, || platform::write_link(target.as_ref(), &path))
                 .while_trying("create", &path)?,
             Node::File { blob, exec } => {
                 let bytes = content.blob(*blob).map_err(|error| error.within(entry))?;
                 let old = replaced.and_then(|skill| under(skill).symlink_metadata().ok());
-                let old = old.filter(fs::Metadata::is_file).map(|old| old.permissions().mode());
-                let file = durability
-                    .write_with(&path, || write_file(&path, &bytes, *exec, old))
-                    .while_trying("write", &path)?;
+                let old = old.filter(fs::Metadata::is_file);
+                let write = || {
+                    let mut file = platform::create_file(&path, *exec, old.as_ref())?;
+                    file.write_all(&bytes).map(|()| file)
+                };
+                let file = durability.write_with(&path, write).while_trying("write", &path)?;
                 durability.sync_file(&file, &path)?;
             }
         }
@@ -73,27 +79,18 @@ pub(crate) fn materialise(
         if let Some(old) =
             old.and_then(|old| old.symlink_metadata().ok()).filter(fs::Metadata::is_dir)
         {
-            let mode = Permissions::from_mode(old.permissions().mode() | 0o700);
-            fs::set_permissions(&dir, mode).while_trying("write", &dir)?;
+            platform::inherit_folder_permissions(&dir, &old).while_trying("write", &dir)?;
         }
-        durability.sync_dir(&dir)?;
+        durability.sync(&dir)?;
     }
     Ok(())
 }
 
-/// Creates a file. Given `old_mode`, it keeps those permissions, with the execute bits made to
-/// agree with `exec`.
-fn write_file(path: &Path, bytes: &[u8], exec: bool, old_mode: Option<u32>) -> io::Result<File> {
-    let mode = if exec { 0o777 } else { 0o666 };
-    let mut file = File::options().write(true).create_new(true).mode(mode).open(path)?;
-    if let Some(old) = old_mode {
-        let execute = match (exec, old & 0o100 != 0) {
-            (false, _) => 0,
-            (true, true) => old & 0o111,
-            (true, false) => (old & 0o444) >> 2 | 0o100,
-        };
-        file.set_permissions(Permissions::from_mode(old & 0o666 | execute))?;
-    }
-    file.write_all(bytes)?;
-    Ok(file)
+/// The error for a path that reaches something with another name.
+pub(super) fn case_clash(path: &Path) -> Error {
+    let message = format!(
+        "this disk takes {} for a name that is spelled differently, such as in another case",
+        platform::with_slashes(path)
+    );
+    Error::refused(ErrorCode::Conflict, message, "have one of the two renamed")
 }

@@ -14,6 +14,7 @@ mod layout;
 mod left_out;
 mod loaded;
 mod materialise;
+mod modes;
 mod moves;
 mod patch;
 mod roots;
@@ -48,6 +49,7 @@ pub(crate) use self::left_out::LeftOut;
 use self::left_out::PatternsByFolder;
 pub(crate) use self::loaded::Loaded;
 pub(crate) use self::materialise::materialise;
+use self::modes::Modes;
 pub(crate) use self::moves::{find_moves, with_skill_name};
 pub(crate) use self::roots::{FoundRoots, default_root_name, personality_of};
 pub(crate) use self::scan::{ScannedSkill, main_file_in};
@@ -70,6 +72,7 @@ pub(crate) struct Worktree<'a> {
     installed: OnceCell<Installed>,
     gitignores: PatternsByFolder,
     line_ends: LineEnds,
+    modes: Modes,
     /// The folders that have been found to be no skill. One may hold thousands, and is listed only once.
     plain_folders: RefCell<BTreeSet<PathBuf>>,
     checked_out: OnceCell<Option<CheckedOut>>,
@@ -87,6 +90,7 @@ impl<'a> Worktree<'a> {
             installed: OnceCell::new(),
             gitignores: PatternsByFolder::default(),
             line_ends: LineEnds::default(),
+            modes: Modes::default(),
             plain_folders: RefCell::default(),
             checked_out: OnceCell::new(),
         }

@@ -5,17 +5,16 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use evoledger_ledger::IoContext;
+use evoledger_ledger::{IoContext, platform};
 use evoledger_schemas::{BlobHash, Form, Manifest, Node, RelPath};
 use walkdir::WalkDir;
 
 use super::materialise::{create_folders, materialise};
 use super::stage::{BUILDING, NEW, OLD, Replace, Stage, nearest_existing_dir, parent, present};
 use crate::error::{Error, ErrorCode, Result};
-use crate::project::read_file;
+use crate::project::{check_path, read_file};
 
 pub(super) struct Patch<'a> {
     at: Stage<'a>,
@@ -27,11 +26,17 @@ impl<'a> Patch<'a> {
     pub(super) fn new(at: Stage<'a>) -> Result<Self> {
         let visible =
             |version| at.worktree.visible(at.worktree.content.manifest(version)?, &at.step.place);
-        Ok(Self { old: visible(at.step.expect)?, new: visible(at.step.put)?, at })
+        let patch = Self { old: visible(at.step.expect)?, new: visible(at.step.put)?, at };
+        patch.changed().iter().try_for_each(|path| check_path(path.as_str()))?;
+        Ok(patch)
     }
 
     fn changed(&self) -> Vec<&RelPath> {
         self.old.differences(&self.new)
+    }
+
+    fn leaving(&self) -> impl Iterator<Item = &RelPath> {
+        self.old.entries().keys().filter(|path| !self.new.entries().contains_key(*path))
     }
 
     /// Whether the file or link at `path` under `top` is as one of the two versions has it.
@@ -44,8 +49,12 @@ impl<'a> Patch<'a> {
     /// that file, and so does one whose line ends git has converted.
     fn is_node(&self, entry: &Path, path: &RelPath, node: &Node) -> bool {
         let Stage { worktree, target, .. } = &self.at;
+        let keeps = worktree.disk_keeps(target);
         match node {
-            Node::Link(to) => fs::read_link(entry).is_ok_and(|found| found == Path::new(to)),
+            Node::Link(to) => match fs::read_link(entry) {
+                Ok(found) => found == Path::new(to),
+                Err(_) => !keeps.links && read_file(entry).is_ok_and(|text| text == to.as_bytes()),
+            },
             Node::File { blob, exec } => {
                 let is_blob = |bytes: Vec<u8>| {
                     let converted =
@@ -55,7 +64,7 @@ impl<'a> Patch<'a> {
                 };
                 entry
                     .metadata()
-                    .is_ok_and(|found| (found.permissions().mode() & 0o100 != 0) == *exec)
+                    .is_ok_and(|found| !keeps.exec || platform::is_executable(&found) == *exec)
                     && read_file(entry).is_ok_and(is_blob)
             }
         }
@@ -64,13 +73,22 @@ impl<'a> Patch<'a> {
     /// Returns an entry that no version has, such as an ignored file, and that is in the way of `path`.
     fn obstacle_to(&self, path: &RelPath) -> Option<PathBuf> {
         let top = &self.at.target;
+        let name_of =
+            |entry: &Path| platform::recorded_name(entry.strip_prefix(top).ok()?).map(String::from);
         let is_foreign = |entry: &PathBuf| {
-            let inner = entry.strip_prefix(top).ok().and_then(Path::to_str);
             entry.symlink_metadata().is_ok_and(|it| !it.is_dir())
-                && inner.is_none_or(|inner| !self.old.entries().contains_key(inner))
+                && name_of(entry).is_none_or(|name| !self.old.entries().contains_key(&*name))
         };
         let entry = top.join(path.as_str());
-        if let Some(folder) =
+        if let Some(alias) = platform::alias_in(top, path.as_str().as_ref()) {
+            // A name can change its case only if all that goes by the old one is leaving.
+            let leaving: BTreeSet<_> =
+                self.leaving().map(|it| it.as_str().to_lowercase()).collect();
+            let inside =
+                WalkDir::new(top.join(alias)).follow_root_links(false).into_iter().flatten();
+            let mut files = inside.filter(|it| !it.file_type().is_dir()).map(|it| it.into_path());
+            files.find(|it| name_of(it).is_none_or(|name| !leaving.contains(&name.to_lowercase())))
+        } else if let Some(folder) =
             path.folders().map(|it| top.join(it)).find(|it| !it.is_dir() || it.is_symlink())
         {
             Some(folder).filter(is_foreign)
@@ -149,12 +167,12 @@ impl Replace for Patch<'_> {
             content,
             &arriving,
             step.place.form,
-            (dir, BUILDING.as_ref()),
+            (dir, BUILDING),
             Some(target),
             *durability,
         )?;
         self.at.rename(&dir.join(BUILDING), &dir.join(NEW))?;
-        Ok(durability.sync_dir(dir)?)
+        Ok(durability.sync(dir)?)
     }
 
     fn perform(&self) -> Result<bool> {
@@ -165,7 +183,7 @@ impl Replace for Patch<'_> {
             return Ok(false);
         }
         // Files leave first, as one may stand where a folder is to come.
-        for path in self.changed().into_iter().filter(|it| !self.new.entries().contains_key(*it)) {
+        for path in self.leaving() {
             self.remove(path)?;
         }
         for path in self.changed() {
@@ -200,13 +218,14 @@ impl Replace for Patch<'_> {
                 folders.insert(nearest_existing_dir(&top.join(folder)).to_owned());
             }
         }
-        Ok(folders.iter().try_for_each(|folder| durability.sync_dir(folder))?)
+        Ok(folders.iter().try_for_each(|folder| durability.sync(folder))?)
     }
 }
 
-/// The file or link at `path` under `top`, unless the way to it leads through a link.
+/// The file or link at `path` under `top`, unless the way to it leads through a link or an alias.
 fn entry_at(top: &Path, path: &RelPath) -> Option<PathBuf> {
     let is_folder = |inner: &str| top.join(inner).symlink_metadata().is_ok_and(|it| it.is_dir());
     let entry = top.join(path.as_str());
-    (path.folders().all(is_folder) && present(&entry) && !is_folder(path.as_str())).then_some(entry)
+    let is_there = path.folders().all(is_folder) && present(&entry) && !is_folder(path.as_str());
+    (is_there && platform::alias_in(top, path.as_str().as_ref()).is_none()).then_some(entry)
 }

@@ -4,12 +4,11 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::{self, Metadata};
 use std::io;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use evoledger_formats::message::quoted;
 use evoledger_formats::skill::leads_outside;
-use evoledger_ledger::IoContext;
+use evoledger_ledger::{IoContext, platform};
 use evoledger_schemas::{
     BlobHash, Form, MAIN_FILE, Manifest, Node, RelPath, VersionHash, is_main_file, limits,
 };
@@ -18,6 +17,7 @@ use super::Worktree;
 use super::git::line_ends::Converted;
 use super::layout::Mark;
 use super::left_out::{Filter, LeftOut};
+use super::modes::Keeps;
 use crate::error::{Error, ErrorCode, Result};
 use crate::project::{Content, check_size, read_file, real_path};
 
@@ -36,6 +36,7 @@ pub(crate) struct ScannedSkill {
     converted: Vec<Vec<u8>>,
     /// For each file whose line ends git converts, its hash with the other kind of line end.
     other_line_ends: BTreeMap<RelPath, BlobHash>,
+    keeps: Keeps,
     path: PathBuf,
     form: Form,
 }
@@ -59,16 +60,20 @@ impl ScannedSkill {
         content.add_manifest(&self.manifest)
     }
 
-    /// Whether `other` has these files, allowing for the line ends that git converts.
+    /// Whether `other` has these files, allowing for the line ends that git converts, and for what this
+    /// disk does not keep.
     pub(super) fn has_files_of(&self, other: &Manifest) -> bool {
-        self.manifest.differences(other).into_iter().all(|path| {
-            match (self.manifest.entries().get(path), self.other_line_ends.get(path)) {
-                (Some(&Node::File { exec, .. }), Some(&blob)) => {
-                    other.entries().get(path) == Some(&Node::File { blob, exec })
-                }
-                _ => false,
-            }
-        })
+        let has = |(path, theirs): (&RelPath, &Node)| {
+            let name = platform::recorded_name(path.as_str().as_ref())?;
+            let own = self.manifest.entries().get(&*name)?;
+            let converted = match (own, self.other_line_ends.get(&*name)) {
+                (&Node::File { exec, .. }, Some(&blob)) => Some(Node::File { blob, exec }),
+                _ => None,
+            };
+            Some(converted.iter().chain([own]).any(|own| self.keeps.are_alike(own, theirs)))
+        };
+        self.manifest.entries().len() == other.entries().len()
+            && other.entries().iter().all(|entry| has(entry) == Some(true))
     }
 
     /// Returns the blob that the manifest is to have for a file with these `bytes` on disk.
@@ -158,6 +163,7 @@ impl Worktree<'_> {
 
         // Nothing is opened until the whole listing is known to be within the limits.
         let Listing { entries, loose, left_out, empty_folders, .. } = listing;
+        let modes = self.modes_of(path, place, entries.iter().map(|(entry, _)| entry));
         let manifest = Manifest::default();
         let path = path.to_owned();
         let mut tree = ScannedSkill {
@@ -168,6 +174,7 @@ impl Worktree<'_> {
             main_link: None,
             converted: Vec::new(),
             other_line_ends: BTreeMap::new(),
+            keeps: modes.keeps,
             path,
             form: place.form,
         };
@@ -175,9 +182,18 @@ impl Worktree<'_> {
         for (entry, mut metadata) in entries {
             let mut path = tree.path_of(&entry);
             let inner = PathBuf::from(entry.as_str());
-            if metadata.is_symlink() {
-                let target = fs::read_link(&path).while_trying("read", &path)?.into_os_string();
-                let target = target.into_string().map_err(|_| not_utf8(&path))?;
+            let target = if metadata.is_symlink() {
+                let target = fs::read_link(&path).while_trying("read", &path)?;
+                Some(
+                    target
+                        .to_str()
+                        .map(|_| platform::with_slashes(&target))
+                        .ok_or_else(|| not_utf8(&path))?,
+                )
+            } else {
+                modes.target_in(&entry, &path)
+            };
+            if let Some(target) = target {
                 if !is_main_file(entry.as_str()) {
                     nodes.insert(entry, Node::Link(target));
                     continue;
@@ -190,7 +206,7 @@ impl Worktree<'_> {
                 metadata = behind;
             }
             let bytes = read_file(&path)?;
-            let exec = metadata.permissions().mode() & 0o100 != 0;
+            let exec = modes.is_executable(&entry, &metadata);
             if let Some(why) = filter.by_content(&inner, &bytes) {
                 tree.loose.push(inner.clone());
                 tree.left_out.push((inner, why));
@@ -246,8 +262,10 @@ impl<'a> Listing<'a> {
                 self.loose.push(inner);
                 continue;
             }
-            let name: RelPath =
-                inner.to_str().ok_or_else(|| not_utf8(&path))?.parse().map_err(|why| {
+            let name: RelPath = platform::recorded_name(&inner)
+                .ok_or_else(|| not_utf8(&path))?
+                .parse()
+                .map_err(|why| {
                     let top = inner.iter().next().unwrap_or_default();
                     self.past_limit(Path::new(top), format!("in {}, {why}", self.top.display()))
                 })?;
@@ -290,7 +308,7 @@ impl<'a> Listing<'a> {
 
     /// The error for a skill that is too large, with a hint to ignore `culprit`.
     fn past_limit(&self, culprit: &Path, message: String) -> Error {
-        let pattern = quoted(self.filter.place.in_root().join(culprit).display());
+        let pattern = quoted(platform::with_slashes(&self.filter.place.in_root().join(culprit)));
         let hint = format!(
             "move it out of the skill, or ignore it: `evoledger ignore add {pattern}` (for a new \
              ledger, `evoledger init --ignore {pattern}`)"

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use evoledger_formats::skill::shown_path;
+use evoledger_ledger::platform;
 use evoledger_schemas::payload::Change;
 use evoledger_schemas::{Place, VersionHash};
 
@@ -77,6 +78,9 @@ impl Worktree<'_> {
     pub(crate) fn look_at(&self, place: &Place, known: &[Option<VersionHash>]) -> Result<Found> {
         match self.hidden_because(place)? {
             Some(why) => Ok(Found::Obstacle(why)),
+            None if platform::alias_in(&self.layout(place)?.dir, place.in_root()).is_some() => {
+                Ok(Found::Content(None))
+            }
             None => self.look(&self.snapshot.path_of(place)?, place, known),
         }
     }

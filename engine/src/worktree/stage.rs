@@ -1,18 +1,16 @@
 //! The *stage* of one step of an install: a temporary folder on the same mount as the skill, where the
 //! new files are written before they are moved into place, and the displaced ones wait afterwards.
 
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::io;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
-use evoledger_ledger::{Durability, IoContext};
-use evoledger_schemas::Form;
-use rustix::fs::{Access, CWD, RenameFlags, renameat_with};
-use rustix::io::Errno;
+use evoledger_ledger::{Durability, IoContext, platform};
+use evoledger_schemas::{Form, Place};
 
 use super::Worktree;
 use super::install::InstallStep;
 use super::layout::KEPT;
+use super::materialise::case_clash;
 use crate::error::{Error, ErrorCode, Result};
 use crate::project::real_path;
 
@@ -48,6 +46,8 @@ pub(super) struct Stage<'a> {
     pub(super) dir: PathBuf,
     /// Where displaced files go if the ledger does not have them.
     kept_in: PathBuf,
+    /// The part of the skill's path that reaches something with another name.
+    alias: Option<&'a Path>,
     id: String,
 }
 
@@ -59,10 +59,11 @@ impl<'a> Stage<'a> {
     ) -> Result<Self> {
         let root = worktree.snapshot.root_dir_of(&step.place)?;
         let entry = worktree.snapshot.path_of(&step.place)?;
-        let target = match (step.put, entry.parent().zip(entry.file_name())) {
-            (None, Some((parent, name))) if !step.place.form.may_hold_skills() => {
-                real_path(parent).join(name)
-            }
+        let alias = platform::alias_in(&root, step.place.in_root());
+        let is_unfollowed =
+            alias.is_some() || (step.put.is_none() && !step.place.form.may_hold_skills());
+        let target = match entry.parent().zip(entry.file_name()) {
+            Some((parent, name)) if is_unfollowed => real_path(parent).join(name),
             _ => real_path(&entry),
         };
         let outside = !target.starts_with(&root) && !same_mount(parent(&root), parent(&target));
@@ -78,12 +79,20 @@ impl<'a> Stage<'a> {
         // An agent would load what is kept in a root, unless it lies in a hidden folder.
         let kept_in = if beside == root { root.join(KEPT) } else { beside.to_owned() };
         let durability = worktree.project.env.durability();
-        Ok(Self { worktree, step, durability, target, dir, kept_in, id })
+        Ok(Self { worktree, step, durability, target, dir, kept_in, alias, id })
     }
 
     /// Makes the stage's folder, once it is clear that its contents can be moved into place.
     pub(super) fn create(&self) -> Result<()> {
-        let is_patched = self.step.place.form.may_hold_skills();
+        let InstallStep { place, counterpart, .. } = self.step;
+        let is_patched = place.form.may_hold_skills();
+        let only_changes_case = |alias: &Path| {
+            let folded = |place: &Place| place.to_string().to_lowercase();
+            alias == place.in_root() && counterpart.as_ref().map(folded) == Some(folded(place))
+        };
+        if let Some(alias) = self.alias.filter(|alias| is_patched || !only_changes_case(alias)) {
+            return Err(case_clash(alias));
+        }
         let folder =
             nearest_existing_dir(if is_patched { &self.target } else { parent(&self.target) });
         if !same_mount(parent(&self.dir), folder) {
@@ -101,9 +110,7 @@ impl<'a> Stage<'a> {
         // Moving a folder writes to the folder as well as to its parent.
         let moved = self.target.symlink_metadata().is_ok_and(|found| found.is_dir());
         for dir in [folder].into_iter().chain(moved.then_some(self.target.as_path())) {
-            rustix::fs::access(dir, Access::WRITE_OK)
-                .map_err(io::Error::from)
-                .while_trying("write to", dir)?;
+            platform::require_writable(dir).while_trying("write to", dir)?;
         }
 
         Ok(self.durability.create_dirs(&self.dir)?)
@@ -112,16 +119,9 @@ impl<'a> Stage<'a> {
     /// Puts `new` at `target` in one move if the file system can. What was there is then at `new`, or
     /// else at `old`.
     pub(super) fn exchange(&self, new: &Path, target: &Path, old: &Path) -> Result<()> {
-        let exchange = || Ok(renameat_with(CWD, new, CWD, target, RenameFlags::EXCHANGE)?);
-        match self.durability.exchange_with(new, target, exchange) {
-            // Network file systems cannot exchange. After a crash between these two
-            // renames, the install's intent file lets the next writer finish.
-            Err(error)
-                if matches!(
-                    Errno::from_io_error(&error),
-                    Some(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP)
-                ) =>
-            {
+        match self.durability.exchange(new, target) {
+            // After a crash between these two renames, the install's intent lets the next writer finish.
+            Err(error) if error.kind() == io::ErrorKind::Unsupported => {
                 self.rename(target, old)?;
                 self.rename(new, target)?;
             }
@@ -135,7 +135,7 @@ impl<'a> Stage<'a> {
         let kept = self.kept_in.join(format!("evoledger-kept-{}-{name}", self.id));
         self.durability.create_dirs(&self.kept_in)?;
         self.rename(&self.dir.join(name), &kept)?;
-        self.durability.sync_dir(parent(&kept))?;
+        self.durability.sync(parent(&kept))?;
         let (place, kept) = (&self.step.place, kept.display());
         warnings.push(format!("{place} held files that are not on record; they are in {kept}"));
         Ok(())
@@ -150,30 +150,19 @@ impl<'a> Stage<'a> {
             self.durability.create_dirs(&trash)?;
             self.rename(&new, &trash.join(NEW))?;
         }
-        match self
-            .durability
-            .remove(&self.dir)
-            .or_else(|_| make_deletable(&self.dir).and_then(|()| self.durability.remove(&self.dir)))
-        {
+        match self.durability.remove(&self.dir).or_else(|_| {
+            platform::make_deletable(&self.dir).and_then(|()| self.durability.remove(&self.dir))
+        }) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}
             removed => removed.while_trying("remove", &self.dir)?,
         }
         // Otherwise a power cut could bring it back once its intent has gone.
-        Ok(self.durability.sync_dir(nearest_existing_dir(parent(&self.dir)))?)
+        Ok(self.durability.sync(nearest_existing_dir(parent(&self.dir)))?)
     }
 
     pub(super) fn rename(&self, from: &Path, to: &Path) -> Result<()> {
         Ok(self.durability.rename(from, to).while_trying("move", from)?)
     }
-}
-
-/// Lets the owner delete what is in `dir`, read-only folders included.
-fn make_deletable(dir: &Path) -> io::Result<()> {
-    if dir.symlink_metadata()?.is_dir() {
-        fs::set_permissions(dir, fs::Permissions::from_mode(0o700))?;
-        fs::read_dir(dir)?.try_for_each(|entry| make_deletable(&entry?.path()))?;
-    }
-    Ok(())
 }
 
 pub(super) fn parent(path: &Path) -> &Path {
@@ -191,12 +180,6 @@ pub(super) fn present(path: &Path) -> bool {
 }
 
 /// Whether a rename between `a` and `b` would stay on one mount.
-///
-/// Device numbers do not tell bind mounts apart, so this also tries to rename a file that does not
-/// exist. Linux reports a rename across mounts before it looks for the file.
 fn same_mount(a: &Path, b: &Path) -> bool {
-    let [a, b] = [a, b].map(nearest_existing_dir);
-    let probe = fs::rename(a.join(".evoledger-probe-from"), b.join(".evoledger-probe-to"));
-    let device = |dir: &Path| dir.metadata().map(|found| found.dev()).ok();
-    device(a) == device(b) && !probe.is_err_and(|e| e.kind() == io::ErrorKind::CrossesDevices)
+    platform::same_mount(nearest_existing_dir(a), nearest_existing_dir(b))
 }

@@ -28,7 +28,7 @@ impl Replace for Swap<'_> {
             let place = &self.0.step.place;
             let manifest =
                 self.0.worktree.visible(content.require_manifest(self.0.step.put)?, place)?;
-            let at = (self.0.dir.as_path(), Path::new(BUILDING));
+            let at = (self.0.dir.as_path(), BUILDING);
             let old = self
                 .0
                 .step
@@ -38,7 +38,7 @@ impl Replace for Swap<'_> {
             let old = old.map_or_else(|| self.0.target.clone(), |old| real_path(&old));
             materialise(content, &manifest, place.form, at, Some(&old), self.0.durability)?;
             self.0.rename(&self.0.dir.join(BUILDING), &self.0.dir.join(NEW))?;
-            self.0.durability.sync_dir(&self.0.dir)?;
+            self.0.durability.sync(&self.0.dir)?;
         }
         Ok(())
     }
@@ -128,7 +128,7 @@ impl Swap<'_> {
     fn sync(&self) -> Result<()> {
         Ok([parent(&self.0.target), &self.0.dir]
             .into_iter()
-            .try_for_each(|dir| self.0.durability.sync_dir(nearest_existing_dir(dir)))?)
+            .try_for_each(|dir| self.0.durability.sync(nearest_existing_dir(dir)))?)
     }
 
     /// Syncs each folder of `home` that `displaced` has too.
@@ -136,7 +136,7 @@ impl Swap<'_> {
         if !displaced.symlink_metadata().is_ok_and(|found| found.is_dir()) || !home.is_dir() {
             return Ok(());
         }
-        self.0.durability.sync_dir(home)?;
+        self.0.durability.sync(home)?;
         let mut entries = fs::read_dir(displaced).into_iter().flatten().flatten();
         entries.try_for_each(|entry| {
             self.sync_matching_folders(&entry.path(), &home.join(entry.file_name()))
@@ -181,9 +181,7 @@ impl Swap<'_> {
             let to = home.join(entry);
             let free = create_folders(&home, folder, self.0.durability).is_ok() && !present(&to);
             if free && self.0.rename(&displaced.join(entry), &to).is_ok() {
-                folder
-                    .ancestors()
-                    .try_for_each(|dir| self.0.durability.sync_dir(&home.join(dir)))?;
+                folder.ancestors().try_for_each(|dir| self.0.durability.sync(&home.join(dir)))?;
             } else {
                 all = false;
             }

@@ -172,7 +172,7 @@ impl Blobs {
             dirs.extend(self.dir.ancestors().take(2).map(Path::to_owned));
         }
         dirs.retain(|dir| dir.is_dir());
-        let sync = |dir: &PathBuf| self.durability.sync_dir(dir);
+        let sync = |dir: &PathBuf| self.durability.sync(dir);
         if is_many {
             in_parallel(&Vec::from_iter(dirs), sync).into_iter().collect()
         } else {
@@ -197,7 +197,7 @@ impl Blobs {
             }
             dirs.extend(path.parent().filter(|dir| dir.is_dir()).map(Path::to_owned));
         }
-        dirs.iter().try_for_each(|dir| self.durability.sync_dir(dir))
+        dirs.iter().try_for_each(|dir| self.durability.sync(dir))
     }
 }
 

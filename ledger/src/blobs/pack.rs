@@ -5,9 +5,9 @@
 
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
+use crate::platform::read_exact_at;
 use evoledger_schemas::{BlobHash, limits};
 use zstd::zstd_safe::{CParameter, get_frame_content_size};
 
@@ -85,7 +85,7 @@ impl Pack {
         let size = file.metadata()?.len();
         let mut trailer = [[0; 8]; 2];
         if let Some(start) = size.checked_sub(TRAILER_BYTES) {
-            file.read_exact_at(trailer.as_flattened_mut(), start)?;
+            read_exact_at(&file, trailer.as_flattened_mut(), start)?;
         }
         let count = u64::from_le_bytes(trailer[0]);
         let index_start = size
@@ -104,19 +104,19 @@ impl Pack {
     pub(super) fn is_intact(&self) -> io::Result<bool> {
         let mut hasher = blake3::Hasher::new();
         let mut buffer = vec![0; 1 << 18];
-        loop {
-            match self.file.read_at(&mut buffer, hasher.count())? {
-                0 => return Ok(self.path.ends_with(file_name(&hasher))),
-                length => hasher.update(&buffer[..length]),
-            };
+        while hasher.count() < self.size {
+            let length = (self.size - hasher.count()).min(buffer.len() as u64) as usize;
+            read_exact_at(&self.file, &mut buffer[..length], hasher.count())?;
+            hasher.update(&buffer[..length]);
         }
+        Ok(self.path.ends_with(file_name(&hasher)))
     }
 
     /// Reads the entries at these positions, as they are stored.
     fn index(&self, start: u64, end: u64) -> io::Result<Vec<[u8; ENTRY_BYTES]>> {
         let mut entries = vec![[0; ENTRY_BYTES]; (end - start) as usize];
         let offset = self.index_start + start * ENTRY_BYTES as u64;
-        self.file.read_exact_at(entries.as_flattened_mut(), offset).map(|()| entries)
+        read_exact_at(&self.file, entries.as_flattened_mut(), offset).map(|()| entries)
     }
 
     pub(super) fn all_entries(&self) -> io::Result<Vec<Entry>> {
@@ -178,7 +178,7 @@ impl Pack {
             return Ok(Vec::new());
         }
         let mut bytes = vec![0; block.length as usize];
-        self.file.read_exact_at(&mut bytes, block.start).map(|()| bytes)
+        read_exact_at(&self.file, &mut bytes, block.start).map(|()| bytes)
     }
 }
 

@@ -151,8 +151,8 @@ impl Blobs {
             write_blocks(&mut writer, old, added, keep)?;
             Ok(dir.join(writer.finish()?))
         })?;
-        self.durability.sync_dir(&dir)?;
-        self.durability.sync_dir(&self.dir)?;
+        self.durability.sync(&dir)?;
+        self.durability.sync(&self.dir)?;
         for pack in old.iter().filter(|pack| pack.path != new) {
             self.durability.remove(&pack.path).while_trying("remove", &pack.path)?;
         }

@@ -6,9 +6,7 @@ use std::process::{Command, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process};
-
-use crate::{Error, GitFault, without_passwords};
+use crate::{Error, GitFault, platform, without_passwords};
 
 /// A git command that runs in `dir`, in English, with no hooks, file monitor or replaced objects.
 pub fn command(dir: &Path) -> Command {
@@ -74,12 +72,11 @@ pub(super) fn run_remote(
     git.stdout(transcript.try_clone().map_err(unusable)?);
     git.stderr(transcript.try_clone().map_err(unusable)?);
     let mut child = git.spawn().map_err(unusable)?;
-    let pid = Pid::from_child(&child);
+    let pid = child.id();
     let (sender, receiver) = mpsc::channel();
     std::thread::spawn(move || sender.send(child.wait()));
     let Ok(status) = receiver.recv_timeout(timeout) else {
-        // On this signal, git takes its lock files away.
-        let _ = kill_process(pid, Signal::TERM);
+        platform::terminate(pid);
         return Ok(Err(format!("there was no answer in {} seconds", timeout.as_secs())));
     };
     if status.map_err(unusable)?.success() {

@@ -6,9 +6,9 @@ use std::path::Path;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use tokio_postgres::Config;
-use tokio_postgres::config::Host;
 
 use crate::passwords::start_of_password_parameter;
+use crate::platform;
 use crate::{DatabaseFault, Error};
 
 const SCHEMES: [&str; 2] = ["postgres://", "postgresql://"];
@@ -66,7 +66,9 @@ impl Address {
     /// mistyped address is refused, and never becomes a folder that has a password in its name.
     pub fn is_path(text: &str) -> bool {
         let after_colon = text.split_once(':').map_or("", |(_, rest)| rest);
-        text.starts_with(['/', '.']) || !(text.contains('=') || after_colon.contains(['/', '@']))
+        text.starts_with('.')
+            || Path::new(text).has_root()
+            || !(text.contains('=') || after_colon.contains(['/', '@']))
     }
 
     /// Reads an address that starts with `postgres://` or `postgresql://`. No error quotes `text`.
@@ -193,10 +195,7 @@ impl Address {
     fn password_in(&self, file: &str) -> Option<String> {
         let config = self.config().ok()?;
         let user = self.user.as_deref()?;
-        let host = match config.get_hosts().first()? {
-            Host::Tcp(name) => name.as_str(),
-            Host::Unix(_) => "localhost",
-        };
+        let host = platform::tcp_host(config.get_hosts().first()?).unwrap_or("localhost");
         let port = config.get_ports().first().unwrap_or(&5432).to_string();
         let wanted = [host, &port, config.get_dbname().unwrap_or(user), user];
         file.lines().filter(|line| !line.starts_with('#')).find_map(|line| {

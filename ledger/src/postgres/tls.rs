@@ -13,20 +13,16 @@ use rustls::{
     CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
 };
 use tokio_postgres::Config;
-use tokio_postgres::config::{Host, SslMode};
+use tokio_postgres::config::SslMode;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::address::{Address, bad_address};
-use crate::Error;
+use crate::{Error, platform};
 
 fn is_local(config: &Config) -> bool {
-    let is_local = |host: &Host| match host {
-        Host::Tcp(name) => {
-            name == "localhost" || name.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
-        }
-        Host::Unix(_) => true,
-    };
-    config.get_hosts().iter().all(is_local)
+    let is_local =
+        |name: &str| name == "localhost" || name.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback());
+    config.get_hosts().iter().filter_map(platform::tcp_host).all(is_local)
         && config.get_hostaddrs().iter().all(IpAddr::is_loopback)
 }
 

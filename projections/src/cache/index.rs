@@ -5,13 +5,14 @@ use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::MetadataExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
+
+use evoledger_ledger::platform;
 
 use super::shelf::{PageKey, Slot};
-use super::wait_for_lock;
+use super::{backdate, wait_for_lock};
 
 /// Neighbouring pages share an entry, which keeps sled small.
 const GROUP_BITS: u32 = 6;
@@ -93,8 +94,7 @@ impl Index {
             // sled's threads keep its file, and may still write to it, for a moment after the drop.
             wait_for_lock(&File::open(self.dir.join("db")).ok()?, Duration::from_secs(1))?;
             for file in self.files().ok()? {
-                // File times are coarse. Set far back, they show even a write in this same instant.
-                File::open(file).ok()?.set_modified(SystemTime::UNIX_EPOCH).ok()?;
+                backdate(&File::options().write(true).open(file).ok()?)?;
             }
             self.seal.borrow_mut().files = self.describe().ok()?;
         }
@@ -118,14 +118,9 @@ impl Index {
             Ok(format!(
                 "{} {}\n",
                 file.file_name().unwrap_or_default().display(),
-                file_fingerprint(&file.metadata()?)
+                platform::fingerprint(&file.metadata()?)
             ))
         };
         self.files()?.iter().map(describe).collect()
     }
-}
-
-/// A text that differs after any write to a file, and for any copy of the file.
-pub(crate) fn file_fingerprint(file: &fs::Metadata) -> String {
-    format!("{} {} {} {}.{}", file.ino(), file.len(), file.mtime(), file.ctime(), file.ctime_nsec())
 }

@@ -16,14 +16,14 @@ mod shelf;
 
 use std::cmp::Reverse;
 use std::fs::{self, File};
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
+use evoledger_ledger::platform;
 use serde::{Deserialize, Serialize};
 
-use self::index::{Index, Seal, file_fingerprint};
+use self::index::{Index, Seal};
 pub(crate) use self::series::Series;
 pub(crate) use self::shelf::Shelf;
 use self::shelf::{PageKey, Slot};
@@ -31,6 +31,7 @@ use crate::State;
 
 /// Raise this with any change to what `State` holds or to how it is folded.
 const PROJECTION_VERSION: u32 = 13;
+const LOCK: &str = "lock";
 /// How many pages are found without the index, not counting a few more for each skill.
 const RECENT_PAGES: usize = if cfg!(test) { 8 } else { 2048 };
 const RECENT_PAGES_PER_SKILL: usize = 12;
@@ -63,7 +64,7 @@ fn identity_of(pages: &File) -> Option<String> {
     Some(format!(
         "{PROJECTION_VERSION} {} {}",
         env!("CARGO_PKG_VERSION"),
-        file_fingerprint(&pages.metadata().ok()?)
+        platform::fingerprint(&pages.metadata().ok()?)
     ))
 }
 
@@ -118,7 +119,11 @@ impl Cache {
                 fs::create_dir_all(dir).ok()?;
             }
         }
-        let lock = File::open(&dir).ok()?;
+        let lock = dir.join(LOCK);
+        if lock.symlink_metadata().is_ok_and(|found| !found.is_file()) {
+            remove(&lock).ok()?;
+        }
+        let lock = File::options().write(true).create(true).truncate(false).open(lock).ok()?;
         let size = dir.join("pages").metadata().map_or(0, |pages| pages.len());
         wait_for_lock(&lock, patience + Duration::from_secs(size / BYTES_WORTH_A_SECOND))?;
         Some(Self { dir, secret, _lock: lock })
@@ -166,8 +171,11 @@ impl Cache {
     pub fn start_afresh(&self) -> State {
         let mut state = State::default();
         self.remove_all_but(NEIGHBOURS);
-        let emptied = fs::read_dir(&self.dir)
-            .and_then(|mut entries| entries.try_for_each(|entry| remove(&entry?.path())));
+        let emptied = fs::read_dir(&self.dir).and_then(|entries| {
+            let mut entries =
+                entries.filter(|it| !it.as_ref().is_ok_and(|it| it.file_name() == LOCK));
+            entries.try_for_each(|entry| remove(&entry?.path()))
+        });
         if let Some(pages) = emptied.ok().and_then(|()| self.file("pages")) {
             let index = self.index(Seal::default());
             state.attach(&Rc::new(Shelf { file: Some(pages).into(), index, ..Shelf::default() }));
@@ -203,7 +211,8 @@ impl Cache {
                 &recent.extract_if(.., |(_, slot)| age(slot) > oldest_kept).collect::<Vec<_>>(),
             )?;
         }
-        let identity = identity_of(shelf.file.get()?.as_ref()?)?;
+        let pages = shelf.file.get()?.as_ref()?;
+        let identity = backdate(pages).and_then(|()| identity_of(pages))?;
         let front = Front {
             identity,
             index: index.close()?,
@@ -216,8 +225,16 @@ impl Cache {
         bytes[..32].copy_from_slice(checksum.as_bytes());
         // In place: some file systems flush a file that is emptied or renamed over another.
         let file = self.file("front")?;
-        file.write_all_at(&bytes, 0).and_then(|()| file.set_len(bytes.len() as u64)).ok()
+        platform::write_all_at(&file, &bytes, 0)
+            .and_then(|()| file.set_len(bytes.len() as u64))
+            .ok()
     }
+}
+
+/// Sets a file's time far back, so that its fingerprint shows even a write in this same instant. It also
+/// keeps Windows from setting the time later, when the file is closed.
+fn backdate(file: &File) -> Option<()> {
+    file.set_modified(SystemTime::UNIX_EPOCH).ok()
 }
 
 fn remove(path: &Path) -> std::io::Result<()> {

@@ -3,8 +3,8 @@
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::os::unix::fs::FileExt;
 
+use evoledger_ledger::platform;
 use serde::{Deserialize, Serialize};
 
 use super::index::Index;
@@ -79,7 +79,7 @@ impl Shelf {
                 .known(key)
                 .or_else(|| Some(self.note(key, self.index.as_ref()?.find(key)?)))?;
             let mut bytes = vec![0; slot.length as usize];
-            self.file.get()?.as_ref()?.read_exact_at(&mut bytes, slot.offset).ok()?;
+            platform::read_exact_at(self.file.get()?.as_ref()?, &mut bytes, slot.offset).ok()?;
             (checksum(&bytes) == slot.checksum).then(|| parse(&bytes))?
         };
         let page = read();
@@ -93,11 +93,8 @@ impl Shelf {
         let old = self.known(key).filter(|old| room(length) <= room(old.length));
         let offset =
             old.map_or_else(|| self.end.replace(self.end.get() + room(length)), |old| old.offset);
-        self.file
-            .get_or_init(|| tempfile::tempfile().ok())
-            .as_ref()?
-            .write_all_at(&bytes, offset)
-            .ok()?;
+        let file = self.file.get_or_init(|| tempfile::tempfile().ok()).as_ref()?;
+        platform::write_all_at(file, &bytes, offset).ok()?;
         self.note(key, Slot { offset, length, checksum: checksum(&bytes), used: 0 });
         Some(())
     }

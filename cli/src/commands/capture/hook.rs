@@ -4,13 +4,12 @@
 //! takes the network is left to a process of its own, which the agent does not wait for.
 
 use std::io::{self, IsTerminal};
-use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use evoledger_engine::skills::{Capture, Captured};
 use evoledger_engine::types::{Call, Occasion};
-use evoledger_engine::{ErrorCode, Project};
+use evoledger_engine::{ErrorCode, Project, platform};
 use evoledger_formats::hook::{after_sync, denial, message};
 use serde_json::Value;
 
@@ -140,7 +139,7 @@ fn start(project: &Project, app: &App, words: &[String]) -> Outcome<Child> {
             None => command.current_dir(project.dir()),
         };
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-        command.process_group(0).spawn()
+        platform::set_apart(&mut command).spawn()
     });
     started.map_err(|error| {
         Failure::input(

@@ -11,12 +11,11 @@ pub(super) mod report;
 mod site;
 pub(super) mod table;
 
-use std::fs::{File, Permissions};
+use std::fs::File;
 use std::io::{self, BufWriter, Read, Seek, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use evoledger_ledger::IoContext;
+use evoledger_ledger::{IoContext, platform};
 use evoledger_projections::AuditRow;
 use evoledger_schemas::{RecordHash, Seq};
 use schemars::JsonSchema;
@@ -190,9 +189,7 @@ pub(crate) fn write_atomically<T>(
     path: &Path,
     write: impl FnOnce(&mut File) -> Result<T>,
 ) -> Result<T> {
-    let file = tempfile::Builder::new()
-        .permissions(Permissions::from_mode(0o666))
-        .tempfile_in(path.parent().unwrap_or(path));
+    let file = platform::temporary_file_in(path.parent().unwrap_or(path));
     let mut file =
         file.map_err(|error| io::Error::from(error.kind())).while_trying("write", path)?;
     let result = write(file.as_file_mut())?;

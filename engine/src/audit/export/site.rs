@@ -19,7 +19,7 @@ use zip::write::SimpleFileOptions;
 use super::unwritten;
 use crate::audit::proof::checkpoint::{lock_to_sign, sign_checkpoint};
 use crate::error::{Error, ErrorCode, Result};
-use crate::project::{Access, Project, Snapshot, real_path};
+use crate::project::{Access, Project, Snapshot, check_path, real_path};
 
 const FOLDER: &str = ".well-known/agent-skills";
 const SCHEMA: &str = "https://schemas.agentskills.io/discovery/0.2.0/schema.json";
@@ -201,6 +201,7 @@ fn replace_folder<'a>(
     let scratch = tempfile::tempdir_in(parent).while_trying("write", parent)?;
     let [new, old] = ["new", "old"].map(|name| scratch.path().join(name));
     for (name, bytes) in files {
+        check_path(name)?;
         let path = new.join(name);
         fs::create_dir_all(path.parent().unwrap_or(&new))
             .and_then(|()| fs::write(&path, bytes))

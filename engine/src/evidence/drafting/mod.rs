@@ -6,15 +6,13 @@
 mod past;
 mod written;
 
-use std::fs::File;
 use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 
 use evoledger_formats::cases::{NewCase, Task, drop_near_copies, write_cases};
 use evoledger_formats::message::quoted;
 use evoledger_formats::text::decode_lossy;
-use evoledger_ledger::IoContext;
+use evoledger_ledger::{IoContext, platform};
 use evoledger_schemas::BlobHash;
 use serde::Serialize;
 
@@ -162,11 +160,7 @@ impl Project {
         );
         self.env.durability().create_dirs(path.parent().unwrap_or(&path))?;
         // It holds what a person once typed to an agent.
-        File::options()
-            .write(true)
-            .create_new(true)
-            .mode(0o600)
-            .open(&path)
+        platform::create_private_file(&path)
             .and_then(|mut new| new.write_all(write_cases(&cases, &comment).as_bytes()))
             .while_trying("write", &path)?;
         Ok(Drafted {

@@ -6,12 +6,13 @@ use std::path::Path;
 use evoledger_formats::cases::is_eval_path;
 use evoledger_formats::text::decode_lossy;
 use evoledger_ledger::Durability;
+use evoledger_ledger::platform::with_slashes;
 use evoledger_schemas::{Form, Manifest, VersionHash};
 use serde::Serialize;
 
 use super::leftovers::fill_temporary_folder;
 use crate::error::{Error, Result};
-use crate::project::Snapshot;
+use crate::project::{Snapshot, check_path};
 use crate::worktree::materialise;
 
 /// One arm's skill, written out where no agent loads it by accident.
@@ -39,9 +40,9 @@ pub(super) fn write_files(
     scratch: &Path,
     path: &Path,
 ) -> Result<()> {
-    let inner = path.strip_prefix(scratch).map_err(|_| Error::inconsistent())?;
+    let inner = with_slashes(path.strip_prefix(scratch).map_err(|_| Error::inconsistent())?);
     fill_temporary_folder(scratch, || {
-        materialise(&snapshot.content, files, form, (scratch, inner), None, Durability::Unsynced)
+        materialise(&snapshot.content, files, form, (scratch, &inner), None, Durability::Unsynced)
     })
 }
 
@@ -53,6 +54,7 @@ pub(crate) fn write_out(
     scratch: &Path,
 ) -> Result<SkillCopy> {
     let files = visible_files(snapshot, Some(version))?;
+    check_path(name)?;
     let path = scratch.join(version.short()).join(name);
     if !path.exists() {
         write_files(snapshot, &files, Form::Folder, scratch, &path)?;
@@ -71,15 +73,9 @@ pub(crate) fn put_cases_back(
     let all = snapshot.content.require_manifest(Some(version))?;
     let cases = all.filtered(|path| is_eval_path(path.as_str()));
     for path in cases.entries().keys() {
+        check_path(path.as_str())?;
         // There is usually no such file.
         let _ = std::fs::remove_file(copy.join(path.as_str()));
     }
-    materialise(
-        &snapshot.content,
-        &cases,
-        Form::Folder,
-        (copy, Path::new("")),
-        None,
-        Durability::Unsynced,
-    )
+    materialise(&snapshot.content, &cases, Form::Folder, (copy, ""), None, Durability::Unsynced)
 }

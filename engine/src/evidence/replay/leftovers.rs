@@ -5,14 +5,13 @@
 //! one for the whole process. The ledger and the journal need no such care, since both survive a
 //! crash at any moment.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use rustix::process::{
-    Pid, Signal, WaitOptions, kill_process_group, test_kill_process_group, waitpgid,
-};
+use evoledger_ledger::platform::{ProcessTree, spawn_tree};
 use tokio::process::{Child, Command};
 
 /// How long programs have to tidy up after themselves before they are killed.
@@ -20,10 +19,12 @@ const GRACE: Duration = Duration::from_secs(2);
 const POLL: Duration = Duration::from_millis(10);
 
 static LEFTOVERS: Mutex<Leftovers> =
-    Mutex::new(Leftovers { groups: Vec::new(), folders: Vec::new() });
+    Mutex::new(Leftovers { started: 0, groups: BTreeMap::new(), folders: Vec::new() });
 
 struct Leftovers {
-    groups: Vec<Pid>,
+    /// How many programs have been started, which numbers them.
+    started: u64,
+    groups: BTreeMap<u64, ProcessTree>,
     folders: Vec<PathBuf>,
 }
 
@@ -39,22 +40,13 @@ fn leftovers() -> MutexGuard<'static, Leftovers> {
 /// as a failed trial.
 pub fn abandon_replays(exit: impl FnOnce()) {
     let mut leftovers = leftovers();
-    // A program may have ended by itself at any point, so errors here are expected.
-    for group in &leftovers.groups {
-        let _ = kill_process_group(*group, Signal::TERM);
-    }
+    leftovers.groups.values_mut().for_each(ProcessTree::ask_to_end);
     let deadline = Instant::now() + GRACE;
     while !leftovers.groups.is_empty() && Instant::now() < deadline {
         std::thread::sleep(POLL);
-        leftovers.groups.retain(|group| {
-            // A process that has ended stays in its group until its parent waits for it.
-            let _ = waitpgid(*group, WaitOptions::NOHANG);
-            test_kill_process_group(*group).is_ok()
-        });
+        leftovers.groups.retain(|_, group| group.is_running());
     }
-    for group in &leftovers.groups {
-        let _ = kill_process_group(*group, Signal::KILL);
-    }
+    leftovers.groups.clear();
     for folder in &leftovers.folders {
         let _ = std::fs::remove_dir_all(folder);
     }
@@ -72,34 +64,28 @@ pub(super) fn fill_temporary_folder<T>(folder: &Path, write: impl FnOnce() -> T)
 
 /// A running program together with all that it starts in turn, such as the agent that a shell
 /// script runs. Dropping it kills them all, unless it has been released.
-pub(super) struct ProcessGroup {
-    id: Option<Pid>,
-    is_released: bool,
-}
+pub(super) struct ProcessGroup(u64);
 
 impl ProcessGroup {
-    /// Starts `command` in a process group of its own.
     pub(super) fn spawn(command: &mut Command) -> io::Result<(Child, Self)> {
         let mut leftovers = leftovers();
-        let child = command.process_group(0).spawn()?;
-        let id = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
-        leftovers.groups.extend(id);
-        Ok((child, Self { id, is_released: false }))
+        let (child, tree) = spawn_tree(command)?;
+        leftovers.started += 1;
+        let number = leftovers.started;
+        leftovers.groups.insert(number, tree);
+        Ok((child, Self(number)))
     }
 
     /// Lets go of a program that has ended by itself. Whatever it left running, such as a server
     /// for later trials, goes on.
-    pub(super) fn release(mut self) {
-        self.is_released = true;
+    pub(super) fn release(self) {
+        let tree = leftovers().groups.remove(&self.0);
+        tree.into_iter().for_each(ProcessTree::release);
     }
 }
 
 impl Drop for ProcessGroup {
     fn drop(&mut self) {
-        let mut leftovers = leftovers();
-        leftovers.groups.retain(|group| Some(*group) != self.id);
-        if let Some(id) = self.id.filter(|_| !self.is_released) {
-            let _ = kill_process_group(id, Signal::KILL);
-        }
+        leftovers().groups.remove(&self.0);
     }
 }

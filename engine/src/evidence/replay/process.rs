@@ -38,8 +38,11 @@ impl Program {
     /// program cannot be started, so no call can work. The inner error says why this call failed.
     pub(crate) async fn ask(&self, question: &Value) -> Result<Result<Value, String>> {
         let name = self.words.first().map_or("", String::as_str);
-        let mut command =
-            Command::new(if name.contains('/') { self.dir.join(name) } else { name.into() });
+        let mut command = Command::new(if name.contains(std::path::is_separator) {
+            self.dir.join(name)
+        } else {
+            name.into()
+        });
         command.args(self.words.iter().skip(1)).current_dir(&self.dir);
         command.env_remove("EVOLEDGER_KEY").env_remove(WEBHOOK_VARIABLE);
         let question = format!("{question}\n");
@@ -120,7 +123,7 @@ pub(crate) fn inherited_variables() -> impl Iterator<Item = (String, String)> {
 /// Returns a short name for a command: the last of its words that is a file, or else its program.
 pub(super) fn program_name(project: &Project, words: &[String]) -> Option<String> {
     let word = words.iter().rfind(|word| project.dir().join(word).is_file()).or(words.first());
-    word.map(|word| word.rsplit('/').next().unwrap_or(word).to_owned())
+    word.map(|word| word.rsplit(std::path::is_separator).next().unwrap_or(word).to_owned())
 }
 
 /// Returns the agent id that a program's reply reports, cut to 200 characters.

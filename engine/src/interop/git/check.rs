@@ -18,7 +18,7 @@ use super::outcome::Review;
 use super::review::ChangedSkills;
 use crate::audit::{Anchors, verify_state};
 use crate::error::{Error, Result};
-use crate::project::{Pointer, Project, address_in, ledger_in_folder, scratch_dir};
+use crate::project::{Pointer, Project, address_in, check_path, ledger_in_folder, scratch_dir};
 use crate::transaction::{Request, Transaction};
 use crate::views::{Loading, untracked_plugins};
 use crate::worktree::{Loaded, Repo, Worktree};
@@ -174,6 +174,7 @@ fn unpack_folder(repo: &Repo, commit: &CommitId, path: &str, to: &Path) -> Resul
             else {
                 continue;
             };
+            check_path(&name)?;
             let path = dir.join(name);
             match entry.kind {
                 Kind::Folder => waiting.push((path, entry.id)),

@@ -4,11 +4,10 @@
 //! messages.
 
 use std::io::{self, Read, Write};
-use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::time::Duration;
 
-use evoledger_ledger::Signer;
+use evoledger_ledger::{Signer, platform};
 use evoledger_schemas::PublicKey;
 
 const LIST: u8 = 11;
@@ -38,8 +37,7 @@ fn ssh_string(bytes: &[u8]) -> Vec<u8> {
 
 /// Sends one request and returns the body of the reply. A successful reply has the type `kind + 1`.
 fn call(socket: &Path, kind: u8, body: &[u8]) -> io::Result<Vec<u8>> {
-    let mut stream = UnixStream::connect(socket)?;
-    stream.set_read_timeout(Some(PATIENCE))?;
+    let mut stream = platform::connect(socket, PATIENCE)?;
     stream.write_all(&ssh_string(&[&[kind], body].concat()))?;
     let mut length = [0; 4];
     let mut reply = Vec::new();

@@ -1,13 +1,11 @@
 //! One OpenSSH Ed25519 key: a private key, with or without a passphrase, or only its public half.
 
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::PoisonError;
 
 use evoledger_formats::message::quoted;
 use evoledger_formats::text::{decode_lossy, with_line_feeds};
-use evoledger_ledger::{IoContext, Signer};
+use evoledger_ledger::{IoContext, Signer, platform};
 use evoledger_schemas::PublicKey;
 use ssh_key::PrivateKey;
 use ssh_key::public::{Ed25519PublicKey, KeyData};
@@ -55,7 +53,7 @@ impl KeyFile {
     pub(crate) fn read(path: &Path) -> Result<Self> {
         Self::parse(
             path,
-            &decode_lossy(&read_file(&fs::canonicalize(path).while_trying("read", path)?)?),
+            &decode_lossy(&read_file(&platform::canonicalize(path).while_trying("read", path)?)?),
         )
     }
 
@@ -87,8 +85,7 @@ impl KeyFile {
                 .ok_or_else(|| bad_key(path, "it is damaged"))
         };
         if let Some(plain) = self.private.as_ref().filter(|key| !key.is_encrypted()) {
-            if path != GIVEN
-                && path.metadata().while_trying("read", path)?.permissions().mode() & 0o077 != 0
+            if path != GIVEN && !platform::is_private(&path.metadata().while_trying("read", path)?)
             {
                 let hint = format!("run `chmod 600 {}`", quoted(path.display()));
                 return Err(bad_key(path, "other users may read it").with_hint(hint));

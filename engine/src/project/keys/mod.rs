@@ -7,13 +7,12 @@
 pub(super) mod agent;
 pub(super) mod file;
 
-use std::fs::{self, DirBuilder};
+use std::fs;
 use std::io::{self, Write};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use evoledger_formats::message::listed;
-use evoledger_ledger::IoContext;
+use evoledger_ledger::{IoContext, platform};
 use evoledger_projections::{Member, State};
 use evoledger_schemas::payload::Role;
 use evoledger_schemas::{Name, PublicKey};
@@ -25,7 +24,7 @@ use self::file::{KeyFile, bad_key, to_openssh};
 use super::Project;
 use super::catch_up::Access;
 use super::environment::Environment;
-use super::paths::real_path;
+use super::paths::{check_path, real_path};
 use crate::error::{Error, ErrorCode, Refusal, Result};
 
 /// The folder for keys that are not, or are no longer, the ones that go by their names.
@@ -192,7 +191,7 @@ impl<'a> Keyring<'a> {
     }
 
     pub(crate) fn load(&self, name: &Name) -> Result<Option<KeyFile>> {
-        let path = self.dir.join(name.as_str());
+        let Ok(path) = self.path_of(name) else { return Ok(None) };
         path.symlink_metadata().is_ok().then(|| KeyFile::read(&path)).transpose()
     }
 
@@ -200,7 +199,10 @@ impl<'a> Keyring<'a> {
     pub(crate) fn load_or_create(&self, name: &Name) -> Result<(KeyFile, bool)> {
         match self.load(name)? {
             Some(key) => Ok((key, false)),
-            None => Ok((self.create(name, |_| self.dir.join(name.as_str()))?, true)),
+            None => {
+                let path = self.path_of(name)?;
+                Ok((self.create(name, |_| path.clone())?, true))
+            }
         }
     }
 
@@ -211,7 +213,7 @@ impl<'a> Keyring<'a> {
 
     /// Makes `key` the user's key for `name`. The key that had that name moves to the spare folder.
     pub(crate) fn adopt(&self, name: &Name, key: &KeyFile) -> Result<KeyFile> {
-        let path = self.dir.join(name.as_str());
+        let path = self.path_of(name)?;
         let spares = self.dir.join(SPARE);
         self.create_dir(&spares)?;
         match self.load(name)? {
@@ -226,9 +228,9 @@ impl<'a> Keyring<'a> {
         if key.path.starts_with(&spares) {
             fs::rename(&key.path, &path).while_trying("move", &key.path)?;
         } else {
-            std::os::unix::fs::symlink(real_path(&key.path), &path).while_trying("link", &path)?;
+            platform::refer_to(&real_path(&key.path), &path).while_trying("link", &path)?;
         }
-        [&spares, &self.dir].into_iter().try_for_each(|dir| self.env.durability().sync_dir(dir))?;
+        [&spares, &self.dir].into_iter().try_for_each(|dir| self.env.durability().sync(dir))?;
         KeyFile::read(&path)
     }
 
@@ -240,13 +242,18 @@ impl<'a> Keyring<'a> {
         keys
     }
 
+    fn path_of(&self, name: &Name) -> Result<PathBuf> {
+        check_path(name.as_str()).map_err(|error| error.with_hint("choose another name"))?;
+        Ok(self.dir.join(name.as_str()))
+    }
+
     fn spare_path(&self, key: PublicKey) -> PathBuf {
         self.dir.join(SPARE).join(key.short())
     }
 
     fn create_dir(&self, dir: &Path) -> Result<()> {
         self.env.durability().create_dirs(self.dir.parent().unwrap_or(dir))?;
-        Ok(DirBuilder::new().recursive(true).mode(0o700).create(dir).while_trying("create", dir)?)
+        Ok(platform::create_private_dirs(dir).while_trying("create", dir)?)
     }
 
     fn create(&self, name: &Name, path: impl Fn(PublicKey) -> PathBuf) -> Result<KeyFile> {
@@ -267,7 +274,7 @@ impl<'a> Keyring<'a> {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
             made => drop(made.while_trying("write", &path)?),
         }
-        dir.ancestors().take(2).try_for_each(|dir| durability.sync_dir(dir))?;
+        dir.ancestors().take(2).try_for_each(|dir| durability.sync(dir))?;
         KeyFile::read(&path)
     }
 }

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use evoledger_formats::message::quoted;
 use evoledger_ledger::git::{BRANCH, Branch, GitStore, without_credentials};
-use evoledger_ledger::{self as ledger, FileStore, GitFault, Lock, Store};
+use evoledger_ledger::{self as ledger, FileStore, GitFault, Lock, Store, platform};
 use evoledger_projections::State;
 use evoledger_schemas::{Channel, RecordHash};
 
@@ -280,7 +280,7 @@ impl Project {
         moved_to: Option<String>,
     ) -> Result<Self> {
         let branch = self.branch(&remote.name)?;
-        let may_write = rustix::fs::access(&branch.git_dir, rustix::fs::Access::WRITE_OK).is_ok();
+        let may_write = platform::require_writable(&branch.git_dir).is_ok();
         let scratch =
             (!may_write && !FileStore::exists(&self.ledger_dir)).then(scratch_dir).transpose()?;
         if let Some(scratch) = &scratch {

@@ -262,7 +262,7 @@ impl Project {
         let durability = self.env.durability();
         let moved = self.files().lock().and_then(|_lock| {
             durability.rename(&self.folder, &to).while_trying("move", &self.folder)?;
-            durability.sync_dir(to.parent().unwrap_or(&to)).and(durability.sync_dir(self.dir()))
+            durability.sync(to.parent().unwrap_or(&to)).and(durability.sync(self.dir()))
         });
         if moved.is_err() && !FileStore::exists(&to) {
             return Ok(self);

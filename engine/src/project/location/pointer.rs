@@ -89,7 +89,7 @@ impl Pointer {
             Some(pointer) => pointer.save(dir, durability)?,
             None => {
                 durability.remove(&path).while_trying("remove", &path)?;
-                durability.sync_dir(dir)?;
+                durability.sync(dir)?;
             }
         }
         Ok(())

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use evoledger_ledger::platform;
 use evoledger_schemas::BlobHash;
 
 use crate::project::paths::real_path;
@@ -62,11 +63,13 @@ impl GitWorkTree {
     /// Returns the suffix that tells the project in `dir` from others in the repository. It is
     /// empty for a project at the top.
     fn project_suffix(&self, dir: &Path) -> String {
-        let inner = dir.strip_prefix(&self.top).unwrap_or(dir).as_os_str();
+        let inner = dir.strip_prefix(&self.top).unwrap_or(dir);
+        // A clone may be used from Windows and from Linux on it.
+        let inner = platform::with_slashes(inner);
         if inner.is_empty() {
             return String::new();
         }
-        format!("-{}", BlobHash::of(inner.as_encoded_bytes()).short())
+        format!("-{}", BlobHash::of(inner.as_bytes()).short())
     }
 }
 

@@ -103,7 +103,12 @@ impl Project {
             proposal.path = Some(fetched.dir.clone());
             proposal.evidence.notes.push(fetched.provenance.clone());
         }
-        write_one(self, &about, |snapshot| plan_proposal(snapshot, &proposal))
+        write_one(self, &about, |snapshot| {
+            if let Some(it) = &fetched {
+                snapshot.content.fetched.get_or_init(|| (it.dir.clone(), it.manifest.clone()));
+            }
+            plan_proposal(snapshot, &proposal)
+        })
     }
 }
 

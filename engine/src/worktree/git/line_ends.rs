@@ -10,9 +10,9 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Stdio};
 
-use evoledger_ledger::git;
+use evoledger_ledger::{git, platform};
 
-use super::repo::is_ignored_by_git;
+use super::repo::{is_ignored_by_git, pathspec};
 use crate::project::GitWorkTree;
 
 /// What has been learnt about each working tree, by its top. It is `None` where git cannot be run.
@@ -84,8 +84,8 @@ impl Settings {
 
     /// The attributes `text`, `crlf` and `eol` of a path from the top.
     fn attributes_of(&mut self, file: &Path) -> Option<[String; 3]> {
-        let question = [file.as_os_str().as_encoded_bytes(), b"\0"].concat();
-        self.attributes.stdin.as_mut()?.write_all(&question).ok()?;
+        let question = platform::with_slashes(file) + "\0";
+        self.attributes.stdin.as_mut()?.write_all(question.as_bytes()).ok()?;
         // Each answer is three fields: the path, the attribute and its value.
         let fields = self.answers.by_ref().split(0).take(9).collect::<Result<Vec<_>, _>>().ok()?;
         let [_, _, text, _, _, crlf, _, _, eol] = &fields[..] else { return None };
@@ -98,7 +98,7 @@ impl Settings {
         let folder = skill.parent().unwrap_or(skill);
         let list = || {
             let mut git = git::command(&self.top);
-            git.args(["ls-files", "--eol", "-z", "--"]).arg(Path::new(".").join(folder));
+            git.args(["ls-files", "--eol", "-z", "--"]).arg(pathspec(folder));
             let listed = git::output(&mut git).unwrap_or_default();
             let listed = String::from_utf8_lossy(&listed);
             let has_crlf = |ends: &str| ends.starts_with("i/crlf") || ends.starts_with("i/mixed");

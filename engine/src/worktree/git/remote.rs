@@ -11,13 +11,13 @@ use evoledger_formats::plugin::PLUGIN_MARKS;
 use evoledger_ledger::git::{self, without_credentials};
 use evoledger_ledger::{Durability, IoContext};
 use evoledger_schemas::outside::CommitId;
-use evoledger_schemas::{Form, Node, Place, RelPath, is_main_file};
+use evoledger_schemas::{Form, Manifest, Node, Place, RelPath, is_main_file};
 use tempfile::TempDir;
 
 use super::repo::Repo;
 use super::search::listed_folder;
 use crate::error::{Error, ErrorCode, Result};
-use crate::project::{Snapshot, scratch_dir};
+use crate::project::{Snapshot, check_path, real_path, scratch_dir};
 use crate::worktree::{Ignore, Worktree, materialise, name_of_whole};
 
 const TIMEOUT: Duration = Duration::from_secs(300);
@@ -60,6 +60,7 @@ impl RemoteDraft {
 /// A remote draft's files, which last as long as this value.
 pub(crate) struct Fetched {
     pub(crate) dir: PathBuf,
+    pub(crate) manifest: Manifest,
     /// Exactly where they came from, for the record.
     pub(crate) provenance: String,
     _scratch: TempDir,
@@ -98,12 +99,13 @@ pub(crate) fn fetch_draft(
             "give the folder that has the file itself",
         ));
     }
+    check_path(&path)?;
     let unnamed = scratch.path().join(".draft");
     materialise(
         &snapshot.content,
         &manifest,
         Form::Folder,
-        (scratch.path(), ".draft".as_ref()),
+        (scratch.path(), ".draft"),
         None,
         Durability::Unsynced,
     )?;
@@ -118,7 +120,7 @@ pub(crate) fn fetch_draft(
     let folder = if path.is_empty() { "." } else { &path };
     let provenance =
         format!("Fetched from {shown} at {git_ref} (commit {commit}), folder {folder}");
-    Ok(Fetched { dir, provenance, _scratch: scratch })
+    Ok(Fetched { dir: real_path(&dir), manifest, provenance, _scratch: scratch })
 }
 
 /// Fetches one commit, without its history, into a new bare repository at `dir`.

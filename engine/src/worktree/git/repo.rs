@@ -2,14 +2,13 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::ffi::OsStr;
 use std::io::{self, Write};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 use std::process::Command;
 use std::rc::Rc;
 
 use evoledger_ledger::git::{self, NamedEntry, Object, Objects};
+use evoledger_ledger::platform;
 use evoledger_schemas::outside::CommitId;
 use evoledger_schemas::{Timestamp, limits};
 use tempfile::TempDir;
@@ -69,7 +68,7 @@ impl Repo {
         let top = top.map_err(|error| {
             error.within(path.display()).with_hint("this needs git, and a git repository")
         })?;
-        let top = real_path(Path::new(OsStr::from_bytes(top.strip_suffix(b"\n").unwrap_or(&top))));
+        let top = real_path(&platform::path_from_git(top.strip_suffix(b"\n").unwrap_or(&top)));
         Ok(Self {
             objects: Objects::open(git(&top))?,
             trees: RefCell::default(),
@@ -92,7 +91,7 @@ impl Repo {
             .ok()
             .filter(is_plain)
             .or(real.strip_prefix(&self.top).ok())?;
-        Some(inner.components().collect::<PathBuf>().to_str()?.to_owned())
+        platform::recorded_name(&inner.components().collect::<PathBuf>()).map(String::from)
     }
 
     pub(crate) fn is_shallow(&self) -> Result<bool> {
@@ -223,7 +222,12 @@ impl Repo {
 pub(crate) fn is_ignored_by_git(top: &Path, path: &Path) -> bool {
     let mut ask = git::command(top);
     ask.args(["--no-literal-pathspecs", "check-ignore", "--quiet", "--"]);
-    git::output(ask.arg(Path::new(".").join(path))).is_ok()
+    git::output(ask.arg(pathspec(path))).is_ok()
+}
+
+/// Names a path from the top of a working tree, which may be empty, in a git command.
+pub(crate) fn pathspec(path: &Path) -> String {
+    format!("./{}", platform::with_slashes(path))
 }
 
 /// Returns a git command that cannot fetch anything.

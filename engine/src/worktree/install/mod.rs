@@ -142,6 +142,9 @@ impl Install {
         for swap in &swaps {
             swap.settle(warnings)?;
         }
+        for step in done {
+            warnings.extend(worktree.modes_to_commit(&step.place, step.put));
+        }
         // Another root may have reached the skill by a link to where it was.
         if self.steps.iter().any(|step| step.put.is_none()) {
             warnings.extend(worktree.dangling_links());

@@ -13,6 +13,7 @@ use evoledger_formats::cases::Task;
 use evoledger_formats::launch::{Launch, OwnFiles, Setup, TaskRun};
 use evoledger_formats::secrets::{Redactor, secret_in_variable};
 use evoledger_formats::transcript::{ToolCall, Turn, Work, is_loaded_by_prompt, read_turn};
+use evoledger_ledger::platform;
 use evoledger_schemas::limits;
 use tokio::process::Command;
 
@@ -58,6 +59,11 @@ pub(crate) struct AgentProgram {
 
 impl AgentProgram {
     pub(crate) fn new(snapshot: &Snapshot<'_>, agent: Agent, settings: &Replay) -> Result<Self> {
+        if !platform::HAS_AGENT_SANDBOX {
+            let message = format!("{agent} cannot be kept to a task's folder on this system");
+            let hint = "replay in WSL, or with a runner of your own";
+            return Err(Error::input(ErrorCode::RunnerFailed, message, hint));
+        }
         let project = snapshot.project;
         let env = &project.env;
         let home = real_path(env.home.as_deref().ok_or_else(|| {
@@ -93,7 +99,7 @@ impl AgentProgram {
                 agent.own_files(&home, &*env.secret);
             hidden.extend([settings, login, sessions, plugins]);
         }
-        let hidden = hidden.iter().filter_map(|path| path.canonicalize().ok()).collect();
+        let hidden = hidden.iter().filter_map(|path| platform::canonicalize(path).ok()).collect();
         Ok(Self { agent, setup, home, hidden, settings: settings.clone(), needs_cost: false })
     }
 

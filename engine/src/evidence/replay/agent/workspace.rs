@@ -2,12 +2,11 @@
 
 use std::fs;
 use std::io;
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use evoledger_formats::agents::is_agents_settings;
 use evoledger_formats::cases::Task;
-use evoledger_ledger::IoContext;
+use evoledger_ledger::{IoContext, platform};
 use evoledger_schemas::limits;
 use tempfile::TempDir;
 use walkdir::WalkDir;
@@ -90,7 +89,7 @@ fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
         if entry.file_type().is_dir() {
             fs::create_dir(copy)?;
         } else if entry.path_is_symlink() {
-            symlink(fs::read_link(entry.path())?, copy)?;
+            platform::write_link(&fs::read_link(entry.path())?, &copy)?;
         } else {
             fs::copy(entry.path(), copy)?;
         }
