@@ -18,6 +18,7 @@ pub mod lock;
 pub mod message;
 pub mod plugin;
 pub mod secrets;
+pub mod sequence;
 pub mod skill;
 pub mod slack;
 pub mod table;

@@ -1,6 +1,6 @@
-//! Format 1, frozen: two ledgers, and what the first release made of them.
+//! Each format, frozen: ledgers, and what the release that wrote them made of them.
 //!
-//! Nothing in either fixture may ever change. A later release may only add fields.
+//! Nothing in a fixture may ever change. A later release may only add fields.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -19,6 +19,9 @@ const EVENTS: &str = "format-1";
 /// - Under `--independent`, one person approved the captured edit `c-25`, and `c-26` is pending.
 /// - In record 98, two of three people loosen `--approvals 2 --independent`.
 const GATE: &str = "format-1-gate";
+
+/// The ledger with every event that format 2 added, a pack, a plugin and a root that is one skill.
+const SECOND: &str = "format-2";
 
 /// The reasons that gate 1 never gives.
 const SINCE_GATE_2: [&str; 2] = ["nothing_measured", "unequal_errors"];
@@ -100,20 +103,18 @@ fn difference(then: &Value, now: &Value) -> Option<String> {
 }
 
 #[test]
-fn the_first_holds_every_event_of_format_1() {
-    let (log, schemas) = (opened().json("log"), evoledger_schemas::json_schemas());
-    let held: BTreeSet<_> = log
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|event| format!("events/{}.v{}.json", event["type"].as_str().unwrap(), event["v"]))
-        .collect();
-    assert_eq!(held.len(), 54);
-    assert!(held.iter().all(|path| schemas.contains_key(path)));
+fn between_them_they_hold_every_version_of_every_event() {
+    let schema_of =
+        |event: &Value| format!("events/{}.v{}.json", event["type"].as_str().unwrap(), event["v"]);
+    let [first, second]: [BTreeSet<_>; 2] = [EVENTS, SECOND]
+        .map(|name| copy_of(name).json("log").as_array().unwrap().iter().map(schema_of).collect());
+    assert_eq!(first.len(), 54);
+    let schemas = evoledger_schemas::json_schemas().into_keys();
+    assert_eq!(&first | &second, schemas.filter(|path| path.starts_with("events/")).collect());
 }
 
 #[test]
-fn the_second_holds_every_reason_and_rule_of_the_gate() {
+fn one_holds_every_reason_and_rule_of_the_gate() {
     let log = copy_of(GATE).json("log");
     let events = log.as_array().unwrap();
     let schema = repository().join("schemas/json/events/scorecard_recorded.v1.json");
@@ -139,7 +140,7 @@ fn the_second_holds_every_reason_and_rule_of_the_gate() {
 
 #[test]
 fn they_read_as_they_first_did_with_and_without_a_cache() {
-    for name in [EVENTS, GATE] {
+    for name in [EVENTS, GATE, SECOND] {
         let shell = copy_of(name);
         for line in shell.read("expected.jsonl").lines() {
             let (command, mut then): (String, Value) = serde_json::from_str(line).unwrap();
@@ -155,7 +156,7 @@ fn they_read_as_they_first_did_with_and_without_a_cache() {
 /// This is what holds a bundle's rows to their version.
 #[test]
 fn their_bundles_and_checkpoints_still_verify() {
-    for name in [EVENTS, GATE] {
+    for name in [EVENTS, GATE, SECOND] {
         let shell = copy_of(name);
         shell.json("verify --checkpoint checkpoint.txt");
         shell.json("verify --bundle bundle.zip --checkpoint checkpoint.txt");
@@ -169,13 +170,15 @@ fn their_bundles_and_checkpoints_still_verify() {
 }
 
 #[test]
-fn a_receipt_from_the_first_still_verifies() {
-    opened().json("verify --proof receipt.txt");
+fn their_receipts_still_verify() {
+    for name in [EVENTS, SECOND] {
+        copy_of(name).json("verify --proof receipt.txt");
+    }
 }
 
 #[test]
 fn they_can_be_installed_and_appended_to() {
-    for (name, skill) in [(EVENTS, "docx"), (GATE, "dates")] {
+    for (name, skill) in [(EVENTS, "docx"), (GATE, "dates"), (SECOND, "pdf")] {
         let shell = copy_of(name);
         shell.json("sync");
         shell.json("status --check");

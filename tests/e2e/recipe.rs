@@ -6,9 +6,13 @@ use crate::pull_requests::{decision, undecided};
 use crate::shell::{Shell, repository};
 use crate::team::Team;
 
-/// The script of one step.
 fn step(name: &str) -> String {
-    let recipe = std::fs::read_to_string(repository().join("docs/github-actions.yml")).unwrap();
+    step_of("docs/github-actions.yml", name)
+}
+
+/// The script of one step of a workflow.
+pub(crate) fn step_of(workflow: &str, name: &str) -> String {
+    let recipe = std::fs::read_to_string(repository().join(workflow)).unwrap();
     let is_script = |line: &&str| line.starts_with("          ") || line.is_empty();
     assert!(recipe.split(" run: ").skip(1).all(|rest| {
         let mut script = rest.lines().take(1).chain(rest.lines().skip(1).take_while(is_script));

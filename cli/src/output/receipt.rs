@@ -227,6 +227,9 @@ fn sentence(entry: &AuditEntry, receipt: &Receipt) -> Option<(Tone, &'static str
             format!("{}{aside}", entry.candidate.map_or(episode, |id| id.to_string())),
         ),
         Action::Reject => (Tone::Bad, "Rejected", format!("{id}{skill}")),
+        Action::Rollback if id.is_empty() => {
+            (Tone::Notice, "Rolled back", format!("the last change: {now}"))
+        }
         Action::Rollback => (Tone::Notice, "Rolled back", format!("{id}{now}")),
         Action::Archive => (
             Tone::Notice,

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use evoledger_engine::types::{FileChange, FileDiff};
+use evoledger_formats::sequence::{ChangeTag, steps};
 use maud::{Markup, html};
-use similar::{ChangeTag, TextDiff};
 
 use super::parts::{badge, label, text};
 use crate::output::{Tone, escape};
@@ -35,10 +35,10 @@ fn mark(removed: &[&str], added: &[&str]) -> [Vec<Marked>; 2] {
     let texts = [removed, added]
         .map(|lines| lines.iter().map(|line| format!("{line}\n")).collect::<String>());
     let [old, new] = texts.each_ref().map(|text| words(text));
-    let diff = TextDiff::configure().timeout(TIME_LIMIT).diff_slices(&old, &new);
+    let steps = steps(&old, &new, Some(TIME_LIMIT));
+    let changes = || steps.iter().flat_map(|step| step.iter_changes(&old, &new));
     let letters = |text: &str| text.chars().filter(|c| c.is_alphanumeric()).count() as f64;
-    let shared: f64 = diff
-        .iter_all_changes()
+    let shared: f64 = changes()
         .filter(|change| change.tag() == ChangeTag::Equal)
         .map(|change| letters(change.value()))
         .sum();
@@ -48,7 +48,7 @@ fn mark(removed: &[&str], added: &[&str]) -> [Vec<Marked>; 2] {
     [ChangeTag::Insert, ChangeTag::Delete].map(|other_side| {
         let mut lines = Vec::new();
         let mut line = Marked::new();
-        for change in diff.iter_all_changes().filter(|change| change.tag() != other_side) {
+        for change in changes().filter(|change| change.tag() != other_side) {
             let changed = is_alike && change.tag() != ChangeTag::Equal;
             let word = change.value();
             match &mut line[..] {

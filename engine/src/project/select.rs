@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use evoledger_formats::message::{listed, quoted};
+use evoledger_formats::sequence::closest;
 use evoledger_projections::{Period, Root, Skill, State};
 use evoledger_schemas::{Place, Seq, SkillId};
 
@@ -137,7 +138,7 @@ impl<'a> Snapshot<'a> {
     /// The error for a selector that matches no skill. Its hint suggests a close name.
     pub(crate) fn no_such_skill(&self, selector: &str) -> Error {
         let names: Vec<_> = self.state.skills().iter().map(|skill| skill.place.name()).collect();
-        let hint = match similar::get_close_matches(selector, &names, 1, 0.6).first() {
+        let hint = match closest(selector, &names, 0.6) {
             Some(close) => format!("did you mean {}? `evoledger status` lists them", quoted(close)),
             None => "`evoledger status` lists them, with any that are not on record yet".into(),
         };

@@ -7,6 +7,7 @@
 use std::rc::Rc;
 
 use evoledger_formats::episode::{Contract, Scope};
+use evoledger_formats::sequence::{DiffTag, steps};
 use evoledger_formats::skill::{Trail, changed_sections, sections, shown_path, text_of};
 use evoledger_formats::text::with_line_feeds;
 use evoledger_projections::{Candidate, Episode};
@@ -14,7 +15,6 @@ use evoledger_schemas::episode::Cause;
 use evoledger_schemas::payload::Origin;
 use evoledger_schemas::{MAIN_FILE, Node, Place, RelPath, VersionHash, is_main_file};
 use serde::{Deserialize, Serialize};
-use similar::{ChangeTag, TextDiff};
 use wildmatch::WildMatch;
 
 use super::episodes::attribution_findings;
@@ -173,10 +173,10 @@ pub(crate) fn edits_between(
         });
         let (old, new) = (old?, new?);
         let lines = old.as_ref().zip(new.as_ref()).map(|(old, new)| {
-            TextDiff::from_lines(old, new)
-                .iter_all_changes()
-                .filter(|change| change.tag() != ChangeTag::Equal)
-                .count() as u64
+            let [old, new] = [old, new].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
+            let changes =
+                steps(&old, &new, None).into_iter().filter(|it| it.tag() != DiffTag::Equal);
+            changes.map(|it| (it.old_range().len() + it.new_range().len()) as u64).sum::<u64>()
         });
         edits.lines = edits.lines.zip(lines).map(|(sum, lines)| sum + lines);
         let mut changed = Vec::new();

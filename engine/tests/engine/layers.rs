@@ -57,6 +57,21 @@ fn may_use(user: &str, used: &str) -> bool {
     user == used || layer(used).is_some_and(|below| Some(below) < layer(user))
 }
 
+#[test]
+fn only_the_platform_module_asks_which_system_this_is() {
+    let asks =
+        Regex::new(r"std::os::|rustix|cfg(!|_attr)?\((not\()?(unix|windows|target_)").unwrap();
+    let top = Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap();
+    let mut asking = Vec::new();
+    for name in ["schemas", "formats", "ledger", "projections", "engine", "cli"] {
+        let (dir, mut sources) = (top.join(name).join("src"), Sources::new());
+        read_sources(&dir, &dir, &mut sources);
+        sources.retain(|_, files| files.iter().any(|(_, code)| asks.is_match(code)));
+        asking.extend(sources.into_keys().map(|module| format!("{name}::{module}")));
+    }
+    assert_eq!(asking, ["ledger::platform"]);
+}
+
 /// Every way in which a module reaches one that it may not use.
 fn faults(sources: &Sources) -> Vec<String> {
     // A method needs no import. So only its type's own module may add one, except for the public

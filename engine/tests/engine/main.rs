@@ -34,6 +34,7 @@ mod replay;
 mod revert;
 mod roots;
 mod sessions;
+mod shared_disk;
 mod simulation;
 mod site;
 mod skill_folders;

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use evoledger_ledger::platform::canonicalize;
 use evoledger_ledger::{Durability, FileStore, Store, read_blob};
 use evoledger_schemas::BlobHash;
 use rand::rngs::StdRng;
@@ -14,7 +15,7 @@ use crate::fake_disk::{FakeDisk, Fault, Forgets};
 /// Stores, packs and destroys blobs on a disk that fails. Returns whether all that was acknowledged held.
 fn holds(disk: &'static FakeDisk, seed: u64, forgets: Forgets) -> bool {
     let dir = TempDir::new().unwrap();
-    let top = dir.path().canonicalize().unwrap().join("top");
+    let top = canonicalize(dir.path()).unwrap().join("top");
     std::fs::create_dir_all(top.join("local")).unwrap();
     disk.mount(&top, seed, forgets);
     let mut random = StdRng::seed_from_u64(seed);

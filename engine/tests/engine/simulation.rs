@@ -12,6 +12,7 @@ use evoledger_engine::views::AuditEntry;
 use evoledger_engine::worktree::DiskState;
 use evoledger_engine::{Approval, ErrorKind, Project, Proposal, Receipt, Result, Seq};
 use evoledger_ledger::Call;
+use evoledger_ledger::platform::canonicalize;
 use rand::Rng;
 use rayon::prelude::*;
 
@@ -39,7 +40,7 @@ impl Run {
     fn new(disk: &'static FakeDisk, seed: u64, forgets: Forgets) -> Self {
         let world = World::new();
         world.write("skills/pdf/.env", "an ignored file");
-        disk.mount(&world.path("").canonicalize().unwrap(), seed, forgets);
+        disk.mount(&canonicalize(&world.path("")).unwrap(), seed, forgets);
         Self {
             world,
             disk,
@@ -145,7 +146,7 @@ impl Run {
 
     /// As a careful editor saves: the file is synced, and so are the folders that lead to it.
     fn edit(&mut self, skill: &'static str, text: String) {
-        let top = self.world.path("").canonicalize().unwrap();
+        let top = canonicalize(&self.world.path("")).unwrap();
         let path = top.join(format!("skills/{skill}/SKILL.md"));
         let is_new = !path.parent().unwrap().exists();
         self.world.write(&format!("skills/{skill}/SKILL.md"), skill_md(skill, &text));

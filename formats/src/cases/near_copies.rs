@@ -3,10 +3,10 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use similar::{Algorithm, DiffTag, capture_diff_slices};
 use unicode_normalization::UnicodeNormalization;
 
 use super::{NewCase, Task};
+use crate::sequence::{DiffTag, steps};
 
 /// Words that change no request.
 const FILLERS: &[&str] = &["please", "kindly", "thanks", "the", "an"];
@@ -87,7 +87,7 @@ impl Wording {
             !word.chars().all(char::is_alphabetic) || NEGATIONS.contains(&word.as_str())
         };
         let mut changed = 0;
-        for change in capture_diff_slices(Algorithm::Myers, ours, theirs) {
+        for change in steps(ours, theirs, None) {
             let (tag, old, new) = change.as_tag_tuple();
             if tag != DiffTag::Equal {
                 changed += old.len().max(new.len());

@@ -214,9 +214,17 @@ impl Form {
 /// Returns `text` as a YAML scalar, in quotes if it might otherwise read back differently.
 pub fn yaml_scalar(text: &str) -> String {
     let is_plain = |c: char| c.is_alphanumeric() || " .,;-_/()'?!%→".contains(c);
-    if text.is_empty() || (text.starts_with(char::is_alphanumeric) && text.chars().all(is_plain)) {
-        text.to_owned()
-    } else {
-        Value::from(text).to_string()
+    let is_keyword = ["null", "true", "false"].iter().any(|word| text.eq_ignore_ascii_case(word));
+    let is_words = text.starts_with(char::is_alphanumeric) && text.chars().all(is_plain);
+    if text.is_empty() || (is_words && !is_keyword) {
+        return text.to_owned();
     }
+    // JSON leaves these as they are, and YAML forbids them or takes them for line breaks.
+    let escaped = |c: char| match c {
+        '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => {
+            format!("\\u{:04x}", u32::from(c))
+        }
+        _ => c.into(),
+    };
+    Value::from(text).to_string().chars().map(escaped).collect()
 }

@@ -1,13 +1,14 @@
 //! How two versions differ, file by file.
 
 use std::collections::HashMap;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use evoledger_schemas::{Node, RelPath, limits};
 use serde::Serialize;
-use similar::{Algorithm, ChangeTag, DiffTag, TextDiff, capture_diff_slices_deadline};
+use similar::{ChangeTag, DiffTag, TextDiff};
 
 use super::text_of;
+use crate::sequence::steps;
 use crate::text::{has_crlf, without_crlf};
 
 /// The time limit for comparing one file. After it, the rest of the file is given as a plain
@@ -122,9 +123,8 @@ impl FileDiff {
 /// For each line of `new`, the index of the line of `old` that it is a copy of, if there is one.
 pub fn kept_lines(old: &str, new: &str) -> Vec<Option<usize>> {
     let [old, new] = [old, new].map(|text| text.lines().collect::<Vec<_>>());
-    let deadline = Some(Instant::now() + TIME_LIMIT);
     let mut kept = vec![None; new.len()];
-    for change in capture_diff_slices_deadline(Algorithm::Myers, &old, &new, deadline) {
+    for change in steps(&old, &new, Some(TIME_LIMIT)) {
         if change.tag() == DiffTag::Equal {
             change.new_range().zip(change.old_range()).for_each(|(to, from)| kept[to] = Some(from));
         }

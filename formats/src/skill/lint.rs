@@ -6,6 +6,7 @@ use evoledger_schemas::{Form, MAIN_FILE, Manifest, Node, Place};
 use super::front_matter::FrontMatter;
 use crate::gene::Gene;
 use crate::message::listed;
+use crate::sequence::closest;
 use crate::text::{decode_as_saved, decode_lossy, has_crlf};
 
 const NAME_CHARS: usize = 64;
@@ -167,9 +168,9 @@ fn field_problems(front: &FrontMatter, place: &Place) -> Vec<Problem> {
         );
     }
     for key in front.keys().filter(|key| !VITAL_KEYS.contains(key)) {
-        let meant = similar::get_close_matches(key, VITAL_KEYS, 1, 0.9);
+        let meant = closest(key, VITAL_KEYS, 0.9);
         // `disallowed-tools` is a key of its own.
-        if let Some(meant) = meant.first().filter(|_| !key.starts_with("disallowed")) {
+        if let Some(meant) = meant.filter(|_| !key.starts_with("disallowed")) {
             problems.push(format!("its front matter has {key}, which may mean {meant}").into());
         }
     }

@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use similar::{Algorithm, DiffTag, TextMerge, capture_diff_slices};
+use similar::TextMerge;
+
+use crate::sequence::{DiffTag, steps};
 
 /// The result of merging a file.
 #[derive(Debug, PartialEq, Eq)]
@@ -83,7 +85,7 @@ fn join(base: &[u8], live: &[u8], draft: &[u8]) -> Option<Vec<u8>> {
 }
 
 fn edits_between<'a>(base: &[&'a [u8]], side: &'a [&'a [u8]]) -> Vec<Edit<'a>> {
-    let changes = capture_diff_slices(Algorithm::Myers, base, side).into_iter();
+    let changes = steps(base, side, None).into_iter();
     let changes = changes.filter(|change| change.tag() != DiffTag::Equal);
     changes.map(|change| (change.old_range(), &side[change.new_range()])).collect()
 }

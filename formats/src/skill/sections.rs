@@ -1,8 +1,8 @@
 //! Markdown by its headings.
 
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
-use similar::{Algorithm, DiffTag, capture_diff_slices};
 
+use crate::sequence::{DiffTag, steps};
 use crate::text::with_line_feeds;
 
 /// The section name of the YAML block at the top of a file.
@@ -56,10 +56,7 @@ pub fn sections(markdown: &str) -> Vec<(Trail, String)> {
 pub fn changed_sections(old: &str, new: &str) -> Vec<Trail> {
     let (old, new) = (sections(old), sections(new));
     let mut changed = Vec::new();
-    for op in capture_diff_slices(Algorithm::Myers, &old, &new)
-        .iter()
-        .filter(|op| op.tag() != DiffTag::Equal)
-    {
+    for op in steps(&old, &new, None).iter().filter(|op| op.tag() != DiffTag::Equal) {
         for (trail, _) in old[op.old_range()].iter().chain(&new[op.new_range()]) {
             if !changed.contains(trail) {
                 changed.push(trail.clone());

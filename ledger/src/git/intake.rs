@@ -12,7 +12,7 @@ use evoledger_schemas::{BlobHash, PublicKey, RawEvent, RecordHash, Seq};
 use super::commit::{BlobFile, Files, check_layout, read};
 use super::{Branch, Members, Objects};
 use crate::chain::{NextLink, next_link};
-use crate::{Cursor, Error, FileStore, Signed, Store, read_blob, walk};
+use crate::{Cursor, Error, FileStore, Signed, Store, walk};
 
 /// How many bytes are held in memory before they are written to the copy.
 const BATCH_BYTES: usize = 16 << 20;
@@ -121,10 +121,9 @@ impl<'a> Intake<'a> {
             return Ok(());
         }
         self.reading.blobs.insert(hash);
-        if read_blob(self.copy, hash).is_err() {
-            self.pending.bytes += bytes.len();
-            self.pending.blobs.push(bytes);
-        }
+        // Even one that the copy has is stored, since whoever wrote it may have died before syncing.
+        self.pending.bytes += bytes.len();
+        self.pending.blobs.push(bytes);
         self.flush_if_full()
     }
 

@@ -5,10 +5,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use evoledger_formats::sequence::{DiffOp, steps};
 use evoledger_projections::Root;
 use evoledger_schemas::{Place, Seq, Timestamp, VersionHash};
 use serde::Serialize;
-use similar::{Algorithm, DiffOp, capture_diff_slices};
 
 use crate::error::Result;
 use crate::project::{Project, Snapshot};
@@ -110,16 +110,16 @@ fn unmatched_commits(in_git: &[(usize, VersionStep)], on_record: &[VersionStep])
     let (mut live, decided) =
         on_record.split_first().map_or((None, &[][..]), |(first, rest)| (first.0, rest));
     let mut matched = vec![false; versions.len()];
-    for step in capture_diff_slices(Algorithm::Myers, &versions, decided) {
+    for step in steps(&versions, decided, None) {
         if let DiffOp::Equal { old_index, len, .. } = step {
             matched[old_index..old_index + len].fill(true);
         }
     }
-    let steps = in_git.iter().zip(matched).filter(|((_, (version, _)), is_matched)| {
+    let commits = in_git.iter().zip(matched).filter(|((_, (version, _)), is_matched)| {
         live = if *is_matched { *version } else { live };
         *version != live
     });
-    steps.map(|((index, _), _)| *index).collect()
+    commits.map(|((index, _), _)| *index).collect()
 }
 
 /// For each place in a root, the commits that changed it since the root was adopted.
