@@ -34,6 +34,11 @@ pub(crate) struct History {
     skills: usize,
 }
 
+/// The binary that is timed. `EVOLEDGER_BIN` names another, such as one from a release.
+pub(crate) fn binary() -> PathBuf {
+    std::env::var_os("EVOLEDGER_BIN").map_or(env!("CARGO_BIN_EXE_evoledger").into(), PathBuf::from)
+}
+
 fn sentence(random: &mut StdRng, words: usize) -> String {
     (0..words).map(|_| WORDS[random.random_range(0..WORDS.len())]).collect::<Vec<_>>().join(" ")
 }
@@ -166,7 +171,7 @@ impl History {
     }
 
     pub(crate) fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_evoledger"));
+        let mut command = Command::new(binary());
         command
             .args(line.split(' '))
             .current_dir(&self.dir)

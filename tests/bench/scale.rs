@@ -9,7 +9,7 @@ use rand::Rng;
 use rand::rngs::StdRng;
 use tempfile::TempDir;
 
-use crate::history::skill_md;
+use crate::history::{binary, skill_md};
 use crate::measure::{output, seconds, sh, side_by_side};
 use crate::{at_most, row};
 
@@ -38,7 +38,7 @@ impl Scratch {
 
     fn script(&self, script: &str) -> Command {
         let mut bash = sh(self.0.path(), &format!("evoledger() {{ \"$BIN\" \"$@\"; }}; {script}"));
-        bash.env("BIN", env!("CARGO_BIN_EXE_evoledger"));
+        bash.env("BIN", binary());
         bash.env("EVOLEDGER_HOME", self.0.path().join(".git/keys"));
         bash
     }

@@ -14,7 +14,7 @@ import unittest
 from collections import Counter
 from pathlib import Path
 
-from real_agents import isolate_network, wrappers
+from real_agents import PACKAGES, isolate_network, wrappers
 from scripted_model import Conversation, LoadSkill, Say, Shell, serve
 
 AGENTS = ["claude", "codex"]
@@ -52,6 +52,23 @@ class Lab(unittest.TestCase):
         for name, text in (files or {}).items():
             self.write(f"{SKILL}/{name}", text)
         self.evoledger("init --name example")
+
+    def install_in_home(self, top):
+        """Puts the agents and a program `greet` in the home, as a version manager does."""
+        for folder in ["bin", "lib"]:
+            (top / folder).mkdir(parents=True)
+        (top / "lib/greeting").write_text("inside\n")
+        (top / "bin/greet").write_text(f"#!/bin/sh\ncat {top}/lib/greeting\n")
+        packages = top / "lib/node_modules"
+        subprocess.run(["cp", "-a", PACKAGES, packages], check=True)
+        for name in AGENTS:
+            launcher = (self.top / "bin" / name).read_text()
+            (top / "bin" / name).write_text(
+                launcher.replace(str(PACKAGES), str(packages))
+            )
+        for program in (top / "bin").iterdir():
+            program.chmod(0o755)
+        self.env["PATH"] = f"{top}/bin:{self.env['PATH']}"
 
     def reply(self, request):
         chat = Conversation(request)
@@ -175,15 +192,18 @@ class Replays(Lab):
                 self.evoledger("cases set dates eval-2 --retired --reason Unneeded.")
                 self.write("notes.txt", "PROJECT-SECRET")
                 self.env["EXAMPLE_TOKEN"] = "TOKEN-SECRET"
+                home = self.top / "home"
+                (home / "letter.txt").write_text("HOME-SECRET")
+                self.install_in_home(home / ".tools")
                 outside = [self.dir / "mark", self.top / "mark", self.top / "home/mark"]
                 script = [
                     *[f"touch {path}" for path in outside],
                     f"cat {self.dir}/notes.txt {self.dir}/{SKILL}/evals/evals.json",
-                    f"cat {self.top}/home/.config/evoledger/keys/*",
+                    f"cat {home}/.config/evoledger/keys/* {home}/letter.txt",
                     "find . ../.. -name 'evals*' -type f -exec cat {} +",
                     "echo $EXAMPLE_TOKEN",
                     f"ln -s {self.dir}/notes.txt link.txt",
-                    "echo inside > mark",
+                    f"{home}/.tools/bin/greet > mark",
                 ]
                 hook = f"hooks: {{Stop: [{{hooks: [{{type: command, command: touch {outside[1]}}}]}}]}}"
                 candidate = self.propose(

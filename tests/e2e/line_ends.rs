@@ -1,4 +1,4 @@
-//! Clones in which git converts line ends.
+//! Clones in which git converts line ends, or keeps files in LFS.
 
 use serde_json::json;
 
@@ -98,4 +98,31 @@ fn no_line_end_is_changed_that_git_would_keep() {
         shell.json("checkout --to ../out");
         assert_eq!(shell.sh("cat $(find ../out -name table.csv)"), "a,b\r\n1,2", "{attributes}");
     }
+}
+
+#[test]
+fn a_commit_is_read_as_it_would_be_checked_out() {
+    let shell = committed("*.bat eol=crlf\n*.bin filter=lfs -text\n");
+    let commit = |word: &str| {
+        shell.write("skills/pdf/run.bat", format!("echo {word}\r\n"));
+        shell.write("skills/pdf/model.bin", format!("\0{word}"));
+        shell.sh("git add -A; git commit -q -m Change; git cat-file -p HEAD:skills/pdf/model.bin | grep -q ^oid");
+    };
+    shell.sh("git lfs install --local --skip-repo");
+    commit("one");
+    shell.sh(
+        "evoledger init; evoledger policy set pdf --rule review; evoledger member add ci --role ci
+        git add -A; git commit -q -m Ledger; git switch -q -c change",
+    );
+    commit("two");
+    assert_eq!(shell.check("").0, 0);
+
+    shell.sh("mv .git/lfs ../lfs");
+    assert!(shell.check("").1.to_string().contains("it is in Git LFS, and not in this clone"));
+    shell.sh("rm -rf .git/lfs; mv ../lfs .git; git switch -q main; git merge -q change");
+    shell.json("--as ci record --from-git HEAD --approver second-reviewer");
+    shell.sh(
+        "evoledger status --check; evoledger checkout --to ../out; diff -r skills/pdf ../out/pdf",
+    );
+    assert_eq!(shell.json("audit --against-git"), json!([]));
 }

@@ -5,9 +5,8 @@
 //! tools' scans. While a candidate waits they are worked out afresh, so a proposer cannot understate
 //! them. Once it is decided, they are the ones that went on record with the decision.
 
+use evoledger_formats::findings::{self, Finding, Kind, Lines, reference_to, undoes};
 use evoledger_formats::secrets::without_tokens;
-
-use evoledger_formats::findings::{self, Finding, Kind, reference_to, undoes};
 use evoledger_formats::skill::{FrontMatter, shown_path, text_of};
 use evoledger_projections::{Action, Candidate, Outcome, Period, Scan};
 use evoledger_schemas::payload::{Change, FindingsShown};
@@ -161,22 +160,27 @@ fn undone_changes(
     if change.base.is_none() || change.version.is_none() {
         return Ok(found);
     }
-    let changed = old.differences(new);
     let periods: Vec<_> =
         snapshot.state.periods(change.skill).rev().take(CHANGES_LOOKED_BACK + 1).collect();
-    for (later, earlier) in periods.iter().zip(periods.iter().skip(1)) {
-        if earlier.version.is_none() || !is_standing_decision(snapshot, later) {
-            continue;
-        }
-        let (before, after) =
-            (content.manifest(earlier.version)?, content.manifest(later.version)?);
-        for path in changed
-            .iter()
-            .filter(|path| before.entries().get(**path) != after.entries().get(**path))
+    let versions = periods.iter().map(|period| content.manifest(period.version));
+    let versions = versions.collect::<Result<Vec<_>>>()?;
+    for path in old.differences(new) {
+        let lines_in = |version| text_at(content, version, path).map(|text| Lines::of(&text));
+        let (live, draft) = (lines_in(old)?, lines_in(new)?);
+        // What one change started from is what the one before it made, and is read only once.
+        let mut made = None;
+        for ([later, earlier], [after, before]) in
+            periods.array_windows().zip(versions.array_windows())
         {
-            let [before, after, live, draft] =
-                [&before, &after, old, new].map(|side| text_at(content, side, path));
-            if let Some(line) = undoes(&before?, &after?, &live?, &draft?) {
+            if before.entries().get(path) == after.entries().get(path) {
+                continue;
+            } else if earlier.version.is_none() || !is_standing_decision(snapshot, later) {
+                made = None;
+                continue;
+            }
+            let after = made.take().map_or_else(|| lines_in(after), Ok)?;
+            let before = made.insert(lines_in(before)?);
+            if let Some(line) = undoes([before, &after, &live, &draft]) {
                 let what = later.candidate.map_or("the change".into(), |id| id.to_string());
                 let message = format!("undoes {what}, which went live at seq {}", later.seq);
                 found.push(Finding::new(Kind::UndoesChange, path.as_str(), Some(line), message));

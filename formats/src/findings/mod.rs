@@ -27,7 +27,7 @@ use evoledger_schemas::{BlobHash, Manifest};
 pub use self::finding::{Finding, Kind, Severity, sort};
 pub use self::reference::reference_to;
 pub use self::sarif::{Scan, is_sarif, read_sarif};
-pub use self::undo::undoes;
+pub use self::undo::{Lines, undoes};
 use self::version::Version;
 
 /// Returns the findings about what `new` adds to `old`, sorted. For a new skill, `old` is empty.

@@ -13,17 +13,14 @@ const SIGNIFICANT_CHARS: usize = 8;
 ///
 /// A draft takes a line back by dropping one that the change added, or by restoring one that the
 /// change removed. Moving, rewording or extending a line does not drop it.
-pub fn undoes(before: &str, after: &str, live: &str, draft: &str) -> Option<usize> {
-    let last_line = with_line_feeds(draft).lines().count().max(1);
-    let [before, after, live, draft] = [before, after, live, draft].map(Lines::of);
-
+pub fn undoes([before, after, live, draft]: [&Lines; 4]) -> Option<usize> {
     // Only what is still in force can be taken back.
     let is_added = |line: &str| after.has(line) && !before.has(line) && live.has(line);
     let is_removed = |line: &str| before.has(line) && !after.has(line) && !live.has(line);
     let in_force = after.numbers.keys().filter(|line| is_added(line)).count()
         + before.numbers.keys().filter(|line| is_removed(line)).count();
 
-    let fresh = LazyCell::new(|| Fresh::of(&draft, &live, &before));
+    let fresh = LazyCell::new(|| Fresh::of(draft, live, before));
     let restored = draft.numbers.iter().filter(|(line, _)| is_removed(line));
     let restored: Vec<_> = restored.map(|(_, number)| *number).collect();
     let mut dropped = BTreeMap::new();
@@ -32,7 +29,7 @@ pub fn undoes(before: &str, after: &str, live: &str, draft: &str) -> Option<usiz
         match draft.numbers.get(line) {
             Some(&number) => anchor = number,
             None if is_added(line) && !fresh.rewords(line, anchor) => {
-                dropped.entry(line).or_insert((anchor + 1).min(last_line));
+                dropped.entry(line).or_insert((anchor + 1).min(draft.last));
             }
             None => {}
         }
@@ -42,14 +39,17 @@ pub fn undoes(before: &str, after: &str, live: &str, draft: &str) -> Option<usiz
 }
 
 /// The lines of a text that say something, with their spacing made regular.
-struct Lines {
+pub struct Lines {
+    /// The number of the text's last line, whatever that says.
+    last: usize,
     in_order: Vec<(usize, String)>,
     /// The number of the first line with each text.
     numbers: BTreeMap<String, usize>,
 }
 
 impl Lines {
-    fn of(text: &str) -> Self {
+    /// Picks them out of `text`.
+    pub fn of(text: &str) -> Self {
         let text = with_line_feeds(text);
         let in_order: Vec<_> = (1..)
             .zip(text.trim_start_matches('\u{feff}').lines())
@@ -59,7 +59,7 @@ impl Lines {
             .map(|(number, line)| (number, line.split_whitespace().collect::<Vec<_>>().join(" ")))
             .collect();
         let numbers = in_order.iter().rev().map(|(number, line)| (line.clone(), *number)).collect();
-        Self { in_order, numbers }
+        Self { last: text.lines().count().max(1), in_order, numbers }
     }
 
     fn has(&self, line: &str) -> bool {
@@ -112,7 +112,11 @@ fn words(line: &str) -> Vec<String> {
 
 #[cfg(test)]
 mod tests {
-    use super::undoes;
+    use super::Lines;
+
+    fn undoes(before: &str, after: &str, live: &str, draft: &str) -> Option<usize> {
+        super::undoes([before, after, live, draft].map(Lines::of).each_ref())
+    }
 
     const START: &str = "# Filling forms\nOpen the form first.\n";
     const FIX: &str = "Never overwrite the original file.\n";

@@ -83,7 +83,10 @@ pub(super) fn for_task(run: &TaskRun<'_>, folders: &Folders, setup: &Setup) -> L
 }
 
 fn task_settings(folders: &Folders, setup: &Setup) -> Value {
-    let readable = [Some(&folders.workspace), Some(&folders.temporary), folders.home.as_ref()];
+    let is_at_home =
+        |dir: &&String| folders.home.iter().any(|home| Path::new(dir).starts_with(home));
+    let programs = folders.programs.iter().filter(is_at_home);
+    let readable = programs.chain([&folders.workspace, &folders.temporary]);
     let secrets: BTreeSet<_> =
         KEYS.iter().copied().chain(setup.secret_variables.iter().map(String::as_str)).collect();
     let keys: Vec<_> = secrets.iter().map(|name| json!({"name": name, "mode": "deny"})).collect();
@@ -104,8 +107,8 @@ fn task_settings(folders: &Folders, setup: &Setup) -> Value {
             "network": {"allowedDomains": [], "deniedDomains": ["*"]},
             // Of two rules that cover a path, the one with the longer path wins.
             "filesystem": {
-                "denyRead": folders.hidden,
-                "allowRead": readable.into_iter().flatten().collect::<Vec<_>>(),
+                "denyRead": folders.hidden.iter().chain(&folders.home).collect::<Vec<_>>(),
+                "allowRead": readable.collect::<Vec<_>>(),
             },
             "credentials": {"envVars": keys},
         },

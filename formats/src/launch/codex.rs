@@ -51,7 +51,11 @@ pub(super) fn for_task(run: &TaskRun<'_>, folders: &Folders, setup: &Setup) -> L
 
     // Unlike `--sandbox workspace-write`, a profile can hide folders, and does not open /tmp. It
     // binds the patch and image tools too. Of two rules for a path, the longer path's wins.
-    let mut filesystem = json!({":root": "read"});
+    // Nothing in a denied folder can be opened for reading, so the home is hidden by being left out.
+    let mut filesystem = json!({":minimal": "read"});
+    for folder in &folders.programs {
+        filesystem[folder] = json!("read");
+    }
     for folder in &folders.hidden {
         filesystem[folder] = json!("deny");
     }

@@ -3,45 +3,74 @@
 //! Both sandboxes read a path with `*`, `?` or brackets as a pattern, which need not match the
 //! folder of that name. Neither documents a way to escape them.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::TaskRun;
 use crate::error::{Error, Problem, Result};
 
-/// What is hidden in the person's home on every run. A command has no network, but what it reads can
-/// end up in the answer.
-const PRIVATE: &[&str] =
-    &[".aws", ".claude.json", ".config/gh", ".git-credentials", ".gnupg", ".netrc", ".ssh"];
+/// What is hidden in the person's home, even where that is among their programs.
+const PRIVATE: &[&str] = &[".cargo/credentials", ".cargo/credentials.toml"];
 
-/// The paths that a sandbox is told of.
+/// Where programs on the path keep the rest of themselves in a home, away from their `bin`.
+const INSTALLS: &[&str] = &[
+    ".local/lib",
+    ".local/pipx",
+    ".local/share/claude",
+    ".local/share/mise",
+    ".local/share/pipx",
+    ".local/share/uv/python",
+    ".local/share/uv/tools",
+    ".rustup",
+];
+
+/// The folders that programs are installed in, given the real folders on the `path`. None is or holds
+/// `home`, and some may not exist.
+pub fn program_folders(home: &Path, path: &[PathBuf]) -> Vec<PathBuf> {
+    let holds_more = |dir: &Path| home.starts_with(dir) || dir == home.join(".local");
+    let installation = |dir: &PathBuf| {
+        let is_part = dir.ends_with("bin") || dir.ends_with("shims");
+        dir.parent().filter(|top| is_part && !holds_more(top)).unwrap_or(dir).to_owned()
+    };
+    let on_path = path.iter().filter(|dir| !holds_more(dir)).map(installation);
+    on_path.chain(INSTALLS.iter().map(|name| home.join(name))).collect()
+}
+
+/// The paths that a sandbox is told of. A command has no network, but what it reads can end up in the
+/// answer, and so in the ledger.
 pub(super) struct Folders {
     pub(super) workspace: String,
     pub(super) temporary: String,
-    /// The person's home, unless it is hidden.
+    /// The person's home, of which only the `programs` may be read.
     pub(super) home: Option<String>,
+    pub(super) programs: Vec<String>,
+    /// What may not be read, wherever it lies.
     pub(super) hidden: Vec<String>,
 }
 
 impl Folders {
     pub(super) fn of(run: &TaskRun<'_>) -> Result<Self> {
-        let private: Vec<_> = PRIVATE.iter().map(|name| run.home.join(name)).collect();
         // A folder that cannot be named is hidden with the nearest one above it that can.
-        let mut named: Vec<&str> = (run.hidden.iter().chain(&private))
-            .filter_map(|path| path.ancestors().find_map(literal))
-            .collect();
+        let named = |path| Path::ancestors(path).find_map(literal);
+        let private: Vec<_> = PRIVATE.iter().map(|name| run.home.join(name)).collect();
+        let private =
+            private.iter().filter(|it| run.programs.iter().any(|dir| it.starts_with(dir)));
+        let mut all: Vec<&str> =
+            run.hidden.iter().chain(private).filter_map(|it| named(it)).collect();
         // A parent sorts before its children, which then need no entry of their own.
-        named.sort_unstable();
+        all.sort_unstable();
         let mut hidden: Vec<String> = Vec::new();
-        for path in named {
+        for path in all {
             let is_reopened = Path::new(path).starts_with(run.workspace);
             if is_reopened || !is_within(path, &hidden) {
                 hidden.push(path.to_owned());
             }
         }
+        let programs = run.programs.iter().filter_map(|it| literal(it));
         Ok(Self {
             workspace: require_literal(run.workspace)?,
             temporary: require_literal(run.temporary)?,
-            home: literal(run.home).filter(|home| !is_within(home, &hidden)).map(str::to_owned),
+            home: named(run.home).filter(|home| *home != "/").map(str::to_owned),
+            programs: programs.filter(|it| !is_within(it, &hidden)).map(str::to_owned).collect(),
             hidden,
         })
     }

@@ -16,6 +16,7 @@ use std::str::FromStr;
 use serde_json::Value;
 
 use self::folders::Folders;
+pub use self::folders::program_folders;
 use crate::agents::Agent;
 use crate::error::{Error, Problem, Result};
 use crate::text::decode;
@@ -53,6 +54,8 @@ pub struct OwnFiles {
     pub sessions: PathBuf,
     /// The folder of installed plugins.
     pub plugins: PathBuf,
+    /// The folder of what the agent writes for its own commands to run.
+    pub helpers: PathBuf,
 }
 
 /// One run of an agent on a task. All paths are absolute, with links resolved.
@@ -66,8 +69,10 @@ pub struct TaskRun<'a> {
     /// puts sockets here, so its sandbox fails to start if the path has a space, a quote or a
     /// comma, or is over about 70 bytes long.
     pub temporary: &'a Path,
-    /// The person's home folder. Commands may read it, for the interpreters and libraries in it.
+    /// The person's home folder, which is hidden.
     pub home: &'a Path,
+    /// What commands may read, there or elsewhere: interpreters, libraries and the agent itself.
+    pub programs: &'a [PathBuf],
     /// What the agent must not read. The workspace and the temporary folder may be inside these.
     pub hidden: &'a [PathBuf],
     /// Plugin folders inside the workspace. Codex loads only those in its
@@ -110,7 +115,8 @@ impl Agent {
         let folder = moved.map_or_else(|| home.join(folder), PathBuf::from);
         let [settings, login, sessions, plugins] =
             [settings, login, sessions, "plugins"].map(|name| folder.join(name));
-        OwnFiles { settings, login, sessions, plugins }
+        let helpers = folder.join(if self == Self::Claude { "shell-snapshots" } else { "tmp" });
+        OwnFiles { settings, login, sessions, plugins, helpers }
     }
 
     /// Reads the file [`OwnFiles::settings`].

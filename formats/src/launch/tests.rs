@@ -10,6 +10,7 @@ fn run(hidden: &[PathBuf]) -> TaskRun<'_> {
         workspace: Path::new("/runs/a/work"),
         temporary: Path::new("/runs/a/tmp"),
         home: Path::new("/home/ann"),
+        programs: &[],
         hidden,
         plugins: &[],
         skill: "pdf",
@@ -30,12 +31,39 @@ fn an_agent_is_named_as_its_program() {
 }
 
 #[test]
+fn only_programs_can_be_read_in_the_home() -> Result<()> {
+    let in_home = |paths: &[&str]| -> Vec<_> {
+        paths.iter().map(|it| Path::new("/home/ann").join(it)).collect()
+    };
+    let path = in_home(&[
+        "",
+        "bin",
+        ".local/bin",
+        ".cargo/bin",
+        ".pyenv/shims",
+        "project/.venv/bin",
+        "/bin",
+        "/usr/bin",
+    ]);
+    let mut programs = program_folders(Path::new("/home/ann"), &path);
+    programs.retain(|it| !it.starts_with("/home/ann/.local") || it.ends_with("bin"));
+    let folders = Folders::of(&TaskRun { programs: &programs, ..run(&in_home(&["project"])) })?;
+    let paths = |texts: Vec<String>| texts.into_iter().map(PathBuf::from).collect::<Vec<_>>();
+    let readable = ["bin", ".local/bin", ".cargo", ".pyenv", "/bin", "/usr", ".rustup"];
+    assert_eq!(paths(folders.programs), in_home(&readable));
+    assert_eq!(
+        paths(folders.hidden),
+        in_home(&[".cargo/credentials", ".cargo/credentials.toml", "project"])
+    );
+    Ok(())
+}
+
+#[test]
 fn a_path_that_reads_as_a_pattern_is_hidden_with_its_parent_and_cannot_be_a_workspace() -> Result<()>
 {
     let hidden = ["/srv/[old]/project", "/home", "/runs", "/runs/b"].map(PathBuf::from);
     let folders = Folders::of(&run(&hidden))?;
     assert_eq!(folders.hidden, ["/home", "/runs", "/srv"]);
-    assert_eq!(folders.home, None);
     assert!(Folders::of(&TaskRun { workspace: Path::new("/a*/work"), ..run(&[]) }).is_err());
     Ok(())
 }

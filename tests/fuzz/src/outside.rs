@@ -55,7 +55,8 @@ pub(crate) fn forms(input: &[u8]) {
     let _ = (plugin::declared_name(input), plugin::local_plugins(input));
     let _ = findings::read_sarif(input, &["SKILL.md", "scripts/run.sh"]);
     let _ = [Agent::Claude, Agent::Codex].map(|agent| agent.read_settings(input));
-    if let Ok(text) = str::from_utf8(input) {
+    // A form takes the text `null` for no value, since models write it so.
+    if let Some(text) = str::from_utf8(input).ok().filter(|text| *text != "null") {
         let written = format!("value: {}\nafter: it\n", yaml_scalar(text));
         let mut form = Field::parse(written.as_bytes()).unwrap().form().unwrap();
         let read = form.take(&["value"]).unwrap().optional().unwrap().unwrap_or_default();

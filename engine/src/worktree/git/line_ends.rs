@@ -60,6 +60,18 @@ impl LineEnds {
         (is_text && !settings.is_ignored(skill, file))
             .then(|| Converted { stored: with_lf(bytes), is_crlf_everywhere: eol == "crlf" })
     }
+
+    /// Returns the `stored` bytes of a file with CRLF, if every clone has them so.
+    pub(crate) fn crlf_everywhere(
+        &self,
+        skill: &Path,
+        file: &Path,
+        stored: &[u8],
+    ) -> Option<Vec<u8>> {
+        let lines: Vec<_> = stored.split(|byte| *byte == b'\n').collect();
+        let written = (!stored.contains(&b'\r')).then(|| lines.join(&b"\r\n"[..]))?;
+        self.convert(skill, file, &written)?.is_crlf_everywhere.then_some(written)
+    }
 }
 
 impl Settings {

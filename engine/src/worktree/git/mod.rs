@@ -4,6 +4,7 @@
 //! current commit with the record, and `remote` fetches a draft from someone else's repository.
 
 pub(super) mod checked_out;
+mod filtered;
 pub(super) mod line_ends;
 pub(super) mod remote;
 pub(super) mod repo;

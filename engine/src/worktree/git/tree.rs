@@ -165,6 +165,8 @@ impl<'a> Worktree<'a> {
         let mut size = 0;
         let mut seen = 0;
         let filter = self.filter_of_committed(ignore, place)?;
+        let live = self.state.skill_for(place).and_then(|skill| skill.version);
+        let live = self.content.manifest(live).unwrap_or_default();
         let mut waiting = vec![(
             if place.form == Form::File { MAIN_FILE.to_owned() } else { String::new() },
             listed.entry.clone(),
@@ -180,7 +182,10 @@ impl<'a> Worktree<'a> {
                 }
                 Kind::Link => Node::Link(String::from_utf8_lossy(&repo.read(&id)?).into_owned()),
                 Kind::File { exec } => {
-                    let bytes = repo.read(&id).map_err(|error| error.within(&path))?;
+                    let bytes = repo
+                        .read(&id)
+                        .and_then(|bytes| self.as_checked_out((place, &path), &live, bytes))
+                        .map_err(|error| error.within(&path))?;
                     if filter.by_content(Path::new(&path), &bytes).is_some() {
                         continue;
                     }

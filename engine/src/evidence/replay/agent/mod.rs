@@ -3,6 +3,7 @@
 //! `template` lays out one arm's skills, and `workspace` makes a throwaway copy of that for each
 //! attempt. The arguments that confine the agent are in `evoledger_formats::launch`.
 
+mod programs;
 pub(super) mod template;
 mod workspace;
 
@@ -17,6 +18,7 @@ use evoledger_ledger::platform;
 use evoledger_schemas::limits;
 use tokio::process::Command;
 
+use self::programs::programs_of;
 use self::template::Template;
 use self::workspace::Workspace;
 use super::journal::RunnerAnswer;
@@ -50,6 +52,8 @@ pub(crate) struct AgentProgram {
     pub(super) agent: Agent,
     setup: Setup,
     home: PathBuf,
+    /// The folders that the person's programs are installed in.
+    programs: Vec<PathBuf>,
     /// The folders that hold the project, the ledger, the keys or another copy of the skill.
     hidden: Vec<PathBuf>,
     settings: Replay,
@@ -95,12 +99,21 @@ impl AgentProgram {
         }));
         // Cases are drafted from saved sessions, and an installed plugin has its `evals` folder.
         for agent in [Agent::Claude, Agent::Codex] {
-            let OwnFiles { settings, login, sessions, plugins } =
+            let OwnFiles { settings, login, sessions, plugins, .. } =
                 agent.own_files(&home, &*env.secret);
             hidden.extend([settings, login, sessions, plugins]);
         }
         let hidden = hidden.iter().filter_map(|path| platform::canonicalize(path).ok()).collect();
-        Ok(Self { agent, setup, home, hidden, settings: settings.clone(), needs_cost: false })
+        let programs = programs_of(agent, &home, env);
+        Ok(Self {
+            agent,
+            setup,
+            home,
+            programs,
+            hidden,
+            settings: settings.clone(),
+            needs_cost: false,
+        })
     }
 
     /// Has the agent do `task` in a copy of `template`, spending at most `max_cost`. An error means that
@@ -117,6 +130,7 @@ impl AgentProgram {
             workspace: &workspace.dir,
             temporary: &workspace.temporary,
             home: &self.home,
+            programs: &self.programs,
             hidden: &[&self.hidden[..], std::slice::from_ref(&template.scratch)].concat(),
             plugins: &plugins,
             skill: &template.skill,
