@@ -118,11 +118,28 @@ fn a_commit_is_read_as_it_would_be_checked_out() {
     assert_eq!(shell.check("").0, 0);
 
     shell.sh("mv .git/lfs ../lfs");
-    assert!(shell.check("").1.to_string().contains("it is in Git LFS, and not in this clone"));
+    assert!(shell.check("").1.to_string().contains("it is in Git LFS, and has not been fetched"));
     shell.sh("rm -rf .git/lfs; mv ../lfs .git; git switch -q main; git merge -q change");
     shell.json("--as ci record --from-git HEAD --approver second-reviewer");
     shell.sh(
         "evoledger status --check; evoledger checkout --to ../out; diff -r skills/pdf ../out/pdf",
     );
     assert_eq!(shell.json("audit --against-git"), json!([]));
+}
+
+#[test]
+fn a_commit_is_the_version_on_record_that_has_its_bytes() {
+    let shell = committed("*.bat eol=crlf\n");
+    shell.json("init");
+    let pointer =
+        format!("version https://git-lfs.github.com/spec/v1\noid sha256:{}\n", "0".repeat(64));
+    for text in ["one\n", "two\r\n", "three\n"] {
+        shell.write("skills/pdf/run.bat", text);
+        shell.sh("evoledger record -m Edited.; git add -A; git commit -q -m Edited");
+    }
+    assert_eq!(shell.json("audit --against-git"), json!([]));
+    // A repository that has no LFS may still hold a text about it.
+    shell.write("skills/pdf/example.txt", pointer);
+    shell.sh("git switch -q -c change; git add -A; git commit -q -m Example");
+    assert_eq!(shell.check("").0, 3);
 }

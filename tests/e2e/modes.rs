@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::sharing::assert_says;
 use crate::shell::Shell;
 
 /// A skill and a plugin, each with a script and a link.
@@ -28,7 +29,7 @@ fn clones() -> [Shell; 2] {
         shell.sh("git init -q -b main; git add -A; git commit -q -m Skills");
     }
     clones[1].sh("git config core.fileMode false; git config core.symlinks false
-        rm -r skills; git checkout -q -- .; chmod -R +x skills; test ! -L skills/pdf/latest");
+        rm -r skills; git checkout -q -- .; chmod -R +x skills .git/config; test ! -L skills/pdf/latest");
     clones
 }
 
@@ -62,4 +63,46 @@ fn an_install_says_how_to_commit_an_execute_bit() {
     assert!(printed.contains("run `git add --chmod=+x skills/pdf/new.sh`"), "{printed}");
     shell.sh("git add -A");
     assert_eq!(shell.unclean(), json!({}));
+    shell.write_skill("skills/pdf", "three");
+    shell.sh("evoledger record -m Edited.; evoledger checkout --to ../out");
+    assert_eq!(shell.sh("find ../out/pdf -type f -executable"), "../out/pdf/new.sh");
+}
+
+#[test]
+fn a_disk_that_has_execute_bits_keeps_them_whatever_git_is_told() {
+    let [shell, _] = clones();
+    shell.sh("git config core.fileMode false; chmod +x skills/pdf/SKILL.md; evoledger init
+        mkdir drafts; cp -a skills/pdf drafts; echo two >>drafts/pdf/SKILL.md
+        evoledger propose drafts/pdf; evoledger approve c-1 --override Tried.");
+    assert_eq!(
+        shell.sh("find skills/pdf -type f -executable | sort"),
+        "skills/pdf/SKILL.md\nskills/pdf/bin/run.sh"
+    );
+}
+
+#[test]
+fn a_new_skill_takes_no_link_from_one_that_is_missing() {
+    let [_, shell] = clones();
+    shell.sh("evoledger init; rm -r skills/pdf");
+    shell.write_skill("skills/csv", "new");
+    shell.write("skills/csv/latest", "1.0");
+    shell.sh("evoledger record csv -m New.; evoledger checkout --to out; test ! -L out/csv/latest");
+    assert_eq!(shell.read("out/csv/latest"), "1.0");
+}
+
+#[test]
+fn a_skill_behind_a_link_that_is_a_file_is_never_recorded_as_deleted() {
+    let shell = with_scripts_and_links();
+    shell.write_skill("shared/csv", "one");
+    shell.sh(
+        "ln -s ../shared/csv skills/csv; git init -q -b main; git add -A; git commit -q -m Skills
+        evoledger init skills; git config core.symlinks false; rm skills/csv; git checkout -q -- .",
+    );
+    assert_says(
+        &shell,
+        "record -m Edited.",
+        1,
+        &["skills/csv is a link in git", "core.symlinks=true"],
+    );
+    assert_eq!(shell.json("skills").as_array().unwrap().len(), 3);
 }

@@ -2,7 +2,7 @@
 //!
 //! Windows has neither, and git notes the same of some other disks in `core.fileMode` and
 //! `core.symlinks`. There a link is a file that holds its target. A skill must have one version in every
-//! clone, so each file takes its mode from git's index, or else from the version on record.
+//! clone, so each file takes its mode from git's index and from the record.
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
@@ -13,6 +13,7 @@ use evoledger_ledger::{git, platform};
 use evoledger_schemas::{BlobHash, Form, Manifest, Node, Place, RelPath, VersionHash, limits};
 
 use super::Worktree;
+use crate::error::{Error, ErrorCode, Result};
 use crate::project::{GitWorkTree, real_path};
 
 /// What a disk keeps besides a file's bytes.
@@ -27,13 +28,16 @@ impl Keeps {
 
     /// Reads what git found when it made the clone. Asking git would cost every command a process.
     fn of_clone(tree: &GitWorkTree) -> Self {
-        let config = std::fs::read_to_string(tree.common_dir.join("config")).unwrap_or_default();
+        let file = tree.common_dir.join("config");
+        let config = std::fs::read_to_string(&file).unwrap_or_default();
         let is_on = |key: &str| {
             let mut settings = config.lines().rev().filter_map(|line| line.split_once('='));
             let found = settings.find(|(name, _)| name.trim().eq_ignore_ascii_case(key));
             found.is_none_or(|(_, value)| !value.trim().eq_ignore_ascii_case("false"))
         };
-        Self { exec: is_on("fileMode"), links: is_on("symlinks") }
+        // People also switch `fileMode` off by choice. A disk that has no such bit shows it on every file.
+        let is_on_all = || file.metadata().is_ok_and(|it| platform::is_executable(&it));
+        Self { exec: is_on("fileMode") || !is_on_all(), links: is_on("symlinks") }
     }
 
     /// Whether two nodes would be the same on this disk.
@@ -79,27 +83,41 @@ pub(super) struct Modes {
 /// The modes of one skill's files.
 pub(super) struct SkillModes {
     pub(super) keeps: Keeps,
-    known: BTreeMap<RelPath, Mode>,
+    in_index: BTreeMap<RelPath, Mode>,
+    /// The versions that the files may have come from, the likeliest first.
+    on_record: Vec<Manifest>,
 }
 
 impl SkillModes {
-    /// Whether the file at `entry` is executable.
+    fn recorded(&self, entry: &RelPath) -> Option<&Node> {
+        self.on_record.iter().find_map(|version| version.entries().get(entry))
+    }
+
+    /// Whether the file at `entry` is executable. `git add` loses that bit here, so the record's stands.
     pub(super) fn is_executable(&self, entry: &RelPath, on_disk: &std::fs::Metadata) -> bool {
         if self.keeps.exec {
-            platform::is_executable(on_disk)
-        } else {
-            self.known.get(entry) == Some(&Mode::Executable)
+            return platform::is_executable(on_disk);
         }
+        self.in_index.get(entry) == Some(&Mode::Executable)
+            || matches!(self.recorded(entry), Some(Node::File { exec: true, .. }))
     }
 
     /// The target of the link that the plain file at `path` stands for, if it stands for one.
     pub(super) fn target_in(&self, entry: &RelPath, path: &Path) -> Option<String> {
-        let is_link = !self.keeps.links
-            && self.known.get(entry) == Some(&Mode::Link)
-            && (1..=limits::PATH_BYTES as u64).contains(&path.metadata().ok()?.len());
-        let text = is_link.then(|| std::fs::read_to_string(path).ok())??;
-        (!text.contains(['\n', '\0'])).then_some(text)
+        match self.recorded(entry) {
+            _ if self.keeps.links => None,
+            _ if self.in_index.get(entry) == Some(&Mode::Link) => text_of_link(path),
+            Some(Node::Link(target)) => text_of_link(path).filter(|text| text == target),
+            _ => None,
+        }
     }
+}
+
+/// What the file at `path` holds, if that could be a link's target.
+fn text_of_link(path: &Path) -> Option<String> {
+    let is_short = (1..=limits::PATH_BYTES as u64).contains(&path.metadata().ok()?.len());
+    let text = is_short.then(|| std::fs::read_to_string(path).ok())??;
+    (!text.contains(['\n', '\0'])).then_some(text)
 }
 
 impl Worktree<'_> {
@@ -125,28 +143,55 @@ impl Worktree<'_> {
     ) -> SkillModes {
         let keeps = self.disk_keeps(path);
         if keeps == Keeps::ALL {
-            return SkillModes { keeps, known: BTreeMap::new() };
+            return SkillModes { keeps, in_index: BTreeMap::new(), on_record: Vec::new() };
         }
         let real = real_path(path);
         let fetched = self.content.fetched.get().filter(|(dir, _)| *dir == real);
-        let on_record = fetched.map_or_else(|| self.forebears(place), |(_, it)| vec![it.clone()]);
+        let on_record =
+            fetched.map_or_else(|| self.forebears(place, &real), |(_, it)| vec![it.clone()]);
         let mode = |entry: &RelPath| {
             let file =
                 if place.form == Form::File { real.clone() } else { real.join(entry.as_str()) };
-            let recorded = || on_record.iter().find_map(|it| it.entries().get(entry)).map(Mode::of);
-            Some((entry.clone(), self.mode_in_index(&real, &file).or_else(recorded)?))
+            Some((entry.clone(), self.mode_in_index(&real, &file)?))
         };
-        SkillModes { keeps, known: entries.filter_map(mode).collect() }
+        SkillModes { keeps, in_index: entries.filter_map(mode).collect(), on_record }
     }
 
-    /// The versions that the files at `place` may have come from: the one that is live there, or else
-    /// those of the skills that are missing, since one may have been moved by hand.
-    fn forebears(&self, place: &Place) -> Vec<Manifest> {
-        let is_missing = |place| self.snapshot.path_of(place).is_ok_and(|path| !path.exists());
-        let missing = || self.state.live().filter(|it| is_missing(&it.place)).map(|it| it.version);
+    /// The versions that the files at the real path `real` may have come from, taken as the skill at `place`.
+    fn forebears(&self, place: &Place, real: &Path) -> Vec<Manifest> {
+        let path_of = |place| self.snapshot.path_of(place).ok();
         let live = self.state.skill_for(place).and_then(|skill| skill.version);
-        let versions = live.map_or_else(|| missing().collect(), |live| vec![Some(live)]);
+        let mut versions = Vec::from_iter(live);
+        if path_of(place).is_none_or(|path| real_path(&path) != real) {
+            // A draft may be a copy of a candidate.
+            let waiting = self.state.undecided().filter(|it| it.change.place == *place);
+            versions.extend(waiting.filter_map(|it| it.change.version));
+        } else if live.is_none() {
+            // A new skill may be a missing one that was moved by hand.
+            let missing =
+                self.state.live().filter(|it| path_of(&it.place).is_some_and(|at| !at.exists()));
+            versions.extend(missing.filter_map(|it| it.version));
+        }
         versions.into_iter().filter_map(|version| self.content.manifest(version).ok()).collect()
+    }
+
+    /// Fails if the way to the skill at `place` leads through a link that this disk has as a plain file.
+    /// The skill cannot be seen then, but has not been deleted.
+    pub(super) fn require_no_lost_link(&self, place: &Place) -> Result<()> {
+        let path = self.snapshot.path_of(place)?;
+        let is_link = |file: &&Path| {
+            file.symlink_metadata().is_ok_and(|it| it.is_file())
+                && self.mode_in_index(file, file) == Some(Mode::Link)
+        };
+        let Some(link) = path.ancestors().find(is_link) else { return Ok(()) };
+        let link = self.project.display_path(link);
+        Err(Error::input(
+            ErrorCode::InvalidInput,
+            format!(
+                "{link} is a link in git, and a plain file here, so no agent can load the skill"
+            ),
+            "clone with `git clone -c core.symlinks=true`; on Windows that needs Developer Mode",
+        ))
     }
 
     /// The mode that git has for the real path `file`, which is or lies in the skill at `skill`.

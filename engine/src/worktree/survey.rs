@@ -108,7 +108,9 @@ impl<'a> Worktree<'a> {
             let mut has_unrecorded_text = false;
             let tree = path.as_ref().map(|path| self.scan_for(path, place, path)).transpose();
             let seen = tree.and_then(|tree| {
-                let Some(mut tree) = tree.flatten() else { return Ok(None) };
+                let Some(mut tree) = tree.flatten() else {
+                    return self.require_no_lost_link(place).map(|()| None);
+                };
                 as_found = Some(tree.manifest.version());
                 has_unrecorded_text = known.is_some() && tree.version_with_link() == known;
                 left_out = std::mem::take(&mut tree.left_out);

@@ -3,13 +3,30 @@
 //! Both sandboxes read a path with `*`, `?` or brackets as a pattern, which need not match the
 //! folder of that name. Neither documents a way to escape them.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::TaskRun;
 use crate::error::{Error, Problem, Result};
 
-/// What is hidden in the person's home, even where that is among their programs.
-const PRIVATE: &[&str] = &[".cargo/credentials", ".cargo/credentials.toml"];
+/// What a program keeps beside its `bin` or `shims` and needs in order to run. Its login may lie there too,
+/// as Docker's and Cargo's do, so the rest is left out.
+const BESIDE_BIN: &[&str] = &[
+    "bin",
+    "include",
+    "install",
+    "installs",
+    "lib",
+    "lib64",
+    "libexec",
+    "plugins",
+    "pyenv.d",
+    "pyvenv.cfg",
+    "share",
+    "tools",
+    "version",
+    "versions",
+];
 
 /// Where programs on the path keep the rest of themselves in a home, away from their `bin`.
 const INSTALLS: &[&str] = &[
@@ -29,9 +46,11 @@ pub fn program_folders(home: &Path, path: &[PathBuf]) -> Vec<PathBuf> {
     let holds_more = |dir: &Path| home.starts_with(dir) || dir == home.join(".local");
     let installation = |dir: &PathBuf| {
         let is_part = dir.ends_with("bin") || dir.ends_with("shims");
-        dir.parent().filter(|top| is_part && !holds_more(top)).unwrap_or(dir).to_owned()
+        let top = dir.parent().filter(|top| is_part && !holds_more(top));
+        let beside = top.into_iter().flat_map(|top| BESIDE_BIN.iter().map(|name| top.join(name)));
+        beside.chain([dir.clone()]).collect::<BTreeSet<_>>()
     };
-    let on_path = path.iter().filter(|dir| !holds_more(dir)).map(installation);
+    let on_path = path.iter().filter(|dir| !holds_more(dir)).flat_map(installation);
     on_path.chain(INSTALLS.iter().map(|name| home.join(name))).collect()
 }
 
@@ -51,11 +70,7 @@ impl Folders {
     pub(super) fn of(run: &TaskRun<'_>) -> Result<Self> {
         // A folder that cannot be named is hidden with the nearest one above it that can.
         let named = |path| Path::ancestors(path).find_map(literal);
-        let private: Vec<_> = PRIVATE.iter().map(|name| run.home.join(name)).collect();
-        let private =
-            private.iter().filter(|it| run.programs.iter().any(|dir| it.starts_with(dir)));
-        let mut all: Vec<&str> =
-            run.hidden.iter().chain(private).filter_map(|it| named(it)).collect();
+        let mut all: Vec<&str> = run.hidden.iter().filter_map(|it| named(it)).collect();
         // A parent sorts before its children, which then need no entry of their own.
         all.sort_unstable();
         let mut hidden: Vec<String> = Vec::new();

@@ -45,16 +45,14 @@ fn only_programs_can_be_read_in_the_home() -> Result<()> {
         "/bin",
         "/usr/bin",
     ]);
-    let mut programs = program_folders(Path::new("/home/ann"), &path);
-    programs.retain(|it| !it.starts_with("/home/ann/.local") || it.ends_with("bin"));
+    let programs = program_folders(Path::new("/home/ann"), &path);
     let folders = Folders::of(&TaskRun { programs: &programs, ..run(&in_home(&["project"])) })?;
-    let paths = |texts: Vec<String>| texts.into_iter().map(PathBuf::from).collect::<Vec<_>>();
-    let readable = ["bin", ".local/bin", ".cargo", ".pyenv", "/bin", "/usr", ".rustup"];
-    assert_eq!(paths(folders.programs), in_home(&readable));
-    assert_eq!(
-        paths(folders.hidden),
-        in_home(&[".cargo/credentials", ".cargo/credentials.toml", "project"])
-    );
+    let may_read = |path: &PathBuf| folders.programs.iter().any(|dir| path.starts_with(dir));
+    let needed =
+        ["bin/x", ".local/bin/x", ".pyenv/versions/3/bin/python", ".rustup/x", "/usr/lib/x"];
+    assert!(in_home(&needed).iter().all(may_read));
+    let own = ["x", ".cargo/credentials.toml", ".local/share/keyrings/x", "project/.venv/bin/x"];
+    assert!(!in_home(&own).iter().any(may_read));
     Ok(())
 }
 

@@ -95,6 +95,12 @@ pub(crate) fn rename(from: &Path, to: &Path) -> io::Result<()> {
     fs::rename(from, to)
 }
 
+/// What can be kept of a `lock` while the folder that has its file is moved. Windows moves no folder in
+/// which a file is open, so there the move itself fails if someone else takes the lock.
+pub fn kept_for_move<T>(lock: T) -> Option<T> {
+    cfg!(unix).then_some(lock)
+}
+
 /// Swaps what is at two paths in one step. It fails as `Unsupported` on Windows and on network file
 /// systems.
 pub fn exchange(first: &Path, second: &Path) -> io::Result<()> {

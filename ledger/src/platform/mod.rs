@@ -7,7 +7,8 @@ mod permissions;
 mod processes;
 
 pub use self::files::{
-    connect, exchange, fingerprint, read_exact_at, refer_to, same_mount, write_all_at, write_link,
+    connect, exchange, fingerprint, kept_for_move, read_exact_at, refer_to, same_mount,
+    write_all_at, write_link,
 };
 pub(crate) use self::files::{open_to_lock, rename, sync_path};
 pub use self::paths::{

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use evoledger_formats::message::listed;
-use evoledger_ledger::IoContext;
+use evoledger_ledger::{IoContext, platform};
 use evoledger_projections::Period;
 use evoledger_schemas::outside::{ClaimKind, ClaimedVersion, FactImported, Lineage, Source};
 use evoledger_schemas::{Event, Name, Place, Seq, VersionHash};
@@ -59,7 +59,9 @@ impl Project {
         let durability = env.durability();
         let kept = &set_aside_at(&old.ledger_dir, verified.ledger);
         let pointer = Pointer::read(&old.folder)?;
-        let lock = old.lock_files()?;
+        let lock = platform::kept_for_move(old.lock_files()?);
+        // This closes the packs that verifying has opened.
+        old.store.stamp()?;
         durability.rename(&old.ledger_dir, kept).while_trying("move", &old.ledger_dir)?;
         let mut new = Self::at(Environment { accept_head: true, ..env }, &old.folder);
         if let Some(dir) = new.dir_in_git(None) {

@@ -17,7 +17,7 @@ pub(super) mod work_tree;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use evoledger_ledger::{Address, FileStore, IoContext, Store, open_alone};
+use evoledger_ledger::{Address, FileStore, IoContext, Store, open_alone, platform};
 use evoledger_schemas::{RecordHash, Seq};
 
 use self::branch::SharedBranch;
@@ -260,7 +260,7 @@ impl Project {
         let Some(to) = self.dir_in_git(None).filter(|_| is_due) else { return Ok(self) };
         let Some(id) = ledger_in_folder(&self.folder) else { return Ok(self) };
         let durability = self.env.durability();
-        let moved = self.files().lock().and_then(|_lock| {
+        let moved = self.files().lock().map(platform::kept_for_move).and_then(|_lock| {
             durability.rename(&self.folder, &to).while_trying("move", &self.folder)?;
             durability.sync(to.parent().unwrap_or(&to)).and(durability.sync(self.dir()))
         });

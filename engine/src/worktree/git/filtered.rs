@@ -1,9 +1,12 @@
 //! Files that a commit holds in another form than a checkout does: those with `eol=crlf`, and those in
 //! Git LFS. A version is of what agents load, so a commit is read as it would be checked out.
 
-use evoledger_schemas::{BlobHash, Form, Manifest, Node, Place};
+use std::path::Path;
+
+use evoledger_schemas::{BlobHash, Form, Node, Place, VersionHash};
 use sha2::{Digest, Sha256};
 
+use super::repo::Repo;
 use crate::error::{Error, ErrorCode, Result};
 use crate::project::{read_file, real_path};
 use crate::worktree::Worktree;
@@ -17,37 +20,71 @@ fn lfs_object(bytes: &[u8]) -> Option<&str> {
     (id.len() == 64 && id.bytes().all(|byte| byte.is_ascii_hexdigit())).then_some(id)
 }
 
+impl Repo {
+    /// The bytes that Git LFS has stored under `id`, as they are.
+    fn stored_in_lfs(&self, id: &str) -> Option<Vec<u8>> {
+        let git_dir =
+            self.run(&["rev-parse", "--path-format=absolute", "--git-common-dir"]).ok()?;
+        let storage = self.run(&["config", "--default=lfs", "lfs.storage"]).ok()?;
+        let objects = Path::new(git_dir.trim_end()).join(storage.trim_end()).join("objects");
+        read_file(&objects.join(&id[..2]).join(&id[2..4]).join(id)).ok()
+    }
+
+    fn uses_lfs(&self) -> bool {
+        let grep = ["--no-literal-pathspecs", "grep", "--quiet", "filter=lfs"];
+        let has_rule =
+            |commit| self.run(&[&grep[..], &[commit, "--", "*.gitattributes"]].concat()).is_ok();
+        ["HEAD", "FETCH_HEAD"].into_iter().any(has_rule)
+    }
+}
+
 impl Worktree<'_> {
-    /// Returns what a checkout makes of `bytes`, which a commit has at `path` in the skill at `place`.
-    /// If the `live` version has those very bytes, they stay as they are.
+    /// Returns what a checkout makes of `bytes`, which a commit of `repo` has at `path` in the skill at
+    /// `place`. If a version on record has those very bytes there, they stay as they are.
     pub(super) fn as_checked_out(
         &self,
+        repo: &Repo,
         (place, path): (&Place, &str),
-        live: &Manifest,
         bytes: Vec<u8>,
     ) -> Result<Vec<u8>> {
-        let on_record = match live.entries().get(path) {
-            Some(Node::File { blob, .. }) => Some(*blob),
-            _ => None,
+        let blob_in = |version: Option<VersionHash>| match self
+            .content
+            .manifest(version)
+            .ok()?
+            .entries()
+            .get(path)?
+        {
+            Node::File { blob, .. } => Some(*blob),
+            Node::Link(_) => None,
         };
-        if on_record.is_some_and(|blob| blob == BlobHash::of(&bytes)) {
-            return Ok(bytes);
-        } else if let Some(id) = lfs_object(&bytes) {
-            let fetched = self.project.work_tree.as_ref().and_then(|tree| {
-                let objects = tree.common_dir.join("lfs/objects");
-                read_file(&objects.join(&id[..2]).join(&id[2..4]).join(id)).ok()
-            });
-            let recorded = on_record.and_then(|blob| self.content.blob(blob).ok());
-            let mut found = fetched.into_iter().chain(recorded);
+        // The blobs that the file has had, the latest first.
+        let on_record = || {
+            let skill = self.state.skill_for(place).into_iter();
+            skill
+                .flat_map(|it| self.state.periods(it.id).rev())
+                .filter_map(|it| blob_in(it.version))
+        };
+        let is_on_record = |bytes: &[u8]| {
+            let hash = BlobHash::of(bytes);
+            on_record().any(|blob| blob == hash)
+        };
+        let recorded = || on_record().filter_map(|blob| self.content.blob(blob).ok());
+
+        if let Some(id) = lfs_object(&bytes).filter(|_| !is_on_record(&bytes) && repo.uses_lfs()) {
+            let mut found = repo.stored_in_lfs(id).into_iter().chain(recorded());
             return found.find(|it| hex::encode(Sha256::digest(it)) == id).ok_or_else(|| {
-                let hint = "run `git lfs fetch --all`; in a job, check out with lfs: true";
-                Error::input(ErrorCode::GitFailed, "it is in Git LFS, and not in this clone", hint)
+                let hint = "work from a clone, after `git lfs fetch --all`; in a job, check out with lfs: true";
+                Error::input(ErrorCode::NotFound, "it is in Git LFS, and has not been fetched", hint)
             });
         }
-        let Ok(skill) = self.snapshot.path_of(place).map(|it| real_path(&it)) else {
-            return Ok(bytes);
+        let with_crlf = || {
+            let skill = real_path(&self.snapshot.path_of(place).ok()?);
+            let file = if place.form == Form::File { skill.clone() } else { skill.join(path) };
+            let written = self.line_ends.crlf_everywhere(&skill, &file, &bytes)?;
+            let has_crlf = recorded().next().is_some_and(|latest| latest.contains(&b'\r'));
+            // A file that its author wrote with LF stays so in their clone, and is on record so.
+            (is_on_record(&written) || (has_crlf && !is_on_record(&bytes))).then_some(written)
         };
-        let file = if place.form == Form::File { skill.clone() } else { skill.join(path) };
-        Ok(self.line_ends.crlf_everywhere(&skill, &file, &bytes).unwrap_or(bytes))
+        Ok(with_crlf().unwrap_or(bytes))
     }
 }

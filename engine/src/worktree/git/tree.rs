@@ -165,8 +165,6 @@ impl<'a> Worktree<'a> {
         let mut size = 0;
         let mut seen = 0;
         let filter = self.filter_of_committed(ignore, place)?;
-        let live = self.state.skill_for(place).and_then(|skill| skill.version);
-        let live = self.content.manifest(live).unwrap_or_default();
         let mut waiting = vec![(
             if place.form == Form::File { MAIN_FILE.to_owned() } else { String::new() },
             listed.entry.clone(),
@@ -184,7 +182,7 @@ impl<'a> Worktree<'a> {
                 Kind::File { exec } => {
                     let bytes = repo
                         .read(&id)
-                        .and_then(|bytes| self.as_checked_out((place, &path), &live, bytes))
+                        .and_then(|bytes| self.as_checked_out(repo, (place, &path), bytes))
                         .map_err(|error| error.within(&path))?;
                     if filter.by_content(Path::new(&path), &bytes).is_some() {
                         continue;

@@ -23,7 +23,9 @@ pub(super) fn programs_of(agent: Agent, home: &Path, env: &Environment) -> Vec<P
 
     let path = (env.secret)("PATH").unwrap_or_default();
     let path: Vec<_> = std::env::split_paths(&path).filter_map(real).collect();
+    // A link among them might lead to the home itself.
     let installed = program_folders(home, &path).into_iter().filter_map(real);
+    let installed = installed.filter(|dir| !home.starts_with(dir));
     let own = path.iter().find_map(|dir| real(dir.join(agent.program()))).map(|file| {
         let packages = file.ancestors().filter(|dir| dir.ends_with("node_modules")).last();
         packages.unwrap_or(&file).to_owned()
