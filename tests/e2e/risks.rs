@@ -141,3 +141,14 @@ fn a_skill_from_a_git_url_is_reviewed_before_it_is_live_and_nothing_in_it_runs()
     assert_eq!(shell.json(&format!("propose {url} --skill xlsx"))["kind"], "new");
     assert!(!shell.path("../home/ran").exists());
 }
+
+#[test]
+fn a_narrower_policy_says_which_limits_it_lifts() {
+    let shell = Shell::new();
+    shell.json("policy set '*' --max-token-growth 5 --max-new-tools 0");
+    let set = |more: &str| shell.sh(&format!("evoledger policy set {more} 2>&1"));
+    assert!(
+        set("pdf --rule review --max-new-tools 0").contains("lifts --max-token-growth from pdf")
+    );
+    assert!(!set("'*'").contains("lifts"));
+}

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::sharing::assert_says;
 use crate::shell::{Shell, repository, text};
 use crate::team::Team;
 
@@ -188,6 +189,18 @@ fn a_committed_ledger_reads_and_is_moved_by_the_one_command_that_a_write_names()
     // A teammate who moves their own copy too joins the shared one.
     shell.sh("cd ../teammate; HOME=$PWD/../other evoledger copy . --switch");
     assert_eq!(shell.json("--ledger ../teammate verify"), after);
+}
+
+#[test]
+fn a_committed_ledger_is_not_moved_without_the_records_that_git_knows_of() {
+    let shell = committed();
+    shell.sh("git switch -q -c earlier; git branch -q -u origin/main
+        sed -i '$d' .evoledger/log.jsonl; git commit -q -am Earlier");
+    let refusal = |why| assert_says(&shell, "copy . --switch --accept-head", 3, &[why]);
+    refusal("git pull");
+    shell.sh("git switch -q -c other main; echo >>.evoledger/log.jsonl; git commit -q -am Other
+        git merge -q earlier || git checkout -q --theirs .evoledger/log.jsonl");
+    refusal("a conflict in the ledger's log");
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use evoledger_ledger::{
-    self as ledger, Cursor, End, FileStore, IoContext, Signed, in_parallel, read_blob, walk,
+    self as ledger, Cursor, End, FileStore, IoContext, Signed, git, in_parallel, read_blob, walk,
 };
 use evoledger_projections::State;
 use evoledger_schemas::{BlobHash, RecordHash, Seq};
@@ -85,6 +85,9 @@ pub fn copy(env: &Environment, from: Option<&Path>, to: &Path, switch: bool) -> 
             "leave out --switch",
         ));
     }
+    if switch && matches!(source.location, Location::Committed) {
+        require_all_pulled(&source.folder)?;
+    }
     // A record that came between the copy and the switch would be left behind.
     let _source_lock = (switch && !is_same).then(|| source.store.lock()).transpose()?;
     let (verified, state) = verify_state(&source, &Anchors::default())?;
@@ -133,6 +136,21 @@ pub fn copy(env: &Environment, from: Option<&Path>, to: &Path, switch: bool) -> 
         erased,
         warnings: verified.warnings,
     })
+}
+
+/// Fails if git knows of records that the committed log in `folder` lacks, since moving it would drop them.
+fn require_all_pulled(folder: &Path) -> Result<()> {
+    let ask = |args: &[&str]| git::output(git::command(folder).args(args)).unwrap_or_default();
+    let log = || std::fs::read(folder.join("log.jsonl")).unwrap_or_default();
+    let (message, hint) = if !ask(&["ls-files", "--unmerged", "--", "log.jsonl"]).is_empty() {
+        let hint = "for a fork, run `fork resolve` with evoledger 0.1; if the ledger has moved, see the changelog";
+        ("git has a conflict in the ledger's log", hint)
+    } else if !log().starts_with(&ask(&["cat-file", "blob", "@{upstream}:./log.jsonl"])) {
+        ("this branch's upstream has records that it lacks", "run `git pull` first")
+    } else {
+        return Ok(());
+    };
+    Err(Error::refused(ErrorCode::Conflict, message, hint))
 }
 
 /// Returns `project`, set to the directory that should receive the copy. That is inside git's

@@ -1,8 +1,10 @@
 //! Changes a ledger's policy and ignore list, and corrects the times of records that were signed
 //! with a wrong clock.
 
+use std::collections::BTreeSet;
+
 use evoledger_formats::message::{listed, quoted};
-use evoledger_projections::Safeguards;
+use evoledger_projections::{Safeguards, State};
 use evoledger_schemas::payload::{IgnoreSet, PolicySet, Role, TimeCorrected};
 use evoledger_schemas::{Policy, Seq, SkillPattern, Timestamp};
 
@@ -47,6 +49,7 @@ impl Project {
             if matches_no_skill {
                 warnings.push(format!("{pattern} matches no skill yet"));
             }
+            warnings.extend(lifted_limits(snapshot.state, &pattern, &policy));
             if is_brittle {
                 warnings.push(format!(
                     "one lost key could lock these rules for good; keep two admins, and more than \
@@ -188,4 +191,32 @@ fn plan_ignore(
     let reason = snapshot.content.add_reason(reason)?;
     let is_change = snapshot.state.ignore() != patterns;
     Ok(Plan { warnings, ..Plan::of_all(is_change.then_some(IgnoreSet { patterns, reason })) })
+}
+
+/// Names the limits that live skills have now, and would lose if `pattern` were given `new`.
+fn lifted_limits(state: &State, pattern: &SkillPattern, new: &Policy) -> Option<String> {
+    let limits = |policy: &Policy| {
+        [
+            ("--max-token-growth", policy.max_token_growth.is_some()),
+            ("--max-new-tools", policy.max_new_tools.is_some()),
+            ("--max-cost-growth", policy.max_cost_growth.is_some()),
+            ("--max-replay-cost", policy.max_replay_cost.is_some()),
+        ]
+    };
+    let is_outranked = |place| {
+        let mut others = state.policies().iter().map(|(other, _)| other);
+        others.any(|other| other.matches(place) && other.specificity() > pattern.specificity())
+    };
+    let places = state.live().map(|skill| &skill.place);
+    let had = places
+        .filter(|it| pattern.matches(it) && !is_outranked(it))
+        .flat_map(|it| limits(&state.policy(it)));
+    let lifted: BTreeSet<_> =
+        had.filter(|limit| limit.1 && !limits(new).contains(limit)).map(|(name, _)| name).collect();
+    (!lifted.is_empty()).then(|| {
+        format!(
+            "this lifts {} from {pattern}; to keep a limit, set the policy again with it",
+            listed(lifted)
+        )
+    })
 }

@@ -49,3 +49,13 @@ fn a_site_never_replaces_someone_elses_files() {
     refusal(world.project().export_site(Path::new("public")), "not_empty");
     assert_eq!(world.read(&format!("{FOLDER}/index.json")), "{}");
 }
+
+#[test]
+fn a_site_has_no_cases() {
+    let world = World::new();
+    world.write("skills/pdf/evals/evals.json", "A held-out answer.");
+    world.record();
+    world.project().export_site(Path::new("public")).unwrap();
+    let published = world.files(FOLDER).into_keys().filter(|path| path.starts_with("pdf"));
+    assert_eq!(Vec::from_iter(published), ["pdf/SKILL.md"]);
+}

@@ -3,7 +3,7 @@
 //! Every attempt at a test is a trial. If only the last one counted, an arm that is allowed reruns
 //! would look better than one that is not.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use evoledger_schemas::limits;
 use roxmltree::{Document, Node};
@@ -19,6 +19,14 @@ const FAIL: Reading = Reading::Share(0.0);
 pub(super) fn read_junit(text: &str) -> Result<Results> {
     let document = parse(text)?;
     let mut results = Results { format: "JUnit", scorer: "passed".into(), ..Results::default() };
+    let mut namesakes: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
+    for test in document.descendants().filter(|node| node.has_tag_name("testcase")) {
+        namesakes.entry(short_name(test)).or_default().extend(full_name(test));
+    }
+    let case_name = |test| {
+        let (short, full) = (short_name(test), full_name(test)?);
+        Some(if namesakes[&short].len() == 1 { short } else { full })
+    };
     let mut nameless = 0;
     let mut rerun = 0;
     for suite in document.descendants() {
@@ -67,8 +75,17 @@ fn parse(text: &str) -> Result<Document<'_>> {
     Ok(document)
 }
 
-/// Returns `classname::name`. The suites around a test stand in for a class that it lacks.
-fn case_name(test: Node<'_, '_>) -> Option<String> {
+/// Returns `classname::name`, where the test's own suite stands in for a class that is absent. Ledgers
+/// know cases by this name, with their scores and flags, so it must never change.
+fn short_name(test: Node<'_, '_>) -> String {
+    let class = test.attribute("classname").or_else(|| test.parent()?.attribute("name"));
+    let parts = [class, test.attribute("name")].into_iter().flatten();
+    parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join("::")
+}
+
+/// The name that tells two tests with one short name apart. All the suites around a test stand in for a
+/// class that is absent or empty.
+fn full_name(test: Node<'_, '_>) -> Option<String> {
     fn stated<'a>(node: Node<'a, '_>, attribute: &str) -> Option<&'a str> {
         node.attribute(attribute).filter(|text| !text.trim().is_empty())
     }

@@ -50,6 +50,18 @@ fn one_name_in_two_suites_is_two_cases() {
 }
 
 #[test]
+fn a_test_with_no_namesake_has_the_name_that_ledgers_know_it_by() {
+    let file = r#"<testsuite name="outer"><testsuite name="s">
+        <testcase name="a"/><testcase classname="" name="b"/></testsuite></testsuite>"#;
+    assert_eq!(
+        Vec::from_iter(
+            two(file, file.replace("/>", "><failure/></testcase>")).unwrap().cases.keys()
+        ),
+        ["b", "s::a"]
+    );
+}
+
+#[test]
 fn a_nameless_test_is_left_out_with_a_warning() {
     let run = hard_pair("junit-nameless");
     assert_eq!((run.cases.len(), gain(&run)), (1, (1, 1.0)));

@@ -7,6 +7,7 @@ use std::io::{Cursor, Write};
 use std::path::Path;
 
 use evoledger_formats::agents::Reach;
+use evoledger_formats::cases::is_eval_path;
 use evoledger_formats::skill::FrontMatter;
 use evoledger_ledger::IoContext;
 use evoledger_projections::{Action, Skill};
@@ -127,7 +128,8 @@ impl Project {
 fn entry_for(snapshot: &Snapshot<'_>, skill: &Skill) -> Result<Result<Entry, &'static str>> {
     let content = &snapshot.content;
     let name = skill.place.name();
-    let manifest = content.manifest(skill.version)?;
+    // A skill's cases may be held out, and a site is public.
+    let manifest = content.manifest(skill.version)?.filtered(|path| !is_eval_path(path.as_str()));
     let is_page = snapshot
         .state
         .root(&skill.place.root)
