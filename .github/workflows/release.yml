@@ -27,13 +27,13 @@ jobs:
       - name: Build
         run: |
           rustup default 1.95
-          pipx run maturin build --release --out dist
+          pipx run maturin build --out dist
       - name: Try
         run: |
           ending=
           [ "$RUNNER_OS" != Windows ] || ending=.exe
           binary=dist/evoledger-$RUNNER_OS-$RUNNER_ARCH$ending
-          cp "target/release/evoledger$ending" "$binary"
+          cp "target/dist/evoledger$ending" "$binary"
           test "$("$binary" --version)" = "evoledger ${GITHUB_REF_NAME#v}"
           "$binary" demo
           for ledger in tests/fixtures/format-*/; do

@@ -10,9 +10,9 @@ fn the_action_installs_what_the_workflow_published_and_nothing_else() {
         ["Try", "Publish"].map(|it| step_of(".github/workflows/release.yml", it));
     let notes = shell.sh(&format!(
         r#"export RUNNER_OS=Linux RUNNER_ARCH=X64 GITHUB_REF_NAME=v{version}
-        mkdir -p dist target/release tests; cp -R '{top}/tests/fixtures' tests
-        printf '#!/bin/sh\nexec "%s" "$@"\n' '{binary}' >target/release/evoledger
-        chmod +x target/release/evoledger
+        mkdir -p dist target/dist tests; cp -R '{top}/tests/fixtures' tests
+        printf '#!/bin/sh\nexec "%s" "$@"\n' '{binary}' >target/dist/evoledger
+        chmod +x target/dist/evoledger
         {{ {try_it}
         }} >/dev/null; cd dist; gh() {{ echo "$9"; }}; {publish}"#,
         version = env!("CARGO_PKG_VERSION"),

@@ -12,7 +12,9 @@ use evoledger_schemas::{BlobHash, Body, Event, Manifest};
 /// The part of a line that comes before its body: the signature.
 const BEFORE_BODY: usize = 145;
 
-fn decoded(line: &[u8]) -> Option<(Body, Vec<Event>)> {
+type Decoded = (Body, Vec<Event>);
+
+fn decoded(line: &[u8]) -> Option<Decoded> {
     let body: Body =
         serde_json::from_slice(line.get(BEFORE_BODY..line.len().checked_sub(1)?)?).ok()?;
     let events = body.events.iter().map(|event| event.decode().ok()).collect::<Option<_>>()?;
@@ -22,7 +24,7 @@ fn decoded(line: &[u8]) -> Option<(Body, Vec<Event>)> {
 /// A key holder can sign anything. So the input takes the place of one record of a frozen ledger, with
 /// no check of its signature, and the rules judge it and those after it.
 pub(crate) fn records(input: &[u8]) {
-    static LOGS: LazyLock<[Vec<(Body, Vec<Event>)>; 2]> = LazyLock::new(|| {
+    static LOGS: LazyLock<[Vec<Decoded>; 2]> = LazyLock::new(|| {
         ["format-1", "format-2"].map(|name| {
             let path =
                 format!("{}/../fixtures/{name}/ledger/log.jsonl", env!("CARGO_MANIFEST_DIR"));
