@@ -15,6 +15,20 @@ from project import Project, skill
 CAUSES = ["routing", "tool", "data", "model", "evaluator", "execution"]
 
 
+def spots_on_buttons(page):
+    """Yields a point on each enabled button. Each is found in one step, as the page may refresh itself."""
+    find = """(index) => {
+        const button = document.querySelectorAll('.choice button:enabled')[index];
+        button?.scrollIntoView({block: 'nearest', behavior: 'instant'});
+        const box = button?.getBoundingClientRect();
+        return box && [box.x + 20, box.y + 10];
+    }"""
+    index = 0
+    while spot := page.evaluate(find, index):
+        yield spot
+        index += 1
+
+
 class Model(BaseHTTPRequestHandler):
     """Answers "all" to the better skill. It fails on question 0 while `is_open` is clear, and waits on the rest."""
 
@@ -58,14 +72,11 @@ class Deciding(PageCase):
         )
         sent = []
         page.on("request", note := lambda it: sent.append(it.method))
-        for other in page.locator(".choice button:enabled").all():
-            other.scroll_into_view_if_needed()
-            box = other.bounding_box()
-            page.mouse.click(box["x"] + 20, box["y"] + 10)
+        for x, y in spots_on_buttons(page):
+            page.mouse.click(x, y)
         page.evaluate("document.getAnimations().forEach((it) => it.finish())")
-        for other in page.locator(".choice button:enabled").all():
-            box = other.bounding_box()
-            page.mouse.move(box["x"] + 20, box["y"] + 10)
+        for x, y in spots_on_buttons(page):
+            page.mouse.move(x, y)
             page.mouse.down(click_count=2)
             page.mouse.up(click_count=2)
         page.evaluate("fetch('stamp')")

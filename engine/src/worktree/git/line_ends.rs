@@ -68,6 +68,12 @@ impl LineEnds {
         file: &Path,
         stored: &[u8],
     ) -> Option<Vec<u8>> {
+        // Only an attribute that is committed holds in every clone, and looking for one spares asking git.
+        let names_crlf = |dir: &Path| {
+            let attributes = std::fs::read(dir.join(".gitattributes")).unwrap_or_default();
+            memchr::memmem::find(&attributes, b"eol=crlf").is_some()
+        };
+        file.ancestors().skip(1).find(|dir| names_crlf(dir))?;
         let lines: Vec<_> = stored.split(|byte| *byte == b'\n').collect();
         let written = (!stored.contains(&b'\r')).then(|| lines.join(&b"\r\n"[..]))?;
         self.convert(skill, file, &written)?.is_crlf_everywhere.then_some(written)
