@@ -1,7 +1,7 @@
 //! Where a skill sits.
 
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -29,6 +29,11 @@ impl Form {
     /// Whether other skills may lie inside one of this form, each with versions of its own.
     pub fn may_hold_skills(self) -> bool {
         matches!(self, Self::Plugin | Self::Top)
+    }
+
+    /// Where a manifest's `entry` lies on disk, for a skill of this form at `skill`.
+    pub fn file_in(self, skill: &Path, entry: &str) -> PathBuf {
+        if self == Self::File { skill.to_owned() } else { skill.join(entry) }
     }
 }
 

@@ -347,7 +347,7 @@ impl Worktree<'_> {
         if GitWorkTree::around(real).is_some_and(|tree| tree.top != *top) {
             return Some("is in a repository of its own");
         }
-        let main = if form == Form::File { skill.to_owned() } else { skill.join(MAIN_FILE) };
+        let main = form.file_in(skill, MAIN_FILE);
         // Here a user's own excludes count too: they are how people keep a skill to themselves.
         is_ignored_by_git(top, &main).then_some("is ignored by git")
     }

@@ -44,10 +44,7 @@ pub(crate) fn materialise(
         return Err(Error::integrity(ErrorCode::BadBlob, message));
     }
     for (entry, node) in manifest.entries() {
-        let under = |skill: &Path| match form {
-            Form::Folder | Form::Plugin | Form::Top => skill.join(entry.as_str()),
-            Form::File => skill.to_owned(),
-        };
+        let under = |skill: &Path| form.file_in(skill, entry.as_str());
         let file = under(inner);
         let path = top.join(under(inner));
         if let Some(alias) = platform::alias_in(top, &file) {

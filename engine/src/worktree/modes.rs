@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use evoledger_formats::message::quoted;
 use evoledger_ledger::{git, platform};
-use evoledger_schemas::{BlobHash, Form, Manifest, Node, Place, RelPath, VersionHash, limits};
+use evoledger_schemas::{BlobHash, Manifest, Node, Place, RelPath, VersionHash, limits};
 
 use super::Worktree;
 use crate::error::{Error, ErrorCode, Result};
@@ -150,8 +150,7 @@ impl Worktree<'_> {
         let on_record =
             fetched.map_or_else(|| self.forebears(place, &real), |(_, it)| vec![it.clone()]);
         let mode = |entry: &RelPath| {
-            let file =
-                if place.form == Form::File { real.clone() } else { real.join(entry.as_str()) };
+            let file = place.form.file_in(&real, entry.as_str());
             Some((entry.clone(), self.mode_in_index(&real, &file)?))
         };
         SkillModes { keeps, in_index: entries.filter_map(mode).collect(), on_record }
@@ -233,8 +232,7 @@ impl Worktree<'_> {
             return Vec::new();
         }
         let advice = |(entry, node): (&RelPath, &Node)| {
-            let file =
-                if place.form == Form::File { skill.clone() } else { skill.join(entry.as_str()) };
+            let file = place.form.file_in(&skill, entry.as_str());
             let shown = quoted(self.project.display_path(&file));
             match (self.mode_in_index(&skill, &file).unwrap_or(Mode::Plain), Mode::of(node)) {
                 (Mode::Plain, Mode::Executable) if !keeps.exec => Some(format!(

@@ -99,8 +99,7 @@ impl ScannedSkill {
     fn path_of(&self, entry: &RelPath) -> PathBuf {
         match &self.main_link {
             Some(link) if link.name == *entry => link.file.clone(),
-            _ if self.form == Form::File => self.path.clone(),
-            _ => self.path.join(entry.as_str()),
+            _ => self.form.file_in(&self.path, entry.as_str()),
         }
     }
 
@@ -211,8 +210,7 @@ impl Worktree<'_> {
                 tree.loose.push(inner.clone());
                 tree.left_out.push((inner, why));
             } else {
-                let file =
-                    if place.form == Form::File { real.to_owned() } else { real.join(&inner) };
+                let file = place.form.file_in(real, entry.as_str());
                 let blob =
                     tree.take_file(&entry, &bytes, self.line_ends.convert(real, &file, &bytes));
                 nodes.insert(entry, Node::File { blob, exec });

@@ -3,7 +3,7 @@
 
 use std::path::Path;
 
-use evoledger_schemas::{BlobHash, Form, Node, Place, VersionHash};
+use evoledger_schemas::{BlobHash, Node, Place, VersionHash};
 use sha2::{Digest, Sha256};
 
 use super::repo::Repo;
@@ -79,7 +79,7 @@ impl Worktree<'_> {
         }
         let with_crlf = || {
             let skill = real_path(&self.snapshot.path_of(place).ok()?);
-            let file = if place.form == Form::File { skill.clone() } else { skill.join(path) };
+            let file = place.form.file_in(&skill, path);
             let written = self.line_ends.crlf_everywhere(&skill, &file, &bytes)?;
             let has_crlf = recorded().next().is_some_and(|latest| latest.contains(&b'\r'));
             // A file that its author wrote with LF stays so in their clone, and is on record so.
