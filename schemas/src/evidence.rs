@@ -179,19 +179,38 @@ pub enum Addition {
     Attestation(Vec<(u32, bool)>),
 }
 
-strict! {
-    /// One case's trials in one run. A score is from 0 to 1, higher is better, and null is an error.
-    pub struct Row {
-        /// The case.
-        pub case: CaseId,
-        /// The incumbent's trials.
-        pub incumbent: Vec<Option<f64>>,
-        /// The candidate's trials.
-        pub candidate: Vec<Option<f64>>,
-        /// Whether trials that were called for are missing, so that the case is incomplete.
-        pub owed: bool,
-    }
+/// One case's trials in one run, stored as the list `[case, incumbent, candidate, owed]`. A score is from 0 to 1,
+/// higher is better, and null is an error.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(from = "StoredRow", into = "StoredRow")]
+pub struct Row {
+    /// The case.
+    pub case: CaseId,
+    /// The incumbent's trials.
+    pub incumbent: Vec<Option<f64>>,
+    /// The candidate's trials.
+    pub candidate: Vec<Option<f64>>,
+    /// Whether trials that were called for are missing, so that the case is incomplete.
+    pub owed: bool,
+}
 
+/// Rows are much of a log, so they do not repeat the names of their fields.
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct StoredRow(CaseId, Vec<Option<f64>>, Vec<Option<f64>>, bool);
+
+impl From<StoredRow> for Row {
+    fn from(StoredRow(case, incumbent, candidate, owed): StoredRow) -> Self {
+        Self { case, incumbent, candidate, owed }
+    }
+}
+
+impl From<Row> for StoredRow {
+    fn from(Row { case, incumbent, candidate, owed }: Row) -> Self {
+        Self(case, incumbent, candidate, owed)
+    }
+}
+
+strict! {
     /// What one run cost, in the unit that its source reports.
     #[derive(Copy, Default)]
     pub struct Cost {
@@ -345,7 +364,8 @@ strict! {
         pub reason: Option<ProseHash>,
         /// The version of the gate, which is that of the record's format.
         pub gate: u32,
-        /// The rule and parameters, as they stood at the first evidence.
+        /// The rule and parameters, as they stood at the first evidence. Defaults are left out.
+        #[serde(serialize_with = "Policy::serialize_without_defaults")]
         pub policy: Box<Policy>,
         /// The hash of the pool's case ids, sorted, each followed by a line feed.
         pub case_set: BlobHash,

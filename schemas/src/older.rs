@@ -8,12 +8,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::episode::Remit;
-use crate::evidence::{Addition, Judgement, NewCases, PoolKey, ScorecardRecorded};
+use crate::evidence::{
+    Addition, Arm, Cost, Judgement, NewCases, PoolKey, Row, Run, ScorecardRecorded,
+};
 use crate::outside::{ClaimKind, ClaimedVersion, FactImported, Lineage, Source};
 use crate::payload::{CandidateProposed, Change, Defect, Evidence, Origin, PolicySet, strict};
 use crate::{
-    BlobHash, CandidateId, Name, Policy, ProseHash, Rule, Seq, SkillId, SkillPattern, Timestamp,
-    VersionHash,
+    BlobHash, CandidateId, CaseId, Name, Policy, ProseHash, Rule, Seq, SkillId, SkillPattern,
+    Timestamp, VersionHash,
 };
 
 strict! {
@@ -122,7 +124,62 @@ impl From<FactImportedV1> for FactImported {
     }
 }
 
+/// What a scorecard adds to its pool.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[schemars(rename = "Addition")]
+enum AdditionV1 {
+    /// The scores of one run.
+    Run(Box<RunV1>),
+    /// A person's decision to go on without these incomplete cases.
+    Exclusion(Vec<CaseId>),
+    /// Whether each of these invariants of the contract holds. They count from 0.
+    Attestation(Vec<(u32, bool)>),
+}
+
+impl From<AdditionV1> for Addition {
+    fn from(older: AdditionV1) -> Self {
+        let row =
+            |RowV1 { case, incumbent, candidate, owed }| Row { case, incumbent, candidate, owed };
+        match older {
+            AdditionV1::Run(run) => {
+                let RunV1 { rows, reused, cost, replayed } = *run;
+                let rows = rows.into_iter().map(row).collect();
+                Self::Run(Box::new(Run { rows, reused, cost, replayed }))
+            }
+            AdditionV1::Exclusion(cases) => Self::Exclusion(cases),
+            AdditionV1::Attestation(invariants) => Self::Attestation(invariants),
+        }
+    }
+}
+
 strict! {
+    /// One case's trials in one run. A score is from 0 to 1, higher is better, and null is an error.
+    #[schemars(rename = "Row")]
+    struct RowV1 {
+        /// The case.
+        case: CaseId,
+        /// The incumbent's trials.
+        incumbent: Vec<Option<f64>>,
+        /// The candidate's trials.
+        candidate: Vec<Option<f64>>,
+        /// Whether trials that were called for are missing, so that the case is incomplete.
+        owed: bool,
+    }
+
+    /// The scores of both arms on some cases.
+    #[schemars(rename = "Run")]
+    struct RunV1 {
+        /// The scores, sorted by case.
+        rows: Vec<RowV1>,
+        /// An arm that an earlier run has brought already, so that its trials are not pooled again.
+        reused: Option<Arm>,
+        /// What the run cost.
+        cost: Cost,
+        /// Whether evoledger ran the cases itself, instead of reading another tool's file.
+        replayed: bool,
+    }
+
     /// Within one skill, base and version, evidence is pooled if these are the same.
     #[schemars(rename = "PoolKey")]
     struct PoolKeyV1 {
@@ -135,7 +192,8 @@ strict! {
     }
 
     /// Evidence joined a pool, and the gate judged the whole pool. Version 2 adds `labels`, `same_tasks`,
-    /// the pool's `reporter` and the policy's `require_scan`.
+    /// the pool's `reporter` and the policy's `require_scan`. It writes a row as a list, and leaves out
+    /// the policy's defaults.
     #[schemars(rename = "ScorecardRecorded")]
     pub(crate) struct ScorecardRecordedV1 {
         /// The candidate that the evidence was given for.
@@ -153,7 +211,7 @@ strict! {
         /// Cases that the skill has not had before.
         new_cases: Option<NewCases>,
         /// What is added to the pool.
-        addition: Addition,
+        addition: AdditionV1,
         /// The raw evidence.
         files: Vec<BlobHash>,
         /// The files' names, caveats and each case's fingerprint, as JSON.
@@ -182,7 +240,7 @@ impl From<ScorecardRecordedV1> for ScorecardRecorded {
             contract: older.contract,
             pool: Box::new(PoolKey { model, scorer, audit, reporter: None }),
             new_cases: older.new_cases,
-            addition: older.addition,
+            addition: older.addition.into(),
             labels: Vec::new(),
             same_tasks: Vec::new(),
             files: older.files,

@@ -3,7 +3,8 @@
 use std::fmt;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::{Map, Value};
 use wildmatch::WildMatch;
 
 use crate::Place;
@@ -33,7 +34,7 @@ impl fmt::Display for Rule {
 
 /// The settings for the skills that one pattern matches.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Policy {
     /// The rule that the skills' candidates are judged by.
@@ -86,6 +87,7 @@ pub struct Policy {
     pub require_scan: bool,
 }
 
+/// Records are replayed with these, so they never change.
 impl Default for Policy {
     fn default() -> Self {
         Self {
@@ -126,16 +128,36 @@ impl From<Rule> for Policy {
 /// The rule, and each setting that is not the default.
 impl fmt::Display for Policy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let fields = |policy: &Self| serde_json::to_value(policy).unwrap_or_default();
-        let own = fields(self);
-        let default = fields(&self.rule.into());
-        let mut changed = own.as_object().into_iter().flatten().filter(|(k, v)| default[k] != **v);
         write!(f, "{}", self.rule)?;
+        let mut changed = self.differences_from(&self.rule.into()).into_iter();
         changed.try_for_each(|(name, value)| write!(f, ", {name} {value}"))
     }
 }
 
 impl Policy {
+    /// The settings in which this policy differs from `other`, by name.
+    fn differences_from(&self, other: &Self) -> Map<String, Value> {
+        let settings = |policy: &Self| match serde_json::to_value(policy) {
+            Ok(Value::Object(settings)) => settings,
+            _ => unreachable!("a policy is a struct of plain values"),
+        };
+        let (mut own, other) = (settings(self), settings(other));
+        own.retain(|name, value| other[name] != *value);
+        own
+    }
+
+    /// Only a format that names its fields can leave any out. The cache's does not.
+    pub(crate) fn serialize_without_defaults<S: Serializer>(
+        &self,
+        serializer: S,
+    ) -> Result<S::Ok, S::Error> {
+        if serializer.is_human_readable() {
+            self.differences_from(&Self::default()).serialize(serializer)
+        } else {
+            self.serialize(serializer)
+        }
+    }
+
     /// This policy, tightened wherever `other` asks more of a candidate. The safeguards are left as
     /// they are, since those of several policies add up anyway.
     #[must_use]

@@ -461,9 +461,9 @@ fn a_verdict_that_its_scores_do_not_support_is_named() {
     for (events, why) in [
         (with("/result/verdict", json!("accept")), "do not support"),
         (with("/result/lower", json!(0.01)), "do not support"),
-        (with("/addition/run/rows/2/candidate/0", json!(1.0)), "do not support"),
-        (with("/addition/run/rows/2/candidate/0", json!(7.0)), "not from 0 to 1"),
-        (with("/policy/alpha", json!(0.9)), "other parameters than those in force"),
+        (with("/addition/run/rows/2/2/0", json!(1.0)), "do not support"),
+        (with("/addition/run/rows/2/2/0", json!(7.0)), "not from 0 to 1"),
+        (with("/policy", json!({"alpha": 0.9})), "other parameters than those in force"),
         (with("/version", proposal["change"]["base"].clone()), "other versions"),
         (vec![promotion("evidence")], "no verdict of accept"),
         (vec![("scorecard_recorded", honest.clone()), promotion("auto")], "policy does not allow"),

@@ -46,8 +46,19 @@ impl Sample {
     }
 
     pub(crate) fn stored(&self) -> RawEvent {
-        RawEvent::new(self.kind, self.v, &self.data.to_string()).unwrap()
+        let data = if self.v > 1 { with_rows_as_lists(&self.data) } else { self.data.clone() };
+        RawEvent::new(self.kind, self.v, &data.to_string()).unwrap()
     }
+}
+
+/// A sample names the fields of a scorecard's rows, as only version 1 does.
+pub(crate) fn with_rows_as_lists(data: &Value) -> Value {
+    let mut data = data.clone();
+    let rows = data.pointer_mut("/addition/run/rows").and_then(Value::as_array_mut);
+    for row in rows.into_iter().flatten() {
+        *row = json!(["case", "incumbent", "candidate", "owed"].map(|field| &row[field]));
+    }
+    data
 }
 
 pub(crate) fn event(kind: &'static str, data: Value) -> Sample {

@@ -131,7 +131,7 @@ impl Ledger {
 
     /// Completes a scorecard with its candidate's versions and with what the gate says.
     pub(crate) fn judged(&self, card: Sample) -> Sample {
-        let field = |name: &str| card.data[name].clone();
+        let field = |name: &str| with_rows_as_lists(&card.data)[name].clone();
         let candidate = self.candidate(card.data["candidate"].as_str().unwrap());
         let list = |name: &str| card.data.get(name).cloned().unwrap_or(json!([]));
         let new_cases: Option<_> = from_value(field("new_cases")).unwrap();
