@@ -12,7 +12,6 @@ mod environment;
 mod erased;
 mod keys;
 mod location;
-mod memo;
 mod outbox;
 mod paths;
 mod seen_head;
@@ -23,10 +22,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use evoledger_formats::findings::Finding;
 use evoledger_ledger::{Address, FileStore, Lock, Store, platform};
 use evoledger_projections::State;
-use evoledger_schemas::{RecordHash, SkillId, Timestamp, VersionHash};
+use evoledger_schemas::{RecordHash, Timestamp};
 
 pub(crate) use self::catch_up::{
     Access, OpenState, RECORDS_IN_MEMORY, later_format, require_cache_intact, seq_ranges,
@@ -46,7 +44,6 @@ pub(crate) use self::location::pointer::{POINTER, Pointer, Remote, hide_from_git
 pub(crate) use self::location::remotes::{Remotes, require_remote};
 pub(crate) use self::location::work_tree::GitWorkTree;
 pub(crate) use self::location::{COPIED, Location, ledger_in, ledger_in_folder, set_aside_at};
-use self::memo::Memo;
 pub use self::outbox::HookSettings;
 pub(crate) use self::outbox::{Observation, OpenSession, Outbox, Unsent};
 pub(crate) use self::paths::{
@@ -83,12 +80,7 @@ pub struct Project {
     pub(crate) by_motion: bool,
     /// The directory that holds `.evoledger/`.
     pub(crate) dir: PathBuf,
-    /// Which past changes a draft undoes. Finding out reads many old versions.
-    pub(crate) undone: Memo<Undoing, Vec<Finding>>,
 }
-
-/// The record that last changed a skill, the skill, and a draft's base and version.
-type Undoing = (Option<RecordHash>, SkillId, Option<VersionHash>, Option<VersionHash>);
 
 impl Project {
     /// Finds the ledger that `env` names, or the nearest one upwards.
@@ -166,7 +158,6 @@ impl Project {
             folder,
             request: None,
             by_motion: false,
-            undone: Memo::new(),
             dir,
         }
     }

@@ -36,14 +36,12 @@ pub(crate) fn findings_of(snapshot: &Snapshot<'_>, candidate: &Candidate) -> Res
     let (old, new) = (content.manifest(change.base)?, content.manifest(change.version)?);
     let mut all = findings::in_change(&old, &new, |blob| content.blob_or_nothing(blob))?;
     all.extend(taken_names(snapshot, &change, &old, &new)?);
-    let latest = snapshot.state.period(change.skill).and_then(|it| snapshot.state.hash(it.seq));
+    // This reads many old versions, and gives the same until the skill changes or content goes.
+    let state = snapshot.state;
+    let latest = state.period(change.skill).map(|period| period.seq);
+    let inputs = (&change, latest, state.erased().len(), state.lost().len());
     let undone = || undone_changes(snapshot, &change, &old, &new);
-    all.extend(
-        snapshot
-            .project
-            .undone
-            .get_or_find((latest, change.skill, change.base, change.version), undone)?,
-    );
+    all.extend(state.answer_about(candidate.id, inputs, undone)?);
     all.extend(turned_down_before(snapshot, &change));
     if change.place.form == Form::File {
         all.iter_mut().for_each(|finding| finding.file = change.place.path.to_string());

@@ -9,6 +9,7 @@
 //!
 //! Nothing here can fail a command. A cache that is busy, damaged or unwritable is no cache.
 
+mod answers;
 mod index;
 mod paging;
 mod series;
@@ -23,6 +24,7 @@ use std::time::{Duration, Instant, SystemTime};
 use evoledger_ledger::platform;
 use serde::{Deserialize, Serialize};
 
+use self::answers::Answers;
 use self::index::{Index, Seal};
 pub(crate) use self::series::Series;
 pub(crate) use self::shelf::Shelf;
@@ -30,7 +32,7 @@ use self::shelf::{PageKey, Slot};
 use crate::State;
 
 /// Raise this with any change to what `State` holds or to how it is folded.
-const PROJECTION_VERSION: u32 = 13;
+const PROJECTION_VERSION: u32 = 14;
 const LOCK: &str = "lock";
 /// How many pages are found without the index, not counting a few more for each skill.
 const RECENT_PAGES: usize = if cfg!(test) { 8 } else { 2048 };
@@ -49,6 +51,7 @@ struct Front {
     end: u64,
     clock: u32,
     recent: Vec<(PageKey, Slot)>,
+    answers: Answers,
 }
 
 /// The open cache. It admits one process, so hold it only while working.
@@ -92,6 +95,7 @@ fn read_state(
         end: front.end.into(),
         clock: front.clock.into(),
         recent: front.recent,
+        answers: front.answers.into(),
         ..Shelf::default()
     }));
     Some(state)
@@ -183,14 +187,14 @@ impl Cache {
         state
     }
 
-    /// Saves a state that came from this cache, if it has changed or has used the index. Returns
-    /// whether all went well. A save that fails leaves a cache that is not believed.
+    /// Saves a state that came from this cache, if it has changed, used the index or gained an answer.
+    /// Returns whether all went well. A save that fails leaves a cache that is not believed.
     pub fn close(self, mut state: State, has_changed: bool) -> bool {
         let Some(shelf) = state.shelf.clone() else { return false };
         let Some(index) = &shelf.index else { return false };
+        let is_worth_saving = has_changed || index.is_open() || shelf.answers.borrow().has_changed;
         let saved = !state.is_damaged()
-            && (!(has_changed || index.is_open())
-                || self.save(&mut state, &shelf, index).is_some());
+            && (!is_worth_saving || self.save(&mut state, &shelf, index).is_some());
         index.close();
         saved
     }
@@ -219,6 +223,7 @@ impl Cache {
             end: shelf.end.get(),
             clock: shelf.clock.get(),
             recent,
+            answers: shelf.answers.take().of_undecided(state),
         };
         let mut bytes = postcard::to_extend(&(front, state), vec![0; 32]).ok()?;
         let checksum = blake3::keyed_hash(&self.secret, &bytes[32..]);

@@ -7,6 +7,7 @@ use std::fs::File;
 use evoledger_ledger::platform;
 use serde::{Deserialize, Serialize};
 
+use super::answers::Answers;
 use super::index::Index;
 
 /// Names a page: its series, then its number.
@@ -38,6 +39,7 @@ pub(crate) struct Shelf {
     pub(crate) index: Option<Index>,
     /// Ticks with each page that is written or looked up.
     pub(crate) clock: Cell<u32>,
+    pub(crate) answers: RefCell<Answers>,
     pub(crate) damaged: Cell<bool>,
 }
 

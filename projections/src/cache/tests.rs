@@ -129,3 +129,18 @@ fn a_busy_cache_is_done_without() {
     drop(held);
     assert!(numbers(dir.path()).is_some());
 }
+
+#[test]
+fn an_answer_is_kept_while_its_inputs_are_the_same_and_its_candidate_waits() {
+    let (dir, id) = (saved(), "c-1".parse().unwrap());
+    let ask = |waits: bool, inputs: u32, fresh: u32| {
+        let cache = open(dir.path());
+        let mut state = cache.load().unwrap();
+        state.undecided = waits.then_some(id).into_iter().collect();
+        let answer = state.answer_about(id, inputs, || Ok::<_, ()>(fresh));
+        assert!(cache.close(state, !waits));
+        answer.unwrap()
+    };
+    assert_eq!([ask(true, 1, 10), ask(true, 1, 11)], [10, 10]);
+    assert_eq!([ask(true, 2, 12), ask(false, 2, 13), ask(true, 2, 14)], [12, 12, 14]);
+}
