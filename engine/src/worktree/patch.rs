@@ -162,7 +162,7 @@ impl Replace for Patch<'_> {
             ));
         }
         self.at.create()?;
-        durability.create_dirs(&dir.join(BUILDING))?;
+        durability.make_dirs(&dir.join(BUILDING))?;
         materialise(
             content,
             &arriving,
@@ -171,8 +171,7 @@ impl Replace for Patch<'_> {
             Some(target),
             *durability,
         )?;
-        self.at.rename(&dir.join(BUILDING), &dir.join(NEW))?;
-        Ok(durability.sync(dir)?)
+        self.at.finish_building()
     }
 
     fn perform(&self) -> Result<bool> {

@@ -20,8 +20,6 @@ pub(super) const BUILDING: &str = "building";
 pub(super) const NEW: &str = "new";
 /// The entry that holds the version which a plain rename displaced.
 pub(super) const OLD: &str = "old";
-/// The entry that holds what is known to be in the ledger, and is being deleted.
-pub(super) const TRASH: &str = "trash";
 
 /// A way of replacing or removing the skill at one place. Each method may be repeated after a crash.
 pub(super) trait Replace {
@@ -113,7 +111,20 @@ impl<'a> Stage<'a> {
             platform::require_writable(dir).while_trying("write to", dir)?;
         }
 
-        Ok(self.durability.create_dirs(&self.dir)?)
+        self.durability.create_dirs(parent(&self.dir))?;
+        Ok(self.durability.make_dirs(&self.dir)?)
+    }
+
+    /// Marks the new version as whole.
+    pub(super) fn finish_building(&self) -> Result<()> {
+        self.rename(&self.dir.join(BUILDING), &self.dir.join(NEW))?;
+        Ok(self.durability.sync(&self.dir)?)
+    }
+
+    /// Waits until the stage's arrival or removal is on disk. This is left until late, when other syncs
+    /// have mostly done its work.
+    pub(super) fn sync_presence(&self) -> Result<()> {
+        Ok(self.durability.sync(nearest_existing_dir(parent(&self.dir)))?)
     }
 
     /// Puts `new` at `target` in one move if the file system can. What was there is then at `new`, or
@@ -141,23 +152,22 @@ impl<'a> Stage<'a> {
         Ok(())
     }
 
+    /// Renames an entry that may be deleted, since a half-deleted tree would be taken for an edit.
+    pub(super) fn trash(&self, name: &str) -> Result<()> {
+        self.rename(&self.dir.join(name), &self.dir.join(format!("trash-{name}")))
+    }
+
     /// Deletes the stage.
     pub(super) fn discard(&self) -> Result<()> {
-        // A staged version that was half deleted would look like a displaced one that was edited.
-        let new = self.dir.join(NEW);
-        let trash = self.dir.join(TRASH);
-        if present(&new) {
-            self.durability.create_dirs(&trash)?;
-            self.rename(&new, &trash.join(NEW))?;
+        if present(&self.dir.join(NEW)) {
+            self.trash(NEW)?;
         }
         match self.durability.remove(&self.dir).or_else(|_| {
             platform::make_deletable(&self.dir).and_then(|()| self.durability.remove(&self.dir))
         }) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-            removed => removed.while_trying("remove", &self.dir)?,
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            removed => Ok(removed.while_trying("remove", &self.dir)?),
         }
-        // Otherwise a power cut could bring it back once its intent has gone.
-        Ok(self.durability.sync(nearest_existing_dir(parent(&self.dir)))?)
     }
 
     pub(super) fn rename(&self, from: &Path, to: &Path) -> Result<()> {

@@ -12,9 +12,7 @@ use evoledger_schemas::{Form, Place, VersionHash};
 use super::materialise::{create_folders, materialise};
 use super::scan::ScannedSkill;
 use super::sight::Found;
-use super::stage::{
-    BUILDING, NEW, OLD, Replace, Stage, TRASH, nearest_existing_dir, parent, present,
-};
+use super::stage::{BUILDING, NEW, OLD, Replace, Stage, nearest_existing_dir, parent, present};
 use crate::error::Result;
 use crate::project::real_path;
 
@@ -37,8 +35,7 @@ impl Replace for Swap<'_> {
                 .and_then(|from| self.0.worktree.snapshot.path_of(from).ok());
             let old = old.map_or_else(|| self.0.target.clone(), |old| real_path(&old));
             materialise(content, &manifest, place.form, at, Some(&old), self.0.durability)?;
-            self.0.rename(&self.0.dir.join(BUILDING), &self.0.dir.join(NEW))?;
-            self.0.durability.sync(&self.0.dir)?;
+            self.0.finish_building()?;
         }
         Ok(())
     }
@@ -48,7 +45,7 @@ impl Replace for Swap<'_> {
         let old = self.0.dir.join(OLD);
         let pending = match self.0.step.put {
             Some(_) => self.holds(&new, self.0.step.put),
-            None => self.0.dir.exists() && !present(&old) && !present(&self.0.dir.join(TRASH)),
+            None => self.0.dir.read_dir().is_ok_and(|mut entries| entries.next().is_none()),
         };
         if !pending {
             // A power cut may have undone a swap whose result had been edited by then.
@@ -106,9 +103,7 @@ impl Replace for Swap<'_> {
                 self.holds(&displaced, *v) && self.0.worktree.content.is_stored(*v)
             };
             if carried == Some(true) && known.iter().any(safe) {
-                // One rename, so that a half-deleted tree is never taken for an edit.
-                self.0.durability.create_dirs(&self.0.dir.join(TRASH))?;
-                self.0.rename(&displaced, &self.0.dir.join(TRASH).join(name))?;
+                self.0.trash(name)?;
             } else {
                 self.0.keep(name, warnings)?;
             }

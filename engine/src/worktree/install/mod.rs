@@ -108,8 +108,10 @@ impl Install {
         };
         if !install.steps.is_empty() {
             install.write_down(worktree)?;
-            let mut staged =
-                install.swaps(worktree).and_then(|s| s.iter().try_for_each(|swap| swap.stage()));
+            let mut staged = install
+                .swaps(worktree)
+                .and_then(|s| s.iter().try_for_each(|swap| swap.stage()))
+                .and_then(|()| install.sync_stages(worktree));
             if record.is_none() {
                 install.ready = true;
                 staged = staged.and_then(|()| install.write_down(worktree));
@@ -138,10 +140,10 @@ impl Install {
                     .push(format!("{} was edited just now, so it was left as it is", step.place));
             }
         }
-        worktree.note_installed(&done)?;
         for swap in &swaps {
             swap.settle(warnings)?;
         }
+        worktree.note_installed(&done)?;
         for step in done {
             warnings.extend(worktree.modes_to_commit(&step.place, step.put));
         }
@@ -149,7 +151,7 @@ impl Install {
         if self.steps.iter().any(|step| step.put.is_none()) {
             warnings.extend(worktree.dangling_links());
         }
-        Self::forget(worktree)
+        self.forget(worktree)
     }
 
     /// Whether an install has begun and not ended.
@@ -184,7 +186,7 @@ impl Install {
         } else {
             // The log may have been switched since, so what is staged is checked before it goes.
             install.swaps(worktree)?.iter().try_for_each(|swap| swap.settle(warnings))?;
-            Self::forget(worktree)
+            install.forget(worktree)
         }
     }
 
@@ -194,7 +196,7 @@ impl Install {
             return Ok(());
         }
         self.stages(worktree).try_for_each(|stage| stage?.discard())?;
-        Self::forget(worktree)
+        self.forget(worktree)
     }
 
     fn write_down(&self, worktree: &Worktree<'_>) -> Result<()> {
@@ -206,8 +208,14 @@ impl Install {
             .replace(&worktree.project.worktree_file(INTENT), &intent)?)
     }
 
-    /// Deletes the intent file.
-    fn forget(worktree: &Worktree<'_>) -> Result<()> {
+    fn sync_stages(&self, worktree: &Worktree<'_>) -> Result<()> {
+        self.stages(worktree).try_for_each(|stage| stage?.sync_presence())
+    }
+
+    /// Deletes the intent file, once the stages are gone.
+    fn forget(&self, worktree: &Worktree<'_>) -> Result<()> {
+        // Otherwise a power cut could bring a stage back without its intent.
+        self.sync_stages(worktree)?;
         // Not synced: an intent that comes back finds nothing staged, and so does nothing.
         let path = worktree.project.worktree_file(INTENT);
         Ok(worktree.project.env.durability().remove(&path).while_trying("remove", &path)?)
