@@ -63,7 +63,7 @@ pub(super) fn read(tree: &Tree<'_>, folder: &str, out: &mut Collector) -> Result
     let skill = tree.skill_name(&inside(folder, "prompt.md"));
     for grader in list(&yaml["graders"]) {
         let name = text(&grader["name"]).unwrap_or_else(|| "a grader".to_owned());
-        graders::add(&name, grader, "", skill.as_deref(), &mut task, out);
+        task.weighing(grader, |task| graders::add(&name, grader, "", skill.as_deref(), task, out));
     }
     let graders_folder = inside(folder, "graders");
     for path in tree.under(&graders_folder).into_iter().filter(|p| folder_of(p) == graders_folder) {
@@ -72,7 +72,9 @@ pub(super) fn read(tree: &Tree<'_>, folder: &str, out: &mut Collector) -> Result
         // A file with no front matter is a note, such as a README.
         if !grader.is_null() {
             let name = text(&grader["name"]).unwrap_or_else(|| stem.to_owned());
-            graders::add(&name, &grader, &body, skill.as_deref(), &mut task, out);
+            task.weighing(&grader, |task| {
+                graders::add(&name, &grader, &body, skill.as_deref(), task, out)
+            });
         }
     }
     task.reference = text_of("expected_outcome").filter(|_| !task.expectations.is_empty());

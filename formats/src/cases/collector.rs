@@ -8,9 +8,6 @@ use super::{NewCase, Suite, Task};
 use crate::error::{Error, Problem, Result};
 use crate::message::listed;
 
-pub(super) const WEIGHTS: &str =
-    "Weights and thresholds are not applied: each check of a case counts the same.";
-
 /// A task from another tool's file, or why it is left out, in words that follow "because".
 pub(super) type Taken = Result<Task, String>;
 

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::collector::{Collector, WEIGHTS};
+use super::collector::Collector;
 use super::pattern::{compile, from_javascript};
-use super::values::{flag, is_weighted, text};
+use super::values::{flag, text};
 use super::{Call, Check, Target, Task, Times};
 
 const TRACE: &str = "A pattern on the trace sees the tool calls and the answer, but not the \
@@ -20,9 +20,6 @@ pub(super) fn add(
     task: &mut Task,
     out: &mut Collector,
 ) {
-    if is_weighted(grader) {
-        out.remark(WEIGHTS);
-    }
     let kind = grader["type"].as_str().unwrap_or("no type");
     if kind == "llm"
         && let Some(expectation) = expectation(grader, body)

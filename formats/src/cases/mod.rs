@@ -25,6 +25,7 @@ mod template;
 mod times;
 mod unknown_keys;
 mod values;
+mod weights;
 mod write;
 
 use evoledger_schemas::evidence::Slice;

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::collector::Collector;
-use super::{NewCase, unknown_keys};
+use super::{NewCase, unknown_keys, weights};
 use crate::document::json_text;
 use crate::error::{Error, Result};
 use crate::table::{Grid, Line, parse_flag, parse_slice};
@@ -14,7 +14,7 @@ use crate::text::bare_name;
 pub(super) const LAYOUT: &str = "write a list like this:\n\x20 cases:\n\x20   - id: iso-date\n\x20     \
                       input: Give 3 March 2026 in ISO form.\n\x20     contains: 2026-03-03\nthe \
                       other keys are slice, critical, deterministic, equals, regex, json, \
-                      expected, expectations, reference, files, loads, checks and notes";
+                      expected, expectations, reference, files, loads, checks, weights and notes";
 const CHECKS: &str = "write a list like this:\n\x20 checks:\n\x20   - {type: pattern, pattern: \
                       sorry, times: \"0\"}\nthe types are pattern, file, tool, order and any_of";
 
@@ -121,6 +121,14 @@ fn case(at: &str, item: &Value, out: &mut Collector) -> Result<NewCase> {
             "loads" => case.task.loads = flag()?,
             "cannotrun" => case.task.cannot_run = list()?,
             "writtenby" => case.task.written_by = Some(text(value)?),
+            "weights" => {
+                let read =
+                    |(name, weight): (&String, _)| Some((name.clone(), weights::parse(weight)?));
+                case.task.weights = value
+                    .as_object()
+                    .and_then(|all| all.iter().map(read).collect())
+                    .ok_or_else(|| bad("a mapping such as {contains.1: 5}"))?;
+            }
             "files" => {
                 case.task.files = Deserialize::deserialize(value)
                     .map_err(|_| bad("a mapping from each file's path to its text"))?;

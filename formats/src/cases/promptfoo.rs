@@ -3,12 +3,12 @@
 
 use serde_json::Value;
 
-use super::collector::{Collector, Taken, WEIGHTS, short_hash};
+use super::collector::{Collector, Taken, short_hash};
 use super::files::{Tree, folder_of, has_extension, join, name_of};
 use super::layout::Layout;
 use super::pattern::{compile, from_glob};
 use super::template::{Vars, names_in, render, request_name, user_part};
-use super::values::{first_text, is_weighted, list, parse, text};
+use super::values::{first_text, list, parse, text};
 use super::{Task, assertions};
 use crate::document::json_text;
 use crate::error::Result;
@@ -159,10 +159,12 @@ impl Config<'_> {
         let is_transformed = layers.iter().any(|layer| !layer["options"]["transform"].is_null());
         for layer in layers {
             if layer.get("threshold").is_some() {
-                out.remark(WEIGHTS);
+                out.remark("A test's threshold is not applied: the gate takes its score.");
             }
             for assertion in list(&layer["assert"]) {
-                self.add_assertion(assertion, is_transformed, &vars, &mut task, out)?;
+                task.weighing(assertion, |task| {
+                    self.add_assertion(assertion, is_transformed, &vars, task)
+                })?;
             }
         }
         Ok(task)
@@ -189,17 +191,13 @@ impl Config<'_> {
         is_transformed: bool,
         vars: &Vars,
         task: &mut Task,
-        out: &mut Collector,
     ) -> Result<(), String> {
         let kind = assertion["type"].as_str().unwrap_or("an assertion with no type");
-        if is_weighted(assertion) || assertion.get("threshold").is_some() {
-            out.remark(WEIGHTS);
-        }
         if is_transformed || assertion.get("transform").is_some() {
             task.cannot_run.push(format!("{kind} after a transform"));
         } else if kind == "assert-set" && assertion.get("threshold").is_none() {
             for inner in list(&assertion["assert"]) {
-                self.add_assertion(inner, false, vars, task, out)?;
+                task.weighing(inner, |task| self.add_assertion(inner, false, vars, task))?;
             }
         } else if let Some(value) = self.filled(&assertion["value"], vars)? {
             assertions::add(kind, &value, task);

@@ -3,9 +3,9 @@
 
 use serde_json::Value;
 
-use super::collector::{Collector, Taken, WEIGHTS, short_hash};
+use super::collector::{Collector, Taken, short_hash};
 use super::files::Tree;
-use super::values::{first_text, flag, is_weighted, list, text};
+use super::values::{first_text, flag, list, text};
 use super::{Task, assertions, inputs};
 use crate::error::Result;
 
@@ -53,8 +53,12 @@ fn task(item: &Value, skill: Option<&str>, out: &mut Collector) -> Task {
         let name = key.as_str();
         if EXPECTATIONS.contains(&name) {
             match value.as_object() {
-                Some(named) => named.values().for_each(|one| expectation(one, &mut task, out)),
-                None => list(value).iter().for_each(|one| expectation(one, &mut task, out)),
+                Some(named) => {
+                    named.values().for_each(|one| task.weighing(one, |task| expectation(one, task)))
+                }
+                None => list(value)
+                    .iter()
+                    .for_each(|one| task.weighing(one, |task| expectation(one, task))),
             }
         } else if name == "expected_skill" {
             // Null says that no skill is called for. A skill other than this one is no check of it.
@@ -79,10 +83,7 @@ fn task(item: &Value, skill: Option<&str>, out: &mut Collector) -> Task {
 
 /// Adds one entry of `expectations` or `assertions`. One that is said in words goes to the judge, as
 /// it does in skill-creator, along with any pattern that its author put beside the words.
-fn expectation(entry: &Value, task: &mut Task, out: &mut Collector) {
-    if is_weighted(entry) {
-        out.remark(WEIGHTS);
-    }
+fn expectation(entry: &Value, task: &mut Task) {
     let words = first_text(entry, &["text", "description", "assertion", "check", "criterion"]);
     let kind = text(&entry["type"]);
     let details = ["pattern", "patterns", "phrase", "value"].iter().find_map(|key| entry.get(key));

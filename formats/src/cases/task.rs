@@ -12,7 +12,7 @@ use super::pattern::compile;
 use crate::error::{Error, Problem, Result};
 use crate::transcript::Work;
 
-/// One task. Its built-in score is the share of its checks and expectations that an answer passes.
+/// One task. Its built-in score is the share of its checks and expectations that an answer passes, by weight.
 ///
 /// Ledgers hold tasks as JSON, and the fingerprint is a hash of that JSON. So a new field must be
 /// skipped when it has its default, or every task on record would get another fingerprint.
@@ -49,6 +49,9 @@ pub struct Task {
     /// The name of each check in the case's file that evoledger cannot run. None of them passes.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub cannot_run: Vec<String>,
+    /// How much each check counts, if not once, by a name such as `contains.2`.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub weights: BTreeMap<String, serde_json::Number>,
     /// The model that wrote the case, if one did.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub written_by: Option<String>,
@@ -65,8 +68,8 @@ impl Task {
         crate::evals::print("task", &[&serde_json::json!(unsigned)])
     }
 
-    /// Fails if the input or a check is empty, a pattern does not compile, or the files cannot
-    /// safely be put in a workspace.
+    /// Fails if the input or a check is empty, a pattern does not compile, a weight makes no sense, or the
+    /// files cannot safely be put in a workspace.
     pub fn check(&self) -> Result<()> {
         if self.input.trim().is_empty()
             || self.contains.iter().chain(&self.regex).any(String::is_empty)
@@ -80,6 +83,7 @@ impl Task {
         }
         self.regex.iter().try_for_each(|pattern| compile(pattern).map(drop))?;
         self.checks.iter().try_for_each(Check::validate)?;
+        self.check_weights()?;
         check_files(&self.files)
     }
 
@@ -137,13 +141,6 @@ impl Task {
 
     /// Counts the checks and expectations. `expected` is not among them.
     fn stated_checks(&self) -> usize {
-        usize::from(self.equals.is_some())
-            + usize::from(self.json)
-            + usize::from(self.loads.is_some())
-            + self.contains.len()
-            + self.regex.len()
-            + self.expectations.len()
-            + self.checks.len()
-            + self.cannot_run.len()
+        self.check_names().len()
     }
 }

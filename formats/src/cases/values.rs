@@ -35,8 +35,3 @@ pub(super) fn list(value: &Value) -> &[Value] {
         one => std::slice::from_ref(one),
     }
 }
-
-/// Whether a check has a weight other than the default of 1.
-pub(super) fn is_weighted(check: &Value) -> bool {
-    text(&check["weight"]).is_some_and(|weight| weight.parse() != Ok(1.0))
-}

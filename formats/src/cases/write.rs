@@ -6,7 +6,7 @@ use super::{NewCase, Task};
 
 /// The keys of a case, in the order in which they are written.
 const KEYS: &str = "id slice critical deterministic written_by input files loads expected equals \
-                    contains regex json checks expectations reference cannot_run";
+                    contains regex json checks expectations reference cannot_run weights";
 
 /// Writes cases so that [`read_cases`](super::read_cases) gives them back equal. `comment` heads the
 /// file. Whether a case is retired is a matter for the ledger, and is not written.

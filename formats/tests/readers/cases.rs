@@ -161,6 +161,7 @@ fn nasty_case(chance: &mut StdRng) -> NewCase {
         checks,
         loads: *[None, Some(true), Some(false)].choose(chance).expect("there is a choice"),
         cannot_run: texts(chance),
+        weights: BTreeMap::new(),
         brought_by: None,
         written_by: texts(chance).pop(),
     };

@@ -47,7 +47,8 @@ fn each_kind_of_grader_is_run_or_named() {
     assert_eq!(passes(Some(&Work::default())), "------+--");
     assert_eq!(passes(None), "---------");
     assert_noted(&suite, "not passed: ahead (regex), gold (baseline)");
-    assert_noted(&suite, "Weights");
+    let all_that_run = task.outcomes("Done", Some(&work(["Read", "Write"], "- a\n- b\n")));
+    assert_eq!(task.score(&all_that_run), Some(0.8));
 }
 
 #[test]

@@ -1,4 +1,4 @@
-use evoledger_formats::cases::{own_cases, read_cases};
+use evoledger_formats::cases::{own_cases, read_cases, write_cases};
 
 use crate::cases::{assert_noted, folder, read_one};
 
@@ -22,6 +22,23 @@ fn each_assertion_passes_what_it_does_in_promptfoo() {
         let task = &read_one("tests.yaml", &yaml).unwrap().cases[0].task;
         let passes = |answer| task.outcomes(answer, None).iter().all(|outcome| outcome.passed);
         assert!(passes(good) && !passes(bad) && !task.needs_agent(), "{assertion}");
+    }
+}
+
+#[test]
+fn an_answer_that_fails_the_weighty_check_scores_low_however_many_light_ones_it_passes() {
+    let yaml = "- vars: {q: Hi}\n  assert:
+  - {type: icontains, value: polite, weight: 0.5}
+  - {type: contains, value: RIGHT, weight: 8}
+  - {type: assert-set, weight: 3, assert: [{type: contains, value: brief, weight: 0.5}]}";
+    let cases = read_one("tests.yaml", yaml).unwrap().cases;
+    let task = &cases[0].task;
+    let scores = ["RIGHT", "WRONG polite brief"].map(|it| task.score(&task.outcomes(it, None)));
+    assert_eq!(scores, [Some(0.8), Some(0.2)]);
+    assert_eq!(read_one("cases.yaml", &write_cases(&cases, "")).unwrap().cases, cases);
+    for weights in ["{contains.2: 1}", "{contains.1: 0}", "{contains.1: -1}", "[2]"] {
+        let own = format!("- {{id: a, input: Hi, contains: x, weights: {weights}}}");
+        assert!(read_one("cases.yaml", &own).is_err(), "{weights}");
     }
 }
 

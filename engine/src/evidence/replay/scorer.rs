@@ -93,22 +93,18 @@ impl Scorer {
                 // The judge has the reference answer, so that need not be matched to the letter.
                 let own = Task { expected: None, ..task.clone() }.outcomes(output, work);
                 Ok(match grades {
-                    Ok(grades) => Marking { cost, ..Marking::of([own, grades].concat()) },
+                    Ok(grades) => Marking { cost, ..Marking::of(task, [own, grades].concat()) },
                     Err(why) => Marking { score: Err(why), checks: Vec::new(), cost },
                 })
             }
-            _ => Ok(Marking::of(task.outcomes(output, work))),
+            _ => Ok(Marking::of(task, task.outcomes(output, work))),
         }
     }
 }
 
 impl Marking {
-    /// The score is the share of `checks` that passed.
-    fn of(checks: Vec<Checked>) -> Self {
-        let score = match checks.len() {
-            0 => Err("it has no checks".into()),
-            all => Ok(checks.iter().filter(|check| check.passed).count() as f64 / all as f64),
-        };
+    fn of(task: &Task, checks: Vec<Checked>) -> Self {
+        let score = task.score(&checks).ok_or_else(|| "it has no checks".into());
         Self { score, checks, cost: None }
     }
 }
