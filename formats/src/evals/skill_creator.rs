@@ -1,5 +1,7 @@
 //! skill-creator's `benchmark.json`. Its own `delta` can have the wrong sign, and is never read.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 
 use super::{Results, Trial};
@@ -53,7 +55,18 @@ pub(super) fn read_skill_creator(benchmark: &Value) -> Result<Results> {
         results.trials.push(Trial::new(at, case, arm, score));
     }
     results.caveat(contradicted, "run", "had a pass_rate at odds with the counts, which were used");
+    let why = "had fewer runs in one arm; skill-creator leaves out any that it could not grade";
+    results.caveat(uneven_cases(&results.trials), "case", why);
     Ok(results)
+}
+
+/// Counts the cases whose arms have different numbers of runs.
+fn uneven_cases(trials: &[Trial]) -> usize {
+    let mut runs = BTreeMap::<_, BTreeMap<_, usize>>::new();
+    for trial in trials {
+        *runs.entry(&trial.case).or_default().entry(&trial.arm).or_default() += 1;
+    }
+    runs.values().filter(|arms| arms.values().min() != arms.values().max()).count()
 }
 
 /// Returns the share of a run's expectations that passed, if the run says enough to work it out.

@@ -1,11 +1,11 @@
 //! The plain table: a row for each case with both scores, or a row for each trial.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use evoledger_schemas::evidence::sum;
 
 use super::columns::{CANDIDATE, Column, Columns, INCUMBENT, Shape, Side};
-use super::{Declared, EvalFiles, Results, Trial};
+use super::{Declared, EvalFiles, Results, Trial, print};
 use crate::error::{Error, Problem, Result};
 use crate::table::{Grid, Line, Reading, parse_flag, parse_number, parse_score, parse_slice};
 use crate::text::bare_name;
@@ -60,6 +60,7 @@ pub(super) fn read_table(grid: &Grid, how: &EvalFiles) -> Result<Results> {
     }));
     let columns = &table.columns;
     let mut seen = BTreeSet::new();
+    let input = table.input_column();
     for line in grid.lines.iter().filter(|line| !table.is_remark(line)) {
         let trials = match &columns.shape {
             Shape::Long { arm, score } => vec![table.long_row(line, *arm, *score)?],
@@ -88,7 +89,9 @@ pub(super) fn read_table(grid: &Grid, how: &EvalFiles) -> Result<Results> {
                 ));
             }
         }
-        results.trials.extend(trials);
+        let task = Some(line.cell(input)).filter(|task| !task.is_empty());
+        let print = task.map(|task| print("input", &[&task.into()]));
+        results.trials.extend(trials.into_iter().map(|it| Trial { print: print.clone(), ..it }));
     }
     Ok(results)
 }
@@ -122,6 +125,21 @@ struct Table<'a> {
 }
 
 impl Table<'_> {
+    /// The column that has each case's task, by which a repeated case is recognised. An input may have the
+    /// skill in it, so it counts only where both arms are seen to have the same.
+    fn input_column(&self) -> Column {
+        let has_both_arms = !matches!(self.columns.shape, Shape::Long { arm: None, .. });
+        let is_input =
+            |heading: &String| ["input", "question", "query"].contains(&&*bare_name(heading));
+        let column = self.grid.header.iter().position(is_input).filter(|_| has_both_arms);
+        let mut inputs = BTreeMap::new();
+        let is_steady = self.grid.lines.iter().all(|line| {
+            let input = line.cell(column);
+            *inputs.entry(line.cell(self.columns.case)).or_insert(input) == input
+        });
+        column.filter(|_| is_steady)
+    }
+
     fn is_remark(&self, line: &Line) -> bool {
         let case = line.cell(self.columns.case);
         filled_cells(line) == 1 && (case.is_empty() || case.starts_with('#'))

@@ -14,3 +14,4 @@ mod nested;
 mod promptfoo;
 mod runs;
 mod skill_creator;
+mod table;

@@ -23,3 +23,20 @@ fn a_figure_that_the_script_filled_in_as_zero_is_not_believed() {
         assert_eq!(trials(&one(json!({"runs": runs})).unwrap(), 0), [expected], "{result}");
     }
 }
+
+#[test]
+fn a_run_that_one_arm_lacks_gets_a_caveat() {
+    let read = |counts: [[usize; 2]; 2]| {
+        let mut runs = Vec::new();
+        for (case, counts) in counts.into_iter().enumerate() {
+            for (arm, count) in ["old_skill", "with_skill"].into_iter().zip(counts) {
+                let run =
+                    json!({"eval_id": case, "configuration": arm, "result": {"pass_rate": 1.0}});
+                runs.extend(vec![run; count]);
+            }
+        }
+        one(json!({"runs": runs})).unwrap()
+    };
+    assert_caveats(&read([[2, 2], [1, 1]]), &[]);
+    assert_caveats(&read([[2, 1], [2, 1]]), &["2 cases had fewer runs in one arm"]);
+}
