@@ -199,6 +199,37 @@ fn a_skill_that_git_does_not_have_is_named_by_share_and_a_later_one_is_not_pushe
 }
 
 #[test]
+fn what_only_a_users_own_excludes_hide_is_not_shared_or_published_unasked() {
+    let shell = Shell::empty();
+    for skill in ["pdf", "docx", "own"] {
+        shell.write_skill(&format!("skills/{skill}"), "one");
+    }
+    shell.write("skills/pdf/notes/a.private", "known");
+    shell.sh("git init -q; git init -q --bare ../remote; git remote add origin ../remote
+        printf '*.private\\nown/\\n' >.git/info/exclude; evoledger init; evoledger member add coder --role agent");
+    assert_says(
+        &shell,
+        "share --yes",
+        0,
+        &["pdf, which has files that git ignores (notes/a.private)"],
+    );
+    let published = |options: &str| {
+        let site = shell.json(&format!("export --format site --out public{options}"));
+        Vec::from_iter(site["skills"].as_object().unwrap().keys().cloned())
+    };
+    assert_eq!(published(""), ["docx"]);
+    assert_eq!(published(" --not-secret"), ["docx", "own", "pdf"]);
+
+    shell.write("skills/pdf/notes/a.private", "known, and changed");
+    shell.write("skills/own/more.md", "Part of a skill that was named.");
+    shell.json("record -m Edited.");
+    shell.write("skills/docx/b.private", "diary");
+    assert_says(&shell, "capture --as coder", 0, &["docx has files that git ignores (b.private)"]);
+    assert_eq!(shell.failure("record -m All."), (3, "not_shared".into()));
+    assert_not_stored(&shell, "diary");
+}
+
+#[test]
 fn a_secret_file_that_is_on_record_already_is_named_and_can_be_erased() {
     let shell = Shell::empty();
     shell.write_skill("skills/pdf", "one");

@@ -37,7 +37,7 @@ pub struct Sharing {
     pub seq: Seq,
     /// Whether the branch lacked any record or blob, so that a push is, or was, needed.
     pub pushed: bool,
-    /// The skills that the repository does not have, each with why.
+    /// The skills that the repository does not have in full, each with why.
     pub private_skills: Vec<String>,
     /// When consent is asked: the branch that the ledger is leaving, which will be deleted.
     #[serde(skip)]
@@ -212,7 +212,7 @@ fn plan_sharing(
         ledger: verified.ledger,
         seq: state.seq(),
         pushed: found.lacks_records() || !new.is_empty(),
-        private_skills: private_skills(&snapshot),
+        private_skills: private_skills(&snapshot)?,
         leaves: None,
         warnings,
     };

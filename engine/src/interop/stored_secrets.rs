@@ -9,7 +9,7 @@ use evoledger_ledger::{in_parallel, read_blob};
 use evoledger_schemas::{BlobHash, BlobRef};
 
 use crate::error::{Error, ErrorCode, Result};
-use crate::project::{Snapshot, real_path};
+use crate::project::Snapshot;
 use crate::transaction::is_declared_not_secret;
 use crate::views::{erase_command, secret_files};
 use crate::worktree::Worktree;
@@ -69,12 +69,11 @@ pub(super) fn require_no_stored_secret(snapshot: &Snapshot<'_>, blobs: &[BlobHas
     Err(Error::refused(ErrorCode::Secret, message, hint))
 }
 
-/// The skills on record that the repository does not have, each with why.
-pub(super) fn private_skills(snapshot: &Snapshot<'_>) -> Vec<String> {
-    let private = snapshot.state.skills().iter().filter_map(|skill| {
-        let real = real_path(&snapshot.path_of(&skill.place).ok()?);
-        let why = Worktree::new(snapshot).kept_from_git(&real, skill.place.form)?;
-        Some(format!("{}, which {why}", skill.place.name()))
+/// The skills on record that the repository does not have in full, each with why.
+pub(super) fn private_skills(snapshot: &Snapshot<'_>) -> Result<Vec<String>> {
+    let worktree = Worktree::new(snapshot);
+    let private = snapshot.state.skills().iter().map(|skill| {
+        Ok(worktree.why_private(skill)?.map(|why| format!("{}, which {why}", skill.place.name())))
     });
-    private.collect()
+    private.filter_map(Result::transpose).collect()
 }

@@ -172,8 +172,8 @@ fn tokens_of(snapshot: &Snapshot<'_>, version: Option<VersionHash>) -> Result<BT
 
 /// Fails if `events` would push to a shared branch a new skill that is on disk but kept out of git.
 ///
-/// People keep a skill out of git to keep it to themselves. A draft is sent on purpose, but a skill
-/// that is found on disk is not.
+/// People keep a skill or a file out of git to keep it to themselves. A draft is sent on purpose, but
+/// what is found on disk is not.
 fn require_no_private_skill(snapshot: &Snapshot<'_>, events: &[Event]) -> Result<()> {
     let Some(shared) = snapshot.project.shared_branch() else { return Ok(()) };
     let root_dir = |place: &Place| {
@@ -185,25 +185,35 @@ fn require_no_private_skill(snapshot: &Snapshot<'_>, events: &[Event]) -> Result
             .map_or_else(|| snapshot.root_dir_of(place), |path| snapshot.project.root_dir(path))
             .ok()
     };
-    let is_new = |change: &&Change| {
-        let is_stored =
-            |version: VersionHash| snapshot.content.is_new(version.into()).is_ok_and(|new| !new);
-        change.base.is_none() && !change.version.is_none_or(is_stored)
-    };
-    let private = events.iter().filter_map(Event::change).filter(is_new).filter_map(|change| {
-        let real = real_path(&root_dir(&change.place)?.join(change.place.in_root()));
-        let why = real
-            .exists()
-            .then(|| Worktree::new(snapshot).kept_from_git(&real, change.place.form))??;
-        Some(format!("{} {why}", change.place.name()))
-    });
+    let is_new = |hash: BlobHash| snapshot.content.is_new(hash).unwrap_or(true);
+    let is_unshared = |change: &&Change| change.version.is_some_and(|it| is_new(it.into()));
+    let worktree = Worktree::new(snapshot);
+    let private =
+        events.iter().filter_map(Event::change).filter(is_unshared).filter_map(|change| {
+            let Change { place, base, version, .. } = change;
+            let real = Some(real_path(&root_dir(place)?.join(place.in_root())))
+                .filter(|it| it.exists())?;
+            let whole = base.is_none().then(|| worktree.kept_from_git(&real, place.form)).flatten();
+            let why = whole.map(String::from).or_else(|| {
+                let [old, new] =
+                    [base, version].map(|it| snapshot.content.manifest(*it).unwrap_or_default());
+                let added = new
+                    .blobs()
+                    .filter(|(path, blob)| !old.entries().contains_key(*path) && is_new(*blob));
+                worktree.files_kept_from_git(
+                    (place, &real),
+                    &Vec::from_iter(added.map(|(path, _)| path)),
+                )
+            })?;
+            Some(format!("{} {why}", place.name()))
+        });
     match listed(private.collect::<BTreeSet<_>>()) {
         none if none.is_empty() => Ok(()),
         private => Err(Error::refused(
             ErrorCode::NotShared,
             format!("{private}, and recording it would push it to {}", shared.name()),
             "if the team may read it, a person can run the command with --not-secret, or \
-                 `evoledger record SKILL --not-secret`\nif not, move it out of the root",
+                 `evoledger record SKILL --not-secret`\nif not, move it out of the root, or name a file in a .gitignore",
         )),
     }
 }

@@ -18,11 +18,11 @@ use ignore::Match;
 use ignore::gitignore::Gitignore;
 
 use super::Worktree;
-use super::git::repo::{is_ignored_by_git, pathspec};
+use super::git::repo::pathspec;
 use super::ignore::{Ignore, compile_gitignore};
 use super::scan::ScannedSkill;
 use crate::error::{Error, ErrorCode, Result};
-use crate::project::{GitWorkTree, read_file, real_path};
+use crate::project::{read_file, real_path};
 
 const GITIGNORE: &str = ".gitignore";
 
@@ -337,19 +337,6 @@ impl Worktree<'_> {
             message,
             "propose a change to that skill by itself",
         ))
-    }
-
-    /// Returns why git would not commit the skill at the real path `real`. It is `None` if git
-    /// would, or if the project is not in git.
-    pub(crate) fn kept_from_git(&self, real: &Path, form: Form) -> Option<&'static str> {
-        let top = &self.project.work_tree.as_ref()?.top;
-        let Ok(skill) = real.strip_prefix(top) else { return Some("lies outside the repository") };
-        if GitWorkTree::around(real).is_some_and(|tree| tree.top != *top) {
-            return Some("is in a repository of its own");
-        }
-        let main = form.file_in(skill, MAIN_FILE);
-        // Here a user's own excludes count too: they are how people keep a skill to themselves.
-        is_ignored_by_git(top, &main).then_some("is ignored by git")
     }
 }
 

@@ -17,6 +17,7 @@ mod materialise;
 mod modes;
 mod moves;
 mod patch;
+mod private;
 mod roots;
 mod scan;
 mod sight;

@@ -40,6 +40,10 @@ fn a_site_has_only_approved_bytes_and_loses_what_is_no_longer_live() {
     let files = Vec::from_iter(world.files(FOLDER).into_keys());
     assert_eq!(files, ["checkpoint.txt", "evoledger.json", "index.json", "pdf/SKILL.md"]);
     assert_eq!(world.read("public/index.html"), "Ours.");
+
+    world.write(&format!("{FOLDER}/pdf/by-hand.txt"), "Ours too.");
+    refusal(world.project().export_site(Path::new("public")), "not_empty");
+    assert_eq!(world.read(&format!("{FOLDER}/pdf/by-hand.txt")), "Ours too.");
 }
 
 #[test]

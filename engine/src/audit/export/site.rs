@@ -1,10 +1,10 @@
 //! The live set as a static site, in the layout that skill installers look for under
 //! `.well-known/agent-skills`. Its bytes come from the ledger, and never from the skill folders.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io::{Cursor, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use evoledger_formats::agents::Reach;
 use evoledger_formats::cases::is_eval_path;
@@ -13,18 +13,23 @@ use evoledger_ledger::IoContext;
 use evoledger_projections::{Action, Skill};
 use evoledger_schemas::{MAIN_FILE, Manifest, Node, RecordHash, Seq, VersionHash, is_main_file};
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
+use walkdir::{DirEntry, WalkDir};
 use zip::write::SimpleFileOptions;
 
 use super::unwritten;
 use crate::audit::proof::checkpoint::{lock_to_sign, sign_checkpoint};
 use crate::error::{Error, ErrorCode, Result};
 use crate::project::{Access, Project, Snapshot, check_path, real_path};
+use crate::transaction::is_declared_not_secret;
+use crate::worktree::{Worktree, is_litter};
 
 const FOLDER: &str = ".well-known/agent-skills";
 const SCHEMA: &str = "https://schemas.agentskills.io/discovery/0.2.0/schema.json";
-/// The file that ties the index to the ledger. It also marks the folder as one that may be replaced.
+const INDEX: &str = "index.json";
+const CHECKPOINT: &str = "checkpoint.txt";
+/// The file that ties the index to the ledger. It also says which files the next export may replace.
 const OWN_FILE: &str = "evoledger.json";
 /// The limits of the index, and of what installers unpack.
 const NAME_CHARS: usize = 64;
@@ -68,10 +73,9 @@ impl Project {
         let state = self.fold_and_validate_log(Access::Write, |_, _| ())?;
         let snapshot = Snapshot::new(self, &state);
         snapshot.require_outside(&target, true)?;
-        let is_empty = fs::read_dir(&target).map_or(!target.exists(), |mut it| it.next().is_none());
-        if !is_empty && !target.join(OWN_FILE).is_file() {
+        if let Some(foreign) = foreign_file_in(&target) {
             let message =
-                format!("{} exists, and is not an earlier export", self.display_path(&target));
+                format!("{} is no part of an earlier export", self.display_path(&foreign));
             return Err(Error::input(
                 ErrorCode::NotEmpty,
                 message,
@@ -87,11 +91,17 @@ impl Project {
             warnings: Vec::new(),
         };
         let mut entries = Vec::new();
+        let worktree = Worktree::new(&snapshot);
         for (skill, version) in state.live().filter_map(|skill| Some((skill, skill.version?))) {
             let entry = match site.skills.get(skill.place.name()) {
                 Some(listed) if *listed == version => continue,
-                Some(_) => Err("another root's skill has its name"),
-                None => entry_for(&snapshot, skill)?,
+                Some(_) => Err("another root's skill has its name".into()),
+                None => match worktree.why_private(skill)? {
+                    Some(why) if !is_declared_not_secret(&snapshot) => {
+                        Err(format!("it {why}; to publish it, add --not-secret"))
+                    }
+                    _ => entry_for(&snapshot, skill)?.map_err(String::from),
+                },
             };
             match entry {
                 Ok(entry) => {
@@ -111,9 +121,9 @@ impl Project {
         let index = json!({ "$schema": SCHEMA, "skills": entries });
         let own = json!({ "ledger": site.ledger, "seq": site.seq, "skills": site.skills });
         let texts = [
-            ("index.json", format!("{index:#}\n")),
+            (INDEX, format!("{index:#}\n")),
             (OWN_FILE, format!("{own:#}\n")),
-            ("checkpoint.txt", checkpoint.to_string()),
+            (CHECKPOINT, checkpoint.to_string()),
         ];
         let texts = texts.iter().map(|(name, text)| (*name, text.as_bytes()));
         replace_folder(
@@ -122,6 +132,24 @@ impl Project {
         )?;
         Ok(site)
     }
+}
+
+/// Where a skill is published: if it is one file, and if it is more.
+fn urls_of(name: &str) -> [String; 2] {
+    [format!("{name}/{MAIN_FILE}"), format!("{name}.zip")]
+}
+
+/// Returns a file at or under `target` that no export wrote, and that replacing the folder would lose.
+fn foreign_file_in(target: &Path) -> Option<PathBuf> {
+    let own = fs::read(target.join(OWN_FILE)).unwrap_or_default();
+    let own: Value = serde_json::from_slice(&own).unwrap_or_default();
+    let mut written = BTreeSet::new();
+    if let Some(skills) = own["skills"].as_object() {
+        written.extend([INDEX, CHECKPOINT, OWN_FILE].map(|name| target.join(name)));
+        written.extend(skills.keys().flat_map(|name| urls_of(name)).map(|url| target.join(url)));
+    }
+    let files = WalkDir::new(target).into_iter().flatten().filter(|it| !it.file_type().is_dir());
+    files.map(DirEntry::into_path).find(|file| !written.contains(file) && !is_litter(file))
 }
 
 /// Returns a skill's entry, or why installers could not take it.
@@ -155,13 +183,14 @@ fn entry_for(snapshot: &Snapshot<'_>, skill: &Skill) -> Result<Result<Entry, &'s
     let Some(description) = description else {
         return Ok(Err("installers need a name and a description in its front matter"));
     };
+    let [page_url, archive_url] = urls_of(name);
     let (kind, url, bytes) = if manifest.entries().len() == 1 {
-        ("skill-md", format!("{name}/{MAIN_FILE}"), main.clone())
+        ("skill-md", page_url, main.clone())
     } else {
         let Some(archive) = archive_of(snapshot, &manifest)? else {
             return Ok(Err("installers unpack at most 1,000 files and 50 MiB"));
         };
-        ("archive", format!("{name}.zip"), archive)
+        ("archive", archive_url, archive)
     };
     Ok(Ok(Entry {
         name: name.to_owned(),
