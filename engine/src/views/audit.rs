@@ -19,6 +19,7 @@ use super::claims::{Claim, with_claim};
 use super::exceptions::{Exception, SignOff, exceptions_of, has_failed_control, sign_off_of};
 use super::past::resolve_git_revision;
 use super::when::{When, seq_range};
+use super::withholding::withhold_from_agent;
 use crate::error::{Error, ErrorCode, Result};
 use crate::project::{Project, Snapshot, is_called, skills_ever_called};
 
@@ -178,6 +179,7 @@ impl Project {
     /// The audit view, oldest first.
     pub fn audit(&self, filter: &AuditFilter) -> Result<Vec<AuditEntry>> {
         self.read(|snapshot| {
+            withhold_from_agent(snapshot, None)?;
             audit_rows(snapshot, &resolve_filter(snapshot, filter)?)
                 .map(|row| audit_entry(snapshot, row))
                 .collect()

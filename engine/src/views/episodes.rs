@@ -14,6 +14,7 @@ use serde::Serialize;
 
 use super::attachments::{EvidenceItem, evidence_items, file_among};
 use super::inbox::{CandidateSummary, candidate_summary};
+use super::withholding::withhold_from_agent;
 use crate::error::{Error, Result};
 use crate::project::{Project, Snapshot};
 
@@ -156,7 +157,11 @@ impl Project {
 
     /// One episode, from its request to where it stands.
     pub fn episode(&self, id: EpisodeId) -> Result<EpisodeDetail> {
-        self.read(|snapshot| episode_detail(snapshot, snapshot.episode(id)?))
+        self.read(|snapshot| {
+            let episode = snapshot.episode(id)?;
+            withhold_from_agent(snapshot, episode.skill)?;
+            episode_detail(snapshot, episode)
+        })
     }
 
     /// The bytes of an episode's latest evidence file with this name, or with this hash.

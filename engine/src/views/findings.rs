@@ -36,10 +36,11 @@ pub(crate) fn findings_of(snapshot: &Snapshot<'_>, candidate: &Candidate) -> Res
     let (old, new) = (content.manifest(change.base)?, content.manifest(change.version)?);
     let mut all = findings::in_change(&old, &new, |blob| content.blob_or_nothing(blob))?;
     all.extend(taken_names(snapshot, &change, &old, &new)?);
-    // This reads many old versions, and gives the same until the skill changes or content goes.
+    // This reads many old versions, and gives the same until the skill changes, or content goes or returns.
     let state = snapshot.state;
     let latest = state.period(change.skill).map(|period| period.seq);
-    let inputs = (&change, latest, state.erased().len(), state.lost().len());
+    let lost: Vec<_> = state.lost().keys().map(|blob| content.is_gone(*blob)).collect();
+    let inputs = (&change, latest, state.erased().len(), lost);
     let undone = || undone_changes(snapshot, &change, &old, &new);
     all.extend(state.answer_about(candidate.id, inputs, undone)?);
     all.extend(turned_down_before(snapshot, &change));

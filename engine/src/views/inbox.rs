@@ -23,6 +23,7 @@ use super::pools::{broken_limits, pool_scorecards};
 use super::scope::{MappedChange, bypassed_episodes};
 use super::scorecard::Scorecard;
 use super::version::{diff_files, lint_version};
+use super::withholding::withhold_from_agent;
 use crate::error::Result;
 use crate::project::{Project, Snapshot, skill_label};
 use crate::worktree::Worktree;
@@ -171,6 +172,7 @@ impl Project {
             let content = &snapshot.content;
             let candidate = snapshot.candidate(id)?;
             let change = &candidate.change;
+            withhold_from_agent(snapshot, Some(change.skill))?;
             let (base, draft) = (content.manifest(change.base)?, content.manifest(change.version)?);
             let lints = change.version.is_some()
                 && candidate.defect.is_none()

@@ -44,6 +44,7 @@ mod usage;
 mod version;
 mod when;
 mod why;
+mod withholding;
 
 use evoledger_schemas::{Place, SkillId};
 use serde::Serialize;
@@ -119,6 +120,7 @@ pub(crate) use self::version::{defect_of, diff_files, lint_version, lint_warning
 pub use self::when::{Moment, When};
 pub(crate) use self::when::{moment_at, seq_range};
 pub use self::why::Why;
+pub(crate) use self::withholding::{withhold_answers, withhold_from_agent};
 
 /// Identifies the skill that a view's entry is about.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]

@@ -17,6 +17,7 @@ use super::pools::pool_scorecards;
 use super::scorecard::Scorecard;
 use super::skills::{DriftReport, drift_reports};
 use super::when::{Moment, When, moment_at};
+use super::withholding::withhold_from_agent;
 use crate::error::{Error, ErrorCode, Result};
 use crate::project::{Project, Snapshot};
 use crate::worktree::Worktree;
@@ -66,6 +67,7 @@ impl Project {
             let state = snapshot.state;
             let asked = past_at(snapshot, at)?.moment;
             let found = snapshot.find_skill_at(skill, asked.seq)?;
+            withhold_from_agent(snapshot, Some(found.id))?;
             let next = state.periods_after(found.id, asked.seq).next();
             let period = state.period_at(found.id, asked.seq).ok_or_else(|| {
                 let hint = match next {

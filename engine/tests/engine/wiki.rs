@@ -88,6 +88,17 @@ fn no_work_request_holds_a_held_out_or_locked_answer_even_if_someone_quotes_it()
     );
     assert_eq!(request.matches("open-answer, [withheld], [withheld]").count(), 6);
     assert_eq!(project.wiki(None).unwrap().feedback[0].text, quoted);
+    let mut env = world.env();
+    env.agent_only = true;
+    let agents = evoledger_engine::Project::open(env).unwrap();
+    let [episode, shown, audit] = [
+        format!("{:?}", agents.episode(id).unwrap()),
+        format!("{:?}", agents.show("c-1".parse().unwrap()).unwrap().timeline),
+        format!("{:?}", agents.audit(&Default::default()).unwrap()),
+    ];
+    for text in [episode, shown, audit] {
+        assert!(text.contains("[withheld]") && !text.contains("Locked-Answer"), "{text}");
+    }
 
     let id = world.open("questions: []\ninvariants: [Keep locked-answer., Keep the rest.]");
     project

@@ -10,9 +10,9 @@ use evoledger_schemas::{CandidateId, EpisodeId};
 use serde::Serialize;
 
 use crate::error::{Error, Result};
-use crate::learning::wiki::censor::withhold_answers;
 use crate::learning::wiki::lessons::{Lessons, lessons_for};
 use crate::project::{Project, Snapshot, WITHHELD};
+use crate::views::withhold_answers;
 use crate::views::{
     EpisodeDetail, QuestionState, Requirement, episode_detail, pool_scorecards, requirements_of,
 };

@@ -21,12 +21,12 @@ use super::diagnosis::{Trace, blamed_in, evidence_for};
 use super::{Driver, latest_loop, loop_turn, traces_of};
 use crate::error::{Error, ErrorCode, Refusal, Result};
 use crate::evidence::{Model, Program, SkillCopy, agent_in, block_on, put_cases_back, write_out};
-use crate::learning::wiki::censor::withhold_answers;
 use crate::learning::wiki::lessons::{Lessons, lessons_for};
 use crate::learning::wiki::{NewPattern, pattern_noted, pattern_retired};
 use crate::project::{scratch_dir, skill_label};
 use crate::skills::{Proposal, plan_proposal};
 use crate::transaction::{Plan, write_one};
+use crate::views::withhold_answers;
 use crate::views::{EpisodeDetail, Requirement, episode_detail, requirements_of};
 use crate::worktree::main_file_in;
 

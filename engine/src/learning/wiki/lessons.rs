@@ -7,9 +7,9 @@ use evoledger_schemas::evidence::{Finding, Verdict};
 use evoledger_schemas::{CandidateId, PatternId, Seq, SkillId, Timestamp, limits};
 use serde::Serialize;
 
-use super::censor::withhold_answers;
 use crate::error::Result;
 use crate::project::{Project, Snapshot};
+use crate::views::withhold_from_agent;
 use crate::views::{broken_limits, diff_files};
 
 /// How much of a failed candidate's diff is repeated.
@@ -93,9 +93,7 @@ impl Project {
     pub fn wiki(&self, skill: Option<&str>) -> Result<Lessons> {
         self.read(|snapshot| {
             let skill = snapshot.optional_skill(skill)?;
-            if self.env.agent_only {
-                withhold_answers(snapshot, skill)?;
-            }
+            withhold_from_agent(snapshot, skill)?;
             gather_lessons(snapshot, skill, usize::MAX)
         })
     }

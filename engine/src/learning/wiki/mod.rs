@@ -1,8 +1,7 @@
 //! Writing to the wiki, which holds patterns (lessons that cite evidence) and people's feedback.
 //!
-//! `lessons` reads the wiki, and `censor` keeps test answers out of what agents read.
+//! `lessons` reads the wiki.
 
-pub(super) mod censor;
 pub(super) mod lessons;
 
 use evoledger_schemas::learning::{FeedbackGiven, PatternNoted, PatternRetired};

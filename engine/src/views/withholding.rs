@@ -17,6 +17,11 @@ use crate::project::{Censor, Snapshot};
 /// ordinary words.
 const SHORTEST_CHARS: usize = 6;
 
+/// Like [`withhold_answers`], but only in an agent's shell.
+pub(crate) fn withhold_from_agent(snapshot: &Snapshot<'_>, skill: Option<SkillId>) -> Result<()> {
+    if snapshot.project.env.agent_only { withhold_answers(snapshot, skill) } else { Ok(()) }
+}
+
 /// Makes `snapshot` censor the answers of a skill's held-out and locked cases in all prose that it
 /// reads from now on. With no skill, it does so for every skill.
 ///
