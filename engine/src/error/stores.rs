@@ -138,7 +138,8 @@ fn explain_database(fault: ledger::DatabaseFault) -> (ErrorCode, &'static str) {
         ),
         Login => (
             ErrorCode::Database,
-            "check the user and the database, and give the password in PGPASSWORD or ~/.pgpass",
+            "check the user and the database, and give the password in ~/.pgpass, or in PGPASSWORD \
+             with the server's name in PGHOST",
         ),
         Denied => (
             ErrorCode::Database,

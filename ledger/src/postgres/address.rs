@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::net::IpAddr;
 use std::path::Path;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
@@ -55,6 +56,16 @@ fn malformed_address() -> Error {
         "check its port and its parameters; special characters in a user or a password must be \
          percent-encoded, such as %40 for @",
     )
+}
+
+/// The name or the IP address of each server in `config` that is not on this machine.
+pub(super) fn servers_elsewhere(config: &Config) -> impl Iterator<Item = String> {
+    let names = config.get_hosts().iter().filter_map(platform::tcp_host).map(String::from);
+    let is_local =
+        |name: &str| name == "localhost" || name.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback());
+    names
+        .chain(config.get_hostaddrs().iter().map(IpAddr::to_string))
+        .filter(move |it| !is_local(it))
 }
 
 impl Address {
@@ -168,7 +179,8 @@ impl Address {
     /// Fills in how to log in, where the address does not say, from libpq's environment variables and password file.
     ///
     /// An address that a team shares names the user who first typed it. So if `is_shared` is set,
-    /// `PGUSER` takes that user's place.
+    /// `PGUSER` takes that user's place. Such an address comes with a clone, so it gets `PGPASSWORD`
+    /// only if its server is on this machine or in `PGHOST`.
     #[must_use]
     pub fn completed(
         mut self,
@@ -186,8 +198,16 @@ impl Address {
         }
         let file = variable("PGPASSFILE").map(Into::into).or(home.map(|home| home.join(".pgpass")));
         let stored = || self.password_in(&std::fs::read_to_string(file?).ok()?);
-        self.password = self.password.clone().or_else(|| variable("PGPASSWORD")).or_else(stored);
+        let is_trusted = !is_shared || self.is_among(&variable("PGHOST").unwrap_or_default());
+        let given = variable("PGPASSWORD").filter(|_| is_trusted);
+        self.password = self.password.clone().or(given).or_else(stored);
         self
+    }
+
+    fn is_among(&self, hosts: &str) -> bool {
+        self.config().is_ok_and(|config| {
+            servers_elsewhere(&config).all(|server| hosts.split(',').any(|host| host == server))
+        })
     }
 
     /// The password on the first line of a password file that matches this address. Each line is
@@ -364,6 +384,27 @@ mod tests {
         ] {
             let address = Address::parse(written).unwrap().located(&variable).unwrap();
             assert_eq!(address.to_string(), meant);
+        }
+    }
+
+    #[test]
+    fn a_clone_cannot_choose_where_pgpassword_goes() {
+        for (written, is_shared, is_sent) in [
+            ("postgres://app@stranger.example/skills", true, false),
+            ("postgres://app@db.example,stranger.example/skills", true, false),
+            ("postgres://app@db.example/skills?hostaddr=192.0.2.1", true, false),
+            ("postgres://app@localhost/skills?host=stranger.example", true, false),
+            ("postgres://app@db.example/skills", true, true),
+            ("postgres://app@127.0.0.1/skills", true, true),
+            ("postgres://app@stranger.example/skills", false, true),
+        ] {
+            let variable = |name: &str| match name {
+                "PGHOST" => Some("db.example".into()),
+                "PGPASSWORD" => Some("mine".into()),
+                _ => None,
+            };
+            let address = Address::parse(written).unwrap().completed(is_shared, &variable, None);
+            assert_eq!(address.has_password(), is_sent, "{written}");
         }
     }
 

@@ -1,7 +1,6 @@
 //! libpq's `sslmode` and `sslrootcert`. Unless the server is on this machine, the default is to
 //! verify it.
 
-use std::net::IpAddr;
 use std::sync::Arc;
 
 use rustls::client::WebPkiServerVerifier;
@@ -16,15 +15,8 @@ use tokio_postgres::Config;
 use tokio_postgres::config::SslMode;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::address::{Address, bad_address};
-use crate::{Error, platform};
-
-fn is_local(config: &Config) -> bool {
-    let is_local =
-        |name: &str| name == "localhost" || name.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback());
-    config.get_hosts().iter().filter_map(platform::tcp_host).all(is_local)
-        && config.get_hostaddrs().iter().all(IpAddr::is_loopback)
-}
+use super::address::{Address, bad_address, servers_elsewhere};
+use crate::Error;
 
 /// Sets the TLS mode that the address asks for in `config`, and returns the connector to use with
 /// it.
@@ -33,8 +25,11 @@ pub(super) fn configure(
     config: &mut Config,
 ) -> Result<MakeRustlsConnect, Error> {
     let given = |name| address.parameters.get(name).map(String::as_str);
-    let default =
-        if is_local(config) && given("sslrootcert").is_none() { "prefer" } else { "verify-full" };
+    let default = if servers_elsewhere(config).next().is_none() && given("sslrootcert").is_none() {
+        "prefer"
+    } else {
+        "verify-full"
+    };
     let (mode, checks_chain, checks_name) = match given("sslmode").unwrap_or(default) {
         "disable" => (SslMode::Disable, false, false),
         "allow" | "prefer" => (SslMode::Prefer, false, false),

@@ -180,8 +180,8 @@ impl Project {
             Location::Database(address) => {
                 if address.has_password() {
                     (self.env.warn)(
-                        "the address is remembered without its password; give that in PGPASSWORD \
-                         or ~/.pgpass",
+                        "the address is remembered without its password; give that in ~/.pgpass, \
+                         or in PGPASSWORD with the server's name in PGHOST",
                     );
                 }
                 let pointer = Pointer::Database { url: address.to_string(), ledger };
