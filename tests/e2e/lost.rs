@@ -59,3 +59,13 @@ fn a_lost_key_s_refusal_names_a_new_ledger_that_keeps_the_old_one_s_history() {
     assert_eq!(reader.json("verify"), team.lead.json("verify"));
     assert_eq!(reader.json("share")["pushed"], false);
 }
+
+#[test]
+fn checking_a_backup_does_not_hide_that_the_ledger_is_later_cut_short() {
+    let shell = Shell::empty();
+    shell.write_skill("skills/pdf", "one");
+    shell.sh("evoledger init; evoledger copy ../backup; evoledger archive pdf -m Unused.");
+    shell.json("verify --ledger ../backup --accept-head");
+    shell.sh("cp ../backup/.evoledger/log.jsonl .evoledger/");
+    assert_eq!(shell.failure("verify"), (4, "head_changed".into()));
+}

@@ -6,7 +6,7 @@ use std::fs;
 use std::io::Write;
 use std::path::PathBuf;
 
-use evoledger_ledger::Durability;
+use evoledger_ledger::{Address, Durability};
 use evoledger_projections::State;
 use evoledger_schemas::{BlobHash, RecordHash, Seq};
 
@@ -120,6 +120,12 @@ impl Project {
         else {
             return;
         };
+        // Reading a backup must not make this user forget how far the ledger itself has come.
+        let is_named_folder =
+            self.env.ledger.as_ref().is_some_and(|it| Address::is_path(&it.to_string_lossy()));
+        if is_named_folder && access != Access::Write && known.loss(state).is_some() {
+            return;
+        }
         let [of_ledger, of_place] = self.memory_files(head.ledger);
         let now = self.load_seen_head(head.ledger);
         let is_overtaken =
