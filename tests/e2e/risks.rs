@@ -150,5 +150,6 @@ fn a_narrower_policy_says_which_limits_it_lifts() {
     assert!(
         set("pdf --rule review --max-new-tools 0").contains("lifts --max-token-growth from pdf")
     );
-    assert!(!set("'*'").contains("lifts"));
+    assert!(!set("'*' --no-override").contains("lifts"));
+    assert!(set("'*' --require-scan").contains("lifts --no-override from *"));
 }

@@ -193,7 +193,8 @@ fn plan_ignore(
     Ok(Plan { warnings, ..Plan::of_all(is_change.then_some(IgnoreSet { patterns, reason })) })
 }
 
-/// Names the limits that live skills have now, and would lose if `pattern` were given `new`.
+/// Names the limits that live skills would lose if `pattern` were given `new`, and the safeguards
+/// that the pattern would.
 fn lifted_limits(state: &State, pattern: &SkillPattern, new: &Policy) -> Option<String> {
     let limits = |policy: &Policy| {
         [
@@ -201,6 +202,16 @@ fn lifted_limits(state: &State, pattern: &SkillPattern, new: &Policy) -> Option<
             ("--max-new-tools", policy.max_new_tools.is_some()),
             ("--max-cost-growth", policy.max_cost_growth.is_some()),
             ("--max-replay-cost", policy.max_replay_cost.is_some()),
+        ]
+    };
+    let safeguards = |policy: &Policy| {
+        [
+            ("--approvals", policy.approvals > 1),
+            ("--independent", policy.independent),
+            ("--evaluator", policy.require_evaluator),
+            ("--interactive", policy.interactive),
+            ("--no-override", policy.no_override),
+            ("--require-scan", policy.require_scan),
         ]
     };
     let is_outranked = |place| {
@@ -211,11 +222,14 @@ fn lifted_limits(state: &State, pattern: &SkillPattern, new: &Policy) -> Option<
     let had = places
         .filter(|it| pattern.matches(it) && !is_outranked(it))
         .flat_map(|it| limits(&state.policy(it)));
+    let replaced = state.policies().iter().filter(|(set, _)| set == pattern);
+    let had = had.chain(replaced.flat_map(|(_, old)| safeguards(old)));
+    let kept = [&limits(new)[..], &safeguards(new)].concat();
     let lifted: BTreeSet<_> =
-        had.filter(|limit| limit.1 && !limits(new).contains(limit)).map(|(name, _)| name).collect();
+        had.filter(|limit| limit.1 && !kept.contains(limit)).map(|(name, _)| name).collect();
     (!lifted.is_empty()).then(|| {
         format!(
-            "this lifts {} from {pattern}; to keep a limit, set the policy again with it",
+            "this lifts {} from {pattern}; to keep one, set the policy again with it",
             listed(lifted)
         )
     })
