@@ -141,6 +141,6 @@ impl Task {
 
     /// Counts the checks and expectations. `expected` is not among them.
     fn stated_checks(&self) -> usize {
-        self.check_names().len()
+        self.check_counts().iter().map(|(_, count)| count).sum()
     }
 }

@@ -28,9 +28,9 @@ fn each_assertion_passes_what_it_does_in_promptfoo() {
 #[test]
 fn an_answer_that_fails_the_weighty_check_scores_low_however_many_light_ones_it_passes() {
     let yaml = "- vars: {q: Hi}\n  assert:
-  - {type: icontains, value: polite, weight: 0.5}
+  - {type: contains-all, value: [poli, te]}
   - {type: contains, value: RIGHT, weight: 8}
-  - {type: assert-set, weight: 3, assert: [{type: contains, value: brief, weight: 0.5}]}";
+  - {type: assert-set, assert: [{type: contains, value: brief, weight: 9}]}";
     let cases = read_one("tests.yaml", yaml).unwrap().cases;
     let task = &cases[0].task;
     let scores = ["RIGHT", "WRONG polite brief"].map(|it| task.score(&task.outcomes(it, None)));
