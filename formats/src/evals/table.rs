@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use evoledger_schemas::evidence::sum;
 
-use super::columns::{CANDIDATE, Column, Columns, INCUMBENT, Shape, Side};
+use super::columns::{CANDIDATE, Column, Columns, INCUMBENT, Shape, Side, columns_for_role, roles};
 use super::{Declared, EvalFiles, Results, Trial, print};
 use crate::error::{Error, Problem, Result};
 use crate::table::{Grid, Line, Reading, parse_flag, parse_number, parse_score, parse_slice};
@@ -125,13 +125,19 @@ struct Table<'a> {
 }
 
 impl Table<'_> {
-    /// The column that has each case's task, by which a repeated case is recognised. An input may have the
-    /// skill in it, so it counts only where both arms are seen to have the same.
+    /// The column `input`, by which a repeated case is recognised, if it is surely the whole task. A
+    /// column with no role may hold the rest of that, and an input that differs by arm has the skill in it.
     fn input_column(&self) -> Column {
+        let header = &self.grid.header;
+        let mut others = BTreeSet::from_iter(0..header.len());
+        for column in roles().flat_map(|role| columns_for_role(header, role, self.how)) {
+            others.remove(&column);
+        }
         let has_both_arms = !matches!(self.columns.shape, Shape::Long { arm: None, .. });
-        let is_input =
-            |heading: &String| ["input", "question", "query"].contains(&&*bare_name(heading));
-        let column = self.grid.header.iter().position(is_input).filter(|_| has_both_arms);
+        let column = match Vec::from_iter(others)[..] {
+            [only] if has_both_arms && bare_name(&header[only]) == "input" => Some(only),
+            _ => return None,
+        };
         let mut inputs = BTreeMap::new();
         let is_steady = self.grid.lines.iter().all(|line| {
             let input = line.cell(column);
