@@ -219,6 +219,7 @@ fn what_only_a_users_own_excludes_hide_is_not_shared_or_published_unasked() {
     };
     assert_eq!(published(""), ["docx"]);
     assert_eq!(published(" --not-secret"), ["docx", "own", "pdf"]);
+    assert_eq!(shell.failure("export --format site --out public"), (3, "not_shared".into()));
 
     shell.write("skills/pdf/notes/a.private", "known, and changed");
     shell.write("skills/own/more.md", "Part of a skill that was named.");

@@ -73,7 +73,8 @@ impl Project {
         let state = self.fold_and_validate_log(Access::Write, |_, _| ())?;
         let snapshot = Snapshot::new(self, &state);
         snapshot.require_outside(&target, true)?;
-        if let Some(foreign) = foreign_file_in(&target) {
+        let earlier = published_in(&target);
+        if let Some(foreign) = foreign_file_in(&target, earlier.as_deref()) {
             let message =
                 format!("{} is no part of an earlier export", self.display_path(&foreign));
             return Err(Error::input(
@@ -98,6 +99,11 @@ impl Project {
                 Some(_) => Err("another root's skill has its name".into()),
                 None => match worktree.why_private(skill)? {
                     Some(why) if !is_declared_not_secret(&snapshot) => {
+                        if earlier.iter().flatten().any(|name| name == skill.place.name()) {
+                            let message = format!("{} is on the site, and {why}", skill.place);
+                            let hint = "to publish it again, add --not-secret; to take it off, delete the site first";
+                            return Err(Error::refused(ErrorCode::NotShared, message, hint));
+                        }
                         Err(format!("it {why}; to publish it, add --not-secret"))
                     }
                     _ => entry_for(&snapshot, skill)?.map_err(String::from),
@@ -139,14 +145,18 @@ fn urls_of(name: &str) -> [String; 2] {
     [format!("{name}/{MAIN_FILE}"), format!("{name}.zip")]
 }
 
+/// Returns the names of the skills that an earlier export wrote to `target`, if one did.
+fn published_in(target: &Path) -> Option<Vec<String>> {
+    let own: Value = serde_json::from_slice(&fs::read(target.join(OWN_FILE)).ok()?).ok()?;
+    Some(own["skills"].as_object()?.keys().cloned().collect())
+}
+
 /// Returns a file at or under `target` that no export wrote, and that replacing the folder would lose.
-fn foreign_file_in(target: &Path) -> Option<PathBuf> {
-    let own = fs::read(target.join(OWN_FILE)).unwrap_or_default();
-    let own: Value = serde_json::from_slice(&own).unwrap_or_default();
+fn foreign_file_in(target: &Path, published: Option<&[String]>) -> Option<PathBuf> {
     let mut written = BTreeSet::new();
-    if let Some(skills) = own["skills"].as_object() {
+    if let Some(skills) = published {
         written.extend([INDEX, CHECKPOINT, OWN_FILE].map(|name| target.join(name)));
-        written.extend(skills.keys().flat_map(|name| urls_of(name)).map(|url| target.join(url)));
+        written.extend(skills.iter().flat_map(|name| urls_of(name)).map(|url| target.join(url)));
     }
     let files = WalkDir::new(target).into_iter().flatten().filter(|it| !it.file_type().is_dir());
     files.map(DirEntry::into_path).find(|file| !written.contains(file) && !is_litter(file))
