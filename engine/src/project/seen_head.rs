@@ -10,9 +10,9 @@ use evoledger_ledger::{Address, Durability};
 use evoledger_projections::State;
 use evoledger_schemas::{BlobHash, RecordHash, Seq};
 
-use super::Project;
 use super::catch_up::Access;
 use super::location::ledger_in;
+use super::{Project, real_path};
 use crate::error::{Error, ErrorCode};
 
 /// What this user remembers of a ledger, and of the place where it is.
@@ -123,8 +123,12 @@ impl Project {
         // Reading a backup must not make this user forget how far the ledger itself has come.
         let is_named_folder =
             self.env.ledger.as_ref().is_some_and(|it| Address::is_path(&it.to_string_lossy()));
-        if is_named_folder && access != Access::Write && known.loss(state).is_some() {
-            return;
+        let is_elsewhere =
+            is_named_folder && !real_path(&self.env.cwd).starts_with(real_path(self.dir()));
+        if is_elsewhere && access != Access::Write && known.loss(state).is_some() {
+            return (self.env.warn)(
+                "to go on from this copy for good, run `evoledger sync --accept-head` on it",
+            );
         }
         let [of_ledger, of_place] = self.memory_files(head.ledger);
         let now = self.load_seen_head(head.ledger);
