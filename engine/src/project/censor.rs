@@ -34,14 +34,19 @@ impl Censor {
         })
     }
 
-    /// Censors every string in a JSON value, except the names of slices, which must still parse.
+    /// Censors every string in a JSON value, except the words that must still parse: a slice, and a
+    /// finding's kind.
     pub(crate) fn json(&self, value: Value) -> Value {
         match value {
             Value::String(_) if serde_json::from_value::<Slice>(value.clone()).is_ok() => value,
             Value::String(text) => self.text(&text).into(),
             Value::Array(items) => items.into_iter().map(|item| self.json(item)).collect(),
             Value::Object(fields) => {
-                fields.into_iter().map(|(key, item)| (key, self.json(item))).collect()
+                let censor = |(key, item): (String, Value)| match key.as_str() {
+                    "kind" if item.is_string() => (key, item),
+                    _ => (key, self.json(item)),
+                };
+                fields.into_iter().map(censor).collect()
             }
             other => other,
         }

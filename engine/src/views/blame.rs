@@ -13,6 +13,7 @@ use super::history::{Cause, Provenance, Step, imported_steps, renamed_from, step
 use super::past::{names, past_at};
 use super::when::When;
 use super::why::original_period;
+use super::withholding::withhold_from_agent;
 use crate::error::{Error, ErrorCode, Refusal, Result};
 use crate::project::{Project, Snapshot, at_most_one};
 
@@ -59,6 +60,7 @@ impl Project {
     /// file is its `SKILL.md`.
     pub fn blame(&self, skill: &str, file: Option<&str>, at: Option<When>) -> Result<Blame> {
         self.read(|snapshot| {
+            withhold_from_agent(snapshot, None)?;
             let imported = imported_steps(snapshot.state);
             let mut walk = Walk { snapshot, imported, warnings: Vec::new() };
             let step = walk.start(skill, at)?;

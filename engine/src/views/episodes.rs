@@ -145,6 +145,7 @@ impl Project {
     /// The episodes that have not ended, or all, oldest first.
     pub fn episodes(&self, all: bool) -> Result<Vec<EpisodeSummary>> {
         self.read(|snapshot| {
+            withhold_from_agent(snapshot, None)?;
             let summary = |episode| episode_summary(snapshot, episode);
             let state = snapshot.state;
             if all {

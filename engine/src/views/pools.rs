@@ -6,7 +6,6 @@
 
 use std::collections::BTreeMap;
 
-use evoledger_formats::cases::Task;
 use evoledger_formats::gene::one_line;
 use evoledger_formats::message::{listed, quoted};
 use evoledger_formats::skill::FrontMatter;
@@ -274,7 +273,7 @@ fn has_untested_description(
     for case in tally.cases.iter().filter(|case| case.gain().is_some()) {
         let task = snapshot.state.case(change.skill, case.case).and_then(|case| case.content);
         if task
-            .map(|task| content.document::<Task>(task))
+            .map(|task| content.document::<Routing>(task))
             .transpose()?
             .is_some_and(|task| task.loads.is_some())
         {
@@ -282,6 +281,12 @@ fn has_untested_description(
         }
     }
     Ok(true)
+}
+
+/// The part of a frozen task that says whether it checks routing.
+#[derive(Default, Deserialize)]
+struct Routing {
+    loads: Option<bool>,
 }
 
 impl Notes {

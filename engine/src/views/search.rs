@@ -11,6 +11,7 @@ use evoledger_schemas::{BlobHash, Manifest, Node, RelPath, Seq, SkillId, Version
 use serde::Serialize;
 
 use super::history::{Cause, Provenance, Step, imported_steps, renamed_from, steps_of, text_in};
+use super::withholding::withhold_from_agent;
 use crate::error::{Error, ErrorCode, Result};
 use crate::project::{Project, Snapshot};
 
@@ -86,6 +87,7 @@ impl Project {
         }
         let text = if ignore_case { text.to_lowercase() } else { text.to_owned() };
         self.read(|snapshot| {
+            withhold_from_agent(snapshot, None)?;
             let (counts, manifests) = Default::default();
             let mut searcher =
                 Searcher { snapshot, text: text.clone(), ignore_case, counts, manifests, unread: 0 };

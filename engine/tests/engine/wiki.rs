@@ -91,12 +91,12 @@ fn no_work_request_holds_a_held_out_or_locked_answer_even_if_someone_quotes_it()
     let mut env = world.env();
     env.agent_only = true;
     let agents = evoledger_engine::Project::open(env).unwrap();
-    let [episode, shown, audit] = [
+    let told = [
         format!("{:?}", agents.episode(id).unwrap()),
         format!("{:?}", agents.show("c-1".parse().unwrap()).unwrap().timeline),
         format!("{:?}", agents.audit(&Default::default()).unwrap()),
     ];
-    for text in [episode, shown, audit] {
+    for text in told {
         assert!(text.contains("[withheld]") && !text.contains("Locked-Answer"), "{text}");
     }
 
@@ -116,4 +116,20 @@ fn no_work_request_holds_a_held_out_or_locked_answer_even_if_someone_quotes_it()
         "{template}"
     );
     refusal(world.draft_contract(id, "success: '[withheld]'"), "invalid_input");
+}
+
+#[test]
+fn an_answer_that_is_also_the_name_of_a_finding_does_not_hide_that_from_an_agent() {
+    let world = World::new();
+    let first = world.draft("pdf", "two");
+    world.project().reject(&[first], None).unwrap();
+    let again = world.draft("pdf", "two");
+    world.project().reject(&[again], None).unwrap();
+    world.write("cases.yaml", "[{id: a, input: i, contains: rejected}]");
+    let cases = world.project().read_cases("cases.yaml".as_ref()).unwrap().cases;
+    world.project().freeze_cases("pdf", &cases, None).unwrap();
+    let mut env = world.env();
+    env.agent_only = true;
+    let shown = evoledger_engine::Project::open(env).unwrap().show(again).unwrap();
+    assert_eq!(shown.summary.findings[0].message, "these bytes were [withheld] as c-1");
 }
