@@ -233,6 +233,7 @@ impl Store for FileStore {
 
     fn check_packs(&self) -> Result<(), Error> {
         self.check_layout()?;
+        self.blobs.close_packs();
         self.blobs.check_packs()
     }
 
@@ -244,6 +245,12 @@ impl Store for FileStore {
     fn get_blob(&self, hash: BlobHash) -> Result<Option<Vec<u8>>, Error> {
         self.check_layout()?;
         self.blobs.get(hash)
+    }
+
+    fn peek_blobs(&self, hashes: &[BlobHash], visit: &mut dyn FnMut(usize, &[u8])) {
+        if self.check_layout().is_ok() {
+            self.blobs.peek(hashes, visit);
+        }
     }
 
     fn blobs_starting(&self, first: u8) -> Result<Vec<BlobHash>, Error> {

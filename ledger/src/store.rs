@@ -101,8 +101,8 @@ pub trait Store: Send + Sync {
 
     /// Calls `visit` with the index and the first bytes of each blob, at less cost than getting
     /// each.
-    /// Most blobs are small enough to be passed whole. The store may skip any blob, as a folder skips
-    /// all, and the caller then uses [`Self::get_blob`] for it.
+    /// Most blobs are small enough to be passed whole. The store may skip any blob,
+    /// and the caller then uses [`Self::get_blob`] for it.
     fn peek_blobs(&self, _hashes: &[BlobHash], _visit: &mut dyn FnMut(usize, &[u8])) {}
 
     /// Lists the stored blobs whose hashes start with this byte.

@@ -22,6 +22,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use evoledger_schemas::{BlobHash, limits};
 
 use self::packs::OpenPacks;
+use crate::store::PEEK_BYTES;
 use crate::{Durability, Error, IoContext, in_parallel};
 
 /// The folder for the remains of damaged packs and interrupted writes. An erasure deletes it.
@@ -125,6 +126,23 @@ impl Blobs {
         }
         let current = self.current_packs()?;
         if Arc::ptr_eq(&known, &current) { Ok(None) } else { current.get(hash) }
+    }
+
+    /// Visits those of the blobs that are only in a pack, and so saves looking for a file of each.
+    pub(crate) fn peek(&self, hashes: &[BlobHash], visit: &mut dyn FnMut(usize, &[u8])) {
+        let Some(known) = self.known_packs().ok().filter(|known| !known.packs.is_empty()) else {
+            return;
+        };
+        let list = || {
+            let folders = (0..=u8::MAX).map(|first| self.loose_starting(first).ok());
+            Some(folders.collect::<Option<Vec<_>>>()?.into_iter().flatten().collect())
+        };
+        let Some(loose) = known.loose.get_or_init(list) else { return };
+        for (index, hash) in hashes.iter().enumerate().filter(|(_, hash)| !loose.contains(hash)) {
+            if let Ok(Some(bytes)) = known.get(*hash) {
+                visit(index, &bytes[..bytes.len().min(PEEK_BYTES)]);
+            }
+        }
     }
 
     fn loose_starting(&self, first: u8) -> Result<Vec<BlobHash>, Error> {

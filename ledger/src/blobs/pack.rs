@@ -6,6 +6,8 @@
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::platform::read_exact_at;
 use evoledger_schemas::{BlobHash, limits};
@@ -20,6 +22,8 @@ const TRAILER_BYTES: u64 = 16;
 const ENTRY_BYTES: usize = 52;
 /// How many entries a search of the index reads at a time.
 const ENTRIES_AT_ONCE: u64 = 48;
+/// A pack is searched this many times before it is worth reading through its index.
+const SEARCHES_ON_DISK: u64 = 4096;
 const LEVEL: i32 = 9;
 /// In a larger block, a match may lie further back than zstd looks unless it is told to.
 const SHORT_RANGE_BYTES: usize = 1 << 20;
@@ -76,6 +80,9 @@ pub(super) struct Pack {
     file: File,
     index_start: u64,
     count: u64,
+    searches: AtomicU64,
+    /// The first bytes of each entry's hash, with which a search reads little more than what it finds.
+    prefixes: OnceLock<Option<Vec<[u8; 4]>>>,
 }
 
 impl Pack {
@@ -97,6 +104,8 @@ impl Pack {
             file,
             index_start: index_start.unwrap_or_default(),
             count: index_start.map_or(0, |_| count),
+            searches: AtomicU64::new(0),
+            prefixes: OnceLock::new(),
         })
     }
 
@@ -123,13 +132,33 @@ impl Pack {
         Ok(self.index(0, self.count)?.iter().map(Entry::from_bytes).collect())
     }
 
+    /// The positions between which an entry with `hash` would be.
+    fn bounds(&self, hash: BlobHash) -> (u64, u64) {
+        let prefix = |bytes: &[u8]| std::array::from_fn(|index| bytes[index]);
+        let read = || {
+            let mut prefixes = Vec::new();
+            for start in (0..self.count).step_by(SEARCHES_ON_DISK as usize) {
+                let entries = self.index(start, self.count.min(start + SEARCHES_ON_DISK)).ok()?;
+                prefixes.extend(entries.iter().map(|entry| prefix(entry)));
+            }
+            Some(prefixes)
+        };
+        let is_busy = self.searches.fetch_add(1, Ordering::Relaxed) >= SEARCHES_ON_DISK;
+        let Some(Some(prefixes)) = is_busy.then(|| self.prefixes.get_or_init(read)) else {
+            return (0, self.count);
+        };
+        let wanted = prefix(hash.as_bytes());
+        let low = prefixes.partition_point(|it| *it < wanted);
+        (low as u64, (low + prefixes[low..].iter().take_while(|it| **it == wanted).count()) as u64)
+    }
+
     /// Returns the position of the first entry whose hash is not below `hash`, and that entry if it has
     /// this very hash. Hashes are spread evenly, so a position can be guessed, and three reads mostly do.
     fn search(&self, hash: BlobHash) -> io::Result<(u64, Option<Entry>)> {
         let value = |hash: BlobHash| {
             u64::from_be_bytes(std::array::from_fn(|index| hash.as_bytes()[index])) as f64
         };
-        let (mut low, mut high) = (0, self.count);
+        let (mut low, mut high) = self.bounds(hash);
         let (mut low_value, mut high_value) = (0.0, u64::MAX as f64);
         while low < high {
             let share = ((value(hash) - low_value) / (high_value - low_value)).clamp(0.0, 1.0);

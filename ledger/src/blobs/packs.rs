@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeSet, VecDeque};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use evoledger_schemas::BlobHash;
 
@@ -21,6 +21,8 @@ const RECENT_BYTES: usize = 16 << 20;
 pub(super) struct OpenPacks {
     /// The largest is first, which is mostly the oldest.
     pub(super) packs: Vec<Pack>,
+    /// The blobs that were loose beside them, once someone has listed those.
+    pub(super) loose: OnceLock<Option<BTreeSet<BlobHash>>>,
     recent: Mutex<VecDeque<Recent>>,
 }
 
@@ -61,7 +63,7 @@ impl OpenPacks {
                 }
             }
             packs.sort_by_key(|pack| Reverse(pack.size));
-            return Ok(Arc::new(Self { packs, recent: Mutex::default() }));
+            return Ok(Arc::new(Self { packs, loose: OnceLock::new(), recent: Mutex::default() }));
         }
     }
 

@@ -153,3 +153,30 @@ fn what_is_damaged_is_not_tidied_away_by_packing_and_does_not_outlast_an_erasure
     blobs.destroy(&[BlobHash::of(b"two")]).unwrap();
     assert!(blobs.check_packs().is_ok() && !blobs.set_aside.exists());
 }
+
+#[test]
+fn a_pack_that_is_searched_often_gives_the_same_answers() {
+    let (dir, mut random) = (TempDir::new().unwrap(), StdRng::seed_from_u64(9));
+    let (blobs, all) = (open(&dir), versions(&mut random, 1, 500));
+    blobs.put(&all).unwrap();
+    blobs.pack().unwrap();
+    for _ in 0..10 {
+        assert_holds(&blobs, &all);
+        assert_eq!(blobs.get(BlobHash::of(line(&mut random).as_bytes())).unwrap(), None);
+    }
+}
+
+#[test]
+fn a_packed_copy_does_not_hide_a_file_that_was_altered() {
+    let dir = TempDir::new().unwrap();
+    let (blobs, all) = (open(&dir), [b"one".to_vec(), b"two".to_vec()]);
+    blobs.put(&all).unwrap();
+    blobs.pack().unwrap();
+    let hashes = all.each_ref().map(|bytes| BlobHash::of(bytes));
+    let altered = blobs.loose_path(hashes[0]);
+    fs::create_dir_all(altered.parent().unwrap()).unwrap();
+    fs::write(altered, "other").unwrap();
+    let mut peeked = Vec::new();
+    blobs.peek(&hashes, &mut |index, bytes| peeked.push((index, bytes.to_vec())));
+    assert_eq!(peeked, [(1, b"two".to_vec())]);
+}

@@ -433,6 +433,10 @@ impl Store for GitStore {
         self.outgoing.get_blob(hash)?.map_or_else(|| self.copy.get_blob(hash), |new| Ok(Some(new)))
     }
 
+    fn peek_blobs(&self, hashes: &[BlobHash], visit: &mut dyn FnMut(usize, &[u8])) {
+        self.copy.peek_blobs(hashes, visit);
+    }
+
     fn pack_if_due(&self) -> Result<(), Error> {
         self.copy.pack_if_due()
     }
