@@ -95,7 +95,9 @@ def wrappers(folder: Path, url: str, home: Path) -> dict[str, str]:
     environment under which they are on PATH and reach the model at `url`.
     """
     folder.mkdir(parents=True, exist_ok=True)
-    environment = {"HOME": str(home), "PATH": f"{folder}{os.pathsep}{os.defpath}"}
+    # Codex runs commands through its own binary, which a replay's sandbox must not hide.
+    path = os.pathsep.join([str(folder), os.defpath, str(PACKAGES)])
+    environment = {"HOME": str(home), "PATH": path}
     for name, agent in AGENTS.items():
         launcher = folder / name
         launcher.write_text(f'#!/bin/sh\nexec {shlex.join(command(agent))} "$@"\n')
